@@ -1,0 +1,1 @@
+"""Each module turns one kind of input into a `Statement`, and loads its library on use."""

@@ -1,0 +1,111 @@
+"""Linear and quadratic programs given as matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.errors import InputError
+from kktlab.functions import Quadratic, is_semidefinite
+from kktlab.model import Affine, Builder, Form, Statement
+from kktlab.numbers import EPS, Array, Matrix, real_array
+
+
+def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:
+    """A finite dense or sparse matrix, uncopied where it already is float64."""
+    if sparse.issparse(values):
+        matrix = values if values.format in ("csr", "csc") else values.tocsr()
+        real_array(matrix.data, f"A stored entry of {name}, number ")
+        matrix = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(
+            matrix, dtype=float
+        )
+    else:
+        matrix = real_array(values, name)
+    if matrix.ndim == 1 and columns == matrix.shape[0]:
+        matrix = matrix.reshape(1, -1)
+    if matrix.ndim != 2 or columns not in (None, matrix.shape[1]):
+        wanted = "two dimensions" if columns is None else f"two dimensions and {columns} columns"
+        raise InputError(f"{name} has shape {matrix.shape}, but needs {wanted}.")
+    return matrix
+
+
+def real_vector(values: Any, name: str, size: int, *, allow_infinite: bool = False) -> Array:
+    """`size` numbers, from that many or from one."""
+    vector = real_array(values, name, allow_infinite=allow_infinite)
+    if vector.ndim and (vector.size != size or size not in (*vector.shape, 0)):
+        raise InputError(f"{name} has shape {vector.shape}, but needs {size} entries.")
+    return np.broadcast_to(vector.ravel(), size)
+
+
+def quadratic(P: Matrix) -> Quadratic:
+    """`u' P u / 2`, with its convexity tested."""
+    symmetric = (P + P.T) / 2
+    return Quadratic(symmetric, is_semidefinite(symmetric))
+
+
+def dot(coefficients: Array, x: Affine) -> Affine:
+    return (x * coefficients).sum()
+
+
+def statement(
+    P: Any, q: Any, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, lb: Any, ub: Any
+) -> Statement:
+    if q is None and P is None:
+        raise InputError("The objective needs q, P or both.")
+    n = np.shape(P)[-1] if q is None and np.ndim(P) else real_array(q, "q").size
+    if not n:
+        raise InputError("q is empty, so the problem has no variables.")
+    cost = real_vector(0.0 if q is None else q, "q", n)
+    curvature = None if P is None else quadratic(_symmetric(P, n))
+    systems = [_system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)]
+    bounds = [
+        None if values is None else _bounds(values, name, n, default)
+        for values, name, default in ((lb, "lb", -np.inf), (ub, "ub", np.inf))
+    ]
+
+    def build(builder: Builder) -> Form:
+        x = builder.variable("x", (n,))
+        adders = ((builder.inequality, "A_ub"), (builder.equality, "A_eq"))
+        for system, (add, name) in zip(systems, adders, strict=True):
+            if system is not None:
+                add(name, x.premultiply(system[0]) - system[1], system[1].shape)
+        for limit, name, sign in zip(bounds, ("lb", "ub"), (-1.0, 1.0), strict=True):
+            if limit is not None:
+                builder.constrain(name, "inequality", x * sign, -np.inf, sign * limit, (n,))
+        objective = dot(cost, x)
+        if curvature is not None:
+            objective += builder.apply(curvature, x, name="x'Px/2")
+        return builder.finish(objective)
+
+    return Statement(build)
+
+
+def _symmetric(values: Any, n: int) -> Matrix:
+    P = real_matrix(values, "P", n)
+    if P.shape[0] != n:
+        raise InputError(f"P has shape {P.shape}, but needs ({n}, {n}).")
+    # Solvers differ on which triangle of a lopsided P they read, so its meaning is ambiguous.
+    if abs(P - P.T).max() > np.sqrt(EPS) * abs(P).max():
+        raise InputError("P is not symmetric. Pass the whole matrix, or (P + P.T) / 2.")
+    return P
+
+
+def _system(suffix: str, A: Any, b: Any, n: int) -> tuple[Matrix, Array] | None:
+    if A is None and b is None:
+        return None
+    if A is None or b is None:
+        raise InputError(f"A_{suffix} and b_{suffix} must be given together.")
+    matrix = real_matrix(A, f"A_{suffix}", n)
+    limits = real_vector(b, f"b_{suffix}", matrix.shape[0], allow_infinite=suffix == "ub")
+    return (matrix, limits) if len(limits) else None
+
+
+def _bounds(values: Any, name: str, n: int, default: float) -> Array:
+    if isinstance(values, (list, tuple)):
+        values = [default if value is None else value for value in values]
+    limits = real_vector(values, name, n, allow_infinite=True)
+    if (limits == -default).any():
+        raise InputError(f"{name} holds {-default}, which no number satisfies.")
+    return limits

@@ -1,0 +1,166 @@
+"""The one interface behind which every convex function sits.
+
+A function is applied to a batch: `u` has one row of `d` arguments for each of `m` values. Concave
+functions are stored negated. Cones need no interface of their own, since each is a sublevel set:
+`X` is positive semidefinite where `lambda_max(-X) <= 0`.
+
+The checker relies on `project`, `value`, `enclose`, `minorant` and `recession`. The other methods
+only guide the search, so a fault in them can cost a verdict but cannot make a false one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.errors import UnsupportedError
+from kktlab.numbers import Array, Matrix
+
+FUNCTIONS: dict[str, type[Function]] = {}
+
+
+class Minorant(NamedTuple):
+    """Fenchel-Young: `phi(u) >= <slope, u> - conjugate` for every `u`."""
+
+    slope: Array  # (m, d)
+    conjugate: Array  # (m,)
+    terms: Array  # (m, d): the size of what was summed to give the slope, for its rounding error
+
+
+@dataclass(frozen=True)
+class Stiffness:
+    """How the slope answers a move `du`: the gradient of the least, over a scalar `tau`, of
+
+        (du - tau * null)' W (du - tau * null) / 2 + anchor * tau^2 / 2.
+
+    This is the Hessian where the function is smooth, and very large across a kink, where the
+    slope can change at no cost. `W` is an (m, d) diagonal, a matrix over all `m * d` arguments,
+    or a function that maps an (m, d, k) array of moves to their answers.
+    """
+
+    diagonal: Array | None = None
+    matrix: Matrix | None = None
+    operator: Callable[[Array], Array] | None = None
+    null: Array | None = None
+    anchor: Array | float = 0.0
+
+
+class Cones(Protocol):
+    """Where a function writes its epigraph as conic constraints."""
+
+    def variable(self, size: Array) -> Affine:
+        """New variables, one for each entry of `size`, which says how large to expect them."""
+
+    def size(self, entries: Affine) -> Array:
+        """How large to expect each entry; positive."""
+
+    def add(self, cone: str, parts: list[Affine], count: int = 1, power: Any = None) -> None:
+        """Put `Affine.side_by_side(parts, count)` in `count` cones of one kind.
+
+        "zero", "nonneg"; "soc": `|rest| <= first`; "exp": `y exp(x / y) <= z`;
+        "power": `|z| <= x^power y^(1 - power)`; "psd": a whole symmetric matrix.
+        """
+
+
+@dataclass(frozen=True)
+class Function:
+    """A closed convex function. Subclasses are frozen dataclasses, and register themselves."""
+
+    polyhedral: ClassVar[bool] = False  # piecewise linear
+    kinked: ClassVar[bool] = False  # some points have more than one slope
+    separable: ClassVar[bool] = False  # each entry of a slope can change on its own
+    # The dual parameter is a point of tangency, not a slope: for functions with no closed conjugate.
+    by_tangent: ClassVar[bool] = False
+    semidefinite_domain: ClassVar[bool] = False  # the argument is a matrix that must be PSD
+
+    def __init_subclass__(cls) -> None:
+        FUNCTIONS[cls.__name__] = cls
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether convexity is established. If not, the function gives no lower bound."""
+        return True
+
+    def nonnegative(self, d: int) -> Array | None:
+        """Which of the `d` arguments the domain holds to be at least zero."""
+        return None
+
+    def project(self, u: Array) -> Array:
+        """The nearest point of the closure of the domain."""
+        held = self.nonnegative(u.shape[1])
+        return u if held is None else np.where(held, np.maximum(u, 0), u)
+
+    def value(self, u: Array) -> Array:
+        """The values at projected arguments; infinite at a pole."""
+        raise NotImplementedError
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Bounds on `value(project(u))` over the box `low <= u <= high`."""
+        raise NotImplementedError
+
+    def clip(self, dual: Array) -> Array:
+        """A nearby dual parameter at which the conjugate is finite."""
+        return dual
+
+    def conjugate(self, slope: Array) -> Array:
+        """`sup(<slope, u> - phi(u))` at a clipped slope; zero for homogeneous functions."""
+        return np.zeros(len(slope))
+
+    def minorant(self, dual: Array) -> Minorant:
+        """An affine function below this one, from any dual parameter at all."""
+        slope = self.clip(dual)
+        return Minorant(slope, self.conjugate(slope), np.abs(slope))
+
+    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
+        """The growth rate along a direction `u`: a function of it (None for zero), valid where
+        each of the listed maps is at most zero. The default suits homogeneous functions."""
+        return self, []
+
+    # ------------------------------------------------------------ for the search
+
+    def unit(self) -> float:
+        """The size of argument that the formula itself singles out, as `exp` does 1; else 0."""
+        return 0.0
+
+    def argument_size(self, value: Array, d: int) -> Array:
+        """Roughly how large each argument must be to give `value`; (m, d), 0 if unknown."""
+        return np.repeat(value[:, None], d, axis=1)
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        """A dual parameter whose Fenchel gap at `u` is about `softness` (m, 1) at most.
+
+        That is the gradient, but a point within `softness` of a kink counts as on it.
+        """
+        raise NotImplementedError
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        raise NotImplementedError
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        """Write `phi(u) <= t`. `size` (m, d) says how large to expect `u`, and is positive."""
+        raise UnsupportedError(f"{type(self).__name__} has no conic form.")
+
+
+def enclose_by_size(function: Function, low: Array, high: Array) -> tuple[Array, Array]:
+    """For a norm that depends only on, and grows with, the size of each entry."""
+    nearest = np.maximum(np.maximum(low, -high), 0)
+    return function.value(nearest), function.value(np.maximum(-low, high))
+
+
+def spread(t: Affine, d: int) -> Affine:
+    """Each entry of `t`, `d` times over."""
+    return t.take(np.repeat(np.arange(t.size), d))
+
+
+def row_sums(u: Affine, count: int) -> Affine:
+    """The sum of each of `count` equal groups of entries."""
+    return u.sum_into(np.repeat(np.arange(count), u.size // count), count)
+
+
+def filled(like: Affine, value: Any) -> Affine:
+    """A constant with as many entries as `like`."""
+    return Affine.constant(np.broadcast_to(value, like.size))

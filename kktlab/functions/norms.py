@@ -1,0 +1,109 @@
+"""Norms that are smooth away from zero, and the quadratic over a linear function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions.base import Cones, Function, Stiffness, enclose_by_size, row_sums, spread
+from kktlab.functions.piecewise import soft_sign
+from kktlab.numbers import EPS, TINY, Array
+
+
+def row_norms(u: Array, p: float) -> Array:
+    """The `p`-norm of each row, as a column, without overflow or underflow."""
+    top = np.abs(u).max(axis=1, keepdims=True)
+    scale = np.where((top > 0) & (top < np.inf), top, 1)
+    return np.asarray(scale * (np.abs(u / scale) ** p).sum(axis=1, keepdims=True) ** (1 / p))
+
+
+@dataclass(frozen=True)
+class Norm(Function):
+    """The `p`-norm for `1 < p < inf`. Its slopes are the unit ball of the dual norm."""
+
+    p: float = 2.0
+    kinked = True
+
+    def value(self, u: Array) -> Array:
+        return row_norms(u, self.p)[:, 0]
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return enclose_by_size(self, low, high)
+
+    def _dual_norm(self, slope: Array) -> Array:
+        return row_norms(slope, self.p / (self.p - 1))
+
+    def clip(self, dual: Array) -> Array:
+        return np.asarray(dual / np.maximum(self._dual_norm(dual), 1))
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        norm = row_norms(u, self.p)
+        gradient = np.sign(u) * np.abs(u / (norm + TINY)) ** (self.p - 1)
+        return np.asarray(gradient * soft_sign(norm, softness))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        length = self._dual_norm(dual)
+        room = np.maximum(1 - length, 0)
+        direction = np.sign(dual) * np.abs(dual / (length + TINY)) ** (1 / (self.p - 1))
+        reach = row_norms(u, self.p) + softness
+        shape = (np.abs(direction) + room + EPS) ** (self.p - 2)
+        return Stiffness(
+            (self.p - 1) * shape / reach,
+            null=direction,
+            anchor=(room / (reach * np.maximum(length, EPS)))[:, 0],
+        )
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        if self.p == 2:
+            cones.add("soc", [t, u], t.size)
+            return
+        shares = cones.variable(np.repeat(self.value(size), size.shape[1]))
+        cones.add("power", [shares, spread(t, size.shape[1]), u], u.size, 1 / self.p)
+        cones.add("nonneg", [t - row_sums(shares, t.size)])
+
+
+@dataclass(frozen=True)
+class QuadOverLin(Function):
+    """`|x|^2 / y` on `y >= 0`, with `y` last. Its slopes `(a, b)` have `b <= -|a|^2 / 4`."""
+
+    kinked = True
+
+    def nonnegative(self, d: int) -> Array:
+        return np.arange(d) == d - 1
+
+    def value(self, u: Array) -> Array:
+        squares = (u[:, :-1] * u[:, :-1]).sum(axis=1)
+        return np.asarray(squares / np.where(u[:, :-1].any(axis=1), u[:, -1], 1))
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        nearest, farthest = np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+        nearest[:, -1], farthest[:, -1] = np.maximum(high[:, -1], 0), np.maximum(low[:, -1], 0)
+        return self.value(nearest), self.value(farthest)
+
+    def _boundary(self, slope: Array) -> Array:
+        return np.asarray(-(slope[:, :-1] * slope[:, :-1]).sum(axis=1) / 4)
+
+    def clip(self, dual: Array) -> Array:
+        return np.asarray(np.c_[dual[:, :-1], np.minimum(dual[:, -1], self._boundary(dual))])
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        ratio = u[:, :-1] / np.maximum(u[:, -1:], softness + TINY)
+        return np.asarray(np.c_[2 * ratio, -(ratio * ratio).sum(axis=1)])
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        steepness = np.maximum(-dual[:, -1:], EPS)
+        y = np.maximum(u[:, -1:], softness / (1 + steepness))
+        room = np.maximum(self._boundary(dual) - dual[:, -1], 0)
+        # The Hessian holds tau to the move in y exactly; a very stiff spring stands in for that.
+        diagonal = np.c_[np.broadcast_to(2 / y, dual[:, :-1].shape), 1e6 * steepness / y]
+        return Stiffness(
+            diagonal, null=np.c_[dual[:, :-1] / 2, np.ones(len(u))], anchor=room / y[:, 0]
+        )
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        index = np.arange(u.size).reshape(size.shape)
+        balance = row_norms(size[:, :-1], 2)[:, 0] / size[:, -1]
+        y, t = u.take(index[:, -1]) * balance, t * (1 / balance)
+        cones.add("soc", [t + y, t - y, u.take(index[:, :-1].ravel()) * 2.0], t.size)

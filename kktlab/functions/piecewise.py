@@ -1,0 +1,84 @@
+"""Piecewise linear functions: each is the support function of a polytope of slopes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions.base import Cones, Function, Stiffness, spread
+from kktlab.functions.scalar import Scalar
+from kktlab.numbers import TINY, Array
+
+
+@dataclass(frozen=True)
+class Hinge(Scalar):
+    """`max(left * u, right * u)`, `left <= 0 <= right`: `abs` is (-1, 1) and `pos` is (0, 1)."""
+
+    left: float = -1.0
+    right: float = 1.0
+    polyhedral = True
+    kinked = True
+
+    def at(self, u: Array) -> Array:
+        # A zero slope is left out, since it would turn an infinite argument into NaN.
+        rising = self.right * np.maximum(u, 0) if self.right else 0
+        return np.asarray(rising + (self.left * np.minimum(u, 0) if self.left else 0))
+
+    def clip(self, dual: Array) -> Array:
+        return np.minimum(np.maximum(dual, self.left), self.right)
+
+    def conjugate_at(self, slope: Array) -> Array:
+        return np.zeros(slope.shape)
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        half = (self.right - self.left) / 2
+        return np.asarray(self.left + half + half * soft_sign(half * u, softness))
+
+    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+        room = (slope - self.left) * (self.right - slope)
+        return np.asarray(room / ((self.right - self.left) * np.abs(u) + 2 * softness))
+
+    def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        cones.add("nonneg", [t - u * self.left, t - u * self.right])
+
+
+def soft_sign(u: Array, softness: Array) -> Array:
+    """The slope of `|u|` under a logarithmic barrier of weight `softness`."""
+    return np.asarray(u / (softness + np.hypot(softness, u) + TINY))
+
+
+def onto_simplex(dual: Array) -> Array:
+    """Non-negative rows that sum to one. Rescaling keeps zeros, and small entries' digits."""
+    weights = np.maximum(dual, 0)
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Max(Function):
+    """The largest argument."""
+
+    polyhedral = True
+    kinked = True
+
+    def value(self, u: Array) -> Array:
+        return np.asarray(u.max(axis=1))
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return self.value(low), self.value(high)
+
+    def clip(self, dual: Array) -> Array:
+        return onto_simplex(dual)
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        softness = softness / u.shape[1] + TINY
+        return onto_simplex(softness / (u.max(axis=1, keepdims=True) - u + softness))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        below = u.max(axis=1, keepdims=True) - u
+        return Stiffness(dual / (below + softness / u.shape[1]), null=np.ones(u.shape))
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        cones.add("nonneg", [spread(t, size.shape[1]) - u])

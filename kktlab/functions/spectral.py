@@ -1,0 +1,195 @@
+"""Functions of the eigenvalues of a symmetric matrix.
+
+For a symmetric convex `f`, `F(U) = f(eig U)` is convex and `F*(S) = f*(eig S)`. The argument is a
+whole square matrix, of which only the symmetric part counts.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
+from kktlab.functions.exponential import NegLog
+from kktlab.functions.piecewise import Hinge, Max
+from kktlab.numbers import EPS, TINY, Array
+
+
+def symmetric(u: Array) -> Array:
+    """The symmetric part of each row, read as a square matrix."""
+    order = math.isqrt(u.shape[1])
+    matrices = u.reshape(len(u), order, order)
+    return np.asarray((matrices + matrices.transpose(0, 2, 1)) / 2)
+
+
+def decompose(u: Array) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors; NaN values for a matrix that is not finite."""
+    finite = np.isfinite(u).all(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(symmetric(np.where(finite, u, 0)))
+    return np.where(finite, values, np.nan), vectors
+
+
+def eigenvalues(u: Array) -> Array:
+    finite = np.isfinite(u).all(axis=1, keepdims=True)
+    return np.where(finite, np.linalg.eigvalsh(symmetric(np.where(finite, u, 0))), np.nan)
+
+
+def compose(values: Array, vectors: Array) -> Array:
+    matrices = (vectors * values[:, None, :]) @ vectors.transpose(0, 2, 1)
+    return np.asarray(matrices.reshape(len(values), -1))
+
+
+def on_diagonal(entries: Affine, order: int) -> Affine:
+    """Diagonal matrices, from `order` entries each."""
+    index = np.arange(entries.size)
+    return entries.sum_into(index * order + index % order, entries.size * order)
+
+
+def diagonal_of(matrices: Affine, order: int) -> Affine:
+    index = np.arange(matrices.size // order)
+    return matrices.take(index * order + index % order)
+
+
+def symmetric_variable(cones: Cones, size: Array, order: int) -> Affine:
+    """One symmetric matrix of new variables for each entry of `size`."""
+    rows, cols = np.triu_indices(order)
+    index = np.zeros((order, order), dtype=np.intp)
+    index[rows, cols] = index[cols, rows] = np.arange(len(rows))
+    shifts = len(rows) * np.arange(len(size))[:, None, None]
+    return cones.variable(np.repeat(size, len(rows))).take((index + shifts).ravel())
+
+
+@dataclass(frozen=True)
+class Spectral(Function):
+    """A subclass names the function of the eigenvalues, and writes its own epigraph."""
+
+    inner: ClassVar[Function]
+    kinked = True
+
+    def value(self, u: Array) -> Array:
+        return self.inner.value(self.inner.project(eigenvalues(u)))
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        middle, radius = (low + high) / 2, symmetric((high - low) / 2)
+        values = eigenvalues(middle)
+        # Weyl's inequality, and the eigensolver's own error.
+        error = radius.sum(axis=2).max(axis=1) + _solver_error(values)[:, 0]
+        # Each row of zeros is an eigenvalue that is exactly zero, so a face can hold a witness.
+        empty = ((symmetric(np.abs(middle)) + radius).sum(axis=2) == 0).sum(axis=1, keepdims=True)
+        is_zero = np.abs(values) <= error[:, None]
+        known = is_zero & (is_zero.sum(axis=1, keepdims=True) == empty)
+        values, errors = np.where(known, 0, values), np.where(known, 0, error[:, None])
+        return self.inner.enclose(values - errors, values + errors)
+
+    def clip(self, dual: Array) -> Array:
+        return self.minorant(dual).slope
+
+    def minorant(self, dual: Array) -> Minorant:
+        values, vectors = decompose(dual)
+        values = self.inner.clip(values)
+        terms = np.broadcast_to(_solver_error(values) / EPS, dual.shape)
+        return Minorant(compose(values, vectors), self.inner.conjugate(values), terms)
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        values, vectors = decompose(u)
+        return compose(self.inner.dual_at(self.inner.project(values), softness), vectors)
+
+    def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
+        """Stiffness between pairs of eigenvectors: the divided differences of the slopes."""
+        slopes = self.inner.dual_at(values, softness)
+        apart = values[:, :, None] - values[:, None, :]
+        close = np.abs(apart) <= np.sqrt(EPS) * np.abs(values[:, :, None]) + softness[:, :, None]
+        divided = (slopes[:, :, None] - slopes[:, None, :]) / np.where(close, 1, apart)
+        return np.where(close, np.sqrt(own[:, :, None] * own[:, None, :]), np.abs(divided))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        values, vectors = decompose(u)
+        values = self.inner.project(values)
+        slopes = self.inner.clip((vectors * (symmetric(dual) @ vectors)).sum(axis=1))
+        own = self.inner.stiffness(values, slopes, softness)
+        assert own.diagonal is not None
+        coupling = self._coupling(values, slopes, own.diagonal, softness)[:, None]
+        basis, back = vectors[:, None], vectors.transpose(0, 2, 1)[:, None]
+
+        def answer(moves: Array) -> Array:
+            count, d, k = moves.shape
+            matrices = symmetric(moves.transpose(0, 2, 1).reshape(-1, d))
+            rotated = back @ matrices.reshape(count, k, *vectors.shape[1:]) @ basis
+            result = basis @ (coupling * rotated) @ back
+            return np.asarray(result.reshape(count, k, d).transpose(0, 2, 1))
+
+        null = None if own.null is None else compose(own.null, vectors)
+        return Stiffness(operator=answer, null=null, anchor=own.anchor)
+
+
+def _solver_error(values: Array) -> Array:
+    """A bound in practice on the error of computed eigenvalues, as a column."""
+    largest = np.abs(values).max(axis=1, keepdims=True)
+    return np.asarray(EPS * (2 + 2 * math.sqrt(values.shape[1])) * largest)
+
+
+@dataclass(frozen=True)
+class LambdaMax(Spectral):
+    """The largest eigenvalue."""
+
+    inner = Max()
+
+    def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
+        below = values.max(axis=1, keepdims=True) - values + softness / values.shape[1] + TINY
+        pairs = slopes[:, :, None] + slopes[:, None, :]
+        return np.asarray(pairs / (below[:, :, None] + below[:, None, :]))
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        order = math.isqrt(size.shape[1])
+        level = on_diagonal(t.take(np.repeat(np.arange(t.size), order)), order)
+        cones.add("psd", [level - u], t.size)
+
+
+@dataclass(frozen=True)
+class TraceNorm(Spectral):
+    """The sum of the absolute eigenvalues. Of `[[0, X], [X', 0]]`, twice the nuclear norm of X."""
+
+    inner = Hinge()
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        order = math.isqrt(size.shape[1])
+        positive = symmetric_variable(cones, size.max(axis=1), order)
+        cones.add("psd", [positive], t.size)
+        cones.add("psd", [positive - u], t.size)
+        traces = row_sums(diagonal_of(positive * 2.0 - u, order), t.size)
+        cones.add("nonneg", [t - traces])
+
+
+@dataclass(frozen=True)
+class NegLogDet(Spectral):
+    """`-log det U` on positive semidefinite matrices."""
+
+    inner = NegLog()
+    kinked = False
+    semidefinite_domain = True
+
+    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
+        return None, []
+
+    def argument_size(self, value: Array, d: int) -> Array:
+        return np.zeros((len(value), d))
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        # det U >= prod(diag Z) exactly where [[U, Z], [Z', diag Z]] is PSD for a triangular Z.
+        order = math.isqrt(size.shape[1])
+        scale = np.repeat(size.max(axis=1), order)
+        lower = np.tile(np.tri(order).ravel(), t.size)
+        place = np.flatnonzero(lower)
+        factor = cones.variable(np.repeat(scale, order)[place]).sum_into(place, u.size)
+        pivots = diagonal_of(factor, order)
+        index = np.arange(u.size).reshape(t.size, order, order)
+        whole = np.block(
+            [[index, index + u.size], [index.transpose(0, 2, 1) + u.size, index + 2 * u.size]]
+        )
+        parts = Affine.stack([u, factor, on_diagonal(pivots, order)])
+        cones.add("psd", [parts.take(whole.ravel())], t.size)
+        self.inner.epigraph(cones, pivots, t, scale.reshape(t.size, order))

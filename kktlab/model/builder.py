@@ -1,0 +1,218 @@
+"""Assembles a `Form`. Every frontend and every instance states its problem through this."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.errors import InputError
+from kktlab.functions import Function, LambdaMax
+from kktlab.model.form import ConeLinks, Constraint, Form, Source, Term, Variable
+from kktlab.model.layout import Layout
+from kktlab.numbers import Array, join
+
+
+@dataclass
+class _Batch:
+    """Uses of one function at one depth of nesting, to be evaluated in a single call."""
+
+    arguments: list[Affine] = field(default_factory=list)
+    outs: list[Array] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+
+
+class Builder:
+    """With `exact`, coefficients are rationals, and assembling the maps rounds nothing."""
+
+    def __init__(self, *, exact: bool = False) -> None:
+        self.exact = exact
+        self.width = 0
+        self.height = 0
+        self.notes: list[str] = []
+        self._depth = np.zeros(64, dtype=np.intp)
+        self._variables: list[Variable] = []
+        self._batches: dict[tuple[int, Function, int], _Batch] = {}
+        self._constraints: list[Constraint] = []
+        self._rows: list[Affine] = []
+        self._limits: list[tuple[Any, Any]] = []
+        self._uses: dict[tuple[str, str], int] = {}
+
+    def variable(self, name: str, shape: tuple[int, ...] | Layout = (), **details: Any) -> Affine:
+        """A new variable: its entries in C order, and after them any imaginary parts.
+
+        `details` are the optional fields of `Variable`.
+        """
+        layout = shape if isinstance(shape, Layout) else Layout.plain(shape)
+        self._variables.append(
+            Variable(self._unique("variable", name), self.width, layout, **details)
+        )
+        flat = Affine.select(self._allocate(layout.size, 0), exact=self.exact)
+        if layout.links is None:
+            return flat
+        i, j, factor = layout.links
+        entries = flat.take(i) * (1 / factor)
+        if len(j) == layout.count:
+            return entries.take(np.argsort(j))
+        return entries.sum_into(j, layout.count)
+
+    def apply(self, function: Function, argument: Affine, count: int = 1, name: str = "") -> Affine:
+        """The values of `function` on `count` consecutive groups of `argument`'s entries.
+
+        The function's domain becomes a constraint.
+        """
+        return self.apply_with_domain(function, argument, count, name)[0]
+
+    def apply_with_domain(
+        self, function: Function, argument: Affine, count: int, name: str
+    ) -> tuple[Affine, Array]:
+        """As `apply`, with the row that holds each argument at or above zero, or -1."""
+        name = name or type(function).__name__
+        d = argument.size // count
+        domain_rows = np.full(argument.size, -1)
+        held = function.nonnegative(d)
+        if held is not None:
+            index = np.flatnonzero(np.tile(held, count))
+            domain_rows[index] = self.height + np.arange(len(index))
+            self.inequality(f"domain of {name}", -argument.take(index), source="domain")
+        if function.semidefinite_domain:
+            deficit = self.apply(LambdaMax(), -argument, count, f"domain of {name}")
+            self.inequality(f"domain of {name}", deficit, source="domain")
+        columns = [argument.cols, *(block.cols for block in argument.blocks)]
+        depth = 1 + max(int(self._depth[cols].max(initial=0)) for cols in columns)
+        out = self._allocate(count, depth)
+        batch = self._batches.setdefault((depth, function, d), _Batch())
+        batch.arguments.append(argument)
+        batch.outs.append(out)
+        batch.names.append(name)
+        return Affine.select(out, exact=self.exact), domain_rows.reshape(count, d)
+
+    def inequality(self, name: str, g: Affine, shape: Any = None, **details: Any) -> None:
+        """`g <= 0`."""
+        self.constrain(name, "inequality", g, -np.inf, 0.0, shape, **details)
+
+    def equality(self, name: str, h: Affine, shape: Any = None, **details: Any) -> None:
+        """`h = 0`."""
+        self.constrain(name, "equality", h, 0.0, 0.0, shape, **details)
+
+    def between(self, name: str, rows: Affine, lower: Any, upper: Any, **details: Any) -> None:
+        """`lower <= rows <= upper`. A multiplier is positive at `upper` and negative at `lower`."""
+        self.constrain(name, "range", rows, lower, upper, **details)
+
+    def constrain(
+        self,
+        name: str,
+        kind: str,
+        rows: Affine,
+        lower: Any,
+        upper: Any,
+        shape: tuple[int, ...] | Layout | None = None,
+        *,
+        source: Source = "user",
+        labels: Sequence[str] | None = None,
+        cone: ConeLinks | None = None,
+        key: Hashable = None,
+    ) -> None:
+        if not isinstance(shape, Layout):
+            shape = Layout.plain(shape if shape is not None else (rows.size,) * (rows.size != 1))
+        name = self._unique("constraint", name)
+        self._constraints.append(
+            Constraint(name, kind, self.height, rows.size, shape, source, labels, cone, key)
+        )
+        self._rows.append(rows)
+        self._limits.append((lower, upper))
+        self.height += rows.size
+
+    def finish(
+        self,
+        objective: Affine,
+        *,
+        maximize: bool = False,
+        convex: bool = True,
+        logarithmic: bool = False,
+    ) -> Form:
+        """`convex` vouches that functions are composed monotonically, as the DCP rules ask."""
+        terms = tuple(
+            Term(
+                function,
+                Affine.stack(batch.arguments),
+                np.concatenate(batch.outs),
+                tuple(accumulate(map(len, batch.outs[:-1]), initial=0)),
+                tuple(batch.names),
+            )
+            for (_, function, _), batch in sorted(self._batches.items(), key=lambda kv: kv[0][0])
+        )
+        lower, upper = (
+            join(
+                [np.zeros(0)]
+                + [
+                    np.full(rows.size, pair[side])
+                    for rows, pair in zip(self._rows, self._limits, strict=True)
+                ]
+            )
+            for side in (0, 1)
+        )
+        form = Form(
+            self.width,
+            tuple(self._variables),
+            -objective if maximize else objective,
+            terms,
+            Affine.stack(self._rows),
+            lower,
+            upper,
+            tuple(self._constraints),
+            maximize,
+            convex and all(term.function.is_convex for term in terms),
+            logarithmic,
+            tuple(dict.fromkeys(self.notes)),
+        )
+        return form if self.exact else _with_finite_data(form)
+
+    def _allocate(self, count: int, depth: int) -> Array:
+        start, self.width = self.width, self.width + count
+        if self.width > len(self._depth):
+            self._depth = np.resize(self._depth, 2 * self.width)
+        self._depth[start : self.width] = depth
+        return np.arange(start, self.width)
+
+    def _unique(self, kind: str, name: str) -> str:
+        uses = self._uses[kind, name] = self._uses.get((kind, name), 0) + 1
+        return name if uses == 1 else self._unique(kind, f"{name} #{uses}")
+
+
+def _with_finite_data(form: Form) -> Form:
+    """Turns `g <= inf` into a free row, and refuses any other number that is not finite."""
+    const = form.rows.const
+    if not np.isfinite(const).all():
+        free = np.where(const < 0, form.lower == -np.inf, form.upper == np.inf) & np.isinf(const)
+        form = replace(
+            form,
+            rows=form.rows.with_const(np.where(free, 0.0, const)),
+            lower=np.where(free, -np.inf, form.lower),
+            upper=np.where(free, np.inf, form.upper),
+        )
+    for row in _rows_not_finite(form.rows)[:1]:
+        raise _not_finite(f"Constraint {form.row_name(row)}")
+    for term in form.terms:
+        for row in _rows_not_finite(term.argument)[:1]:
+            raise _not_finite(f"The argument of {term.name(row // term.shape[1])}")
+    if len(_rows_not_finite(form.objective)):
+        raise _not_finite("The objective")
+    return form
+
+
+def _rows_not_finite(affine: Affine) -> Array:
+    """Looks at the entries and constants; whoever passes a block's matrix has checked that."""
+    bad = ~np.isfinite(affine.const)
+    bad[affine.rows[~np.isfinite(affine.vals)]] = True
+    for block in affine.blocks:
+        bad[block.rows] |= ~np.isfinite(block.scale)
+    return np.flatnonzero(bad)
+
+
+def _not_finite(what: str) -> InputError:
+    return InputError(f"{what} holds a NaN or an infinite number. Replace it with a finite one.")

@@ -1,0 +1,134 @@
+"""A solution matched to a form, and back."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from kktlab.errors import InputError
+from kktlab.model.dual import gather
+from kktlab.model.form import Constraint, Form, Variable
+from kktlab.model.solution import Solution, Values, name_of
+from kktlab.numbers import TINY, Array
+
+Status = Literal["optimal", "infeasible", "unbounded", "infeasible_or_unbounded", "unknown"]
+_Owner = TypeVar("_Owner", Variable, Constraint)
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """What is to be judged."""
+
+    status: Status = "optimal"
+    point: Array | None = None  # over z; the computed entries are ignored
+    multipliers: Mapping[str, Array] = field(default_factory=dict)  # flat, by constraint name
+    value: float | None = None
+    # By variable: how far, relatively, its value is from its structure (symmetric, diagonal...).
+    misfits: Mapping[str, float] = field(default_factory=dict)
+    solver: str = ""
+
+
+def read_status(text: str) -> Status:
+    """The meaning of a solver's word. "Inaccurate" changes nothing: it is still the claim."""
+    word = str(text).lower().replace(" ", "_").removesuffix("_inaccurate")
+    meanings: tuple[Status, ...] = ("optimal", "infeasible", "unbounded", "infeasible_or_unbounded")
+    return next((meaning for meaning in meanings if meaning == word), "unknown")
+
+
+def to_claim(form: Form, solution: Solution) -> Claim:
+    status = read_status(solution.status)
+    values = _match(form.variables, solution.primal, "variable")
+    duals = _match(form.constraints, solution.dual, "constraint")
+    multipliers = {
+        owner.name: owner.layout.flatten(
+            owner.layout.numbers(value, f"The multiplier of {owner.name}")
+        )
+        for owner, value in duals.items()
+    }
+    if status not in ("optimal", "unknown"):
+        return Claim(status, None, multipliers, solver=solution.solver)
+    point, misfits = np.zeros(form.width), {}
+    for variable in form.variables:
+        if variable in values:
+            numbers = variable.layout.numbers(values[variable], f"The value of {variable.name}")
+            point[variable.span], misfit = _flatten(variable, numbers)
+            if misfit:
+                misfits[variable.name] = misfit
+        elif not variable.hidden:
+            raise InputError(
+                f"The solution has no value for the variable {variable.name}. "
+                "Solve the problem first, or give a value for every variable."
+            )
+    try:
+        value = None if solution.value is None else float(solution.value)
+    except (TypeError, ValueError):
+        raise InputError(f"The claimed value must be a number; got {solution.value!r}.") from None
+    return Claim(status, point, multipliers, value, misfits, solution.solver)
+
+
+def to_solution(
+    form: Form,
+    point: Array | None,
+    rows: Array | None = None,
+    forces: Sequence[Array] = (),
+    **details: Any,
+) -> Solution:
+    """A point and a dual point, either of which may be missing, in the user's names and shapes."""
+    primal = {}
+    for variable in form.variables if point is not None else ():
+        assert point is not None
+        numbers = variable.layout.expand(point[variable.span])
+        primal[variable] = variable.layout.value(
+            np.exp(numbers) if variable.logarithmic else numbers
+        )
+    flat = {} if rows is None else gather(form, rows, forces)
+    dual = {
+        constraint: constraint.layout.value(constraint.layout.expand(values) + 0.0)
+        for constraint, values in flat.items()
+        if constraint.source != "domain"
+    }
+    return Solution(Values(primal), Values(dual), **details)
+
+
+def _flatten(variable: Variable, numbers: Array) -> tuple[Array, float]:
+    misfit = 0.0
+    if variable.logarithmic:
+        misfit = float((numbers <= 0).any())
+        numbers = np.log(np.maximum(numbers, TINY))
+    flat = variable.layout.flatten(numbers)
+    if variable.layout.links is not None and numbers.any():
+        distance = np.abs(variable.layout.expand(flat) - numbers).max()
+        misfit = max(misfit, float(distance / np.abs(numbers).max()))
+    return flat, misfit
+
+
+def _match(owners: Sequence[_Owner], given: Mapping[Any, Any], kind: str) -> dict[_Owner, Any]:
+    """The given values by owner. A key is an owner's object or name, or one entry's label."""
+    by_name = {owner.name: owner for owner in owners}
+    by_key = {owner.key: owner for owner in reversed(owners) if owner.key is not None}
+    matched: dict[_Owner, Any] = {}
+    entries: dict[str, Any] = {}
+    for key, value in given.items():
+        owner = by_key.get(getattr(key, "id", None)) or by_name.get(name_of(key))
+        if owner is None:
+            entries[name_of(key)] = value
+        elif owner in matched:
+            raise InputError(f"The solution gives the {kind} {owner.name} twice.")
+        elif value is not None:
+            matched[owner] = value
+    for owner in owners if entries else ():
+        if owner.labels and owner not in matched and not entries.keys().isdisjoint(owner.labels):
+            missing = [label for label in owner.labels if label not in entries]
+            if missing:
+                raise InputError(f"The solution has no value for the {kind} {missing[0]}.")
+            flat = [entries.pop(label) for label in owner.labels]
+            matched[owner] = np.reshape(np.array(flat, dtype=object), owner.layout.shapes[0])
+    for name in entries:
+        similar = difflib.get_close_matches(name, by_name, 1) or list(by_name)[:8]
+        hint = f"The problem has: {', '.join(similar)}." if similar else "It has none."
+        raise InputError(f"The problem has no {kind} named {name}. {hint}")
+    return matched

@@ -1,0 +1,207 @@
+"""The one form that every problem takes.
+
+    minimise    c'z + c0
+    subject to  lower <= G z + h <= upper
+    where       z[out_k] = phi_k(A_k z + b_k)   for each term k, in order.
+
+So `z` holds the user's variables and one computed entry for each value of a function. Every
+constraint, cones and bounds and domains included, is a row.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions import Function
+from kktlab.model.layout import Layout
+from kktlab.numbers import Array
+
+# Who stated a constraint. Solvers give multipliers for the user's own only.
+Source = Literal["user", "attribute", "domain"]
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    start: int
+    layout: Layout
+    labels: Sequence[str] | None = None  # a name for each entry: a column's or a feature's
+    logarithmic: bool = False  # z holds the logarithm of the user's value
+    hidden: bool = False  # added by a rewriting; the user has no value for it
+    key: Hashable = None  # the identity of the user's own object, where names may clash
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.layout.size)
+
+    def entry(self, index: int) -> str:
+        return self.labels[index] if self.labels else self.name + self.layout.subscript(index)
+
+
+@dataclass(frozen=True, eq=False)
+class ConeLinks:
+    """How a cone's multiplier `D`, one row of `d` entries for each cone, meets the form.
+
+    The cone adds `-<D, arguments>` to the Lagrangian. Argument `j` of cone `i`, times `factor[j]`,
+    is argument `position[j]` of the function value `z[value[i, j]]`; or, where that index is -1,
+    it is a part of the cone's row itself.
+    """
+
+    value: Array  # (m, d)
+    position: Array  # (d,)
+    factor: Array  # (d,)
+    domain_row: Array  # (m, d): the row that holds the argument at or above zero, or -1
+    power: Array | None = None  # (m, d - 1), for a power cone
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """Some consecutive rows, under the user's name for them."""
+
+    name: str
+    kind: str  # "inequality" (rows <= 0), "equality", "range", or the name of a cone
+    start: int
+    size: int
+    layout: Layout  # of the multiplier
+    source: Source = "user"
+    labels: Sequence[str] | None = None
+    cone: ConeLinks | None = None
+    key: Hashable = None
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+    def entry(self, index: int) -> str:
+        if self.labels:
+            return self.labels[index]
+        if self.cone is None:
+            return self.name + self.layout.subscript(index)
+        return f"{self.name}[{index}]" if self.size > 1 else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One function, applied to `len(out)` consecutive groups of `argument`'s entries."""
+
+    function: Function
+    argument: Affine
+    out: Array
+    starts: tuple[int, ...]  # the group at which each of `names` begins
+    names: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.out), self.argument.size // len(self.out)
+
+    def at(self, z: Array) -> Array:
+        """The arguments at `z`, one row for each value, projected on the domain."""
+        return self.function.project(self.argument(z).reshape(self.shape))
+
+    def name(self, index: int) -> str:
+        return self.names[bisect_right(self.starts, index) - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    width: int  # the length of z
+    variables: tuple[Variable, ...]
+    objective: Affine  # one row, already negated under maximisation
+    terms: tuple[Term, ...]
+    rows: Affine
+    lower: Array
+    upper: Array
+    constraints: tuple[Constraint, ...]
+    maximize: bool = False
+    # Whether convexity is established: each function is convex, and composed monotonically.
+    convex: bool = True
+    logarithmic: bool = False  # the objective is the logarithm of the user's
+    notes: tuple[str, ...] = ()  # what a reader of the certificate should know about the form
+
+    @cached_property
+    def cost(self) -> Array:
+        """`c`, as a vector."""
+        return self.objective.adjoint(np.ones(1), np.zeros(self.width))
+
+    @cached_property
+    def computed(self) -> Array:
+        """Which entries of `z` are values of functions."""
+        marked = np.zeros(self.width, dtype=bool)
+        for term in self.terms:
+            marked[term.out] = True
+        return marked
+
+    @cached_property
+    def curved_rows(self) -> Array:
+        """Which rows involve a function that is not piecewise linear."""
+        curved = np.zeros(self.width, dtype=bool)
+        for term in self.terms:
+            inherited = term.argument.touches(curved).reshape(term.shape).any(axis=1)
+            curved[term.out] = inherited | (not term.function.polyhedral)
+        return self.rows.touches(curved)
+
+    @cached_property
+    def in_functions(self) -> Array:
+        """Which entries of `z` are in the argument of a function."""
+        marked = np.zeros(self.width, dtype=bool)
+        for term in self.terms:
+            marked[term.argument.used] = True
+        return marked
+
+    def evaluate(self, point: Array) -> Array:
+        """`point` with every function's value computed from the variables."""
+        z = point.copy()
+        for term in self.terms:
+            z[term.out] = term.function.value(term.at(z))
+        return z
+
+    def rows_from(self, source: Source) -> Array:
+        marked = np.zeros(self.rows.size, dtype=bool)
+        for constraint in self.constraints:
+            if constraint.source == source:
+                marked[constraint.span] = True
+        return marked
+
+    # ------------------------------------------------------------------- names
+
+    @cached_property
+    def _constraint_starts(self) -> list[int]:
+        return [constraint.start for constraint in self.constraints]
+
+    @cached_property
+    def _variable_starts(self) -> list[int]:
+        return [variable.start for variable in self.variables]
+
+    def constraint_of(self, row: int) -> Constraint:
+        return self.constraints[bisect_right(self._constraint_starts, row) - 1]
+
+    def row_name(self, row: int) -> str:
+        constraint = self.constraint_of(row)
+        return constraint.entry(row - constraint.start)
+
+    def column_name(self, column: int) -> str:
+        if self.computed[column]:
+            term, index = self.owner[:, column]
+            return self.terms[term].name(index)
+        variable = self.variables[bisect_right(self._variable_starts, column) - 1]
+        return variable.entry(column - variable.start)
+
+    @cached_property
+    def owner(self) -> Array:
+        """For each computed entry of `z`: its term, and its place among that term's values."""
+        table = np.full((2, self.width), -1)
+        for number, term in enumerate(self.terms):
+            table[0, term.out], table[1, term.out] = number, np.arange(len(term.out))
+        return table
+
+    def in_users_sense(self, value: float) -> float:
+        """An objective value of the form, as the user states the objective."""
+        value = -value if self.maximize else value
+        return float(np.exp(value) if self.logarithmic else value) + 0.0

@@ -1,0 +1,28 @@
+"""What a frontend hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kktlab.model.builder import Builder
+from kktlab.model.claim import Claim
+from kktlab.model.dual import Dual
+from kktlab.model.form import Form
+from kktlab.model.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """A problem that can be assembled in either arithmetic, and what may help to solve it."""
+
+    build: Callable[[Builder], Form]
+    title: str = ""
+    origin: Any = None  # the user's own expressions
+    # A solver that uses the problem's structure. Its answers are checked like any other's.
+    solver: Callable[..., Solution] | None = None
+    # Guesses a dual point from a claim, where the problem's structure makes that cheap.
+    guess: Callable[[Form, Claim], Dual | None] | None = None
+    # Whether the data may differ from one use to the next, as cvxpy Parameters do.
+    volatile: bool = False

@@ -1,0 +1,84 @@
+"""Array types, and arithmetic that stays exact when an operand is.
+
+An array of dtype `object` holds exact rationals. Combining one with floats takes the floats as
+their exact binary values, so the same code assembles a problem in either arithmetic.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kktlab.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or an `affine.Operator`
+
+EPS = float(np.finfo(float).eps)
+TINY = 1e-300  # stands in for zero under a division; its reciprocal is still finite
+
+
+def is_exact(values: Any) -> bool:
+    """Whether `values` is an array of rationals, or a single one."""
+    if isinstance(values, np.ndarray):
+        return values.dtype.kind == "O"
+    return not isinstance(values, (float, int, np.generic))
+
+
+def rational(values: Any) -> Array:
+    """The exact value of each entry, as `flint.fmpq`. Infinities stay floats."""
+    from flint import fmpq
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, fmpq) or value in (np.inf, -np.inf):
+            return value
+        return fmpq(*value.as_integer_ratio())
+
+    array = np.asarray(values)
+    converted = np.empty(array.size, dtype=object)
+    converted[:] = [convert(value) for value in array.ravel().tolist()]
+    return converted.reshape(array.shape)
+
+
+def times(a: Any, b: Any) -> Any:
+    return rational(a) * rational(b) if is_exact(a) or is_exact(b) else a * b
+
+
+def plus(a: Any, b: Any) -> Any:
+    return rational(a) + rational(b) if is_exact(a) or is_exact(b) else a + b
+
+
+def join(parts: list[Array]) -> Array:
+    """Concatenation that is exact throughout if any part is."""
+    joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return rational(joined) if is_exact(joined) else joined
+
+
+def sum_by(index: Array, values: Array, size: int) -> Array:
+    """`result[i]` is the sum of the `values` whose `index` is `i`."""
+    if not is_exact(values):
+        return np.bincount(index, values, size).astype(float, copy=False)
+    total = rational(np.zeros(size))
+    np.add.at(total, index, values)
+    return total
+
+
+def real_array(values: Any, name: str, *, allow_infinite: bool = False) -> Array:
+    """User data as float64, uncopied where it already is; anything else is refused by name."""
+    try:
+        if np.ma.is_masked(values):
+            raise ValueError("it has masked entries")
+        if np.iscomplexobj(values):
+            raise ValueError("it is complex")
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}.") from None
+    bad = np.isnan(array) if allow_infinite else ~np.isfinite(array)
+    if bad.any():
+        place = np.unravel_index(int(np.argmax(bad)), array.shape)
+        where = f"[{', '.join(map(str, place))}]" if place else ""
+        kind = "NaN" if np.isnan(array[place]) else "infinite"
+        raise InputError(f"{name}{where} is {kind}. Replace it with a finite number.")
+    return array

@@ -1,0 +1,116 @@
+"""The `Problem` that users make, and its way to a frontend."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from kktlab.errors import InputError
+from kktlab.frontends import matrices
+from kktlab.model import Builder, Form, Solution, Statement
+
+
+class Problem:
+    """Minimise `f` subject to `g_i <= 0` and `h_j = 0`, in sympy or in cvxpy expressions.
+
+    `g` and `h` are lists, named g1, g2, ... and h1, h2, ..., or dicts of name to entry. An entry is
+    an expression or a relation. `solver`, if given, is what `kktlab.solve` calls by default: it
+    takes the options and returns a `Solution`.
+    """
+
+    def __init__(
+        self,
+        f: Any,
+        g: Any = None,
+        h: Any = None,
+        maximize: bool = False,
+        *,
+        solver: Callable[..., Solution] | None = None,
+    ) -> None:
+        inequalities, equalities = _named(g, "g"), _named(h, "h")
+        for name in inequalities.keys() & equalities.keys():
+            raise InputError(f"The name {name} is used in both g and h. Rename one.")
+        entries = [f, *inequalities.values(), *equalities.values()]
+        if any(library_of(entry) == "cvxpy" for entry in entries):
+            from kktlab.frontends.cvxpy import from_expressions
+        else:
+            from kktlab.frontends.sympy import from_expressions
+        statement = from_expressions(f, inequalities, equalities, bool(maximize))
+        self._hold(replace(statement, solver=solver))
+
+    @classmethod
+    def from_statement(cls, statement: Statement) -> Self:
+        """A problem written directly in kktlab's own functions, through a `Builder`."""
+        problem = cls.__new__(cls)
+        problem._hold(statement)
+        return problem
+
+    @classmethod
+    def from_matrices(
+        cls,
+        P: Any = None,
+        q: Any = None,
+        A_ub: Any = None,
+        b_ub: Any = None,
+        A_eq: Any = None,
+        b_eq: Any = None,
+        lb: Any = None,
+        ub: Any = None,
+    ) -> Self:
+        """Minimise `x'Px/2 + q'x` subject to `A_ub x <= b_ub`, `A_eq x = b_eq`, `lb <= x <= ub`.
+
+        The variable is "x", and the multipliers are "A_ub", "A_eq", "lb" and "ub".
+        """
+        return cls.from_statement(matrices.statement(P, q, A_ub, b_ub, A_eq, b_eq, lb, ub))
+
+    def _hold(self, statement: Statement) -> None:
+        self.statement = statement
+        self._form = None if statement.volatile else self.assemble()
+
+    def assemble(self, *, exact: bool = False) -> Form:
+        with np.errstate(all="ignore"):
+            return self.statement.build(Builder(exact=exact))
+
+    @property
+    def form(self) -> Form:
+        """The problem in kktlab's one form, at the present values of any parameters."""
+        return self._form or self.assemble()
+
+    def __repr__(self) -> str:
+        form = self.form
+        variables = ", ".join(v.name for v in form.variables[:8] if not v.hidden)
+        count = sum(constraint.source == "user" for constraint in form.constraints)
+        sense = "maximise" if form.maximize else "minimise"
+        return (
+            f"<{self.statement.title or 'Problem'}: {sense} over {variables}; {count} constraints>"
+        )
+
+
+def library_of(value: Any) -> str:
+    """The package that defines the object's class or its first foreign base, without importing."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((name for name in packages if name in ("cvxpy", "sympy")), "")
+
+
+def as_problem(problem: Any) -> Problem:
+    if isinstance(problem, Problem):
+        return problem
+    if library_of(problem) == "cvxpy" and hasattr(problem, "objective"):
+        from kktlab.frontends.cvxpy import from_problem
+
+        return Problem.from_statement(from_problem(problem))
+    raise InputError(
+        f"Expected a kktlab.Problem or a cvxpy.Problem, but got {type(problem).__name__}."
+    )
+
+
+def _named(entries: Any, letter: str) -> dict[str, Any]:
+    if entries is None:
+        return {}
+    if isinstance(entries, Mapping):
+        return {str(name): entry for name, entry in entries.items()}
+    listed = entries if isinstance(entries, (list, tuple)) else [entries]
+    return {f"{letter}{number}": entry for number, entry in enumerate(listed, start=1)}
