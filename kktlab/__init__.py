@@ -1,0 +1,64 @@
+"""Is this solution of a convex problem really optimal? See `verify`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kktlab.api import residuals, solve, verify
+    from kktlab.certificate import Certificate
+    from kktlab.certify import Condition, Finding, Verdict
+    from kktlab.errors import InputError, KKTError, SolverError, UnsupportedError
+    from kktlab.model import Solution
+    from kktlab.problem import Problem
+    from kktlab.registry import register, register_solver
+
+# Each name's module loads on first use, which keeps `import kktlab` quick.
+_MODULES = {
+    "Certificate": "certificate",
+    "Condition": "certify",
+    "Finding": "certify",
+    "InputError": "errors",
+    "KKTError": "errors",
+    "Problem": "problem",
+    "Solution": "model",
+    "SolverError": "errors",
+    "UnsupportedError": "errors",
+    "Verdict": "certify",
+    "register": "registry",
+    "register_solver": "registry",
+    "residuals": "api",
+    "solve": "api",
+    "verify": "api",
+}
+_SUBMODULES = ("functions", "model", "problems", "testing")
+
+__all__ = [
+    "Certificate",
+    "Condition",
+    "Finding",
+    "InputError",
+    "KKTError",
+    "Problem",
+    "Solution",
+    "SolverError",
+    "UnsupportedError",
+    "Verdict",
+    "register",
+    "register_solver",
+    "residuals",
+    "solve",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

@@ -1,0 +1,159 @@
+"""`solve`, `verify` and `residuals`."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from kktlab.certificate import Certificate
+from kktlab.certify import Ledger, Residuals, assess
+from kktlab.certify.conditions import pointwise
+from kktlab.certify.dual import Lagrangian
+from kktlab.errors import InputError
+from kktlab.evidence.context import Search
+from kktlab.evidence.diagnosis import diagnose
+from kktlab.evidence.local import recover_locally
+from kktlab.evidence.search import Plan
+from kktlab.model import Form, Solution, to_claim, to_solution
+from kktlab.problem import Problem, as_problem, library_of
+from kktlab.registry import registered_solvers
+from kktlab.solvers import Answer, solve_accurately, solve_with
+
+DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
+
+
+def solve(
+    problem: Any,
+    solver: str | Callable[..., Any] | None = None,
+    *,
+    time_limit: float | None = None,
+    **options: Any,
+) -> Solution:
+    """Primal and dual variables by name, in the textbook's signs. `options` go to the solver.
+
+    By default that is the problem's own solver, or else Clarabel (scipy, for smooth problems with
+    no conic form) on a well-scaled copy. A solver's name gives that solver's own answer at its own
+    settings. A function is called as `solver(problem, **options)`.
+    """
+    _check_positive("time_limit", time_limit, optional=True)
+    held = as_problem(problem)
+    if isinstance(solver, str):
+        solver = registered_solvers().get(solver.upper(), solver.upper())
+    if callable(solver):
+        return _as_solution(solver(problem, **options))
+    if solver is None and held.statement.solver is not None:
+        return _as_solution(held.statement.solver(**options))
+    if not (solver is None or isinstance(solver, str)):
+        raise InputError(f"solver must be a name or a function, but is {type(solver).__name__}.")
+    form = held.form
+    with np.errstate(all="ignore"):
+        if solver is None:
+            answer = solve_accurately(form, None, time_limit, **options)
+        else:
+            answer = solve_with(form, solver, time_limit, **options)
+        return _from_answer(form, answer, solver or "")
+
+
+def verify(
+    problem: Any,
+    solution: Solution | Mapping[Any, Any] | None = None,
+    tol: float = 1e-6,
+    atol: float | None = None,
+    prove: bool = False,
+    time_limit: float | None = None,
+) -> Certificate:
+    """Judge a solution, a point alone, or a solved cvxpy problem as it stands.
+
+    `tol` is relative, and `atol` is an absolute allowance on the objective. The search for
+    evidence stops after `time_limit` seconds.
+    """
+    _check_positive("time_limit", time_limit, optional=True)
+    deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
+    held, claimed = as_problem(problem), _claimed(problem, solution)
+    with np.errstate(all="ignore"):
+        search = Search(_ledger(held, claimed, tol, atol), deadline)
+        Plan(search, held.statement, claimed.slopes).run()
+        findings = diagnose(search, _stale_parameters(problem, solution))
+        return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
+
+
+def residuals(
+    problem: Any,
+    solution: Solution | Mapping[Any, Any] | None = None,
+    tol: float = 1e-6,
+    atol: float | None = None,
+) -> Residuals:
+    """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
+    held, claimed = as_problem(problem), _claimed(problem, solution)
+    with np.errstate(all="ignore"):
+        ledger = _ledger(held, claimed, tol, atol)
+        if ledger.claimed is None:
+            raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
+        ledger.local = recover_locally(Search(ledger, math.inf))
+        return pointwise(ledger)
+
+
+def _ledger(problem: Problem, solution: Solution, tol: float, atol: float | None) -> Ledger:
+    _check_positive("tol", tol, below=1)
+    _check_positive("atol", atol or None, optional=True)
+    form = problem.form
+    return Ledger(form, to_claim(form, solution), float(tol), atol)
+
+
+def _check_positive(
+    name: str, value: Any, *, optional: bool = False, below: float = math.inf
+) -> None:
+    if not ((optional and value is None) or (isinstance(value, Real) and 0 < float(value) < below)):
+        limit = "finite" if below == math.inf else f"below {below}"
+        raise InputError(f"{name} must be a number that is positive and {limit}, but is {value!r}.")
+
+
+def _claimed(problem: Any, solution: Any) -> Solution:
+    if solution is not None:
+        return _as_solution(solution)
+    if library_of(problem) != "cvxpy":
+        raise InputError("There is no solution to check. Pass one, or kktlab.solve(problem).")
+    from kktlab.frontends.cvxpy import solution_of
+
+    return solution_of(problem)
+
+
+def _stale_parameters(problem: Any, solution: Any) -> Callable[[], list[str]]:
+    if solution is not None:
+        return list
+    from kktlab.frontends.cvxpy import stale_parameters
+
+    return lambda: stale_parameters(problem)
+
+
+def _as_solution(solution: Any) -> Solution:
+    if isinstance(solution, Solution):
+        return solution
+    if isinstance(solution, Mapping):
+        return Solution(solution)
+    raise InputError(
+        "A solution is a kktlab.Solution or a dict of values, as in {'x': [0.5, 0.5]}, "
+        f"but this is {type(solution).__name__}."
+    )
+
+
+def _from_answer(form: Form, answer: Answer, solver: str) -> Solution:
+    is_ray = answer.status in ("infeasible", "unbounded", "infeasible_or_unbounded")
+    point = None if is_ray or answer.point is None else form.evaluate(answer.point)
+    dual = answer.dual and Lagrangian(form, answer.dual, objective=not is_ray)
+    value = None if point is None else form.in_users_sense(form.objective(point)[0])
+    return to_solution(
+        form,
+        point,
+        dual.dual.rows if dual else None,
+        dual.forces if dual else (),
+        status=answer.status,
+        value=value,
+        solver=solver,
+        slopes=dual.dual.slopes if dual else (),
+    )

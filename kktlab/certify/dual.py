@@ -1,0 +1,136 @@
+"""Dual points: the Lagrangian's gradient, and the lower bound that a stationary one gives.
+
+Each function is replaced by an affine minorant, times its weight: the coefficient that the
+objective, the rows and the functions outside it put on its value. If every weight is at least zero,
+
+    f(x) >= value + <residual, x>      for every feasible x,
+
+which bounds the optimal value once the residual is zero. This is weak duality, and it needs
+nothing of the problem but that each function lies above its minorant.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from kktlab.certify.primal import Point
+from kktlab.certify.tolerances import ROUNDING, noise
+from kktlab.functions import Minorant
+from kktlab.model import Dual, Form
+from kktlab.numbers import EPS, Array
+
+
+def admissible(form: Form, multipliers: Array) -> Array:
+    """Zero in place of each multiplier whose sign points at an infinite limit."""
+    return np.where(np.isinf(np.where(multipliers > 0, form.upper, form.lower)), 0, multipliers)
+
+
+class Lagrangian:
+    """A dual point, evaluated from the problem's data. Without the objective it is a Farkas ray."""
+
+    def __init__(self, form: Form, dual: Dual, *, objective: bool = True) -> None:
+        self.form, self.dual, self.has_objective = form, dual, objective
+        self.multipliers = admissible(form, dual.rows)
+        self.residual = form.rows.adjoint(self.multipliers, form.cost * objective)
+        self.minorants: list[Minorant] = []
+        self.weights: list[Array] = []
+        self.forces: list[Array] = []
+        for term, parameter in zip(reversed(form.terms), reversed(dual.slopes), strict=True):
+            minorant = term.function.minorant(parameter)
+            weight = self.residual[term.out]
+            if form.convex:  # a negative weight stays behind, as a residual
+                weight = np.maximum(weight, 0)
+            self.residual[term.out] -= weight
+            self.minorants.append(minorant)
+            self.weights.append(weight)
+            self.forces.append(_weighted(weight, minorant.slope))
+            term.argument.adjoint(self.forces[-1].ravel(), self.residual)
+        for found in (self.minorants, self.weights, self.forces):
+            found.reverse()
+
+    @cached_property
+    def terms(self) -> Array:
+        """How large the terms summed in each entry of the residual are."""
+        form = self.form
+        total = np.abs(form.cost) * self.has_objective
+        form.rows.adjoint(np.abs(self.multipliers), total, np.abs)
+        for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
+            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
+        return total
+
+    @cached_property
+    def unmet(self) -> Array:
+        """The entries whose residual is above rounding.
+
+        A variable inside a function is held to the rounding error of the sum itself: features
+        such as `t` and `t^2` of a timestamp differ by 1e-12, and that is information.
+        """
+        form = self.form
+        longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
+        share = np.where(form.in_functions, noise(longest), ROUNDING)
+        return np.asarray(~(np.abs(self.residual) <= share * self.terms))
+
+    @cached_property
+    def limits(self) -> Array:
+        """The limit that each multiplier presses on; zero where the multiplier is."""
+        limit = np.where(self.multipliers > 0, self.form.upper, self.form.lower)
+        return np.where(self.multipliers == 0, 0, limit)
+
+    @cached_property
+    def value(self) -> float:
+        """`L*`, less the rounding error of computing it; -inf if it bounds nothing."""
+        form = self.form
+        if not form.convex or self.unmet.any():
+            return -np.inf
+        parts = [
+            form.objective.const * self.has_objective,
+            self.multipliers * form.rows.const,
+            -self.multipliers * self.limits,
+        ]
+        for term, weight, minorant, force in zip(
+            form.terms, self.weights, self.minorants, self.forces, strict=True
+        ):
+            parts += [force.ravel() * term.argument.const, -_weighted(weight, minorant.conjugate)]
+        summands = np.concatenate(parts)
+        value = float(summands.sum() - noise(len(summands)) * np.abs(summands).sum())
+        return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
+
+    def bound(self, reach: Array) -> float:
+        """The lower bound, after charging what rounding left over at variables as large as `reach`.
+
+        Huge multipliers that cancel make any residual look like rounding; this makes them pay.
+        """
+        if self.value == -np.inf:
+            return -np.inf
+        bound = self.value - float((np.abs(self.residual) + EPS * self.terms) @ reach)
+        return bound if np.isfinite(bound) else -np.inf
+
+    @cached_property
+    def reliance(self) -> float:
+        """The relative change to the data that makes the residual exactly zero."""
+        shares = np.abs(self.residual) / np.where(self.terms > 0, self.terms, 1)
+        return float(shares.max(initial=0)) + EPS * bool(self.terms.any())
+
+    # The duality gap at a point is the sum of these two, and <residual, x>.
+
+    def row_gaps(self, point: Point) -> Array:
+        """`-lambda g`: complementary slackness."""
+        return _weighted(self.multipliers, self.limits - point.rows)
+
+    def function_gaps(self, point: Point) -> Array:
+        """The Fenchel gap `phi(u) + phi*(s) - <s, u>` of each function value, over `z`."""
+        gaps = np.zeros(self.form.width)
+        for term, u, weight, minorant in zip(
+            self.form.terms, point.arguments, self.weights, self.minorants, strict=True
+        ):
+            tangent = (minorant.slope * u).sum(axis=1) - minorant.conjugate
+            gaps[term.out] = _weighted(weight, point.z[term.out] - tangent)
+        return gaps
+
+
+def _weighted(weight: Array, values: Array) -> Array:
+    """`weight[i] * values[i]`, and zero where the weight is, even if the value is infinite."""
+    weight = weight.reshape(-1, *[1] * (values.ndim - 1))
+    return np.asarray(weight * values if weight.all() else np.where(weight, weight * values, 0))

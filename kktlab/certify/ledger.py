@@ -1,0 +1,210 @@
+"""The ledger: the only way in for evidence. It checks each piece, and keeps what holds."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from kktlab.certify.assessment import Evidence
+from kktlab.certify.dual import Lagrangian
+from kktlab.certify.primal import Point
+from kktlab.certify.rays import improves_forever
+from kktlab.certify.sizes import objective_rounding, objective_size, variable_sizes
+from kktlab.certify.tolerances import RAY_ROUNDING, ROUNDING, ZERO_AT_MOST, ZERO_EXCEEDED
+from kktlab.model import Claim, Dual, Form
+from kktlab.model.dual import Supplied, split
+from kktlab.numbers import Array
+
+
+class Ledger:
+    """All values are in the form's sense, which is minimisation."""
+
+    def __init__(self, form: Form, claim: Claim, tol: float, atol: float | None = None) -> None:
+        self.form, self.claim, self.tol, self.atol = form, claim, tol, atol
+        self.claimed = None if claim.point is None else Point(form, claim.point)
+        self.witness: Point | None = None
+        self.bounds: list[Lagrangian] = []
+        self.repaired: Lagrangian | None = None
+        self.local: Dual | None = None
+        self.farkas: Lagrangian | None = None
+        self.direction: Array | None = None
+        self._zero_levels: tuple[Point | None, tuple[float, float, float]] | None = None
+
+    @cached_property
+    def supplied(self) -> Supplied:
+        return split(self.form, self.claim.multipliers)
+
+    @cached_property
+    def sizes(self) -> Array:
+        at = np.zeros(self.form.width) if self.claimed is None else self.claimed.z
+        return variable_sizes(self.form, at)
+
+    # ------------------------------------------------------------------ offers
+
+    def offer_point(self, point: Array, rounding: float = ROUNDING) -> Point:
+        """Evaluates a point, and keeps it if it is the best feasible one so far."""
+        if self.claimed is not None and point is self.claimed.z:
+            checked = self.claimed
+        else:
+            checked = Point(self.form, point, min(rounding, ROUNDING))
+        if checked.is_witness and self._upper_from(checked) < self.upper:
+            self.witness = checked
+        return checked
+
+    def offer_dual(self, dual: Dual) -> Lagrangian:
+        """Evaluates a dual point, and keeps it if it bounds the optimal value."""
+        checked = Lagrangian(self.form, dual)
+        if checked.value > -np.inf:
+            self.bounds.append(checked)
+        return checked
+
+    def offer_repaired(self, dual: Dual) -> None:
+        """A dual point to stand for the supplied multipliers. The verdict checks how near it is."""
+        known = (bound for bound in self.bounds if bound.dual is dual)
+        self.repaired = next(known, None) or self.offer_dual(dual)
+
+    def offer_farkas(self, dual: Dual) -> Lagrangian:
+        """Keeps a dual point that bounds the objective zero from below by a positive number."""
+        checked = Lagrangian(self.form, dual, objective=False)
+        if checked.bound(self.sizes) > 0:
+            self.farkas = checked
+        return checked
+
+    def offer_direction(self, direction: Array) -> None:
+        if improves_forever(self.form, direction):
+            self.direction = direction
+
+    def offer(self, evidence: Evidence) -> None:
+        for dual in evidence.duals:
+            self.offer_dual(dual)
+        for point in evidence.points:
+            self.offer_point(point)
+        if evidence.repaired is not None:
+            self.offer_repaired(evidence.repaired)
+        if evidence.farkas is not None:
+            self.offer_farkas(evidence.farkas)
+        if evidence.direction is not None:
+            self.offer_direction(evidence.direction)
+        self.local = evidence.local
+
+    def evidence(self) -> Evidence:
+        best = self.best_bound
+        return Evidence(
+            points=() if self.witness is None else (self.witness.z,),
+            duals=() if best is None else (best.dual,),
+            repaired=None if self.repaired is None else self.repaired.dual,
+            local=self.local,
+            farkas=None if self.farkas is None else self.farkas.dual,
+            direction=self.direction,
+        )
+
+    # --------------------------------------------------------------- enclosure
+
+    def lower_from(self, bound: Lagrangian) -> float:
+        near = self.witness or self.claimed
+        if near is None:
+            return bound.bound(self.sizes)
+        # Only the multipliers of rows can grow without a conjugate's penalty.
+        needs_sizes = bound.multipliers.any()
+        return bound.bound(
+            np.maximum(near.magnitude, self.sizes) if needs_sizes else near.magnitude
+        )
+
+    @property
+    def best_bound(self) -> Lagrangian | None:
+        return max(self.bounds, key=self.lower_from, default=None)
+
+    @property
+    def lower(self) -> float:
+        return max(map(self.lower_from, self.bounds), default=-np.inf)
+
+    def _upper_from(self, witness: Point) -> float:
+        """Its objective, plus the price of whatever rounding-level violation it has."""
+        best = self.best_bound if self.form.rows.size else None
+        price = 0 if best is None else np.abs(best.multipliers) @ witness.worst_violation.clip(0)
+        return witness.objective_range[1] + float(price)
+
+    @property
+    def upper(self) -> float:
+        return np.inf if self.witness is None else self._upper_from(self.witness)
+
+    @property
+    def reliance(self) -> float:
+        """The largest relative change to the data that the evidence needs in order to be exact."""
+        used = (self.witness, self.farkas or self.best_bound)
+        shares = [piece.reliance for piece in used if piece is not None]
+        return min(max([*shares, RAY_ROUNDING * (self.direction is not None)]), ROUNDING)
+
+    # -------------------------------------------------------------- tolerances
+
+    @cached_property
+    def broken_rows(self) -> Array:
+        """The rows that the claimed point breaks by more than `tol`."""
+        assert self.claimed is not None
+        within = self.claimed.plainly_within(self.tol)
+        return ~(within if within.all() else self.claimed.within(self.tol, self.sizes))
+
+    def relative_allowance(self, value: float) -> float:
+        """How far an objective may be from an optimal value of `value`."""
+        if not np.isfinite(value):
+            return 0.0
+        if self.form.logarithmic:
+            users = self.form.in_users_sense(value)
+            return float(np.log1p(max(self.tol, (self.atol or 0) / users if users else 0)))
+        return max(self.tol * abs(value), self.atol or 0)
+
+    @property
+    def zero_levels(self) -> tuple[float, float, float]:
+        """The objective's size; the most that is zero to rounding; the least that is surely not.
+
+        These are taken at the witness, since a wild claim would inflate them.
+        """
+        if self._zero_levels is None or self._zero_levels[0] is not self.witness:
+            is_claim = self.witness is None or self.witness is self.claimed
+            sizes = self.sizes if is_claim else variable_sizes(self.form, self.witness.z)
+            size = objective_size(self.form, sizes)
+            size = size if np.isfinite(size) else 0.0
+            at_most, exceeded = (
+                min(100 * share * size, objective_rounding(self.form, sizes, share))
+                for share in (ZERO_AT_MOST, ZERO_EXCEEDED)
+            )
+            self._zero_levels = self.witness, (size, at_most, exceeded)
+        return self._zero_levels[1]
+
+    @property
+    def may_be_zero(self) -> bool:
+        """Whether the enclosure leaves room for an optimal value of zero."""
+        lower, upper = self.lower, self.upper
+        if self.form.logarithmic or 0 < upper - lower < self.tol * min(abs(lower), abs(upper)):
+            return False
+        size, _, exceeded = self.zero_levels
+        return lower <= exceeded and upper >= -ZERO_EXCEEDED * size
+
+    @property
+    def is_zero(self) -> bool:
+        """Whether the evidence pins the optimal value to zero, to rounding."""
+        if not (np.isfinite([self.lower, self.upper]).all() and self.may_be_zero):
+            return False
+        size, at_most, _ = self.zero_levels
+        return self.lower >= -100 * ZERO_AT_MOST * size and self.upper <= at_most
+
+    def accepts(self, excess: float, value: float) -> bool:
+        """Whether an objective `excess` away from the optimal value `value` is within tolerance."""
+        if excess <= self.relative_allowance(value):
+            return True
+        return self.is_zero and excess <= self.tol * self.zero_levels[0]
+
+    def refuses(self, objective: float, excess: float, value: float) -> bool:
+        """Whether an objective `excess` beyond the bound `value` is surely out of tolerance."""
+        if not excess > self.relative_allowance(value):
+            return False
+        return not (self.may_be_zero and abs(objective) <= self.tol * self.zero_levels[0])
+
+    @property
+    def allowance(self) -> float:
+        """The tolerance on the objective, as well as the evidence can place the optimal value."""
+        near = self.witness or self.claimed
+        value = self.lower if near is None else near.objective
+        allowance = self.relative_allowance(value)
+        return max(allowance, self.tol * self.zero_levels[0]) if self.is_zero else allowance

@@ -1,0 +1,89 @@
+"""Whether the supplied multipliers are right."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from kktlab.certify.dual import Lagrangian
+from kktlab.certify.ledger import Ledger
+from kktlab.certify.tolerances import REPAIR
+from kktlab.numbers import Array
+
+
+def row_levers(ledger: Ledger) -> Array:
+    """The size of each row, which turns its multiplier into units of the objective."""
+    return ledger.form.rows.terms(ledger.sizes)
+
+
+def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
+    """How far `repaired` is from the supplied multipliers, and how far it may be."""
+    form, supplied = ledger.form, ledger.supplied
+    levers = row_levers(ledger) * supplied.known_rows
+    change = float(np.abs(repaired.multipliers - supplied.rows) @ levers)
+    size = float(np.minimum(np.abs(repaired.multipliers), np.abs(supplied.rows)) @ levers)
+    for term, given, found in zip(form.terms, supplied.forces, repaired.forces, strict=True):
+        known = supplied.known_values[term.out]
+        if known.any():
+            lever = np.linalg.norm(term.argument.terms(ledger.sizes).reshape(term.shape), axis=1)
+            change += float(np.linalg.norm(found - given, axis=1) @ (lever * known))
+            size += float(np.linalg.norm(found, axis=1) @ (lever * known))
+    # Multipliers that should all be zero have no size of their own.
+    return change, REPAIR * math.sqrt(ledger.tol) * size + ledger.allowance
+
+
+def is_near_supplied(ledger: Ledger, repaired: Lagrangian) -> bool:
+    change, allowed = repair_size(ledger, repaired)
+    return change <= allowed
+
+
+def closes_gap(ledger: Ledger, bound: Lagrangian) -> bool:
+    """Whether this dual point bounds the optimal value within the tolerance."""
+    lower, reference = ledger.lower_from(bound), ledger.upper
+    claimed = ledger.claimed
+    # A claim that passes as optimal stands for the optimal value as well as the witness does.
+    if claimed is not None and ledger.accepts(reference - claimed.objective, reference):
+        reference = min(reference, claimed.objective)
+    return ledger.accepts(reference - lower, lower)
+
+
+def multipliers_ok(ledger: Ledger) -> bool | None:
+    if ledger.claimed is None or not ledger.claim.multipliers:
+        return None
+    repaired = ledger.repaired
+    if repaired is None:
+        return False
+    holds = closes_gap(ledger, repaired) if ledger.form.convex else is_kkt(ledger, repaired)
+    return holds and is_near_supplied(ledger, repaired)
+
+
+def pointwise_allowance(ledger: Ledger, cost: float) -> float:
+    """The allowance where no enclosure says whether the optimal value is zero."""
+    assert ledger.claimed is not None
+    objective = ledger.claimed.objective
+    allowance = ledger.relative_allowance(objective)
+    if cost <= allowance or ledger.form.logarithmic:
+        return allowance
+    at_zero = ledger.tol * ledger.zero_levels[0]
+    return max(allowance, at_zero) if abs(objective) <= at_zero else allowance
+
+
+def is_kkt(ledger: Ledger, dual: Lagrangian) -> bool:
+    """Whether all that keeps the claimed point from stationarity and slackness costs `tol`.
+
+    Without convexity a gap can vanish by chance, so a tangent taken away from the point is also
+    charged for the change of slope on the way there.
+    """
+    form, point = ledger.form, ledger.claimed
+    assert point is not None
+    gaps = np.abs(dual.row_gaps(point))[point.violation < 0].sum()
+    cost = float(gaps + np.abs(dual.function_gaps(point)).sum())
+    cost += float((np.abs(dual.residual) + np.finfo(float).eps * dual.terms) @ ledger.sizes)
+    for term, u, at, weight, minorant in zip(
+        form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
+    ):
+        if term.function.by_tangent:
+            turn = (minorant.slope - term.function.minorant(u).slope) * (at - u)
+            cost += float(np.abs(weight) @ np.abs(turn).sum(axis=1)) / 2
+    return cost <= pointwise_allowance(ledger, cost)

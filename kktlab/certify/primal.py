@@ -1,0 +1,133 @@
+"""Points: whether one is feasible, and the upper bound that a feasible one gives."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.certify.sizes import row_constants
+from kktlab.certify.tolerances import ROUNDING, SIZE_BESIDE_CONSTANT, noise
+from kktlab.model import Form
+from kktlab.numbers import Array
+
+Interval = tuple[Array, Array]
+
+
+class Point:
+    """A point, evaluated from the problem's data."""
+
+    def __init__(self, form: Form, point: Array, rounding: float = ROUNDING) -> None:
+        self.form, self.rounding = form, rounding
+        self.z = np.where(form.computed, 0.0, point)
+        self.arguments = []
+        for term in form.terms:
+            self.arguments.append(term.at(self.z))
+            self.z[term.out] = term.function.value(self.arguments[-1])
+        self.magnitude = np.where(np.isfinite(self.z), np.abs(self.z), 0)
+        self.rows = form.rows(self.z)
+
+    @cached_property
+    def objective(self) -> float:
+        return float(self.form.objective(self.z)[0])
+
+    @cached_property
+    def violation(self) -> Array:
+        """By how much each row is beyond its limits; negative for its slack."""
+        return _beyond(self.form, self.rows, self.rows)
+
+    @cached_property
+    def row_terms(self) -> Array:
+        """How large the terms that each row compares are."""
+        limit = np.where(self.rows > self.form.upper, self.form.upper, self.form.lower)
+        broken = np.where(self.violation > 0, np.abs(limit), 0)
+        return np.asarray(self.form.rows.terms(self.magnitude) + broken)
+
+    # ------------------------------------------------- as evidence: to rounding
+
+    @cached_property
+    def _rounded(self) -> Interval:
+        return self._enclose(self.magnitude, 0.0)
+
+    @cached_property
+    def objective_range(self) -> tuple[float, float]:
+        """The objective, widened by the rounding error of computing it."""
+        low, high = _widened(self.form.objective, self._rounded, self.magnitude, 0.0)
+        return float(low[0]), float(high[0])
+
+    @cached_property
+    def worst_violation(self) -> Array:
+        """The violation of each row if rounding has hidden as much as it can."""
+        if not self.form.terms:
+            return np.asarray(self.violation + noise(self.form.width) * self.row_terms)
+        low, high = _widened(self.form.rows, self._rounded, self.magnitude, 0.0)
+        return _beyond(self.form, low, high)
+
+    @cached_property
+    def unmet(self) -> Array:
+        """The rows that keep this point from being a witness.
+
+        A linear row may be off by rounding. A curved row must hold with a margin, or exactly:
+        where there is no interior, missing it by 1e-12 can gain 1e-6 in the objective.
+        """
+        form = self.form
+        met = self.violation <= self.rounding * self.row_terms
+        if form.terms:
+            margin = (self.worst_violation - self.violation) * (self.rounding / noise(form.width))
+            met |= (self.violation <= margin) & np.isfinite(margin)
+            met = np.where(form.curved_rows, self.worst_violation <= 0, met)
+        return np.asarray(~met)
+
+    @cached_property
+    def is_witness(self) -> bool:
+        finite = np.isfinite(self.z).all() and not self.unmet.any()
+        return bool(finite and np.isfinite(self.objective_range).all())
+
+    @cached_property
+    def reliance(self) -> float:
+        """The relative change to the data that makes a witness exactly feasible."""
+        shares = self.worst_violation / np.where(self.row_terms > 0, self.row_terms, 1)
+        return min(float(shares.max(initial=0)), self.rounding)
+
+    # ------------------------------------------------------ as a claim: to `tol`
+
+    def plainly_within(self, tol: float) -> Array:
+        """The rows that hold within `tol` of their own terms, with no need for sizes."""
+        if (self.violation <= 0).all():
+            return np.ones(len(self.rows), dtype=bool)
+        return np.asarray(self.violation <= tol * self.row_terms)
+
+    def within(self, tol: float, sizes: Array) -> Array:
+        """The rows that would hold if everything in them moved by `tol` of its size."""
+        form = self.form
+        sizes = np.where(form.computed, self.magnitude, sizes)
+        low, high = form.rows.enclose(*self._enclose(sizes, tol))
+        weight = np.where(row_constants(form) > 0, SIZE_BESIDE_CONSTANT, 1)
+        slack = tol * np.maximum(self.row_terms, weight * form.rows.linear(sizes, np.abs))
+        return np.asarray(self.plainly_within(tol) | (_beyond(form, high, low) <= slack))
+
+    def _enclose(self, sizes: Array, share: float) -> Interval:
+        """Bounds on `z` when each function's argument may move by `share` of its terms."""
+        low, high = self.z.copy(), self.z.copy()
+        for term in self.form.terms:
+            least, most = _widened(term.argument, (low, high), sizes, share)
+            least, most = term.function.enclose(least.reshape(term.shape), most.reshape(term.shape))
+            error = noise(term.shape[1])
+            least, most = least * (1 - error * np.sign(least)), most * (1 + error * np.sign(most))
+            low[term.out] = np.where(np.isnan(least), -np.inf, least)
+            high[term.out] = np.where(np.isnan(most), np.inf, most)
+        return low, high
+
+
+def _widened(rows: Affine, box: Interval, sizes: Array, share: float) -> Interval:
+    low, high = rows.enclose(*box)
+    spread = (share + noise(min(rows.stored, rows.width))) * rows.terms(sizes)
+    return low - spread, high + spread
+
+
+def _beyond(form: Form, low: Array, high: Array) -> Array:
+    """`max(high - upper, lower - low)`, where an infinite limit is none and NaN is a violation."""
+    above = np.where(form.upper < np.inf, high - form.upper, -np.inf)
+    beyond = np.maximum(above, np.where(form.lower > -np.inf, form.lower - low, -np.inf))
+    return np.where(np.isnan(beyond), np.inf, beyond)

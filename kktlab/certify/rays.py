@@ -1,0 +1,49 @@
+"""Directions along which the objective falls without end."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.certify.primal import Point
+from kktlab.certify.tolerances import RAY_DESCENT, RAY_ROUNDING
+from kktlab.functions import Hinge
+from kktlab.model import Form
+from kktlab.numbers import Array
+
+
+def recession_form(form: Form) -> Form:
+    """The problem seen from infinitely far away: its feasible points are the rays of `form`."""
+    terms, limits = [], []
+    for term in form.terms:
+        argument = _without_constant(term.argument)
+        growth, held = term.function.recession(argument, len(term.out))
+        if growth is None:
+            growth, argument = Hinge(), Affine.constant(np.zeros(len(term.out)))
+        terms.append(replace(term, function=growth, argument=argument))
+        limits += held
+    added = sum(limit.size for limit in limits)
+    return replace(
+        form,
+        objective=_without_constant(form.objective),
+        terms=tuple(terms),
+        rows=Affine.stack([_without_constant(form.rows), *limits]),
+        lower=np.r_[np.where(form.lower > -np.inf, 0, -np.inf), np.full(added, -np.inf)],
+        upper=np.r_[np.where(form.upper < np.inf, 0, np.inf), np.zeros(added)],
+        logarithmic=False,
+    )
+
+
+def improves_forever(form: Form, direction: Array) -> bool:
+    """Whether every feasible point stays feasible along `direction` while the objective falls."""
+    if not form.convex:
+        return False
+    ray = Point(recession_form(form), direction, RAY_ROUNDING)
+    descent = RAY_DESCENT * float(np.abs(form.cost) @ ray.magnitude)
+    return ray.is_witness and ray.objective_range[1] < -descent
+
+
+def _without_constant(rows: Affine) -> Affine:
+    return rows.with_const(rows.const * 0)

@@ -1,0 +1,188 @@
+"""How large the variables and the objective are, in the problem's own units.
+
+`x >= 0` has no constant to compare a violation with, and an optimal value of zero has no size.
+Both take their measure from the constants elsewhere in the problem. Every size here changes with
+its variable's units, and none with the units of a constraint.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.affine import Affine, pattern
+from kktlab.model import Form, Term
+from kktlab.numbers import Array
+
+FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
+MAX_STEPS = 60  # how many rows away from a constant a size is carried
+DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
+NEGLIGIBLE = 1e-10  # ...but a remainder this small is rounding, and no measure of anything
+
+
+def variable_sizes(form: Form, z: Array) -> Array:
+    """For each entry of `z`: roughly the least change that alters a constant's row by its size.
+
+    Rows without constants hand sizes on. Plain bounds and far limits, which often stand for
+    "positive" or "unlimited", are asked last. What no constant reaches has no units, and size 1.
+    """
+    at = np.where(np.isfinite(z), np.abs(z), 0)
+    constants = row_constants(form)
+    varying = form.rows.linear(at, np.abs)
+    is_limit = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
+    is_far = is_limit & (varying < FAR * constants)
+    is_bound = np.zeros(form.rows.size, dtype=bool)
+    is_bound[form.rows.singletons[0]] = True
+    is_floor = is_bound & ~is_limit
+    measure = np.where(constants > 0, constants + varying, 0)
+
+    anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
+    for term in form.terms:
+        own = np.abs(term.argument.const) + term.function.unit()
+        if own.any():
+            anchors.append((term.argument, (own + term.argument.linear(at, np.abs)) * (own > 0)))
+    caps = _implied(form, [(form.rows, np.where(is_far, measure, 0))])
+    sizes = _implied(form, anchors)
+    sizes = _spread(form, np.where(caps > 0, np.minimum(sizes, caps), sizes), constants == 0)
+    for fallback in (
+        lambda: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
+        lambda: _where_costs_balance(form, sizes),
+        lambda: caps,
+        lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
+        lambda: 1.0 * ~form.computed,
+    ):
+        if not sizes.all():
+            sizes = _spread(form, np.where(sizes > 0, sizes, fallback()), constants == 0)
+    return np.maximum(np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1)), at)
+
+
+def row_constants(form: Form) -> Array:
+    """The size of each row's constant; with two limits, the smaller that is not zero."""
+    below, above = np.abs(form.lower - form.rows.const), np.abs(form.upper - form.rows.const)
+    least = np.minimum(np.where(below, below, np.inf), np.where(above, above, np.inf))
+    return np.where(least < np.inf, least, 0)
+
+
+def objective_size(form: Form, sizes: Array) -> float:
+    """The size that the constants give the objective, less what a variable simply absorbs."""
+    return _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
+
+
+def objective_rounding(form: Form, sizes: Array, share: float) -> float:
+    """How much the objective can change when every constant moves by `share` of itself."""
+    constants = [np.abs(term.argument.const) for term in form.terms]
+    return _objective_change(form, sizes, constants, share)
+
+
+def _objective_change(form: Form, sizes: Array, constants: list[Array], share: float) -> float:
+    change = sizes * share
+    for term, own in zip(form.terms, constants, strict=True):
+        own = own.reshape(term.shape)
+        inherited = term.argument.linear(change, np.abs).reshape(term.shape)
+        nested = term.argument.touches(form.computed).reshape(term.shape)
+        spread = np.where(own.any(axis=1, keepdims=True) & ~nested, own * share, inherited)
+        change[term.out] = _variation(term, spread)
+    return float(np.abs(form.cost) @ change + share * abs(form.objective.const[0]))
+
+
+def _variation(term: Term, spread: Array) -> Array:
+    """How much the function's values change over arguments of this size."""
+    spread = np.minimum(spread, term.function.unit() or np.inf)
+    low, high = term.function.enclose(spread / 2, spread)
+    # Where it is not finite a logarithm has met its pole, and logarithms have no units.
+    return np.where(spread.any(axis=1), np.where(np.isfinite(high - low), high - low, 1), 0)
+
+
+def _implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
+    """For each column, the harmonic mean of `measure / |coefficient|` over the measured rows."""
+    counts, weights = np.zeros(form.width), np.zeros(form.width)
+    for rows, measure in measured:
+        if measure.any():
+            rows.adjoint(pattern(measure), counts, pattern)
+            rows.adjoint(1 / np.where(measure > 0, measure, np.inf), weights, np.abs)
+    implied = counts / np.where(weights > 0, weights, np.inf)
+    return np.where(np.isfinite(implied), implied, 0)
+
+
+def _mean_term(rows: Affine, sizes: Array) -> Array:
+    counts = np.maximum(rows.linear(pattern(sizes), pattern), 1)
+    return np.asarray(rows.linear(sizes, np.abs) / counts)
+
+
+def _spread(form: Form, sizes: Array, is_homogeneous: Array) -> Array:
+    """Carry sizes to the entries that have none: through functions, rows, and last the objective."""
+    for _ in range(MAX_STEPS):
+        known = np.count_nonzero(sizes)
+        if known in (0, form.width):
+            break
+        measured = []
+        for term in form.terms:
+            if not sizes[term.out].all():
+                spread = term.argument.terms(sizes).reshape(term.shape)
+                values = sizes[term.out]
+                sizes[term.out] = np.where(values > 0, values, _variation(term, spread))
+            if not sizes[term.argument.used].all():
+                own = _mean_term(term.argument, sizes)
+                needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()
+                measured.append((term.argument, np.where(own > 0, own, needed)))
+        if not sizes.all():
+            measured.append((form.rows, _mean_term(form.rows, sizes) * is_homogeneous))
+            sizes = np.where(sizes > 0, sizes, _implied(form, measured))
+        if np.count_nonzero(sizes) == known:
+            through_objective = _implied(
+                form, [(form.objective, _mean_term(form.objective, sizes))]
+            )
+            sizes = np.where(sizes > 0, sizes, through_objective)
+            if np.count_nonzero(sizes) == known:
+                break
+    return sizes
+
+
+def _where_costs_balance(form: Form, sizes: Array) -> Array:
+    """In `x'Px/2 + q'x` the constants are in `q`: the size at which both parts weigh the same."""
+    linear = (sizes == 0) & ~form.computed & (form.cost != 0)
+    trial = np.where(linear, 1 / np.abs(np.where(linear, form.cost, 1)), 0)
+    curved = []
+    for factor in (1, 2):
+        change = trial * factor
+        for term in form.terms:
+            spread = term.argument.linear(change, np.abs).reshape(term.shape)
+            change[term.out] = _variation(term, spread)
+        curved.append(np.abs(form.cost[form.computed]) @ change[form.computed])
+    degree = np.log2(curved[1] / curved[0]) if curved[0] > 0 else 1
+    if not degree > 1.01:
+        return np.zeros(form.width)
+    return np.asarray(trial * (linear.sum() / curved[0]) ** (1 / (degree - 1)))
+
+
+def _unabsorbed(term: Term) -> Array:
+    """A term's constants, without an offset or a dominant column that a variable would cancel."""
+    argument = term.argument
+    rest = argument.const
+    explicit = all(
+        isinstance(block.matrix, np.ndarray) or sparse.issparse(block.matrix)
+        for block in argument.blocks
+    )
+    if not (rest.any() and explicit):
+        return np.asarray(np.abs(rest))
+    directions = [np.full(argument.size, argument.size**-0.5)]
+    squares = argument.adjoint(np.ones(argument.size), np.zeros(argument.width), np.square)
+    removed: list[Array] = []
+    for _ in range(4):
+        fit = argument.adjoint(rest, np.zeros(argument.width)) ** 2 / np.where(squares, squares, 1)
+        if fit.any():
+            directions[1:] = [argument.linear(1.0 * (np.arange(len(fit)) == fit.argmax()))]
+        trials = [np.column_stack([*removed, direction]) for direction in directions]
+        rests = [_remainder(basis, rest) for basis in trials]
+        best = int(np.argmin([np.linalg.norm(each) for each in rests]))
+        left = np.linalg.norm(rests[best])
+        if not NEGLIGIBLE * np.linalg.norm(argument.const) < left < DOMINANT * np.linalg.norm(rest):
+            break
+        rest = rests[best]
+        removed.append(directions[best])
+    return np.asarray(np.minimum(np.abs(rest), np.abs(argument.const)))
+
+
+def _remainder(basis: Array, vector: Array) -> Array:
+    basis = basis / np.linalg.norm(basis, axis=0)
+    return np.asarray(vector - basis @ np.linalg.lstsq(basis, vector)[0])

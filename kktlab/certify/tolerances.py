@@ -1,0 +1,37 @@
+"""The numerical constants of the checker."""
+
+from __future__ import annotations
+
+import math
+
+from kktlab.numbers import EPS
+
+# A linear equation counts as satisfied within this share of the terms summed in it, and then
+# holds exactly for data that close to the user's. Stopping at 1e-8 gives false bounds on real LPs.
+ROUNDING = 1e-12
+
+# The same for a ray, which is followed without end, so that no error is small for long.
+RAY_ROUNDING = 1e-14
+# A ray must lower the objective by this share of its terms: far more than its errors could.
+RAY_DESCENT = 1e-9
+
+# The optimal value is zero "to rounding" if it is no more than moving every constant by this
+# share could make it; and it is not zero if it exceeds what the smaller share could make it.
+ZERO_AT_MOST = 1e-11
+ZERO_EXCEEDED = 1e-13
+
+# In a row with a constant of its own, the sizes of its variables count for only this much, so
+# that `x <= 1e-6` is not measured against an `x` that is large somewhere else.
+SIZE_BESIDE_CONSTANT = 1e-3
+
+# Multipliers may be repaired by this many times sqrt(tol) of their size: where the dual function
+# is curved, an error of about sqrt(tol) costs tol.
+REPAIR = 3.0
+
+
+def noise(count: int) -> float:
+    """The rounding error of a sum of `count` terms, as a share of their absolute sum.
+
+    Errors of random sign grow as a square root; `prove=True` does not rely on that.
+    """
+    return EPS * (4 + math.sqrt(count) / 4)

@@ -1,0 +1,90 @@
+"""The verdict: the first of these that the checked evidence supports."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.certify.assessment import Verdict
+from kktlab.certify.conditions import primal_feasibility
+from kktlab.certify.dual import Lagrangian
+from kktlab.certify.ledger import Ledger
+from kktlab.certify.multipliers import is_kkt
+
+
+def decide(ledger: Ledger) -> Verdict:
+    status, claimed = ledger.claim.status, ledger.claimed
+    lower, upper = ledger.lower, ledger.upper
+    is_unbounded = ledger.witness is not None and ledger.direction is not None
+    if claimed is not None and not primal_feasibility(ledger).ok:
+        return Verdict.VIOLATES_CONSTRAINTS
+    if is_contradictory(ledger):
+        return Verdict.UNDECIDED
+    if claimed is None:
+        is_feasible, is_bounded = ledger.witness is not None, lower > -np.inf
+        is_wrong = {
+            "infeasible": is_feasible,
+            "unbounded": is_bounded and ledger.farkas is None,
+            "infeasible_or_unbounded": is_feasible and is_bounded,
+        }
+        if is_wrong.get(status):
+            return Verdict.WRONG_STATUS
+    elif beats_bound(ledger):
+        return Verdict.VIOLATES_CONSTRAINTS
+    if ledger.farkas is not None:
+        return Verdict.INFEASIBLE
+    if is_unbounded:
+        return Verdict.UNBOUNDED
+    if claimed is None:
+        return Verdict.UNDECIDED
+    least, most = claimed.objective_range
+    if ledger.accepts(most - lower, lower) and ledger.accepts(upper - least, upper):
+        return Verdict.OPTIMAL
+    if not ledger.form.convex and any(is_kkt(ledger, dual) for dual in _local_duals(ledger)):
+        return Verdict.KKT_POINT
+    if ledger.refuses(least, least - upper, upper):
+        return Verdict.SUBOPTIMAL
+    return Verdict.UNDECIDED
+
+
+def beats_bound(ledger: Ledger) -> bool:
+    """Whether the claimed objective is better than any feasible point's, by more than `tol`."""
+    if ledger.claimed is None:
+        return False
+    most, lower = ledger.claimed.objective_range[1], ledger.lower
+    return ledger.refuses(most, lower - most, lower)
+
+
+def is_contradictory(ledger: Ledger) -> bool:
+    """Whether two pieces of evidence, each exact for data within rounding, cannot both be right."""
+    if ledger.witness is None:
+        return False
+    crossed = ledger.lower - ledger.upper > ledger.allowance
+    unbounded_and_bounded = ledger.direction is not None and ledger.lower > -np.inf
+    return crossed or unbounded_and_bounded or ledger.farkas is not None
+
+
+def _local_duals(ledger: Ledger) -> list[Lagrangian]:
+    duals = [] if ledger.repaired is None else [ledger.repaired]
+    return duals + ([] if ledger.local is None else [Lagrangian(ledger.form, ledger.local)])
+
+
+def status_holds(ledger: Ledger, verdict: Verdict) -> bool:
+    confirming = {
+        "infeasible": [Verdict.INFEASIBLE],
+        "unbounded": [Verdict.UNBOUNDED],
+        "infeasible_or_unbounded": [Verdict.INFEASIBLE, Verdict.UNBOUNDED],
+    }
+    return verdict in confirming.get(ledger.claim.status, [Verdict.OPTIMAL])
+
+
+def value_ok(ledger: Ledger) -> bool | None:
+    """Whether the reported value is the point's objective, or as near the optimal value."""
+    form, value, claimed = ledger.form, ledger.claim.value, ledger.claimed
+    if value is None or claimed is None:
+        return None
+    value = float(np.log(value)) if form.logarithmic else value
+    value = -value if form.maximize else value
+    lower, upper = ledger.lower, ledger.upper
+    if ledger.accepts(abs(value - claimed.objective), claimed.objective):
+        return True
+    return ledger.accepts(value - lower, lower) and ledger.accepts(upper - value, upper)

@@ -1,0 +1,96 @@
+"""What every step of the search shares: the ledger, the clock, and the problem's scale."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kktlab.certify import Finding, Ledger
+from kktlab.certify.sizes import objective_size, variable_sizes
+from kktlab.errors import KKTError
+from kktlab.model import Form
+from kktlab.numbers import Array
+
+
+class StepFailed(KKTError):
+    """One step of the search could not go on. The next is tried."""
+
+
+class OutOfTime(KKTError):
+    """The search stops with what it has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """The rows that hold one variable alone, as each variable's tightest two limits."""
+
+    is_bound: Array  # over the rows
+    limits: Array  # (2, width): lower and upper
+    rows: Array  # (2, width): the row that gives each limit, or -1
+    coefficients: Array  # (2, width)
+
+    @staticmethod
+    def of(form: Form) -> Bounds:
+        rows, cols, vals = form.rows.singletons
+        plain = ~form.computed[cols]
+        rows, cols, vals = rows[plain], cols[plain], vals[plain]
+        is_bound = np.zeros(form.rows.size, dtype=bool)
+        is_bound[rows] = True
+        ends = (np.stack([form.lower[rows], form.upper[rows]]) - form.rows.const[rows]) / vals
+        ends = np.where(vals > 0, ends, ends[::-1]) + 0.0
+        limits = np.repeat([[-np.inf], [np.inf]], form.width, axis=1)
+        np.maximum.at(limits[0], cols, ends[0])
+        np.minimum.at(limits[1], cols, ends[1])
+        source, coefficients = np.full((2, form.width), -1), np.ones((2, form.width))
+        for side in (0, 1):
+            tight = np.flatnonzero((ends[side] == limits[side, cols]) & np.isfinite(ends[side]))
+            source[side, cols[tight]], coefficients[side, cols[tight]] = rows[tight], vals[tight]
+        return Bounds(is_bound, limits, source, coefficients)
+
+    def net(self, form: Form, multipliers: Array) -> Array:
+        """What the bounds' multipliers add to the gradient: negative at a lower limit."""
+        return form.rows.adjoint(multipliers * self.is_bound, np.zeros(form.width))
+
+    def limit_for(self, net: Array) -> Array:
+        return np.where(net > 0, self.limits[1], self.limits[0])
+
+    def with_net(self, multipliers: Array, net: Array) -> Array:
+        """`multipliers`, with those of the bounds set to give `net`."""
+        result = np.where(self.is_bound, 0, multipliers)
+        for side, pressed in enumerate((net < 0, net > 0)):
+            cols = np.flatnonzero(pressed & (self.rows[side] >= 0))
+            result[self.rows[side, cols]] = net[cols] / self.coefficients[side, cols]
+        return result
+
+
+class Search:
+    def __init__(self, ledger: Ledger, deadline: float) -> None:
+        self.ledger, self.form, self.deadline = ledger, ledger.form, deadline
+        self.findings: list[Finding] = []
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return Bounds.of(self.form)
+
+    def time_left(self) -> float:
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+    def sizes_at(self, z: Array) -> Array:
+        claimed = self.ledger.claimed
+        return self.ledger.sizes if claimed and z is claimed.z else variable_sizes(self.form, z)
+
+    def objective_scale(self, z: Array, sizes: Array) -> float:
+        """The size of the objective's value: `|f|`, unless that is all but zero."""
+        if self.form.logarithmic:
+            return 1.0
+        value = abs(float(self.form.objective(z)[0]))
+        whole = float(np.abs(self.form.cost) @ sizes)
+        if not 1e-9 * whole < value < np.inf:
+            value = max(value if value < np.inf else 0, 1e-6 * objective_size(self.form, sizes))
+        return value or 1.0

@@ -1,0 +1,81 @@
+"""Better points, by Newton's method from the best one so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kktlab.certify.primal import Point
+from kktlab.evidence.context import Search
+from kktlab.evidence.duals import DualRepair
+from kktlab.evidence.points import repair_point
+from kktlab.functions import Square
+from kktlab.model import Dual
+from kktlab.numbers import EPS, Array
+
+MAX_ROUNDS = 25
+HALVINGS = 12
+MAX_ENTRIES = 50_000_000  # of a least-squares problem held densely
+
+
+def descend(search: Search, is_done: Callable[[], bool]) -> None:
+    """Alternates a dual repair, whose first move is Newton's step, with a search along that step."""
+    ledger = search.ledger
+    for _ in range(MAX_ROUNDS):
+        point = ledger.witness
+        if point is None or is_done():
+            return
+        repair = DualRepair(search, point)
+        repair.repair(repair.guess())
+        if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
+            return
+
+
+def _improve(search: Search, point: Point, move: Array) -> bool:
+    for halving in range(HALVINGS):
+        search.time_left()
+        trial = Point(search.form, point.z + move * 0.5**halving)
+        if trial.objective < point.objective:
+            repair_point(search, trial)
+            if search.ledger.witness is not point:
+                return True
+            if halving >= 3:
+                break
+    return False
+
+
+def least_squares(search: Search) -> None:
+    """Solves a sum of squares by orthogonal factorisation, which sees what normal equations cannot:
+    the small directions that a solver's rank cut-off dropped."""
+    form, ledger = search.form, search.ledger
+    columns = np.flatnonzero(~form.computed)
+    height = sum(term.argument.size for term in form.terms)
+    is_plain = form.convex and not form.rows.size and not form.in_functions[form.computed].any()
+    if not (is_plain and 0 < height * len(columns) <= MAX_ENTRIES) or form.cost[columns].any():
+        return
+    if not all(isinstance(term.function, Square) for term in form.terms):
+        return
+    roots = np.concatenate([np.repeat(form.cost[t.out] ** 0.5, t.shape[1]) for t in form.terms])
+    A = np.vstack([term.argument.matrix(columns, dense=True) for term in form.terms])
+    A *= roots[:, None]
+    lengths = np.linalg.norm(A, axis=0)
+    lengths[lengths == 0] = 1
+    left, values, right = np.linalg.svd(A / lengths, full_matrices=False)
+    # A singular value near rounding may be signal or noise, so try it both ways.
+    for rank in {int((values > cut * EPS * values[0]).sum()) for cut in (2, 1e3)}:
+        z = np.zeros(form.width) if ledger.claimed is None else ledger.claimed.z.copy()
+        basis = left[:, :rank]
+        for _ in range(3):
+            residual = roots * np.concatenate([term.argument(z) for term in form.terms])
+            z[columns] -= right[:rank].T @ (basis.T @ residual / values[:rank]) / lengths
+            ledger.offer_point(z)
+        for _ in range(2):
+            residual = residual - basis @ (basis.T @ residual)
+        slopes = np.split(
+            2 * residual / np.where(roots, roots, 1),
+            np.cumsum([term.argument.size for term in form.terms])[:-1],
+        )
+        shaped = tuple(s.reshape(term.shape) for s, term in zip(slopes, form.terms, strict=True))
+        repair = DualRepair(search, Point(form, z))
+        repair.repair(Dual(np.zeros(0), shaped))

@@ -1,0 +1,101 @@
+"""Finding a feasible point near a nearly feasible one, by least changes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.certify.primal import Point
+from kktlab.evidence.context import Search
+from kktlab.evidence.system import Springs, System
+from kktlab.numbers import TINY, Array
+
+SHRUNK = 1e-3  # a slack that falls to this share of itself is heading for zero
+MAX_STEPS = 30
+MAX_FACTORISATIONS = 10
+
+
+def repair_point(search: Search, start: Point) -> Point:
+    """The last point reached; the ledger has it if it is feasible.
+
+    Each slack changes in proportion to itself, so that few change sign. One that reaches zero is
+    an equation from then on. A curved row is pushed until it holds with a margin.
+    """
+    form, (lower, upper) = search.form, search.bounds.limits
+    point = search.ledger.offer_point(start.z, start.rounding)
+    if point.is_witness:
+        return point
+    sizes = search.sizes_at(start.z)
+    if ((start.z < lower) | (start.z > upper)).any():
+        point = search.ledger.offer_point(np.clip(start.z, lower, upper), start.rounding)
+    pinned = form.lower == form.upper
+    system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
+    for _ in range(MAX_STEPS):
+        if point.is_witness or not np.isfinite(point.violation[point.unmet]).all():
+            break
+        search.time_left()
+        levers = np.maximum(form.rows.terms(sizes), TINY)
+        error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
+        curved = form.curved_rows & (form.lower < form.upper)
+        pinned = pinned | (point.unmet & ~curved)
+        margin = _margins(point, levers, curved) * eagerness
+        if system is None or not error < 0.1 * last_error or (curved & point.unmet).any():
+            if factorisations == MAX_FACTORISATIONS:
+                break
+            is_held = pinned | (curved & (point.violation > -margin))
+            system = _system(search, point, sizes, is_held, margin)
+            factorisations += 1
+            eagerness *= 2 if (curved & point.unmet).any() else 1
+        last_error = error
+        is_high = point.rows - form.upper >= form.lower - point.rows
+        excess = np.where(pinned, point.violation, np.maximum(point.violation + margin, 0))
+        pull = np.where(is_high, -excess, excess)
+        moved = point.z + system.step(np.zeros(form.width), np.nan_to_num(pull)).move
+        for limit in (lower, upper, 0.0):
+            shrunk = np.abs(moved - limit) < SHRUNK * np.abs(point.z - limit)
+            moved = np.where(shrunk & (np.abs(moved - limit) < 1e-9 * sizes), limit, moved)
+        point = search.ledger.offer_point(np.clip(moved, lower, upper), start.rounding)
+    return point
+
+
+def _margins(point: Point, levers: Array, curved: Array) -> Array:
+    """How far inside to aim: beyond rounding, and beyond the step's own second-order error."""
+    rounding = np.nan_to_num(point.worst_violation - point.violation, posinf=0)
+    share = (np.maximum(point.violation, 0) / levers)[curved].max(initial=0)
+    return np.where(
+        curved, 4 * rounding + np.maximum(0.2 * point.violation, 1e-3 * share * levers), 0
+    )
+
+
+def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: Array) -> System:
+    form = search.form
+    levers = form.rows.terms(sizes)
+    slack = np.maximum(np.abs(point.violation), margin) + 1e-16 * levers + TINY**0.5
+    pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / slack
+    gradient = form.rows.adjoint(pressure * ~search.bounds.is_bound, np.zeros(form.width))
+    in_rows = np.zeros(form.width, dtype=bool)
+    in_rows[form.rows.used] = True
+    springs: list[Springs | None] = []
+    for term, u in zip(reversed(form.terms), reversed(point.arguments), strict=True):
+        if not in_rows[term.out].any():
+            springs.append(None)
+            continue
+        in_rows[term.argument.used] = True
+        weight = np.abs(gradient[term.out])
+        width = 1 if term.function.separable else term.shape[1]
+        softness = np.minimum(width / (weight + TINY), sizes[term.out])[:, None]
+        dual = term.function.dual_at(u, softness)
+        slope = term.function.minorant(dual).slope
+        stiffness = term.function.stiffness(u, dual, softness)
+        springs.append(Springs(weight * term.function.is_convex, slope, stiffness))
+        term.argument.adjoint((weight[:, None] * slope).ravel(), gradient)
+    room = np.abs(point.z - search.bounds.limits).min(axis=0)
+    own = np.where(form.computed, 0, 1 / np.maximum(np.minimum(room, sizes), TINY**0.5) ** 2)
+    stiffness = np.where(is_held, np.inf, 1 / slack**2) * ~search.bounds.is_bound
+    return System(
+        form,
+        in_rows & (room > 0),
+        own,
+        np.nan_to_num(stiffness, posinf=np.inf),
+        springs[::-1],
+        sizes,
+    )

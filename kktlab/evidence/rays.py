@@ -1,0 +1,119 @@
+"""Finding rays: a Farkas ray on few constraints, or a direction of endless descent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.certify import Ledger
+from kktlab.certify.primal import Point
+from kktlab.certify.rays import recession_form
+from kktlab.certify.tolerances import RAY_ROUNDING
+from kktlab.evidence.context import Search
+from kktlab.evidence.duals import DualRepair
+from kktlab.evidence.points import repair_point
+from kktlab.model import Claim, Dual, Form
+from kktlab.numbers import Array
+from kktlab.solvers import clarabel, solve_accurately
+from kktlab.solvers.conic import ConicProgram
+
+
+def without_objective(form: Form) -> Form:
+    return replace(form, objective=Affine.constant([0.0]))
+
+
+def repair_farkas(search: Search, ray: Dual, near: Array | None = None) -> None:
+    """Tries the ray without its negligible entries first, since that names fewer constraints."""
+    form, ledger = search.form, search.ledger
+    point = Point(form, np.zeros(form.width) if near is None else near)
+    repair = DualRepair(search, point, objective=False)
+    shares = np.abs(ray.rows) * repair.levers
+    if not 0 < shares.max(initial=0) < np.inf:
+        return
+    for cut in (1e-6, 1e-10, 0):
+        rows = np.where(shares > cut * shares.max(), ray.rows / shares.max(), 0)
+        if repair.repair(Dual(rows, ray.slopes)) is ledger.farkas:
+            return
+
+
+def least_violation(search: Search, allowed: Array | None = None) -> None:
+    """Minimises the total violation: the multipliers are a Farkas ray, or else the point is
+    feasible. Only the `allowed` rows are asked to hold."""
+    form, sizes = without_objective(search.form), search.ledger.sizes
+    if allowed is not None:
+        form = replace(
+            form,
+            lower=np.where(allowed, form.lower, -np.inf),
+            upper=np.where(allowed, form.upper, np.inf),
+        )
+    levers = form.rows.terms(sizes)
+    price = 1 / np.where(levers > 0, levers, 1)
+    prices = (
+        np.where(form.lower > -np.inf, -price, -np.inf),
+        np.where(form.upper < np.inf, price, np.inf),
+    )
+    program = ConicProgram(form, sizes, prices=prices)
+    answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
+    if answer.dual is not None:
+        repair_farkas(search, answer.dual, answer.point)
+    if answer.point is not None and search.ledger.farkas is None and allowed is None:
+        repair_point(search, Point(search.form, answer.point))
+
+
+def shrink_conflict(search: Search) -> bool:
+    """Drops each constraint that the others conflict without; whether it got through them all."""
+    ledger = search.ledger
+    assert ledger.farkas is not None
+    needed = np.zeros(search.form.rows.size, dtype=bool)
+    while True:
+        found = ledger.farkas
+        involved = found.multipliers != 0
+        candidates = np.flatnonzero(involved & ~needed)
+        if not len(candidates):
+            return True
+        row = candidates[
+            np.argmin(np.abs(found.multipliers * ledger.form.rows.terms(ledger.sizes))[candidates])
+        ]
+        involved[row] = False
+        least_violation(search, involved)
+        needed[row] = True
+        if np.count_nonzero(ledger.farkas.multipliers) >= np.count_nonzero(found.multipliers):
+            ledger.farkas = found
+
+
+def find_direction(search: Search, hint: Array | None = None) -> None:
+    """Solves the problem seen from infinity, with its objective held above -1."""
+    far = recession_form(search.form)
+    unit = float(np.abs(far.cost) @ search.ledger.sizes)
+    if not unit:
+        return
+    far = replace(
+        far,
+        rows=Affine.stack([far.rows, far.objective + unit]),
+        lower=np.r_[far.lower, 0],
+        upper=np.r_[far.upper, np.inf],
+    )
+    inner = Search(Ledger(far, Claim("unknown"), search.ledger.tol), search.deadline)
+    for direction in _directions(inner, hint, search.ledger.sizes):
+        descent = -Point(far, direction).objective
+        if not 0 < descent < np.inf:
+            continue
+        direction = direction * (unit / descent / 2)
+        shares = np.abs(direction) / search.ledger.sizes
+        for cut in (1e-6, 1e-10):
+            cleaned = np.where(shares > cut * shares[~far.computed].max(), direction, 0)
+            found = repair_point(inner, Point(far, cleaned, RAY_ROUNDING))
+            search.ledger.offer_direction(found.z)
+            if search.ledger.direction is not None:
+                return
+
+
+def _directions(inner: Search, hint: Array | None, sizes: Array) -> Iterator[Array]:
+    if hint is not None:
+        yield hint
+    answer = solve_accurately(inner.form, sizes, inner.time_left())
+    if answer.point is not None:
+        yield answer.point

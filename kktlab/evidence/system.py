@@ -1,0 +1,201 @@
+"""The linear system behind every repair: springs that resist a move `dz`.
+
+    H dz + E'f = -residual        the forces cancel the residual of stationarity
+    E dz - f / stiffness = pull   each spring's force is its stiffness times its stretch
+
+Rows are springs, infinitely stiff if they are equations. A function is springs on its argument,
+and, if something depends on its value, a rigid link from the argument to that value. With the
+right stiffnesses this is Newton's step for the KKT conditions; with any, it is a least change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.affine import entries_of
+from kktlab.evidence.context import StepFailed
+from kktlab.evidence.factor import factorise
+from kktlab.functions import Stiffness
+from kktlab.model import Form, Term
+from kktlab.numbers import Array, Matrix
+
+MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
+BATCH = 1 << 22  # entries of a spectral function's argument moved at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Springs:
+    """A term's local model."""
+
+    weight: Array
+    slope: Array
+    stiffness: Stiffness
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    move: Array  # over z
+    rows: Array  # the change of each row's multiplier
+    forces: list[Array]  # for each term: its weight times the change of its slope
+
+
+class System:
+    """`free` marks the entries of `z` that may move, and `own` is each one's own stiffness.
+    `units` says how far each must move to matter as much as any other."""
+
+    def __init__(
+        self,
+        form: Form,
+        free: Array,
+        own: Array,
+        row_stiffness: Array,
+        springs: list[Springs | None],
+        units: Array,
+    ) -> None:
+        self.form, self.springs = form, springs
+        self.columns = np.flatnonzero(free)
+        self._width = len(self.columns)  # grows by the functions' `tau`s
+        self._height = 0
+        everything = np.arange(self._width)
+        self._H = [(everything, everything, own[self.columns])]
+        self._E: list[tuple[Array, Array, Array]] = []
+        self._stiffness: list[Array] = []
+        self._units = [units[self.columns]]
+
+        self._rows = np.flatnonzero((row_stiffness > 0) & form.rows.touches(free))
+        position = np.full(form.rows.size, -1)
+        position[self._rows] = np.arange(len(self._rows))
+        i, j, vals = entries_of(form.rows.matrix(self.columns, dense=None))
+        keep = position[i] >= 0
+        self._add_springs(position[i[keep]], j[keep], vals[keep], row_stiffness[self._rows])
+        self._spans = [
+            model and self._add_term(term, model, free)
+            for term, model in zip(form.terms, springs, strict=True)
+        ]
+        self._solve = factorise(
+            tuple(map(np.concatenate, zip(*self._H, strict=True))),
+            tuple(map(np.concatenate, zip(*self._E, strict=True))),
+            np.concatenate(self._stiffness),
+            np.concatenate(self._units),
+        )
+
+    def step(self, residual: Array, pull: Array | None = None) -> Step:
+        top, bottom = np.zeros(self._width), np.zeros(self._height)
+        top[: len(self.columns)] = -residual[self.columns]
+        if pull is not None:
+            bottom[: len(self._rows)] = pull[self._rows]
+        moved, force = self._solve(top, bottom)
+        if not (np.isfinite(moved).all() and np.isfinite(force).all()):
+            raise StepFailed("a linear system was singular")
+        move, rows = np.zeros(self.form.width), np.zeros(self.form.rows.size)
+        move[self.columns], rows[self._rows] = moved[: len(self.columns)], force[: len(self._rows)]
+        forces = []
+        for term, model, span in zip(self.form.terms, self.springs, self._spans, strict=True):
+            answer = np.zeros(term.shape)
+            if isinstance(span, tuple):
+                answer.ravel()[span[0]] = force[span[1]]
+            elif model is not None and span:
+                answer = respond(model, term.argument.linear(move).reshape(*term.shape, 1))[..., 0]
+            forces.append(answer)
+        return Step(move, rows, forces)
+
+    def _add_springs(self, rows: Array, cols: Array, vals: Array, stiffness: Array) -> slice:
+        self._E.append((rows + self._height, cols, vals))
+        self._stiffness.append(stiffness)
+        self._height += len(stiffness)
+        return slice(self._height - len(stiffness), self._height)
+
+    def _add_term(self, term: Term, model: Springs, free: Array) -> tuple[Array, slice] | bool:
+        """Where the term's springs are, if they are rows; else whether they are in `H`."""
+        used = term.argument.used[free[term.argument.used]]
+        place = np.searchsorted(self.columns, used)
+        A = term.argument.matrix(
+            used, dense=None if term.argument.blocks else term.argument.size * len(used) < 2000
+        )
+        self._add_links(term, model, free, A, place)
+        stiffness = model.stiffness
+        if not len(used) or not model.weight.any():
+            return False
+        is_tall = isinstance(A, np.ndarray) and len(A) > max(2 * len(used), 200)
+        if stiffness.diagonal is None or is_tall:
+            if stiffness.matrix is None and len(used) > MAX_DENSE_COLUMNS:
+                raise StepFailed("a dense system would be too large")
+            i, j, vals = entries_of(_gram(A, model, term.shape))
+            self._H.append((place[i], place[j], vals))
+            return True
+        strength = (model.weight[:, None] * stiffness.diagonal).ravel()
+        live = np.flatnonzero(strength)
+        i, j, vals = entries_of(A[live])
+        j = place[j]
+        if stiffness.null is not None:
+            taus = self._width + np.arange(term.shape[0])
+            self._width += len(taus)
+            anchor = model.weight * stiffness.anchor
+            held = (strength.reshape(term.shape) * stiffness.null**2).sum(axis=1) + anchor
+            self._H.append((taus, taus, np.where(held != 0, anchor, 1)))
+            self._units.append(1 / np.sqrt(np.where(held != 0, np.abs(held), 1)))
+            i = np.r_[i, np.arange(len(live))]
+            j, vals = (
+                np.r_[j, taus[live // term.shape[1]]],
+                np.r_[vals, -stiffness.null.ravel()[live]],
+            )
+        return live, self._add_springs(i, j, vals, strength[live])
+
+    def _add_links(self, term: Term, model: Springs, free: Array, A: Matrix, place: Array) -> None:
+        linked = np.flatnonzero(free[term.out])
+        if not len(linked):
+            return
+        count, d = term.shape
+        slopes = sparse.csr_array(
+            (model.slope.ravel(), np.arange(count * d), np.arange(count + 1) * d)
+        )
+        i, j, vals = entries_of((slopes if len(linked) == count else slopes[linked]) @ A)
+        self._add_springs(
+            np.r_[i, np.arange(len(linked))],
+            np.r_[place[j], np.searchsorted(self.columns, term.out[linked])],
+            np.r_[vals, -np.ones(len(linked))],
+            np.full(len(linked), np.inf),
+        )
+
+
+def respond(model: Springs, moves: Array) -> Array:
+    """The change of force for each of `k` moves of the arguments, all (m, d, k)."""
+    stiffness = model.stiffness
+    apply: Callable[[Array], Any]
+    if stiffness.diagonal is not None:
+        apply = stiffness.diagonal[:, :, None].__mul__
+    elif stiffness.operator is not None:
+        apply = stiffness.operator
+    else:
+        apply = lambda m: (stiffness.matrix @ m.reshape(-1, m.shape[2])).reshape(m.shape)  # noqa: E731
+    answer = apply(moves)
+    if stiffness.null is not None:
+        along = apply(stiffness.null[:, :, None])
+        held = (along[:, :, 0] * stiffness.null).sum(axis=1) + stiffness.anchor
+        tau = np.einsum("md,mdk->mk", along[:, :, 0], moves) / np.where(held, held, 1)[:, None]
+        answer = answer - along * tau[:, None, :]
+    return np.asarray(model.weight[:, None, None] * answer)
+
+
+def _gram(A: Matrix, model: Springs, shape: tuple[int, int]) -> Matrix:
+    """`A' W A`."""
+    stiffness = model.stiffness
+    if stiffness.matrix is not None:
+        weighted = sparse.diags_array(np.repeat(model.weight, shape[1])) @ A
+        return weighted.T @ (stiffness.matrix @ A)
+    if stiffness.diagonal is not None and stiffness.null is None and (model.weight >= 0).all():
+        A *= np.sqrt(model.weight[:, None] * stiffness.diagonal).reshape(-1, 1)
+        return A.T @ A
+    step = max(1, BATCH // A.shape[0])
+    columns = A.tocsc() if sparse.issparse(A) else A
+    parts = []
+    for start in range(0, A.shape[1], step):
+        moves = columns[:, start : start + step]
+        moves = moves.toarray() if sparse.issparse(moves) else moves
+        parts.append(A.T @ respond(model, moves.reshape(*shape, -1)).reshape(moves.shape))
+    return np.hstack(parts)

@@ -1,0 +1,73 @@
+"""Clarabel, called directly: the default solver, and the search's last resort."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from kktlab.errors import SolverError
+from kktlab.solvers.answer import Answer
+from kktlab.solvers.conic import Cone, ConicProgram
+
+_STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
+
+# Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
+# the looser "reduced" tolerances, set to the usual ones, decide what it calls that.
+ACCURATE = {
+    "tol_gap_abs": 1e-14,
+    "tol_gap_rel": 1e-11,
+    "tol_feas": 1e-11,
+    "reduced_tol_gap_abs": 1e-8,
+    "reduced_tol_gap_rel": 1e-7,
+    "reduced_tol_feas": 1e-7,
+    "tol_infeas_abs": 1e-12,
+    "tol_infeas_rel": 1e-11,
+    "max_iter": 300,
+}
+
+
+def solve(program: ConicProgram, time_limit: float | None = None, **options: Any) -> Answer:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    if time_limit is not None:
+        settings.time_limit = time_limit
+    for name, value in options.items():
+        try:
+            setattr(settings, name, value)
+        except (AttributeError, TypeError, OverflowError) as error:
+            raise SolverError(f"Clarabel does not take {name}={value!r}: {error}") from None
+    numbers = (program.P.data, program.q, program.A.data, program.b)
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise SolverError("The problem's numbers overflow. Restate it in more moderate units.")
+    cones = [each for cone in program.cones for each in _cones(cone)]
+    P, A = sparse.triu(program.P, format="csc"), sparse.csc_array(-program.A)
+    for matrix in (P, A):
+        matrix.sum_duplicates()
+    solver = clarabel.DefaultSolver(P, program.q, A, program.b, cones, settings)
+    try:
+        found = solver.solve()
+    except BaseException as error:
+        # A failed eigendecomposition is a Rust panic, whose class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise SolverError(f"Clarabel failed: {error}") from None
+    word = str(found.status)
+    status = _STATUSES.get(word.removeprefix("Almost"), f"stopped ({word})")
+    return program.answer(status, np.array(found.x), np.array(found.z))
+
+
+def _cones(cone: Cone) -> list[Any]:
+    if cone.kind in ("zero", "nonneg"):
+        linear = clarabel.ZeroConeT if cone.kind == "zero" else clarabel.NonnegativeConeT
+        return [linear(cone.count * cone.width)]
+    if cone.kind == "soc":
+        return [clarabel.SecondOrderConeT(cone.width)] * cone.count
+    if cone.kind == "exp":
+        return [clarabel.ExponentialConeT()] * cone.count
+    if cone.kind == "power":
+        return [clarabel.PowerConeT(cone.power)] * cone.count
+    return [clarabel.PSDTriangleConeT(math.isqrt(2 * cone.width))] * cone.count

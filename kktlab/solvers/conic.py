@@ -1,0 +1,230 @@
+"""A form as a conic program, which is what solvers take, and their answers brought back.
+
+    minimise  v'Pv / 2 + q'v   subject to   A v + b in K
+
+`v` is `z` and then the variables that the functions' epigraphs add.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.affine import Affine
+from kktlab.functions import Quadratic, Square
+from kktlab.model import Dual, Form, Term
+from kktlab.numbers import TINY, Array, Matrix
+from kktlab.solvers.answer import Answer
+
+
+@dataclass(frozen=True, eq=False)
+class Cone:
+    """`count` cones of one kind, each on `width` consecutive rows."""
+
+    kind: str
+    count: int
+    width: int
+    power: float | None = None
+
+
+class _Writer:
+    """Collects cones. A function's argument stands in them as placeholder variables, so that its
+    slope can be read off the cones' multipliers without knowing which function it is."""
+
+    def __init__(self, sizes: Array) -> None:
+        self.sizes = sizes
+        self.width = len(sizes)
+        self.cones: list[Cone] = []
+        self.rows: list[Affine] = []
+
+    def variable(self, size: Array) -> Affine:
+        start, self.width = self.width, self.width + size.size
+        if self.width > len(self.sizes):
+            self.sizes = np.resize(self.sizes, 2 * self.width)
+        self.sizes[start : self.width] = _positive(size.ravel())
+        return Affine.select(np.arange(start, self.width))
+
+    def size(self, entries: Affine) -> Array:
+        return _positive(entries.terms(self.sizes))
+
+    def add(self, cone: str, parts: list[Affine], count: int = 1, power: Any = None) -> None:
+        rows = Affine.side_by_side(parts, count)
+        if cone == "psd":
+            rows = _triangles(rows, count)
+        if rows.size:
+            self.cones.append(Cone(cone, count, rows.size // count, power))
+            self.rows.append(rows)
+
+
+def _positive(size: Array) -> Array:
+    return np.where((size > 0) & (size < np.inf), size, 1.0)
+
+
+def _triangles(matrices: Affine, count: int) -> Affine:
+    """Clarabel's order: the upper triangle by columns, off-diagonals times sqrt 2."""
+    order = math.isqrt(matrices.size // count)
+    col, row = np.tril_indices(order)
+    index = np.arange(matrices.size).reshape(count, order, order)
+    weight = np.tile(np.where(row == col, 0.5, math.sqrt(0.5)), count)
+    both = matrices.take(index[:, row, col].ravel()) + matrices.take(index[:, col, row].ravel())
+    return both * weight
+
+
+class ConicProgram:
+    """With `scaled`, the variables, the cones and the objective are brought to size 1.
+
+    `margin` tightens each row. `prices` confines each row's multiplier to an interval, which is
+    to let the row be violated at those prices.
+    """
+
+    def __init__(
+        self,
+        form: Form,
+        sizes: Array,
+        *,
+        scaled: bool = True,
+        margin: Array | float = 0.0,
+        prices: tuple[Array, Array] | None = None,
+    ) -> None:
+        self.form = form
+        writer = _Writer(_positive(sizes))
+        objective = self._write_rows(writer, margin, prices)
+        self._arguments: list[Array] = []  # for each term, the variables that stand for them
+        self._in_cones: list[bool] = []
+        substituted, curvatures = self._write_terms(writer)
+        self.cones = writer.cones
+        written = Affine.stack(writer.rows)
+        self._written = written.matrix(np.arange(writer.width))
+
+        is_variable = np.ones(writer.width, dtype=bool)
+        for term, in_cones in zip(form.terms, self._in_cones, strict=True):
+            is_variable[term.out] = in_cones
+        for columns, _ in substituted:
+            is_variable[columns] = False
+        kept = np.flatnonzero(is_variable)
+        order = np.concatenate([kept, *(columns for columns, _ in substituted)])
+        whole = Affine.stack([Affine.select(kept), *(argument for _, argument in substituted)])
+        whole = whole.sum_into(order, writer.width)
+        # The written variables are `self._map @ v + self._offset`.
+        self._map = whole.matrix(kept) @ sparse.diags_array(writer.sizes[kept] ** float(scaled))
+        self._offset = whole.const
+
+        A, b = self._written @ self._map, written(self._offset)
+        self.P = sparse.csc_array((len(kept), len(kept)))
+        self.q = self._map.T @ objective.adjoint(np.ones(1), np.zeros(writer.width))
+        if curvatures:
+            columns = np.concatenate([columns for columns, _ in curvatures])
+            P, inner = sparse.block_diag([P for _, P in curvatures], "csr"), self._map[columns]
+            self.P = sparse.csc_array(inner.T @ P @ inner)
+            self.q = self.q + inner.T @ (P @ self._offset[columns])
+        self._row_scale = self._equilibrium(A, b) if scaled else np.ones(len(b))
+        self.A, self.b = sparse.diags_array(self._row_scale) @ A, b * self._row_scale
+        largest = max(np.abs(self.q).max(initial=0), np.abs(self.P.data).max(initial=0))
+        self._unit = largest if scaled and largest > 0 else 1.0
+        self.P, self.q = self.P / self._unit, self.q / self._unit
+
+    def _write_rows(
+        self, writer: _Writer, margin: Array | float, prices: tuple[Array, Array] | None
+    ) -> Affine:
+        form, rows, objective = self.form, self.form.rows, self.form.objective
+        for sign, price in zip((-1.0, 1.0), prices or (), strict=False):
+            index = np.flatnonzero(np.isfinite(price))
+            excess = writer.variable(writer.size(form.rows)[index])
+            rows = rows - excess.sum_into(index, rows.size) * sign
+            objective = objective + (excess * (sign * price[index])).sum()
+        is_equation = form.lower == form.upper
+        self._sides = [
+            (np.flatnonzero(is_equation), 1.0),
+            (np.flatnonzero(~is_equation & (form.lower > -np.inf)), 1.0),
+            (np.flatnonzero(~is_equation & (form.upper < np.inf)), -1.0),
+        ]
+        limits = (form.lower, form.lower + margin, form.upper - margin)
+        for cone, (index, sign), limit in zip(
+            ("zero", "nonneg", "nonneg"), self._sides, limits, strict=True
+        ):
+            writer.add(cone, [(rows.take(index) - limit[index]) * sign])
+        writer.add("nonneg", [Affine.select(np.arange(form.width, writer.width))])
+        return objective
+
+    def _write_terms(
+        self, writer: _Writer
+    ) -> tuple[list[tuple[Array, Affine]], list[tuple[Array, Matrix]]]:
+        form = self.form
+        is_nested = form.in_functions.copy()
+        is_nested[form.rows.used] = True
+        substituted, curvatures = [], []
+        for term in form.terms:
+            size = writer.size(term.argument).reshape(term.shape)
+            u = writer.variable(size)
+            in_cones = is_nested[term.out].any() or not isinstance(
+                term.function, Square | Quadratic
+            )
+            self._arguments.append(u.cols)
+            self._in_cones.append(bool(in_cones))
+            if in_cones:
+                term.function.epigraph(writer, u, Affine.select(term.out), size)
+            else:
+                curvatures.append((u.cols, _curvature(term, form.cost[term.out])))
+            if in_cones or term.argument.selects:
+                substituted.append((u.cols, term.argument))
+            else:  # substituting would fill P in, and square its condition number
+                writer.add("zero", [u - term.argument])
+        return substituted, curvatures
+
+    def _equilibrium(self, A: Matrix, b: Array) -> Array:
+        """One factor for each linear row and for each other cone."""
+        largest = np.abs(b)
+        np.maximum.at(largest, A.tocoo().row, np.abs(A.tocoo().data))
+        for cone, span in self.spans():
+            if cone.kind not in ("zero", "nonneg"):
+                tops = largest[span].reshape(cone.count, -1).max(axis=1)
+                largest[span] = np.repeat(tops, cone.width)
+        return 1 / _positive(largest)
+
+    def spans(self) -> Iterator[tuple[Cone, slice]]:
+        start = 0
+        for cone in self.cones:
+            yield cone, slice(start, start + cone.count * cone.width)
+            start += cone.count * cone.width
+
+    def answer(self, status: str, v: Array | None, multipliers: Array | None) -> Answer:
+        """From a solver's point, and its multipliers in the dual cone."""
+        point = dual = None
+        written = self._offset
+        if v is not None and status != "infeasible" and np.isfinite(v).all():
+            written = self._map @ v + self._offset * (status != "unbounded")
+            point = written[: self.form.width]
+        if multipliers is not None and status != "unbounded" and np.isfinite(multipliers).all():
+            dual = self._dual(written * (point is not None), multipliers)
+        return Answer(status, point, dual)
+
+    def _dual(self, written: Array, multipliers: Array) -> Dual:
+        multipliers = multipliers * self._row_scale * self._unit
+        rows, start = np.zeros(self.form.rows.size), 0
+        for index, sign in self._sides:
+            rows[index] -= sign * multipliers[start : start + len(index)]
+            start += len(index)
+        multipliers[:start] = 0
+        pull = self._written.T @ multipliers
+        slopes = []
+        for term, columns, in_cones in zip(
+            self.form.terms, self._arguments, self._in_cones, strict=True
+        ):
+            u, weight = written[columns].reshape(term.shape), pull[term.out, None]
+            if term.function.by_tangent or not in_cones:
+                slopes.append(term.function.dual_at(u, np.full(weight.shape, TINY)))
+            else:
+                slopes.append(-pull[columns].reshape(term.shape) / np.where(weight > 0, weight, 1))
+        return Dual(rows, tuple(slopes))
+
+
+def _curvature(term: Term, weights: Array) -> Matrix:
+    each = sparse.diags_array(np.repeat(weights, term.shape[1]))
+    if isinstance(term.function, Quadratic):
+        return each @ sparse.csr_array(term.function.repeated(len(weights)))
+    return 2 * each

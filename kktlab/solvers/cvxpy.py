@@ -1,0 +1,89 @@
+"""Any solver that cvxpy has installed."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from kktlab.errors import SolverError
+from kktlab.numbers import Array
+from kktlab.solvers.answer import Answer
+from kktlab.solvers.conic import Cone, ConicProgram
+
+_TIME_OPTIONS = {"SCS": "time_limit_secs", "OSQP": "time_limit", "HIGHS": "time_limit"}
+_PACKAGES = {"HIGHS": "highspy", "GUROBI": "gurobipy", "GLPK": "cvxopt", "PROXQP": "proxsuite"}
+
+
+def installed() -> list[str]:
+    return [name for name in cp.installed_solvers() if not name.endswith(("_BB", "_MI"))]
+
+
+def solve(program: ConicProgram, name: str, time_limit: float | None, **options: Any) -> Answer:
+    if name not in cp.installed_solvers():
+        known = name in cp.settings.SOLVERS
+        advice = f"Try: pip install {_PACKAGES.get(name, name.lower())}. " if known else ""
+        raise SolverError(
+            f"The solver {name} is not installed. {advice}Installed: {', '.join(installed())}."
+        )
+    if time_limit is not None and name in _TIME_OPTIONS:
+        options = {_TIME_OPTIONS[name]: time_limit, **options}
+    v = cp.Variable(len(program.q))
+    objective = program.q @ v
+    if program.P.count_nonzero():
+        objective += cp.quad_form(v, (program.P + program.P.T) / 4, assume_PSD=True)
+    rows = sparse.csr_array(program.A)
+    stated = [
+        (cone, _constraints(cone, rows[span] @ v + program.b[span]))
+        for cone, span in program.spans()
+    ]
+    problem = cp.Problem(cp.Minimize(objective), [c for _, listed in stated for c in listed])
+    try:
+        # Not `problem.solve`, which warns of inaccuracy: the status says that.
+        data, chain, inverse = problem.get_problem_data(name, solver_opts=options)
+        verbose = options.pop("verbose", False)
+        found = chain.invert(chain.solve_via_data(problem, data, False, verbose, options), inverse)
+    except (cp.SolverError, TypeError, ValueError) as error:
+        raise SolverError(f"{name} could not solve the problem: {error}") from None
+    status = found.status.removesuffix("_inaccurate")
+    point = found.primal_vars.get(v.id) if found.primal_vars else None
+    parts = [_multipliers(cone, listed, found.dual_vars or {}) for cone, listed in stated]
+    known = [part for part in parts if part is not None]
+    multipliers = np.concatenate([np.zeros(0), *known]) if len(known) == len(parts) else None
+    return program.answer(status, None if point is None else np.ravel(point), multipliers)
+
+
+def _triangle_to_square(width: int) -> Any:
+    order = math.isqrt(2 * width)
+    col, row = np.tril_indices(order)
+    weight = np.where(row == col, 0.5, math.sqrt(0.5))
+    places = (np.r_[row * order + col, col * order + row], np.tile(np.arange(width), 2))
+    return sparse.csr_array((np.tile(weight, 2), places), shape=(order * order, width))
+
+
+def _constraints(cone: Cone, rows: Any) -> list[Any]:
+    if cone.kind in ("zero", "nonneg"):
+        return [cp.Zero(-rows) if cone.kind == "zero" else cp.NonNeg(rows)]
+    groups = cp.reshape(rows, (cone.count, cone.width), order="C")
+    if cone.kind == "soc":
+        return [cp.SOC(groups[:, 0], groups[:, 1:], axis=1)]
+    if cone.kind == "psd":
+        order, unfold = math.isqrt(2 * cone.width), _triangle_to_square(cone.width)
+        return [cp.reshape(unfold @ groups[i], (order, order), "C") >> 0 for i in range(cone.count)]
+    triple = (groups[:, 0], groups[:, 1], groups[:, 2])
+    return [cp.ExpCone(*triple) if cone.kind == "exp" else cp.PowCone3D(*triple, cone.power)]
+
+
+def _multipliers(cone: Cone, constraints: list[Any], found: dict[int, Any]) -> Array | None:
+    if any(found.get(constraint.id) is None for constraint in constraints):
+        return None
+    for constraint in constraints:
+        constraint.save_dual_value(found[constraint.id])
+    if cone.kind == "psd":
+        fold = _triangle_to_square(cone.width).T
+        return np.concatenate([fold @ np.ravel(each.dual_value) for each in constraints])
+    parts = [np.reshape(part.value, (cone.count, -1)) for part in constraints[0].dual_variables]
+    return np.hstack(parts).ravel()
