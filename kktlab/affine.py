@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -170,9 +171,7 @@ class Affine:
     def side_by_side(parts: Sequence[Affine], count: int) -> Affine:
         """`count` groups, each holding the next `size / count` entries of every part."""
         starts = np.cumsum([0] + [part.size for part in parts])
-        order = [
-            np.arange(a, b).reshape(count, -1) for a, b in zip(starts, starts[1:], strict=False)
-        ]
+        order = [np.arange(a, b).reshape(count, -1) for a, b in pairwise(starts)]
         return Affine.stack(parts).take(np.hstack(order).ravel())
 
     def with_const(self, const: Array) -> Affine:

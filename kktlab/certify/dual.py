@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify.primal import Point
-from kktlab.certify.tolerances import ROUNDING, noise
+from kktlab.certify.tolerances import OWN_SHARE, ROUNDING, noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
 from kktlab.numbers import EPS, Array
@@ -51,14 +51,24 @@ class Lagrangian:
             found.reverse()
 
     @cached_property
+    def _terms(self) -> tuple[Array, Array]:
+        form = self.form
+        own = np.abs(form.cost) * self.has_objective
+        borrowed = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
+        for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
+            total = borrowed if form.is_nested[term.out].any() else own
+            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
+        return own + borrowed, own
+
+    @property
     def terms(self) -> Array:
         """How large the terms summed in each entry of the residual are."""
-        form = self.form
-        total = np.abs(form.cost) * self.has_objective
-        form.rows.adjoint(np.abs(self.multipliers), total, np.abs)
-        for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
-            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
-        return total
+        return self._terms[0]
+
+    @cached_property
+    def is_borrowed(self) -> Array:
+        """The entries where multipliers cancel each other rather than the objective's gradient."""
+        return np.asarray(self._terms[1] < OWN_SHARE * self.terms)
 
     @cached_property
     def unmet(self) -> Array:
@@ -98,10 +108,7 @@ class Lagrangian:
         return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
 
     def bound(self, reach: Array) -> float:
-        """The lower bound, after charging what rounding left over at variables as large as `reach`.
-
-        Huge multipliers that cancel make any residual look like rounding; this makes them pay.
-        """
+        """The lower bound, after charging what rounding left at variables as large as `reach`."""
         if self.value == -np.inf:
             return -np.inf
         bound = self.value - float((np.abs(self.residual) + EPS * self.terms) @ reach)

@@ -105,11 +105,9 @@ class Ledger:
         near = self.witness or self.claimed
         if near is None:
             return bound.bound(self.sizes)
-        # Only the multipliers of rows can grow without a conjugate's penalty.
-        needs_sizes = bound.multipliers.any()
-        return bound.bound(
-            np.maximum(near.magnitude, self.sizes) if needs_sizes else near.magnitude
-        )
+        if not bound.is_borrowed.any():
+            return bound.bound(near.magnitude)
+        return bound.bound(np.maximum(near.magnitude, self.sizes * bound.is_borrowed))
 
     @property
     def best_bound(self) -> Lagrangian | None:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.certify.sizes import row_constants
 from kktlab.certify.tolerances import ROUNDING, SIZE_BESIDE_CONSTANT, noise
 from kktlab.model import Form
 from kktlab.numbers import Array
@@ -103,7 +102,8 @@ class Point:
         form = self.form
         sizes = np.where(form.computed, self.magnitude, sizes)
         low, high = form.rows.enclose(*self._enclose(sizes, tol))
-        weight = np.where(row_constants(form) > 0, SIZE_BESIDE_CONSTANT, 1)
+        limit = np.where(self.rows > form.upper, form.upper, form.lower)
+        weight = np.where(limit != form.rows.const, SIZE_BESIDE_CONSTANT, 1)
         slack = tol * np.maximum(self.row_terms, weight * form.rows.linear(sizes, np.abs))
         return np.asarray(self.plainly_within(tol) | (_beyond(form, high, low) <= slack))
 

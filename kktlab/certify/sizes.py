@@ -7,6 +7,8 @@ its variable's units, and none with the units of a constraint.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -27,7 +29,7 @@ def variable_sizes(form: Form, z: Array) -> Array:
     "positive" or "unlimited", are asked last. What no constant reaches has no units, and size 1.
     """
     at = np.where(np.isfinite(z), np.abs(z), 0)
-    constants = row_constants(form)
+    constants = _row_constants(form)
     varying = form.rows.linear(at, np.abs)
     is_limit = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
     is_far = is_limit & (varying < FAR * constants)
@@ -43,20 +45,22 @@ def variable_sizes(form: Form, z: Array) -> Array:
             anchors.append((term.argument, (own + term.argument.linear(at, np.abs)) * (own > 0)))
     caps = _implied(form, [(form.rows, np.where(is_far, measure, 0))])
     sizes = _implied(form, anchors)
-    sizes = _spread(form, np.where(caps > 0, np.minimum(sizes, caps), sizes), constants == 0)
-    for fallback in (
-        lambda: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
-        lambda: _where_costs_balance(form, sizes),
-        lambda: caps,
-        lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
-        lambda: 1.0 * ~form.computed,
-    ):
+    sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
+    sources: list[Callable[[Array], Array]] = [
+        lambda known: known,
+        lambda _: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
+        lambda known: _where_costs_balance(form, known),
+        lambda _: caps,
+        lambda _: _implied(form, [(form.objective, np.abs(form.objective.const))]),
+        lambda _: 1.0 * ~form.computed,
+    ]
+    for source in sources:
         if not sizes.all():
-            sizes = _spread(form, np.where(sizes > 0, sizes, fallback()), constants == 0)
+            sizes = _spread(form, np.where(sizes > 0, sizes, source(sizes)), at, constants == 0)
     return np.maximum(np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1)), at)
 
 
-def row_constants(form: Form) -> Array:
+def _row_constants(form: Form) -> Array:
     """The size of each row's constant; with two limits, the smaller that is not zero."""
     below, above = np.abs(form.lower - form.rows.const), np.abs(form.upper - form.rows.const)
     least = np.minimum(np.where(below, below, np.inf), np.where(above, above, np.inf))
@@ -109,13 +113,14 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
     return np.asarray(rows.linear(sizes, np.abs) / counts)
 
 
-def _spread(form: Form, sizes: Array, is_homogeneous: Array) -> Array:
-    """Carry sizes to the entries that have none: through functions, rows, and last the objective."""
+def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array:
+    """Carry sizes to the entries with none: through functions and rows, and last the objective."""
     for _ in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
         if known in (0, form.width):
             break
         measured = []
+        sizes = np.maximum(sizes, at * (sizes > 0))
         for term in form.terms:
             if not sizes[term.out].all():
                 spread = term.argument.terms(sizes).reshape(term.shape)

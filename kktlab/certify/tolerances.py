@@ -10,7 +10,11 @@ from kktlab.numbers import EPS
 # holds exactly for data that close to the user's. Stopping at 1e-8 gives false bounds on real LPs.
 ROUNDING = 1e-12
 
-# The same for a ray, which is followed without end, so that no error is small for long.
+# Huge multipliers that cancel make any residual look like rounding. So where the objective is under
+# this share of an entry's terms, the residual is charged over the variable's whole size.
+OWN_SHARE = 1e-3
+
+# As ROUNDING, for a ray, which is followed without end, so that no error is small for long.
 RAY_ROUNDING = 1e-14
 # A ray must lower the objective by this share of its terms: far more than its errors could.
 RAY_DESCENT = 1e-9

@@ -20,14 +20,14 @@ MAX_ENTRIES = 50_000_000  # of a least-squares problem held densely
 
 
 def descend(search: Search, is_done: Callable[[], bool]) -> None:
-    """Alternates a dual repair, whose first move is Newton's step, with a search along that step."""
+    """Alternates a dual repair, whose first move is Newton's step, with a search along it."""
     ledger = search.ledger
     for _ in range(MAX_ROUNDS):
         point = ledger.witness
         if point is None or is_done():
             return
         repair = DualRepair(search, point)
-        repair.repair(repair.guess())
+        repair.repair(repair.guess(), newton=True)
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
             return
 

@@ -14,7 +14,11 @@ from kktlab.numbers import TINY, Array
 
 BUDGET = 0.02  # the share of the tolerance that guessing which constraints are active may cost
 SHRUNK = 1e-3  # a multiplier that falls to this share of itself is heading for zero
-TIGHT = 1e-10  # a slack below this share of its row's size counts as none
+# Stiffness is `y / (slack + floor)`. A tiny floor gives Newton's step, which finds multipliers from
+# nothing; a large one keeps the system well conditioned, which polishes them to rounding.
+NEWTON_FLOOR = 1e-9
+POLISH_FLOOR = 1e-3
+DUST = 1e-9  # a multiplier worth this share of the objective, in an unmet equation, is swept away
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 8
 
@@ -80,6 +84,7 @@ class DualRepair:
         dual: Dual,
         *,
         quick: bool = False,
+        newton: bool = False,
         mobility: Array | float = 1.0,
         steps: int = MAX_STEPS,
     ) -> Lagrangian:
@@ -95,15 +100,20 @@ class DualRepair:
         self._held_bounds = bounds.net(form, 1.0 * (self._mobility == 0)) != 0
         system, factorisations, last_error = None, 0, np.inf
         state = self._check(dual)
-        for _ in range(steps):
+        for count in range(steps):
             if not state.unmet.any() or not np.isfinite(state.residual).all():
                 break
             self.search.time_left()
+            if count >= 2 and (swept := self._sweep(state)) is not None:
+                state, system = self._check(swept), None
+                if not state.unmet.any():
+                    break
             net, residual = self._absorb_in_bounds(state)
             error = self._error(residual, state)
             if system is None or (error > 0.1 * last_error and error > 0):
                 if factorisations == (2 if quick else MAX_FACTORISATIONS):
                     break
+                self._floor = NEWTON_FLOOR if newton and factorisations < 2 else POLISH_FLOOR
                 self._model(state, net, quick)
                 system = None
             step = None
@@ -120,6 +130,25 @@ class DualRepair:
     def _check(self, dual: Dual) -> Lagrangian:
         ledger = self.search.ledger
         return ledger.offer_dual(dual) if self.objective else ledger.offer_farkas(dual)
+
+    def _sweep(self, state: Lagrangian) -> Dual | None:
+        """Where a dual has no interior, whole groups of multipliers are zero in truth and dust in
+        the solver's answer. Dust never cancels to rounding of itself, but zeros do."""
+        form = self.form
+        dusty = state.unmet & (state.terms * self.sizes < DUST * self.scale)
+        if not dusty.any():
+            return None
+        worth = np.abs(state.multipliers) * self.levers
+        rows = form.rows.touches(dusty) & (worth < DUST * self.scale) & (self._mobility > 0)
+        changed = state.multipliers[rows].any()
+        self._pinned_rows |= rows & ~self.search.bounds.is_bound
+        slopes = []
+        for term, slope, force in zip(form.terms, state.dual.slopes, state.forces, strict=True):
+            worth = np.abs(force) * term.argument.terms(self.sizes).reshape(term.shape)
+            swept = term.argument.touches(dusty).reshape(term.shape) & (worth < DUST * self.scale)
+            changed = changed or force[swept].any()
+            slopes.append(np.where(swept, 0, slope))
+        return Dual(np.where(rows, 0, state.multipliers), tuple(slopes)) if changed else None
 
     def _error(self, residual: Array, state: Lagrangian) -> float:
         return float(np.abs(residual * state.unmet) @ self.sizes)
@@ -168,9 +197,7 @@ class DualRepair:
         is_fixed = (bounds.limits[0] == bounds.limits[1]) & ~self._held_bounds
         is_stiff = self._alone * self.sizes**2 > (0 if quick else 1e4 * self.scale)
         self._absorbing = is_stiff & ~form.computed & ~at_bound & ~is_fixed
-        is_nested = form.in_functions.copy()
-        is_nested[form.rows.used] = True
-        moves = np.where(form.computed, is_nested & (not quick), is_nested)
+        moves = np.where(form.computed, form.is_nested & (not quick), form.is_nested)
         self._free = moves & ~(at_bound | is_fixed | self._absorbing)
         y = state.multipliers
         slack = np.where(y != 0, state.limits - self.point.rows, self.point.violation)
@@ -184,8 +211,8 @@ class DualRepair:
     def _stiffness(self, multipliers: Array, slack: Array, levers: Array) -> Array:
         """An interior-point method's `y / slack`, kept finite, and positive for a zero `y`."""
         if not self.objective:  # a ray has no point to be slack at
-            return np.asarray(multipliers**2)
-        slack = slack + TIGHT * levers
+            return np.asarray(np.abs(multipliers) / levers)
+        slack = slack + self._floor * levers
         least = 1e-6 * self.budget / (slack + levers * (self.budget / self.share))
         return np.nan_to_num((np.abs(multipliers) + least) / slack)
 

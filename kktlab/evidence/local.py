@@ -72,7 +72,9 @@ def recover_locally(search: Search) -> Dual:
         return plain
     repair = DualRepair(search, ledger.claimed)
     try:
-        found = repair.repair(repair.guess(known), mobility=1.0 * ~known.known_rows, steps=3)
+        found = repair.repair(
+            repair.guess(known), mobility=1.0 * ~known.known_rows, steps=3, newton=True
+        )
     except StepFailed:
         return plain
     return local_dual(search, found)

@@ -70,8 +70,10 @@ def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: 
     form = search.form
     levers = form.rows.terms(sizes)
     slack = np.maximum(np.abs(point.violation), margin) + 1e-16 * levers + TINY**0.5
-    pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / slack
+    pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / levers
     gradient = form.rows.adjoint(pressure * ~search.bounds.is_bound, np.zeros(form.width))
+    # How near a kink counts as on it: as near as the rows that it is in are to their limits.
+    nearness = form.rows.adjoint(1 / slack, np.zeros(form.width), np.abs)
     in_rows = np.zeros(form.width, dtype=bool)
     in_rows[form.rows.used] = True
     springs: list[Springs | None] = []
@@ -82,15 +84,16 @@ def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: 
         in_rows[term.argument.used] = True
         weight = np.abs(gradient[term.out])
         width = 1 if term.function.separable else term.shape[1]
-        softness = np.minimum(width / (weight + TINY), sizes[term.out])[:, None]
+        softness = np.minimum(width / (nearness[term.out] + TINY), sizes[term.out])[:, None]
         dual = term.function.dual_at(u, softness)
         slope = term.function.minorant(dual).slope
         stiffness = term.function.stiffness(u, dual, softness)
         springs.append(Springs(weight * term.function.is_convex, slope, stiffness))
         term.argument.adjoint((weight[:, None] * slope).ravel(), gradient)
+        term.argument.adjoint((np.abs(slope) / softness).ravel(), nearness, np.abs)
     room = np.abs(point.z - search.bounds.limits).min(axis=0)
-    own = np.where(form.computed, 0, 1 / np.maximum(np.minimum(room, sizes), TINY**0.5) ** 2)
-    stiffness = np.where(is_held, np.inf, 1 / slack**2) * ~search.bounds.is_bound
+    own = np.where(form.computed, 0, 1 / (np.clip(room, 1e-30 * sizes, sizes) * sizes))
+    stiffness = np.where(is_held, np.inf, 1 / (slack * levers)) * ~search.bounds.is_bound
     return System(
         form,
         in_rows & (room > 0),

@@ -107,7 +107,7 @@ class Plan:
                 ),
             )
         for quick in (True, False) if repair.can_absorb else (False,):
-            self.near_claim = repair.repair(guess, quick=quick)
+            self.near_claim = repair.repair(guess, quick=quick, newton=not ledger.claim.multipliers)
             self.consider_as_repair(self.near_claim)
             if self.holds(self.near_claim):
                 return
@@ -210,7 +210,9 @@ class Plan:
             repair = DualRepair(self.search, point)
             for quick in (True, False) if repair.can_absorb else (False,):
                 if not self.is_tight():
-                    repair.repair(answer.dual or repair.guess(), quick=quick)
+                    repair.repair(
+                        answer.dual or repair.guess(), quick=quick, newton=not answer.dual
+                    )
 
     def without_rows(self) -> None:
         """The flattest dual point. Where each function is at its own least, it is the exact one."""
@@ -256,7 +258,7 @@ class Plan:
         """The best bound from multipliers within the permitted repair of the supplied ones."""
         ledger, supplied = self.ledger, self.ledger.supplied
         assert ledger.best_bound is not None
-        change, allowed = repair_size(ledger, ledger.best_bound)
+        _, allowed = repair_size(ledger, ledger.best_bound)
         shares = np.abs(supplied.rows) * repair.levers
         radius = 0.9 * allowed * (shares / max(shares.sum(), allowed) + 1 / len(shares)) / 2
         radius = np.where(supplied.known_rows, radius / repair.levers, np.inf)

@@ -73,7 +73,7 @@ class Function:
     polyhedral: ClassVar[bool] = False  # piecewise linear
     kinked: ClassVar[bool] = False  # some points have more than one slope
     separable: ClassVar[bool] = False  # each entry of a slope can change on its own
-    # The dual parameter is a point of tangency, not a slope: for functions with no closed conjugate.
+    # The dual parameter is a point of tangency, not a slope, for want of a closed conjugate.
     by_tangent: ClassVar[bool] = False
     semidefinite_domain: ClassVar[bool] = False  # the argument is a matrix that must be PSD
 

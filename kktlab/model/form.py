@@ -155,6 +155,13 @@ class Form:
             marked[term.argument.used] = True
         return marked
 
+    @cached_property
+    def is_nested(self) -> Array:
+        """Which entries of `z` are in a row or in the argument of a function."""
+        marked = self.in_functions.copy()
+        marked[self.rows.used] = True
+        return marked
+
     def evaluate(self, point: Array) -> Array:
         """`point` with every function's value computed from the variables."""
         z = point.copy()

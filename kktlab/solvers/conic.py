@@ -155,13 +155,11 @@ class ConicProgram:
         self, writer: _Writer
     ) -> tuple[list[tuple[Array, Affine]], list[tuple[Array, Matrix]]]:
         form = self.form
-        is_nested = form.in_functions.copy()
-        is_nested[form.rows.used] = True
         substituted, curvatures = [], []
         for term in form.terms:
             size = writer.size(term.argument).reshape(term.shape)
             u = writer.variable(size)
-            in_cones = is_nested[term.out].any() or not isinstance(
+            in_cones = form.is_nested[term.out].any() or not isinstance(
                 term.function, Square | Quadratic
             )
             self._arguments.append(u.cols)
