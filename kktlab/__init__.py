@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kktlab.errors import InputError, KKTError, SolverError, UnsupportedError
     from kktlab.model import Solution
     from kktlab.problem import Problem
+    from kktlab.reading import read
     from kktlab.registry import register, register_solver
 
 # Each name's module loads on first use, which keeps `import kktlab` quick.
@@ -24,6 +25,7 @@ _MODULES = {
     "SolverError": "errors",
     "UnsupportedError": "errors",
     "Verdict": "certify",
+    "read": "reading",
     "register": "registry",
     "register_solver": "registry",
     "residuals": "api",
@@ -43,6 +45,7 @@ __all__ = [
     "SolverError",
     "UnsupportedError",
     "Verdict",
+    "read",
     "register",
     "register_solver",
     "residuals",

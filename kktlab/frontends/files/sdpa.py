@@ -1,0 +1,121 @@
+"""Sparse SDPA: minimise `c'x` with `sum(x_i F_i) - F_0` positive semidefinite, block by block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kktlab.frontends.files.maps import both_triangles, from_entries
+from kktlab.frontends.files.text import File, quoted, records_of
+from kktlab.frontends.matrices import dot
+from kktlab.model import Builder, Form, Statement, add_cone
+from kktlab.numbers import Array
+
+_SEPARATORS = str.maketrans(",(){}", "     ")
+_INTEGER_SECTION = re.compile(r"^\*INTEGER\*?\s+\*\s*([0-9]+)", re.M)  # SCIP-SDP's extension
+
+
+class BlockEntries(NamedTuple):
+    """Entries of block-diagonal matrices, with the blocks laid end to end, each in full."""
+
+    matrix: Array
+    place: Array
+    value: Array
+
+
+def statement(file: File) -> Statement:
+    return Statement(partial(_build, file), file.title)
+
+
+def block_name(index: int) -> str:
+    return f"block {index + 1}"
+
+
+def block_starts(orders: Sequence[int]) -> Array:
+    """Where each block begins, and the last ends. A negative order is a diagonal block's."""
+    return np.cumsum([0, *(order * order if order > 0 else -order for order in orders)])
+
+
+def block_entries(
+    file: File,
+    records: Sequence[tuple[int, str]],
+    matrices: range,
+    orders: Sequence[int],
+    *,
+    exact: bool = False,
+) -> BlockEntries:
+    lines, *words = file.columns(records, ("matrix", "block", "row", "column", "value"))
+    matrix = file.indices(lines, words[0], "matrix", matrices.start, len(matrices))
+    block = file.indices(lines, words[1], "block", 1, len(orders))
+    order = np.array(orders)[block]
+    i = file.indices(lines, words[2], "row", 1, np.abs(order))
+    j = file.indices(lines, words[3], "column", 1, np.abs(order))
+    for at in np.flatnonzero((order < 0) & (i != j))[:1]:
+        raise file.error(lines[at], f"{block_name(block[at])} is diagonal, but this entry is not")
+    file.refuse_repeats(lines, np.maximum(i, j), np.minimum(i, j), block, matrix)
+    values = file.numbers(lines, words[4], exact=exact)
+    place, entry = both_triangles(i, j, np.maximum(order, 0))
+    place += block_starts(orders)[block[entry]]
+    return BlockEntries(matrix[entry] + matrices.start, place, values[entry])
+
+
+def _build(file: File, builder: Builder) -> Form:
+    text = file.text()
+    if integer := _INTEGER_SECTION.search(text):
+        raise file.integer_variable(text.count("\n", 0, integer.end()) + 1, f"x{integer[1]}")
+    records = records_of(text.translate(_SEPARATORS), ('"', "*"))
+    rest, last = iter(records), records[-1][0] if records else 1
+    count, blocks = (_size(file, rest, last, what) for what in ("variables", "blocks"))
+    lines, words = _header(file, rest, last, blocks, "block sizes")
+    orders = [
+        file.whole_number(line, word, "a block size", -(10**18))
+        for line, word in zip(lines, words, strict=True)
+    ]
+    if 0 in orders:
+        raise file.error(lines[orders.index(0)], "a block has size 0")
+    file.check_size(lines[0], sum(n * n if n > 0 else -n for n in orders), "matrix entries")
+    cost = file.numbers(*_header(file, rest, last, count, "costs"), exact=builder.exact)
+    matrix, place, value = block_entries(
+        file, list(rest), range(count + 1), orders, exact=builder.exact
+    )
+    if count not in matrix:
+        raise file.error(last, f"the file ends with no entry of matrix {count}: it is cut short")
+
+    x = builder.variable("x", (count,), labels=[f"x{i + 1}" for i in range(count)])
+    starts = block_starts(orders)
+    slack = from_entries(starts[-1], place, matrix - 1, np.where(matrix == 0, -value, value))
+    for index, order in enumerate(orders):
+        block = slack.take(np.arange(starts[index], starts[index + 1]))
+        if order > 1:
+            add_cone(builder, block_name(index), "psd", block)
+        else:
+            builder.inequality(block_name(index), -block, (block.size,))
+    return builder.finish(dot(cost, x))
+
+
+def _size(file: File, records: Iterator[tuple[int, str]], last: int, what: str) -> int:
+    (line,), (word,) = _header(file, records, last, 1, f"number of {what}")
+    size = file.whole_number(line, word, f"the number of {what}", 1)
+    file.check_size(line, size, what)
+    return size
+
+
+def _header(
+    file: File, records: Iterator[tuple[int, str]], last: int, count: int, what: str
+) -> tuple[list[int], list[str]]:
+    """`count` words, from as many lines as they take. A remark such as "= mDIM" may follow."""
+    lines: list[int] = []
+    words: list[str] = []
+    for line, text in records:
+        found = text.partition("=")[0].split()
+        words += found
+        lines += [line] * len(found)
+        if len(words) > count and words[count][0] in "+-.0123456789":
+            raise file.error(line, f"{quoted(text)} has too many numbers for the {what}")
+        if len(words) >= count:
+            return lines[:count], words[:count]
+    raise file.error(last, f"the file ends before the end of the {what}: it is cut short")

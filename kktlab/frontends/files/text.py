@@ -1,0 +1,190 @@
+"""A file's text, its numbers, and errors that name a line. All size limits on files are here."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import math
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import compress
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from kktlab.errors import InputError, KKTError, UnsupportedError
+from kktlab.numbers import Array, rational
+
+MAX_BYTES = 1 << 29  # of text: some 15 million coefficients, which take several GB to check
+MAX_ENTRIES = 50_000_000  # declared variables, rows or matrix entries; a block of order 7,000 fits
+MAX_DIGITS = 1100  # characters in a number; any double written out in full is shorter
+_GZIP_MAGIC = b"\x1f\x8b"
+_NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf(inity)?)", re.I)
+_WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
+_FORTRAN_EXPONENT = str.maketrans("dD", "ee")
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """A file as it was when it was read. Keeping the bytes lets a proof take decimals as written."""
+
+    name: str
+    content: bytes
+
+    @staticmethod
+    def load(path: Any) -> File:
+        if not isinstance(path, (str, os.PathLike)):
+            raise InputError(f"Expected the path of a file, but got {type(path).__name__}.")
+        try:
+            with open(path, "rb") as stream:
+                return File(os.fspath(path), _limited(stream, os.fspath(path)))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name.lower().removesuffix(".gz")).suffix
+
+    @property
+    def title(self) -> str:
+        return PurePath(self.name).name
+
+    def text(self) -> str:
+        """The text, with every line end as a newline."""
+        content = self.content
+        if content.startswith(_GZIP_MAGIC):
+            try:
+                content = _limited(gzip.GzipFile(fileobj=io.BytesIO(content)), self.name)
+            except (OSError, EOFError, zlib.error) as error:
+                raise InputError(f"{self.name} is a damaged gzip file: {error}.") from None
+        try:
+            text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise self.error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise self.error(line, "this is binary or UTF-16 data. Save the file as UTF-8 text")
+        if not text or text.isspace():
+            raise InputError(f"{self.name} is empty.")
+        return text
+
+    def error(self, line: int, message: str, kind: type[KKTError] = InputError) -> KKTError:
+        return kind(f"{self.name}, line {line}: {message}.")
+
+    def integer_variable(self, line: int, name: str) -> KKTError:
+        return self.error(
+            line,
+            f"the variable {name} is an integer or semi-continuous one, so the problem is not "
+            "convex. Remove that restriction to check the relaxation",
+            UnsupportedError,
+        )
+
+    def check_size(self, line: int, size: int, what: str) -> None:
+        if size > MAX_ENTRIES:
+            message = f"{size:,} {what} are more than the limit of {MAX_ENTRIES:,}"
+            raise self.error(line, message, UnsupportedError)
+
+    def whole_number(self, line: int, word: str, what: str, least: int = 0) -> int:
+        if not _WHOLE.fullmatch(word) or int(word) < least:
+            raise self.error(line, f"expected {what}, but found {quoted(word)}")
+        return int(word)
+
+    def indices(
+        self, lines: Sequence[int], words: Sequence[str], what: str, first: int, count: Any
+    ) -> Array:
+        """Positions from 0, of indices that start at `first`. `count` may differ by entry."""
+        known = {word: int(word) for word in set(words) if _WHOLE.fullmatch(word)}
+        found = np.fromiter((known.get(word, -1) for word in words), np.intp, len(words)) - first
+        for at in np.flatnonzero((found < 0) | (found >= count))[:1]:
+            last = first + np.broadcast_to(count, found.shape)[at] - 1
+            allowed = f"must be from {first} to {last}" if last >= first else "is not declared"
+            raise self.error(lines[at], f"the {what} {quoted(words[at])} {allowed}")
+        return found
+
+    def numbers(
+        self,
+        lines: Sequence[int],
+        words: Sequence[str],
+        *,
+        exact: bool = False,
+        infinity: float | None = None,
+    ) -> Array:
+        """Floats, or rationals as written. Sizes from `infinity` up are infinite, if it is given."""
+        values = self._floats(lines, words)
+        if infinity is not None:
+            values = np.where(np.abs(values) >= infinity, np.copysign(np.inf, values), values)
+        for at in np.flatnonzero(np.isnan(values) if infinity else ~np.isfinite(values))[:1]:
+            raise self.error(lines[at], f"{quoted(words[at])} is not a finite number")
+        for word in set(compress(words, (values == 0).tolist())):
+            if re.match(r"[^eEdD]*[1-9]", word):
+                raise self.error(lines[words.index(word)], f"{word} is too small for a double")
+        if not exact:
+            return values
+        distinct = dict(zip(words, values.tolist(), strict=True))
+        written = [
+            Decimal(word.translate(_FORTRAN_EXPONENT)) if 0 < abs(value) < math.inf else value
+            for word, value in distinct.items()
+        ]
+        by_word = dict(zip(distinct, rational(np.array(written, dtype=object)), strict=True))
+        return np.fromiter(map(by_word.__getitem__, words), object, len(words))
+
+    def _floats(self, lines: Sequence[int], words: Sequence[str]) -> Array:
+        joined = "".join(words)
+        # `float` is quick, but takes forms that no file format has, such as 1_000.
+        if joined.isascii() and "_" not in joined and max(map(len, words), default=0) <= MAX_DIGITS:
+            try:
+                return np.fromiter(map(float, words), float, len(words))
+            except ValueError:
+                pass
+        for line, word in zip(lines, words, strict=True):
+            if len(word) > MAX_DIGITS or not _NUMBER.fullmatch(word):
+                hint = ". Write numbers with a decimal point and no commas" * ("," in word)
+                raise self.error(line, f"expected a number, but found {quoted(word)}{hint}")
+        return np.array([float(word.translate(_FORTRAN_EXPONENT)) for word in words])
+
+    def columns(self, records: Sequence[tuple[int, str]], fields: Sequence[str]) -> list[list[Any]]:
+        """The line numbers, and then each field, of lines that must all have these fields."""
+        words: list[str] = []
+        for line, text in records:
+            found = text.split()
+            if len(found) != len(fields):
+                raise self.error(line, f"expected {', '.join(fields)}, but found {quoted(text)}")
+            words += found
+        by_field = [words[at :: len(fields)] for at in range(len(fields))]
+        return [[line for line, _ in records], *by_field]
+
+    def refuse_repeats(self, lines: Sequence[int] | Array, *keys: Array) -> None:
+        """Some programs add up repeated entries and some keep one, so the meaning is unknown."""
+        order = np.lexsort(keys)
+        repeats = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+        for at in np.flatnonzero(repeats)[:1]:
+            first, second = lines[order[at]], lines[order[at + 1]]
+            raise self.error(second, f"this entry was already given on line {first}. Keep one")
+
+
+def records_of(text: str, comments: tuple[str, ...] = ()) -> list[tuple[int, str]]:
+    """The lines that are neither blank nor comments, stripped, with their numbers."""
+    stripped = enumerate(map(str.strip, text.split("\n")), start=1)
+    return [(line, content) for line, content in stripped if content and content[0] not in comments]
+
+
+def quoted(text: str) -> str:
+    """A user's text, short and with its control characters escaped."""
+    text = text.strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def _limited(stream: io.BufferedIOBase, name: str) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(1 << 22):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise UnsupportedError(f"{name} holds more than the limit of {MAX_BYTES >> 20} MiB.")
+    return b"".join(chunks)
