@@ -42,7 +42,7 @@ def real_vector(values: Any, name: str, size: int, *, allow_infinite: bool = Fal
 def quadratic(P: Matrix) -> Quadratic:
     """`u' P u / 2`, with its convexity tested."""
     symmetric = (P + P.T) / 2
-    return Quadratic(symmetric, is_semidefinite(symmetric))
+    return Quadratic(symmetric, is_semidefinite(symmetric), P)
 
 
 def dot(coefficients: Array, x: Affine) -> Affine:

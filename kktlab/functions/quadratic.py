@@ -92,6 +92,8 @@ class Quadratic(Function):
 
     P: Matrix
     semidefinite: bool
+    # For proofs, where `P` is rounded: the user's matrix, or its (rows, columns, rationals).
+    given: Matrix | None = None
     by_tangent = True
     __eq__ = object.__eq__
     __hash__ = object.__hash__
