@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
+from kktlab import report
 from kktlab.certify import Assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Assessment):
+class Certificate(report.Displayed, Assessment):
     """Whether a claimed solution is optimal, and the checked evidence for the answer."""
+
+    def _report(self) -> report.Report:
+        return report.of_certificate(self)
+
+    def to_dict(self, *, full: bool = False) -> dict[str, Any]:
+        """The report as plain data. `full` adds the points, the multipliers and every row."""
+        return report.to_dict(self, full=full)
+
+    def to_json(self, *, full: bool = False, indent: int | None = 2) -> str:
+        """`to_dict` as strict JSON: NaN is null, and the infinities are strings."""
+        return report.to_json(self, full=full, indent=indent)
 
     def __repr__(self) -> str:
         return f"<Certificate: {self.verdict}, ok={self.ok}, [{self.lower:.9g}, {self.upper:.9g}]>"

@@ -1,0 +1,203 @@
+"""What a report says, section by section."""
+
+from __future__ import annotations
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR
+
+from kktlab.certify import Assessment, Condition, Residuals, Verdict
+from kktlab.report import constraints, wording
+from kktlab.report.document import Column, NumberLine, Remark, Report, Section, Table
+from kktlab.report.wording import counted, has_point, level, name, number, prose
+
+
+def of_certificate(cert: Assessment) -> Report:
+    parts = (_enclosure, _conditions, _gap, _constraints, _conflict, _findings)
+    sections = tuple(section for part in parts if (section := part(cert)))
+    return Report(
+        wording.label(cert), wording.sentence(cert), wording.tone(cert), _subject(cert), sections
+    )
+
+
+def of_residuals(residuals: Residuals) -> Report:
+    failed = [key.replace("_", " ") for key, found in residuals.items() if not found.ok]
+    sentence = f"Not met: {', '.join(failed)}." if failed else "The conditions are met."
+    return Report(
+        "RESIDUALS",
+        f"{sentence} Residuals alone do not decide optimality: kktlab.verify does.",
+        "bad" if failed else "open",
+        "",
+        (Section("Conditions", table=_condition_table(residuals)),),
+    )
+
+
+def _subject(cert: Assessment) -> str:
+    form, solver = cert.record.form, cert.record.claim.solver
+    unknowns = sum(variable.layout.size for variable in form.variables if not variable.hidden)
+    rows = sum(constraint.size for constraint in form.constraints if constraint.source != "domain")
+    sense = "maximise" if form.maximize else "minimise"
+    text = f"{sense} over {counted(unknowns, 'variable')} with {counted(rows, 'constraint')}"
+    answer = f"; answer from {name(solver)}" if solver else ""
+    return f"{name(cert.title) or 'Problem'}: {text}{answer}."
+
+
+def _enclosure(cert: Assessment) -> Section | None:
+    if math.isinf(cert.lower) and cert.lower == cert.upper:
+        is_infeasible = (cert.lower > 0) != cert.record.form.maximize
+        evidence = (
+            "multipliers combine the constraints into a contradiction (a Farkas ray)"
+            if is_infeasible
+            else "from a feasible point, a direction stays feasible and keeps improving"
+        )
+        lead = f"It is {number(cert.lower)}: {evidence}. {_arithmetic(cert)}"
+        return Section("Optimal value", lead)
+    sources = ("from multipliers, by weak duality", "reached by a feasible point")
+    rows = [
+        (text, level(cert, end, rounding), source if math.isfinite(end) else "no evidence")
+        for text, end, rounding, source in zip(
+            ("at least", "at most"),
+            (cert.lower, cert.upper),
+            (ROUND_FLOOR, ROUND_CEILING),
+            sources[:: -1 if cert.record.form.maximize else 1],
+            strict=True,
+        )
+    ]
+    if has_point(cert):
+        rows.append(("this point", level(cert, cert.objective), "recomputed from the data"))
+        if cert.value_ok is False and cert.record.claim.value is not None:
+            rows.append(("reported", level(cert, cert.record.claim.value), "does not match"))
+        settings = f"tol={cert.tol:g}" + (f", atol={cert.atol:g}" if cert.atol else "")
+        rows.append(("allowed error", number(cert.allowance, 2), settings))
+    table = Table((Column(""), Column("", "number"), Column("")), tuple(rows))
+    is_evident = math.isfinite(cert.lower) or math.isfinite(cert.upper)
+    lead = _arithmetic(cert) if is_evident else ""
+    return Section("Optimal value", lead, table, line=_number_line(cert))
+
+
+def _arithmetic(cert: Assessment) -> str:
+    if cert.proved:
+        return "Proved for the data exactly as given."
+    if cert.rounding > 0:
+        return f"Checked in floating point, for data within {cert.rounding:.0e} of yours."
+    return "Checked in floating point."
+
+
+def _number_line(cert: Assessment) -> NumberLine | None:
+    accepted = cert.lower - cert.allowance, cert.upper + cert.allowance
+    values = (cert.lower, cert.upper, *accepted, cert.objective)
+    start, width = min(values), max(values) - min(values)
+    if not (all(map(math.isfinite, values)) and 0 < width < math.inf):
+        return None
+    low, high, least, most, point = ((value - start) / width for value in values)
+    return NumberLine((low, high), (least, most), point)
+
+
+def _conditions(cert: Assessment) -> Section | None:
+    if not has_point(cert):
+        return None
+    lead = {
+        None: "At recovered multipliers.",
+        True: "At the supplied multipliers, which are right.",
+        False: "At the supplied multipliers, which do not certify an optimum.",
+    }[cert.multipliers_ok]
+    is_open = wording.tone(cert) == "open"
+    return Section("Conditions", lead, _condition_table(cert.conditions, is_open))
+
+
+def _condition_table(conditions: Residuals, gap_is_open: bool = False) -> Table:
+    def row(key: str, found: Condition) -> tuple[str, ...]:
+        is_gap = key == "duality_gap"
+        is_open = math.isnan(found.residual) or (is_gap and gap_is_open)
+        mark = "holds" if found.ok else "not shown" if is_open else "FAILS"
+        # The gap's entries have a section of their own; those of a condition that holds are noise.
+        shown = () if is_gap else found.worst[: 1 if found.ok else None]
+        worst = ", ".join(
+            name(entry.name) + ("" if found.ok else f" ({number(entry.value)})") for entry in shown
+        )
+        return key.replace("_", " "), mark, number(found.residual), worst
+
+    columns = (
+        Column("condition"),
+        Column("result", "mark"),
+        Column("residual", "number"),
+        Column("worst entries", "name"),
+    )
+    return Table(columns, tuple(row(key, found) for key, found in conditions.items()))
+
+
+def _gap(cert: Assessment) -> Section | None:
+    entries = [entry for entry in cert.gap_sources if math.isfinite(entry.value)]
+    # Beside the wide gap of wrong multipliers, the tiny one of the best would only confuse.
+    is_beside_the_point = cert.verdict is Verdict.OPTIMAL and cert.multipliers_ok is False
+    if not entries or not math.isfinite(cert.gap) or is_beside_the_point:
+        return None
+    entries = entries[: 3 if cert.verdict is Verdict.OPTIMAL else None]
+    largest = max(abs(cert.gap), *(abs(entry.value) for entry in entries)) or 1.0
+    table = Table(
+        (Column("term or constraint", "name"), Column("contribution", "number")),
+        tuple((name(entry.name), number(entry.value)) for entry in entries),
+        tuple(abs(entry.value) / largest for entry in entries),
+    )
+    lead = f"At the best checked multipliers it is {number(cert.gap)}."
+    return Section("Where the gap comes from", lead, table)
+
+
+def _constraints(cert: Assessment) -> Section | None:
+    found = constraints.select(cert)
+    if not found.total:
+        return None
+    violated = f"{found.violated:,} violated and " if found.violated else ""
+    lead = f"{violated}{found.active:,} active of {found.total:,}"
+    if len(found.rows) < found.total:
+        lead += f"; the {len(found.rows)} that matter most are shown"
+    columns = (
+        Column("constraint", "name"),
+        Column("state", "mark"),
+        Column("slack", "number"),
+        Column("shadow price", "number"),
+    )
+    rows = tuple(
+        (
+            name(row.name),
+            row.state.upper() if row.state == "violated" else row.state,
+            number(row.slack),
+            number(row.shadow_price, 6 if row.state == "active" else 3),
+        )
+        for row in found.rows
+    )
+    has_ranges = any(constraint.kind == "range" for constraint in cert.record.form.constraints)
+    lead += (
+        ". A shadow price is the change in the optimal value per unit added to the right side of "
+        f"g <= 0 or h = 0{', or to the limits of a range' * has_ranges}."
+    )
+    return Section("Constraints", lead, Table(columns, rows))
+
+
+def _conflict(cert: Assessment) -> Section | None:
+    if not cert.conflict:
+        return None
+    shown = cert.conflict[: constraints.SHOWN]
+    lead = "This constraint cannot hold."
+    if len(cert.conflict) > 1:
+        lead = f"These {len(cert.conflict):,} constraints cannot all hold."
+    if len(shown) < len(cert.conflict):
+        lead += f" The first {len(shown)} are shown; the certificate's conflict lists them all."
+    table = Table((Column("", "name"),), tuple((name(entry),) for entry in shown))
+    return Section("Conflict", lead, table)
+
+
+def _findings(cert: Assessment) -> Section | None:
+    remarks = []
+    for finding in cert.findings[: constraints.SHOWN]:
+        is_cause = bool(finding.remedy) and not cert
+        remarks.append(Remark("Cause" if is_cause else "Note", prose(finding.message)))
+        if finding.remedy:
+            remarks.append(Remark("Remedy", prose(finding.remedy)))
+    if len(cert.findings) > constraints.SHOWN:
+        remarks.append(Remark("More", f"The certificate has {len(cert.findings):,} findings."))
+    if cert.better is not None:
+        quality = "An optimal" if cert.better.status == "optimal" else "A feasible"
+        remarks.append(Remark("Found", f"{quality} point is in the certificate, as .better."))
+    if not remarks:
+        return None
+    return Section("Notes" if cert.ok else "Cause and remedy", remarks=tuple(remarks))
