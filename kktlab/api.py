@@ -17,11 +17,13 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.errors import InputError
 from kktlab.evidence.context import Search
 from kktlab.evidence.diagnosis import diagnose
+from kktlab.evidence.hidden import complete
 from kktlab.evidence.local import recover_locally
 from kktlab.evidence.search import Plan
 from kktlab.model import Form, Solution, to_claim, to_solution
 from kktlab.problem import Problem, as_problem, library_of
 from kktlab.registry import registered_solvers
+from kktlab.report import DisplayedResiduals
 from kktlab.solvers import Answer, solve_accurately, solve_with
 
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
@@ -76,7 +78,7 @@ def verify(
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
     held, claimed = as_problem(problem), _claimed(problem, solution)
     with np.errstate(all="ignore"):
-        search = Search(_ledger(held, claimed, tol, atol), deadline)
+        search = Search(_ledger(held, claimed, tol, atol, deadline), deadline)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, _stale_parameters(problem, solution))
         return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
@@ -91,18 +93,20 @@ def residuals(
     """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
     held, claimed = as_problem(problem), _claimed(problem, solution)
     with np.errstate(all="ignore"):
-        ledger = _ledger(held, claimed, tol, atol)
+        ledger = _ledger(held, claimed, tol, atol, time.monotonic() + DEFAULT_TIME_LIMIT)
         if ledger.claimed is None:
             raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
         ledger.local = recover_locally(Search(ledger, math.inf))
-        return pointwise(ledger)
+        return DisplayedResiduals(**pointwise(ledger))
 
 
-def _ledger(problem: Problem, solution: Solution, tol: float, atol: float | None) -> Ledger:
+def _ledger(
+    problem: Problem, solution: Solution, tol: float, atol: float | None, deadline: float
+) -> Ledger:
     _check_positive("tol", tol, below=1)
     _check_positive("atol", atol or None, optional=True)
     form = problem.form
-    return Ledger(form, to_claim(form, solution), float(tol), atol)
+    return Ledger(form, complete(form, to_claim(form, solution), tol, deadline), float(tol), atol)
 
 
 def _check_positive(

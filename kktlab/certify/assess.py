@@ -183,7 +183,7 @@ class _States(Mapping[str, ConstraintState]):
         return {c.name: c for c in listed if c.source != "domain"}
 
     @cached_property
-    def _columns(self) -> tuple[Array, Array, Array]:
+    def _columns(self) -> tuple[Array, ...]:
         ledger, form, point = self._ledger, self._ledger.form, self._ledger.claimed
         assert point is not None
         multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
@@ -195,15 +195,16 @@ class _States(Mapping[str, ConstraintState]):
         active = ~(closeness > ledger.tol) | (
             (closeness < pressure) & (closeness < ledger.tol**0.5)
         )
-        columns = -point.violation + 0.0, active, multipliers * (1 if form.maximize else -1) + 0.0
+        price = multipliers * (1 if form.maximize else -1) + 0.0
+        columns = -point.violation + 0.0, ledger.broken_rows.copy(), active, price
         for column in columns:
             column.flags.writeable = False
         return columns
 
     def __getitem__(self, name: str) -> ConstraintState:
         span = self._constraints[name].span
-        slack, active, price = self._columns
-        return ConstraintState(name, slack[span], active[span], price[span])
+        slack, violated, active, price = self._columns
+        return ConstraintState(name, slack[span], violated[span], active[span], price[span])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._constraints)

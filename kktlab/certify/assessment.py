@@ -82,6 +82,7 @@ class ConstraintState:
 
     name: str
     slack: Array  # negative where it is violated
+    violated: Array  # by more than the tolerance
     active: Array
     # How much the user's objective changes per unit by which the right-hand side rises.
     shadow_price: Array
@@ -100,12 +101,24 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
+class Proof:
+    """The problem and its evidence in exact rationals. `kktlab.proof` trusts no piece of it."""
+
+    form: Form
+    point: Array | None = None
+    dual: Dual | None = None
+    farkas: Dual | None = None
+    direction: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Record:
     """All that is needed to reach the verdict again."""
 
     form: Form
     claim: Claim
     evidence: Evidence
+    proof: Proof | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ its variable's units, and none with the units of a constraint.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -46,17 +47,17 @@ def variable_sizes(form: Form, z: Array) -> Array:
     caps = _implied(form, [(form.rows, np.where(is_far, measure, 0))])
     sizes = _implied(form, anchors)
     sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
-    sources: list[Callable[[Array], Array]] = [
-        lambda known: known,
-        lambda _: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
-        lambda known: _where_costs_balance(form, known),
-        lambda _: caps,
-        lambda _: _implied(form, [(form.objective, np.abs(form.objective.const))]),
-        lambda _: 1.0 * ~form.computed,
+    sources: list[Callable[[], Array | float]] = [
+        lambda: 0.0,
+        lambda: _where_costs_balance(form),
+        lambda: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
+        lambda: caps,
+        lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
+        lambda: 1.0 * ~form.computed,
     ]
     for source in sources:
         if not sizes.all():
-            sizes = _spread(form, np.where(sizes > 0, sizes, source(sizes)), at, constants == 0)
+            sizes = _spread(form, np.where(sizes > 0, sizes, source()), at, constants == 0)
     return np.maximum(np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1)), at)
 
 
@@ -143,21 +144,32 @@ def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array
     return sizes
 
 
-def _where_costs_balance(form: Form, sizes: Array) -> Array:
-    """In `x'Px/2 + q'x` the constants are in `q`: the size at which both parts weigh the same."""
-    linear = (sizes == 0) & ~form.computed & (form.cost != 0)
-    trial = np.where(linear, 1 / np.abs(np.where(linear, form.cost, 1)), 0)
-    curved = []
-    for factor in (1, 2):
-        change = trial * factor
-        for term in form.terms:
-            spread = term.argument.linear(change, np.abs).reshape(term.shape)
-            change[term.out] = _variation(term, spread)
-        curved.append(np.abs(form.cost[form.computed]) @ change[form.computed])
-    degree = np.log2(curved[1] / curved[0]) if curved[0] > 0 else 1
-    if not degree > 1.01:
-        return np.zeros(form.width)
-    return np.asarray(trial * (linear.sum() / curved[0]) ** (1 / (degree - 1)))
+def _where_costs_balance(form: Form) -> Array:
+    """In `x'Px/2 + q'x` the constants are in `q`. The mean gain that `q` offers a variable against
+    its own curvature sets the scale: each size is where the curvature alone costs that much."""
+    sizes = np.zeros(form.width)
+    for term in form.terms:
+        if not form.cost[term.out].any() or not form.cost[term.argument.used].any():
+            continue
+        at_one, at_two = (
+            term.function.argument_size(np.full(len(term.out), value), term.shape[1])
+            for value in (1.0, 2.0)
+        )
+        degree = 1 / np.log2(at_two.max() / at_one.max())
+        if not 1.01 < degree < np.inf:
+            continue
+        weights = np.abs(form.cost[term.out, None]) / np.where(at_one, at_one, np.inf) ** degree
+        steepness = np.zeros(form.width)
+        term.argument.adjoint(weights.ravel(), steepness, partial(_power, degree=degree))
+        curved = (steepness > 0) & ~form.computed & (sizes == 0)
+        unit = steepness[curved] ** (-1 / degree)
+        gain = (np.abs(form.cost[curved]) * unit) ** (degree / (degree - 1))
+        sizes[curved] = unit * (gain.sum() / max(np.count_nonzero(gain), 1)) ** (1 / degree)
+    return sizes
+
+
+def _power(values: Array, degree: float) -> Array:
+    return np.asarray(np.abs(values) ** degree)
 
 
 def _unabsorbed(term: Term) -> Array:

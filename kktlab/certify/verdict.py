@@ -12,6 +12,12 @@ from kktlab.certify.multipliers import is_kkt
 
 
 def decide(ledger: Ledger) -> Verdict:
+    verdict = _first_that_applies(ledger)
+    is_refusal = verdict in (Verdict.VIOLATES_CONSTRAINTS, Verdict.SUBOPTIMAL)
+    return Verdict.UNDECIDED if is_refusal and not ledger.claim.is_settled else verdict
+
+
+def _first_that_applies(ledger: Ledger) -> Verdict:
     status, claimed = ledger.claim.status, ledger.claimed
     lower, upper = ledger.lower, ledger.upper
     is_unbounded = ledger.witness is not None and ledger.direction is not None

@@ -9,10 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify import Finding, Ledger
+from kktlab.certify.dual import Lagrangian
 from kktlab.certify.sizes import objective_size, variable_sizes
 from kktlab.errors import KKTError
 from kktlab.model import Form
-from kktlab.numbers import Array
+from kktlab.numbers import Array, sum_by
+
+# A refusal needs only a better point. Up to this many coefficients the search still goes on to
+# find the optimum, which people want to know; beyond it, that would cost more than they expect.
+WORTH_SOLVING = 2_000_000
 
 
 class StepFailed(KKTError):
@@ -27,6 +32,7 @@ class OutOfTime(KKTError):
 class Bounds:
     """The rows that hold one variable alone, as each variable's tightest two limits."""
 
+    entries: tuple[Array, Array, Array]  # their rows, columns and coefficients
     is_bound: Array  # over the rows
     limits: Array  # (2, width): lower and upper
     rows: Array  # (2, width): the row that gives each limit, or -1
@@ -48,21 +54,30 @@ class Bounds:
         for side in (0, 1):
             tight = np.flatnonzero((ends[side] == limits[side, cols]) & np.isfinite(ends[side]))
             source[side, cols[tight]], coefficients[side, cols[tight]] = rows[tight], vals[tight]
-        return Bounds(is_bound, limits, source, coefficients)
+        return Bounds((rows, cols, vals), is_bound, limits, source, coefficients)
 
     def net(self, form: Form, multipliers: Array) -> Array:
         """What the bounds' multipliers add to the gradient: negative at a lower limit."""
-        return form.rows.adjoint(multipliers * self.is_bound, np.zeros(form.width))
+        rows, cols, vals = self.entries
+        return sum_by(cols, multipliers[rows] * vals, form.width)
 
     def limit_for(self, net: Array) -> Array:
         return np.where(net > 0, self.limits[1], self.limits[0])
 
     def with_net(self, multipliers: Array, net: Array) -> Array:
-        """`multipliers`, with those of the bounds set to give `net`."""
+        """`multipliers`, with those of the bounds changed as little as will give `net`."""
+        rows, cols, vals = self.entries
+        pushes = multipliers[rows] * vals
+        before = [np.bincount(cols, np.maximum(sign * pushes, 0), len(net)) for sign in (-1, 1)]
+        opposed = np.minimum(*before)
         result = np.where(self.is_bound, 0, multipliers)
-        for side, pressed in enumerate((net < 0, net > 0)):
-            cols = np.flatnonzero(pressed & (self.rows[side] >= 0))
-            result[self.rows[side, cols]] = net[cols] / self.coefficients[side, cols]
+        for side, sign in enumerate((-1, 1)):
+            after = sign * (opposed + np.maximum(sign * net, 0))
+            own = sign * pushes > 0
+            share = sign * pushes[own] / before[side][cols[own]]
+            result[rows[own]] += share * after[cols[own]] / vals[own]
+            fresh = np.flatnonzero((after != 0) & (before[side] == 0) & (self.rows[side] >= 0))
+            result[self.rows[side, fresh]] += after[fresh] / self.coefficients[side, fresh]
         return result
 
 
@@ -70,6 +85,9 @@ class Search:
     def __init__(self, ledger: Ledger, deadline: float) -> None:
         self.ledger, self.form, self.deadline = ledger, ledger.form, deadline
         self.findings: list[Finding] = []
+        self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
+        stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
+        self.is_large = stored > WORTH_SOLVING
 
     @cached_property
     def bounds(self) -> Bounds:

@@ -15,6 +15,7 @@ from kktlab.model import Dual
 from kktlab.numbers import EPS, Array
 
 MAX_ROUNDS = 25
+SLOW = 0.02  # a round that closes less of the gap than this is not worth repeating
 HALVINGS = 12
 MAX_ENTRIES = 50_000_000  # of a least-squares problem held densely
 
@@ -26,9 +27,13 @@ def descend(search: Search, is_done: Callable[[], bool]) -> None:
         point = ledger.witness
         if point is None or is_done():
             return
-        repair = DualRepair(search, point)
+        # Near a zero optimum the objective itself says how small a slack must be to matter.
+        repair = DualRepair(search, point, scale=abs(point.objective) * (ledger.lower > -np.inf))
         repair.repair(repair.guess(), newton=True)
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
+            return
+        gained, left = point.objective - ledger.upper, ledger.upper - ledger.lower
+        if gained < SLOW * left < np.inf:
             return
 
 

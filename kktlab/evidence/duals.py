@@ -26,10 +26,12 @@ MAX_FACTORISATIONS = 8
 class DualRepair:
     """Dual points near one primal point, which tells what is active and how functions curve."""
 
-    def __init__(self, search: Search, point: Point, *, objective: bool = True) -> None:
+    def __init__(
+        self, search: Search, point: Point, *, objective: bool = True, scale: float = 0.0
+    ) -> None:
         self.search, self.form, self.point, self.objective = search, search.form, point, objective
         self.sizes = search.sizes_at(point.z)
-        self.scale = search.objective_scale(point.z, self.sizes) if objective else 1.0
+        self.scale = scale or (search.objective_scale(point.z, self.sizes) if objective else 1.0)
         count = self.form.rows.size + sum(term.argument.size for term in self.form.terms)
         self.share = self.scale / max(count, 1)  # of the objective, for each row and argument
         self.budget = BUDGET * search.ledger.tol * self.share
@@ -97,9 +99,13 @@ class DualRepair:
         self._mobility = np.broadcast_to(mobility, form.rows.size)
         self._pinned_rows = np.zeros(form.rows.size, dtype=bool)
         self._pinned_bounds = np.zeros(form.width, dtype=bool)
-        self._held_bounds = bounds.net(form, 1.0 * (self._mobility == 0)) != 0
+        self._held_bounds = np.zeros(form.width, dtype=bool)
+        self._held_bounds[bounds.entries[1]] = True
+        self._held_bounds[bounds.entries[1][self._mobility[bounds.entries[0]] > 0]] = False
         system, factorisations, last_error = None, 0, np.inf
         state = self._check(dual)
+        self._start = state.multipliers, bounds.net(form, state.multipliers)
+        self._travel = np.zeros(form.width)
         for count in range(steps):
             if not state.unmet.any() or not np.isfinite(state.residual).all():
                 break
@@ -113,6 +119,7 @@ class DualRepair:
             if system is None or (error > 0.1 * last_error and error > 0):
                 if factorisations == (2 if quick else MAX_FACTORISATIONS):
                     break
+                self._release()
                 self._floor = NEWTON_FLOOR if newton and factorisations < 2 else POLISH_FLOOR
                 self._model(state, net, quick)
                 system = None
@@ -121,6 +128,7 @@ class DualRepair:
                 if system is None:
                     system, factorisations = self._factorise(quick), factorisations + 1
                 step = system.step(residual)
+                self._travel = step.move
                 if self.first_move is None and not quick:
                     self.first_move = step.move
             last_error = error
@@ -149,6 +157,16 @@ class DualRepair:
             changed = changed or force[swept].any()
             slopes.append(np.where(swept, 0, slope))
         return Dual(np.where(rows, 0, state.multipliers), tuple(slopes)) if changed else None
+
+    def _release(self) -> None:
+        """Frees the multipliers held at zero that the last step would have moved the right way."""
+        form = self.form
+        pull = form.rows.linear(self._travel)
+        self._pinned_rows &= ~(
+            np.isfinite(np.where(pull > 0, form.upper, form.lower)) & (pull != 0)
+        )
+        limit = self.search.bounds.limit_for(self._travel)
+        self._pinned_bounds &= ~(np.isfinite(limit) & (self._travel * self._start[1] > 0))
 
     def _error(self, residual: Array, state: Lagrangian) -> float:
         return float(np.abs(residual * state.unmet) @ self.sizes)
@@ -191,7 +209,10 @@ class DualRepair:
                 np.add.at(self._alone, cols, strength)
         slack = np.abs(z - bounds.limit_for(net))
         slack = np.where(net != 0, slack, np.abs(z - bounds.limits).min(axis=0))
-        self._own = self._stiffness(net, slack, self.sizes) * ~self._pinned_bounds
+        self._own = (
+            self._stiffness(np.where(net, net, self._start[1]), slack, self.sizes)
+            * ~self._pinned_bounds
+        )
         self._own *= ~self._held_bounds
         at_bound = (np.abs(net) > 1e-4 * state.terms) & (slack <= self._near) & ~self._held_bounds
         is_fixed = (bounds.limits[0] == bounds.limits[1]) & ~self._held_bounds
@@ -201,7 +222,9 @@ class DualRepair:
         self._free = moves & ~(at_bound | is_fixed | self._absorbing)
         y = state.multipliers
         slack = np.where(y != 0, state.limits - self.point.rows, self.point.violation)
-        rows = self._stiffness(y, np.abs(slack) * (self.point.violation < 0), self.levers)
+        rows = self._stiffness(
+            np.where(y, y, self._start[0]), np.abs(slack) * (self.point.violation < 0), self.levers
+        )
         rows = np.where(form.lower == form.upper, np.inf, rows)
         soft = self._mobility * (y * y + (SHRUNK * self.share / self.levers) ** 2) / self.scale
         rows = np.where(self._mobility < 1, np.minimum(rows, soft), rows)
@@ -240,16 +263,8 @@ class DualRepair:
             self._pinned_bounds |= vanished
             net = np.where(self._pinned_bounds & (vanished | (net == 0)), 0, pushed)
         own_move = np.where(self._absorbing, -residual / np.where(self._alone, self._alone, 1), 0)
-        held = self._held_bounds[np.maximum(self._bound_columns, 0)] & (self._bound_columns >= 0)
-        rows = np.where(held, state.multipliers, self.search.bounds.with_net(rows, net))
+        rows = self.search.bounds.with_net(rows, net)
         return Dual(rows, self._slopes(state, rows, forces, move, own_move))
-
-    @property
-    def _bound_columns(self) -> Array:
-        columns = np.full(self.form.rows.size, -1)
-        rows, cols, _ = self.form.rows.singletons
-        columns[rows] = cols
-        return columns
 
     def _slopes(
         self, state: Lagrangian, rows: Array, forces: list[Array], move: Array, own_move: Array

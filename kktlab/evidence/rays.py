@@ -63,27 +63,6 @@ def least_violation(search: Search, allowed: Array | None = None) -> None:
         repair_point(search, Point(search.form, answer.point))
 
 
-def shrink_conflict(search: Search) -> bool:
-    """Drops each constraint that the others conflict without; whether it got through them all."""
-    ledger = search.ledger
-    assert ledger.farkas is not None
-    needed = np.zeros(search.form.rows.size, dtype=bool)
-    while True:
-        found = ledger.farkas
-        involved = found.multipliers != 0
-        candidates = np.flatnonzero(involved & ~needed)
-        if not len(candidates):
-            return True
-        row = candidates[
-            np.argmin(np.abs(found.multipliers * ledger.form.rows.terms(ledger.sizes))[candidates])
-        ]
-        involved[row] = False
-        least_violation(search, involved)
-        needed[row] = True
-        if np.count_nonzero(ledger.farkas.multipliers) >= np.count_nonzero(found.multipliers):
-            ledger.farkas = found
-
-
 def find_direction(search: Search, hint: Array | None = None) -> None:
     """Solves the problem seen from infinity, with its objective held above -1."""
     far = recession_form(search.form)

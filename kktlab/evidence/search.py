@@ -12,6 +12,7 @@ from kktlab.certify.multipliers import closes_gap, is_kkt, is_near_supplied, rep
 from kktlab.certify.primal import Point
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence import rays
+from kktlab.evidence.conflict import shrink_conflict
 from kktlab.evidence.context import OutOfTime, Search, StepFailed
 from kktlab.evidence.descent import descend, least_squares
 from kktlab.evidence.duals import DualRepair
@@ -23,10 +24,6 @@ from kktlab.numbers import Array
 from kktlab.solvers import Answer, clarabel, has_conic_form, solve_accurately
 from kktlab.solvers.conic import ConicProgram
 
-# A refusal needs only a better point. Up to this many coefficients the search still goes on to
-# find the optimum, which people want to know; beyond it, that would cost more than they expect.
-WORTH_SOLVING = 2_000_000
-
 
 class Plan:
     def __init__(
@@ -34,10 +31,7 @@ class Plan:
     ) -> None:
         self.search, self.statement, self.slopes = search, statement, slopes
         self.ledger, self.form = search.ledger, search.form
-        self.near_claim: Lagrangian | None = None  # the best attempt at stationarity at the claim
         self.last: Answer | None = None
-        stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
-        self.is_large = stored > WORTH_SOLVING
 
     def run(self) -> None:
         steps: list[Callable[[], None]] = [self.from_claim, self.from_status]
@@ -49,6 +43,8 @@ class Plan:
                 if not self.is_done():
                     self.attempt(step)
             self.attempt(self.vindicate_multipliers)
+            if self.ledger.farkas is not None:
+                self.attempt(lambda: shrink_conflict(self.search))
         except OutOfTime:
             self.search.findings.append(
                 Finding("time_limit", "The search ran out of time.", "Raise time_limit.")
@@ -69,11 +65,13 @@ class Plan:
         if ledger.witness is None and ledger.farkas is None:
             return False
         verdict = decide(ledger)
-        if verdict is Verdict.WRONG_STATUS and ledger.farkas is None and not self.is_large:
+        if ledger.claimed is None and ledger.claim.status == "unknown" and self.is_tight():
+            return True
+        if verdict is Verdict.WRONG_STATUS and ledger.farkas is None and not self.search.is_large:
             return self.is_tight() or ledger.direction is not None
         if verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS):
             is_explained = ledger.farkas is not None or ledger.direction is not None
-            return self.is_large or is_explained or self.is_tight()
+            return self.search.is_large or is_explained or self.is_tight()
         return verdict is not Verdict.UNDECIDED
 
     def is_tight(self) -> bool:
@@ -82,7 +80,9 @@ class Plan:
     def best_near_claim(self) -> Lagrangian | None:
         best = self.ledger.best_bound
         return (
-            best if best is not None and decide(self.ledger) is Verdict.OPTIMAL else self.near_claim
+            best
+            if best is not None and decide(self.ledger) is Verdict.OPTIMAL
+            else self.search.recovered
         )
 
     # ------------------------------------------------------- near the claim
@@ -107,9 +107,11 @@ class Plan:
                 ),
             )
         for quick in (True, False) if repair.can_absorb else (False,):
-            self.near_claim = repair.repair(guess, quick=quick, newton=not ledger.claim.multipliers)
-            self.consider_as_repair(self.near_claim)
-            if self.holds(self.near_claim):
+            self.search.recovered = repair.repair(
+                guess, quick=quick, newton=not ledger.claim.multipliers
+            )
+            self.consider_as_repair(self.search.recovered)
+            if self.holds(self.search.recovered):
                 return
 
     def holds(self, dual: Lagrangian) -> bool:
@@ -152,7 +154,7 @@ class Plan:
 
     def descend_if_cheaper(self) -> None:
         is_smooth = not self.form.rows.size and not any(t.function.kinked for t in self.form.terms)
-        if self.is_large or is_smooth or not has_conic_form(self.form):
+        if self.search.is_large or is_smooth or not has_conic_form(self.form):
             self.descend()
 
     def solve(self) -> None:
@@ -242,6 +244,9 @@ class Plan:
 
         for bound in [] if is_settled() else list(ledger.bounds):
             self.consider_as_repair(bound)
+        if not (is_settled() or self.form.convex):
+            unaided = DualRepair(self.search, claimed)
+            self.search.recovered = unaided.repair(unaided.guess(), newton=True)
         if is_settled() or (self.form.convex and not self.is_tight()):
             return
         supplied = ledger.supplied
@@ -251,7 +256,7 @@ class Plan:
             self.consider_as_repair(repair.repair(repair.guess(supplied), mobility=held))
             if is_settled():
                 return
-        if has_conic_form(self.form) and not self.is_large and ledger.best_bound is not None:
+        if has_conic_form(self.form) and not self.search.is_large and ledger.best_bound is not None:
             self.solve_near_supplied(repair)
 
     def solve_near_supplied(self, repair: DualRepair) -> None:

@@ -34,7 +34,7 @@ class Square(Scalar):
         return None, [u, -u]
 
     def argument_size(self, value: Array, d: int) -> Array:
-        return super().argument_size(np.sqrt(value / d), d)
+        return super().argument_size(np.sqrt(value), d)
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         return 2 * u

@@ -30,6 +30,9 @@ class Claim:
     # By variable: how far, relatively, its value is from its structure (symmetric, diagonal...).
     misfits: Mapping[str, float] = field(default_factory=dict)
     solver: str = ""
+    # Whether the hidden variables, if any, are known to be at their best for the user's values.
+    # If not, the point may be better than it looks, and cannot be refused.
+    is_settled: bool = True
 
 
 def read_status(text: str) -> Status:
@@ -79,8 +82,9 @@ def to_solution(
 ) -> Solution:
     """A point and a dual point, either of which may be missing, in the user's names and shapes."""
     primal = {}
-    for variable in form.variables if point is not None else ():
-        assert point is not None
+    for variable in form.variables:
+        if point is None or variable.hidden:
+            continue
         numbers = variable.layout.expand(point[variable.span])
         primal[variable] = variable.layout.value(
             np.exp(numbers) if variable.logarithmic else numbers

@@ -1,0 +1,69 @@
+"""Values for the variables that a rewriting added, which a claim does not have.
+
+With the user's variables fixed, the rewritten problem has the user's objective and violations only
+at the best values of the added ones. So finding them is a convex problem, certified like any other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.certify import Ledger
+from kktlab.certify.primal import Point
+from kktlab.evidence.context import Search
+from kktlab.evidence.search import Plan
+from kktlab.model import Claim, Form, Statement
+
+ACCURACY = 0.05  # the share of the tolerance that these values may cost
+PRICE = 100.0  # of a violation against the objective, each in its own size
+
+
+def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
+    depends = np.zeros(form.width, dtype=bool)
+    for variable in form.variables:
+        depends[variable.span] = variable.hidden
+    if claim.point is None or not depends.any():
+        return claim
+    restricted = _with_the_rest_fixed(form, Ledger(form, claim, tol), depends)
+    plan = Plan(
+        Search(Ledger(restricted, Claim("unknown"), ACCURACY * tol), deadline),
+        Statement(lambda _: restricted),
+    )
+    plan.run()
+    found = plan.ledger.witness.z if plan.ledger.witness else plan.last and plan.last.point
+    point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
+    return replace(claim, point=point, is_settled=plan.is_tight())
+
+
+def _with_the_rest_fixed(form: Form, ledger: Ledger, depends: np.ndarray) -> Form:
+    point: Point | None = ledger.claimed
+    assert point is not None
+    terms = []
+    for term in form.terms:
+        groups = np.flatnonzero(term.argument.touches(depends).reshape(term.shape).any(axis=1))
+        if len(groups):
+            entries = np.arange(term.argument.size).reshape(term.shape)[groups].ravel()
+            terms.append(replace(term, argument=term.argument.take(entries), out=term.out[groups]))
+            depends[term.out[groups]] = True
+    kept = np.flatnonzero(form.rows.touches(depends))
+    elastic = np.flatnonzero(form.rows_from("user")[kept])
+    excess = Affine.select(form.width + np.arange(len(elastic)))
+    direction = np.where(form.upper[kept] < np.inf, 1.0, -1.0)[elastic]
+    size = float(np.abs(form.cost) @ ledger.sizes) or 1.0
+    prices = PRICE * size / form.rows.terms(ledger.sizes)[kept][elastic]
+    fixed = np.flatnonzero(~depends)
+    values = np.nan_to_num(point.z[fixed], posinf=0, neginf=0)
+    rows = form.rows.take(kept) - (excess * direction).sum_into(elastic, len(kept))
+    return replace(
+        form,
+        width=form.width + len(elastic),
+        objective=form.objective + (excess * prices).sum(),
+        terms=tuple(terms),
+        rows=Affine.stack([rows, excess, Affine.select(fixed)]),
+        lower=np.r_[form.lower[kept], np.zeros(len(elastic)), values],
+        upper=np.r_[form.upper[kept], np.full(len(elastic), np.inf), values],
+        constraints=(),
+    )
