@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from kktlab.errors import InputError, KKTError, SolverError, UnsupportedError
     from kktlab.model import Solution
     from kktlab.problem import Problem
-    from kktlab.reading import read
+    from kktlab.reading import read, read_solution
     from kktlab.registry import register, register_solver
+    from kktlab.storage import recheck
 
 # Each name's module loads on first use, which keeps `import kktlab` quick.
 _MODULES = {
@@ -26,6 +27,8 @@ _MODULES = {
     "UnsupportedError": "errors",
     "Verdict": "certify",
     "read": "reading",
+    "read_solution": "reading",
+    "recheck": "storage",
     "register": "registry",
     "register_solver": "registry",
     "residuals": "api",
@@ -46,6 +49,8 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "read",
+    "read_solution",
+    "recheck",
     "register",
     "register_solver",
     "residuals",

@@ -133,7 +133,7 @@ class _Model:
         return sum(cone.size for cone in self.cones[keyword])
 
     def starts(self, keyword: str) -> Array:
-        """Where each matrix begins: a variable's triangle in z, a constraint's square in the rows."""
+        """Where each matrix begins: a variable's triangle in z, or a constraint's square."""
         orders = np.array(self.orders[keyword], dtype=np.intp)
         if keyword == "PSDVAR":
             return np.cumsum([self.count("VAR"), *(orders * (orders + 1) // 2)])

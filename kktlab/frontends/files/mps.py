@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.files.maps import both_triangles, from_entries
-from kktlab.frontends.files.mps_sections import Section, sections_of
+from kktlab.frontends.files.mps_sections import DATA, Section, sections_of
 from kktlab.frontends.files.text import File, quoted
 from kktlab.frontends.matrices import quadratic
 from kktlab.model import Affine, Builder, Form, Statement
@@ -34,7 +34,6 @@ _BOUNDS = {
     "PL": (None, "inf"),
 }
 _INTEGER_BOUNDS = ("BV", "LI", "UI", "SC", "SI")
-_DATA = ("ROWS", "COLUMNS", "RHS", "RANGES", "BOUNDS", "QUADOBJ", "QMATRIX", "QSECTION")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def _build(file: File, builder: Builder) -> Form:
         model = _Model(file, sections, exact=builder.exact, fixed=False)
     except InputError:
         # Only names with spaces in them need the columns of the fixed format.
-        if not all(sections[name].is_fixed() for name in _DATA if name in sections):
+        if not all(sections[name].is_fixed() for name in DATA if name in sections):
             raise
         model = _Model(file, sections, exact=builder.exact, fixed=True)
     return model.build(builder)
@@ -108,7 +107,8 @@ class _Model:
             values, scale = _as_floats(self.file, values)
             weight = rational(weight) / scale
         Q = sparse.csr_array((values, np.divmod(places, x.size)), shape=(x.size, x.size))
-        return builder.apply(quadratic(Q), x, name="x'Qx/2") * weight
+        term: Affine = builder.apply(quadratic(Q), x, name="x'Qx/2") * weight
+        return term
 
     # ---------------------------------------------------------------- sections
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.text import File, quoted
 
-_READ = "NAME OBJSENSE OBJNAME ROWS COLUMNS RHS RANGES BOUNDS QUADOBJ QMATRIX QSECTION".split()
+DATA = ("ROWS", "COLUMNS", "RHS", "RANGES", "BOUNDS", "QUADOBJ", "QMATRIX", "QSECTION")
+_SETTINGS = ("NAME", "OBJSENSE", "OBJNAME")
 # A header is alone on its line, unless it starts in the first column and takes an argument.
 _HEADER = re.compile(
     r"\n(?:[ \t]*+(ROWS|COLUMNS|RHS|RANGES|BOUNDS|QUADOBJ|QMATRIX|ENDATA|OBJSENSE|SOS|SETS"
@@ -66,7 +67,7 @@ def sections_of(file: File) -> dict[str, Section]:
             for after, fields in Section(line, body=text[header.end() :]).records():
                 raise file.error(after, f"{quoted(fields[0])} follows ENDATA. Move or remove it")
             return sections
-        if name not in _READ:
+        if name not in DATA + _SETTINGS:
             message = f"the section {name} is not supported. State the problem in CBF or cvxpy"
             raise file.error(line, message, UnsupportedError)
         if name == "QSECTION" and name in sections:

@@ -12,7 +12,7 @@ import numpy as np
 from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.frontends.matrices import dot
-from kktlab.model import Builder, Form, Statement, add_cone
+from kktlab.model import Affine, Builder, Form, Statement, add_cone
 from kktlab.numbers import Array
 
 _SEPARATORS = str.maketrans(",(){}", "     ")
@@ -27,8 +27,14 @@ class BlockEntries(NamedTuple):
     value: Array
 
 
+class Program(NamedTuple):
+    cost: Array
+    orders: list[int]
+    slack: Affine  # sum(x_i F_i) - F_0, laid out as in `BlockEntries`
+
+
 def statement(file: File) -> Statement:
-    return Statement(partial(_build, file), file.title)
+    return Statement(partial(_build, file), file.title, origin=file)
 
 
 def block_name(index: int) -> str:
@@ -63,7 +69,7 @@ def block_entries(
     return BlockEntries(matrix[entry] + matrices.start, place, values[entry])
 
 
-def _build(file: File, builder: Builder) -> Form:
+def parse(file: File, *, exact: bool = False) -> Program:
     text = file.text()
     if integer := _INTEGER_SECTION.search(text):
         raise file.integer_variable(text.count("\n", 0, integer.end()) + 1, f"x{integer[1]}")
@@ -78,16 +84,18 @@ def _build(file: File, builder: Builder) -> Form:
     if 0 in orders:
         raise file.error(lines[orders.index(0)], "a block has size 0")
     file.check_size(lines[0], sum(n * n if n > 0 else -n for n in orders), "matrix entries")
-    cost = file.numbers(*_header(file, rest, last, count, "costs"), exact=builder.exact)
-    matrix, place, value = block_entries(
-        file, list(rest), range(count + 1), orders, exact=builder.exact
-    )
+    cost = file.numbers(*_header(file, rest, last, count, "costs"), exact=exact)
+    matrix, place, value = block_entries(file, list(rest), range(count + 1), orders, exact=exact)
     if count not in matrix:
         raise file.error(last, f"the file ends with no entry of matrix {count}: it is cut short")
+    signed = np.where(matrix == 0, -value, value)
+    return Program(cost, orders, from_entries(block_starts(orders)[-1], place, matrix - 1, signed))
 
-    x = builder.variable("x", (count,), labels=[f"x{i + 1}" for i in range(count)])
+
+def _build(file: File, builder: Builder) -> Form:
+    cost, orders, slack = parse(file, exact=builder.exact)
+    x = builder.variable("x", cost.shape, labels=[f"x{i + 1}" for i in range(len(cost))])
     starts = block_starts(orders)
-    slack = from_entries(starts[-1], place, matrix - 1, np.where(matrix == 0, -value, value))
     for index, order in enumerate(orders):
         block = slack.take(np.arange(starts[index], starts[index + 1]))
         if order > 1:

@@ -31,7 +31,7 @@ _FORTRAN_EXPONENT = str.maketrans("dD", "ee")
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """A file as it was when it was read. Keeping the bytes lets a proof take decimals as written."""
+    """A file as it was when read. Keeping the bytes lets a proof take decimals as written."""
 
     name: str
     content: bytes
@@ -75,7 +75,8 @@ class File:
         return text
 
     def error(self, line: int, message: str, kind: type[KKTError] = InputError) -> KKTError:
-        return kind(f"{self.name}, line {line}: {message}.")
+        """`line` is 0 where no one line is at fault."""
+        return kind(f"{self.name}{f', line {line}' if line else ''}: {message}.")
 
     def integer_variable(self, line: int, name: str) -> KKTError:
         return self.error(
@@ -115,7 +116,7 @@ class File:
         exact: bool = False,
         infinity: float | None = None,
     ) -> Array:
-        """Floats, or rationals as written. Sizes from `infinity` up are infinite, if it is given."""
+        """Floats, or rationals as written. Sizes from `infinity` up, if given, are infinite."""
         values = self._floats(lines, words)
         if infinity is not None:
             values = np.where(np.abs(values) >= infinity, np.copysign(np.inf, values), values)
@@ -143,7 +144,7 @@ class File:
             except ValueError:
                 pass
         for line, word in zip(lines, words, strict=True):
-            if len(word) > MAX_DIGITS or not _NUMBER.fullmatch(word):
+            if not is_number(word):
                 hint = ". Write numbers with a decimal point and no commas" * ("," in word)
                 raise self.error(line, f"expected a number, but found {quoted(word)}{hint}")
         return np.array([float(word.translate(_FORTRAN_EXPONENT)) for word in words])
@@ -172,6 +173,10 @@ def records_of(text: str, comments: tuple[str, ...] = ()) -> list[tuple[int, str
     """The lines that are neither blank nor comments, stripped, with their numbers."""
     stripped = enumerate(map(str.strip, text.split("\n")), start=1)
     return [(line, content) for line, content in stripped if content and content[0] not in comments]
+
+
+def is_number(word: str) -> bool:
+    return len(word) <= MAX_DIGITS and bool(_NUMBER.fullmatch(word))
 
 
 def quoted(text: str) -> str:

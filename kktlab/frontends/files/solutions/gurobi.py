@@ -1,0 +1,78 @@
+"""Gurobi's .sol and .json files."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.text import File, quoted, records_of
+from kktlab.model import Solution
+from kktlab.problem import Problem
+
+_OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
+_STATUSES = {"2": "optimal", "3": "infeasible", "4": "infeasible_or_unbounded", "5": "unbounded"}
+
+
+def read_sol(file: File, text: str, problem: Problem) -> Solution:
+    output = Output("Gurobi")
+    for line, content in records_of(text):
+        if objective := _OBJECTIVE.fullmatch(content):
+            output.objective.add(line, "objective", objective[1])
+        elif not content.startswith("#"):
+            words = content.rsplit(None, 1)
+            if len(words) != 2:
+                raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
+            output.values.add(line, *words)
+    return matched(file, output, problem.form)
+
+
+def read_json(file: File, text: str, problem: Problem) -> Solution:
+    try:
+        # Numbers stay text, as Gurobi 9 writes them, and are then checked like any other file's.
+        document = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+    except json.JSONDecodeError as error:
+        raise file.error(error.lineno, f"this is not valid JSON ({error.msg})") from None
+    except RecursionError:
+        raise file.error(0, "this JSON is nested too deeply to be a solution") from None
+    info = document.get("SolutionInfo")
+    code = _field(file, info, "Status")
+    output = Output("Gurobi", _STATUSES.get(code, f"status {code}"))
+    if "ObjVal" in info:
+        output.objective.add(0, "objective", _field(file, info, "ObjVal"))
+    variables = _objects(file, document, "Vars")
+    for variable in variables:
+        name = _name(file, variable, "VarName", "VTag")
+        output.values.add(0, name, _field(file, variable, "X"))
+        if "RC" in variable:
+            output.reduced_costs.add(0, name, _field(file, variable, "RC"))
+    for row in _objects(file, document, "Constrs"):
+        if "Pi" in row:
+            output.duals.add(0, _name(file, row, "ConstrName", "CTag"), _field(file, row, "Pi"))
+    # By default Gurobi lists the nonzero values only. Tags or more detail change that.
+    output.omits_zeros = all(variable.keys() == {"VarName", "X"} for variable in variables)
+    return matched(file, output, problem.form)
+
+
+def _objects(file: File, document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    listed = document.get(key, [])
+    if not (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed)):
+        raise file.error(0, f"{key} must be a list of objects, as Gurobi writes it")
+    return listed
+
+
+def _field(file: File, entry: Any, key: str) -> str:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    if not isinstance(value, str):
+        raise file.error(0, f"this is not a Gurobi solution: {quoted(str(entry))} has no {key}")
+    return value
+
+
+def _name(file: File, entry: dict[str, Any], key: str, tag: str) -> str:
+    tags = entry.get(tag)
+    return (
+        str(tags[0])
+        if key not in entry and isinstance(tags, list) and tags
+        else _field(file, entry, key)
+    )

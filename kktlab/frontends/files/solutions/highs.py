@@ -1,0 +1,81 @@
+"""What HiGHS writes, in its raw, sparse and pretty styles."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+
+from kktlab.frontends.files.solutions.named import Listing, Output, matched
+from kktlab.frontends.files.text import File, is_number, quoted, records_of
+from kktlab.model import Solution
+from kktlab.problem import Problem
+
+_LIST = re.compile(r"#\s*(columns|rows)\s+(-?)([0-9]{1,9})(\s+sparse)?", re.I)
+_BASIS_STATUSES = ("BS", "LB", "UB", "FX", "FR", "NB")
+
+
+def _status(text: str) -> str:
+    return text.strip().lower().removeprefix("primal ")
+
+
+def read_raw(file: File, text: str, problem: Problem) -> Solution:
+    records = records_of(text)
+    last, rest = records[-1][0], iter(records[2:])
+    output = Output("HiGHS", _status(records[1][1]) if len(records) > 1 else "")
+    lists = {"columns": output.values}
+    for line, content in rest:
+        words = content.lower().split()
+        if words[:2] == ["#", "basis"]:
+            break
+        if words[:2] == ["#", "dual"]:
+            lists = {"columns": output.reduced_costs, "rows": output.duals}
+        elif words[0] == "objective" and len(words) == 2:
+            output.objective.add(line, "objective", words[1])
+        elif header := _LIST.fullmatch(content):
+            is_sparse = bool(header[2] or header[4])
+            output.omits_zeros |= is_sparse
+            listed = list(islice(rest, int(header[3])))
+            if len(listed) < int(header[3]):
+                raise file.error(last, f"the list on line {line} is cut short")
+            _add_all(file, listed, lists.get(header[1].lower(), Listing()), 2 + is_sparse)
+        elif words[:2] != ["#", "primal"] and words not in (["none"], ["feasible"], ["infeasible"]):
+            raise file.error(line, f"HiGHS does not write {quoted(content)} here")
+    return matched(file, output, problem.form)
+
+
+def _add_all(file: File, records: list[tuple[int, str]], listing: Listing, fields: int) -> None:
+    for line, content in records:
+        words = content.rsplit(None, fields - 1)
+        if len(words) != fields:
+            raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
+        listing.add(line, words[0], words[1])
+
+
+def read_pretty(file: File, text: str, problem: Problem) -> Solution:
+    output, in_rows = Output("HiGHS", ""), False
+    records = records_of(text)
+    for line, content in records:
+        label, _, said = content.lower().partition(":")
+        words = content.split()
+        if label == "model status":
+            output.status = _status(said)
+        elif label == "objective value":
+            output.objective.add(line, "objective", said.strip())
+        elif words[0].lower() in ("columns", "rows", "index"):
+            in_rows |= words[0].lower() == "rows"
+        else:
+            # Index, a status if there is a basis, lower, upper, primal, dual, name.
+            fields = words[2:] if words[1:2] and words[1].upper() in _BASIS_STATUSES else words[1:]
+            if len(fields) == 3 and all(map(is_number, fields[:2])):
+                continue  # HiGHS found no point, and prints only the limits and the name
+            if len(fields) < 5:
+                raise file.error(
+                    line, f"expected four numbers and a name, but found {quoted(content)}"
+                )
+            name = " ".join(fields[4:])
+            if not in_rows:
+                output.values.add(line, name, fields[2])
+            (output.duals if in_rows else output.reduced_costs).add(line, name, fields[3])
+    if not output.status:
+        raise file.error(records[-1][0], "the file ends without the model status: it is cut short")
+    return matched(file, output, problem.form)
