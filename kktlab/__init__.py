@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kktlab.problem import Problem
     from kktlab.reading import read, read_solution
     from kktlab.registry import register, register_solver
-    from kktlab.storage import recheck
+    from kktlab.storage.rechecking import recheck
 
 # Each name's module loads on first use, which keeps `import kktlab` quick.
 _MODULES = {
@@ -28,7 +28,7 @@ _MODULES = {
     "Verdict": "certify",
     "read": "reading",
     "read_solution": "reading",
-    "recheck": "storage",
+    "recheck": "storage.rechecking",
     "register": "registry",
     "register_solver": "registry",
     "residuals": "api",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 from kktlab import report
@@ -23,6 +24,12 @@ class Certificate(report.Displayed, Assessment):
     def to_json(self, *, full: bool = False, indent: int | None = 2) -> str:
         """`to_dict` as strict JSON: NaN is null, and the infinities are strings."""
         return report.to_json(self, full=full, indent=indent)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the problem, the claim, the tolerances and the evidence, for `kktlab.recheck`."""
+        from kktlab.storage.writing import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         return f"<Certificate: {self.verdict}, ok={self.ok}, [{self.lower:.9g}, {self.upper:.9g}]>"

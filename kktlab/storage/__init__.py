@@ -1,0 +1,1 @@
+"""Certificate files. docs/certificate-files.md describes the format."""

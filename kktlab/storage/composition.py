@@ -1,0 +1,69 @@
+"""Whether functions are composed so that the whole is convex. A file's word is not enough.
+
+A lower bound needs only convex functions. A direction of endless descent needs this as well.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions import (
+    Function,
+    Hinge,
+    LogSumExp,
+    Max,
+    NegGeoMean,
+    Norm,
+    QuadOverLin,
+    RelativeEntropy,
+)
+from kktlab.functions.scalar import Scalar
+from kktlab.model import Form
+from kktlab.numbers import Array
+
+
+def is_monotone(form: Form) -> bool:
+    """Whether raising a function's value never helps the objective or a constraint."""
+    low, high = np.full(form.width, -np.inf), np.full(form.width, np.inf)
+    for term in form.terms:
+        least, most = (end.reshape(term.shape) for end in term.argument.enclose(low, high))
+        rises, falls = _directions(term.function, least, most)
+        if not _has_signs(form, term.argument, rises.ravel(), falls.ravel()):
+            return False
+        floor, ceiling = term.function.enclose(least, most)
+        low[term.out] = np.where(np.isnan(floor), -np.inf, floor)
+        high[term.out] = np.where(np.isnan(ceiling), np.inf, ceiling)
+    least, most = form.rows.enclose(low, high)
+    rows_fit = _has_signs(form, form.rows, form.lower <= least, most <= form.upper)
+    return rows_fit and bool((form.cost[form.computed] >= 0).all())
+
+
+def _has_signs(form: Form, affine: Affine, may_add: Array, may_subtract: Array) -> bool:
+    if not form.computed[affine.used].any():
+        return True
+    rows, cols, vals = affine.entries
+    allowed = np.where(vals > 0, may_add[rows], may_subtract[rows])
+    return bool((allowed | (vals == 0) | ~form.computed[cols]).all())
+
+
+def _directions(function: Function, low: Array, high: Array) -> tuple[Array, Array]:
+    """Where it is known to rise, and to fall, with each argument throughout the box."""
+    never = np.zeros(low.shape, dtype=bool)
+    is_last = never | (np.arange(low.shape[1]) == low.shape[1] - 1)
+    match function:
+        case Hinge():
+            return (low >= 0) | (function.left == 0), (high <= 0) | (function.right == 0)
+        case Scalar():
+            return function.project(low) >= function.minimiser(), high <= function.minimiser()
+        case Max() | LogSumExp():
+            return ~never, never
+        case Norm():
+            return low >= 0, high <= 0
+        case QuadOverLin():
+            return (low >= 0) & ~is_last, (high <= 0) | is_last
+        case RelativeEntropy():
+            return never, is_last
+        case NegGeoMean():
+            return never, ~never
+    return never, never

@@ -1,0 +1,82 @@
+"""The outside of a certificate file: its version, its checksum, and its way to and from disk."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kktlab.errors import InputError, UnsupportedError
+
+KIND = "kktlab certificate"
+VERSION = 1
+MAX_BYTES = 1 << 30  # reading takes about four times the file's size in memory
+
+
+def checksum(content: Any) -> str:
+    return hashlib.sha256(_text(content, sort_keys=True)).hexdigest()
+
+
+def _text(value: Any, *, sort_keys: bool = False) -> bytes:
+    return json.dumps(value, sort_keys=sort_keys, separators=(",", ":")).encode()
+
+
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a certificate file, but got {type(path).__name__}.")
+    return Path(path)
+
+
+def write(path: Path, content: dict[str, Any]) -> None:
+    """A reader sees the old file or the new one, never a part of either."""
+    data = _text({"kind": KIND, "format": VERSION, "sha256": checksum(content), "content": content})
+    if len(data) >= MAX_BYTES:
+        raise UnsupportedError(f"The certificate needs {len(data):,} bytes; the limit is 1 GiB.")
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
+        try:
+            with draft.open("xb") as stream:
+                stream.write(data + b"\n")
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def read(path: Path) -> Any:
+    """The content, once the kind, the version and the checksum are right."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than 1 GiB, the limit for a certificate file.")
+        with path.open("rb") as stream:
+            whole = json.loads(stream.read(MAX_BYTES))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged or is not a certificate file: it is not JSON ({error})."
+        ) from None
+    if not isinstance(whole, dict) or whole.get("kind") != KIND:
+        raise InputError(f"{path} is not a certificate file. Write one with Certificate.save.")
+    version = whole.get("format")
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} is damaged: it has no format number. Save it again.")
+    if version > VERSION:
+        raise UnsupportedError(
+            f"{path} has the newer format {version}, and this kktlab reads formats up to "
+            f"{VERSION}. Upgrade kktlab."
+        )
+    if whole.get("sha256") != checksum(whole.get("content")):
+        raise InputError(f"{path} is damaged: its checksum is wrong. Save it again.")
+    return whole.get("content")
