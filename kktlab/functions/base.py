@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -143,6 +143,12 @@ class Function:
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         """Write `phi(u) <= t`. `size` (m, d) says how large to expect `u`, and is positive."""
         raise UnsupportedError(f"{type(self).__name__} has no conic form.")
+
+
+def typed(values: Any) -> Array:
+    """`values` itself. Proofs run `value`, `clip` and `conjugate` on rational enclosures, which
+    `np.asarray` would refuse; so those formulas also use no rounded constant, such as `np.e`."""
+    return cast(Array, values)
 
 
 def enclose_by_size(function: Function, low: Array, high: Array) -> tuple[Array, Array]:

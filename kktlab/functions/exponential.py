@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, filled, row_sums, spread
+from kktlab.functions.base import Cones, Function, Stiffness, filled, row_sums, spread, typed
 from kktlab.functions.piecewise import Hinge, Max, onto_simplex
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import EPS, TINY, Array
@@ -15,7 +15,7 @@ from kktlab.numbers import EPS, TINY, Array
 
 def x_log(x: Array, y: Array) -> Array:
     """`x log y`, and 0 where `x` is."""
-    return np.asarray(x * np.log(np.where(x == 0, 1, y)))
+    return typed(x * np.log(np.where(x == 0, 1, y)))
 
 
 def softmax(u: Array) -> Array:
@@ -31,16 +31,16 @@ def _sum_exp_at_most_one(cones: Cones, u: Affine, count: int) -> None:
 @dataclass(frozen=True)
 class Exp(Scalar):
     def at(self, u: Array) -> Array:
-        return np.asarray(np.exp(u))
+        return typed(np.exp(u))
 
     def minimiser(self) -> float:
         return -np.inf
 
     def clip(self, dual: Array) -> Array:
-        return np.asarray(np.maximum(dual, 0))
+        return typed(np.maximum(dual, 0))
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray(x_log(slope, slope) - slope)
+        return typed(x_log(slope, slope) - slope)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, [u]
@@ -67,16 +67,16 @@ class NegLog(Scalar):
         return np.ones(d, dtype=bool)
 
     def at(self, u: Array) -> Array:
-        return np.asarray(-np.log(u))
+        return typed(-np.log(u))
 
     def minimiser(self) -> float:
         return np.inf
 
     def clip(self, dual: Array) -> Array:
-        return np.asarray(np.minimum(dual, -TINY))
+        return typed(np.minimum(dual, -TINY))
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray(-1 - np.log(-slope))
+        return typed(-1 - np.log(-slope))
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, []
@@ -110,7 +110,7 @@ class NegEntropy(Scalar):
         return float(np.exp(-1))
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray(np.exp(slope - 1))
+        return typed(np.exp(slope - 1))
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, [u]
@@ -130,17 +130,17 @@ class Logistic(Scalar):
     """`log(1 + exp u)`."""
 
     def at(self, u: Array) -> Array:
-        return np.asarray(np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u))))
+        return typed(np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u))))
 
     def minimiser(self) -> float:
         return -np.inf
 
     def clip(self, dual: Array) -> Array:
-        return np.asarray(np.minimum(np.maximum(dual, 0), 1))
+        return typed(np.minimum(np.maximum(dual, 0), 1))
 
     def conjugate_at(self, slope: Array) -> Array:
         rest = (1 - slope) * np.log1p(-np.where(slope == 1, 0, slope))
-        return np.asarray(x_log(slope, slope) + rest)
+        return typed(x_log(slope, slope) + rest)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return Hinge(0.0, 1.0), []
@@ -163,7 +163,7 @@ class LogSumExp(Function):
     def value(self, u: Array) -> Array:
         top = u.max(axis=1, keepdims=True)
         shifted = np.where(u == top, 0, u - top)
-        return np.asarray(top[:, 0] + np.log(np.exp(shifted).sum(axis=1)))
+        return typed(top[:, 0] + np.log(np.exp(shifted).sum(axis=1)))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         # The logarithm of a sum near 1 has an absolute error, however small the result is.
@@ -173,7 +173,7 @@ class LogSumExp(Function):
         return onto_simplex(dual)
 
     def conjugate(self, slope: Array) -> Array:
-        return np.asarray(x_log(slope, slope).sum(axis=1))
+        return typed(x_log(slope, slope).sum(axis=1))
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return Max(), []
@@ -216,7 +216,7 @@ class RelativeEntropy(Function):
         # Of the two ways back to the boundary, take the one that moves its entry less.
         lower_a = (a > 1) & (b < 0)
         a = np.where(lower_a, np.minimum(a, 1 + np.log(np.where(lower_a, -b, 1))), a)
-        return np.asarray(np.c_[a, np.minimum(b, -np.exp(a - 1))])
+        return np.column_stack([a, np.minimum(b, -np.exp(a - 1))])
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         x, y = np.maximum(u, softness + TINY).T

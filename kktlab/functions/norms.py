@@ -7,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, enclose_by_size, row_sums, spread
+from kktlab.functions.base import (
+    Cones,
+    Function,
+    Stiffness,
+    enclose_by_size,
+    row_sums,
+    spread,
+    typed,
+)
 from kktlab.functions.piecewise import soft_sign
 from kktlab.numbers import EPS, TINY, Array
 
@@ -16,7 +24,7 @@ def row_norms(u: Array, p: float) -> Array:
     """The `p`-norm of each row, as a column, without overflow or underflow."""
     top = np.abs(u).max(axis=1, keepdims=True)
     scale = np.where((top > 0) & (top < np.inf), top, 1)
-    return np.asarray(scale * (np.abs(u / scale) ** p).sum(axis=1, keepdims=True) ** (1 / p))
+    return typed(scale * (np.abs(u / scale) ** p).sum(axis=1, keepdims=True) ** (1 / p))
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Norm(Function):
         return row_norms(slope, self.p / (self.p - 1))
 
     def clip(self, dual: Array) -> Array:
-        return np.asarray(dual / np.maximum(self._dual_norm(dual), 1))
+        return typed(dual / np.maximum(self._dual_norm(dual), 1))
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         norm = row_norms(u, self.p)
@@ -75,7 +83,7 @@ class QuadOverLin(Function):
 
     def value(self, u: Array) -> Array:
         squares = (u[:, :-1] * u[:, :-1]).sum(axis=1)
-        return np.asarray(squares / np.where(u[:, :-1].any(axis=1), u[:, -1], 1))
+        return typed(squares / np.where(u[:, :-1].any(axis=1), u[:, -1], 1))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         nearest, farthest = np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
@@ -83,10 +91,10 @@ class QuadOverLin(Function):
         return self.value(nearest), self.value(farthest)
 
     def _boundary(self, slope: Array) -> Array:
-        return np.asarray(-(slope[:, :-1] * slope[:, :-1]).sum(axis=1) / 4)
+        return typed(-(slope[:, :-1] * slope[:, :-1]).sum(axis=1) / 4)
 
     def clip(self, dual: Array) -> Array:
-        return np.asarray(np.c_[dual[:, :-1], np.minimum(dual[:, -1], self._boundary(dual))])
+        return np.column_stack([dual[:, :-1], np.minimum(dual[:, -1], self._boundary(dual))])
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         ratio = u[:, :-1] / np.maximum(u[:, -1:], softness + TINY)

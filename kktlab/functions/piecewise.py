@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, spread
+from kktlab.functions.base import Cones, Function, Stiffness, spread, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import TINY, Array
 
@@ -24,7 +24,7 @@ class Hinge(Scalar):
     def at(self, u: Array) -> Array:
         # A zero slope is left out, since it would turn an infinite argument into NaN.
         rising = self.right * np.maximum(u, 0) if self.right else 0
-        return np.asarray(rising + (self.left * np.minimum(u, 0) if self.left else 0))
+        return typed(rising + (self.left * np.minimum(u, 0) if self.left else 0))
 
     def clip(self, dual: Array) -> Array:
         return np.minimum(np.maximum(dual, self.left), self.right)
@@ -53,7 +53,7 @@ def onto_simplex(dual: Array) -> Array:
     """Non-negative rows that sum to one. Rescaling keeps zeros, and small entries' digits."""
     weights = np.maximum(dual, 0)
     weights = np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    return typed(weights / weights.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Max(Function):
     kinked = True
 
     def value(self, u: Array) -> Array:
-        return np.asarray(u.max(axis=1))
+        return typed(u.max(axis=1))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self.value(low), self.value(high)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, filled
+from kktlab.functions.base import Cones, Function, Stiffness, filled, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import TINY, Array
 
@@ -31,7 +31,7 @@ class Power(Scalar):
         return None if self.even else np.ones(d, dtype=bool)
 
     def at(self, u: Array) -> Array:
-        return np.asarray(self.sign * np.abs(u) ** self.p)
+        return typed(self.sign * np.abs(u) ** self.p)
 
     def minimiser(self) -> float:
         return 0.0 if self.p > 1 else np.inf
@@ -42,10 +42,10 @@ class Power(Scalar):
     def _tangency(self, slope: Array) -> Array:
         """The size of the argument at which `slope` is tangent."""
         steepness = np.maximum(slope, 0) if self.p > 1 and not self.even else np.abs(slope)
-        return np.asarray((steepness / abs(self.p)) ** (1 / (self.p - 1)))
+        return typed((steepness / abs(self.p)) ** (1 / (self.p - 1)))
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray((self.p - 1) * self.at(self._tangency(slope)))
+        return typed((self.p - 1) * self.at(self._tangency(slope)))
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, [u, -u] if self.p > 1 else []
@@ -94,17 +94,17 @@ class NegGeoMean(Function):
         return np.ones(d, dtype=bool)
 
     def value(self, u: Array) -> Array:
-        return np.asarray(-(u ** np.array(self.weights)).prod(axis=1))
+        return typed(-(u**self.weights).prod(axis=1))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self.value(self.project(high)), self.value(self.project(low))
 
     def _level(self, slope: Array) -> Array:
-        return np.asarray(-self.value(-slope / np.array(self.weights))[:, None])
+        return typed(-self.value(-slope / self.weights)[:, None])
 
     def clip(self, dual: Array) -> Array:
         slope = np.minimum(dual, -np.sqrt(TINY))
-        return np.asarray(slope / np.minimum(self._level(slope), 1))
+        return typed(slope / np.minimum(self._level(slope), 1))
 
     def _inside(self, u: Array, softness: Array) -> Array:
         return np.asarray(np.maximum(u, softness + np.sqrt(TINY)))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.affine import Affine, entries_of, entrywise_product
-from kktlab.functions.base import Cones, Function, Minorant, Stiffness
+from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import EPS, Array, Matrix
@@ -25,10 +25,10 @@ class Square(Scalar):
     """`sum(u^2)`."""
 
     def at(self, u: Array) -> Array:
-        return np.asarray(u * u)
+        return typed(u * u)
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray(slope * slope / 4)
+        return typed(slope * slope / 4)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, [u, -u]
@@ -54,13 +54,13 @@ class Huber(Scalar):
 
     def at(self, u: Array) -> Array:
         inner = np.minimum(np.abs(u), self.threshold)
-        return np.asarray(inner * (2 * np.abs(u) - inner))
+        return typed(inner * (2 * np.abs(u) - inner))
 
     def clip(self, dual: Array) -> Array:
         return np.minimum(np.maximum(dual, -2 * self.threshold), 2 * self.threshold)
 
     def conjugate_at(self, slope: Array) -> Array:
-        return np.asarray(slope * slope / 4)
+        return typed(slope * slope / 4)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return Hinge(-2 * self.threshold, 2 * self.threshold), []

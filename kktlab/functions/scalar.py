@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, row_sums
+from kktlab.functions.base import Cones, Function, Stiffness, row_sums, typed
 from kktlab.numbers import Array
 
 
@@ -34,10 +34,10 @@ class Scalar(Function):
         return 0.0
 
     def value(self, u: Array) -> Array:
-        return np.asarray(self.at(u).sum(axis=1))
+        return typed(self.at(u).sum(axis=1))
 
     def conjugate(self, slope: Array) -> Array:
-        return np.asarray(self.conjugate_at(slope).sum(axis=1))
+        return typed(self.conjugate_at(slope).sum(axis=1))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         low, high = self.project(low), self.project(high)
