@@ -35,7 +35,7 @@ _COORDINATES = {
 class _Cone(NamedTuple):
     kind: str
     size: int
-    weights: tuple[float, ...] = ()
+    weights: tuple[Any, ...] = ()  # they sum to one, and are rationals in exact arithmetic
 
 
 def statement(file: File) -> Statement:
@@ -86,7 +86,7 @@ def _add_cones(
         start += cone.size
     for cone, starts in groups.items():
         index, count = np.add.outer(starts, np.arange(cone.size)), len(starts)
-        power = np.tile(cone.weights, (count, 1)) if cone.weights else None
+        power = np.tile(cone.weights, (count, 1)).astype(float) if cone.weights else None
         if cone.kind == "EXP*":
             # x0 >= -x2 exp(x1 / x2 - 1) is the exponential cone at (x2 - x1, -x2, x0).
             x0, x1, x2 = map(entries.take, index.T)
@@ -224,12 +224,9 @@ class _Model:
             message = "a power cone needs two or more weights, and one entry more than weights"
             raise self.file.error(line, message, UnsupportedError)
         weights = given / given.max() / (given / given.max()).sum()
-        rounded = weights.astype(float)
-        if not rounded.all() or (self.exact and (rational(rounded) != weights).any()):
-            raise self.file.error(
-                line, f"doubles cannot hold the weights of {kind}", UnsupportedError
-            )
-        return _Cone(power[2], size, tuple(rounded.tolist()))
+        if not weights.astype(float).all():
+            raise self.file.error(line, f"a weight of {kind} is too small for a double")
+        return _Cone(power[2], size, tuple(weights.tolist()))
 
     def _read_coordinates(self, keyword: str) -> None:
         fields = _COORDINATES[keyword]

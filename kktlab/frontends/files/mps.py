@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,12 +14,11 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.mps_sections import DATA, Section, sections_of
 from kktlab.frontends.files.text import File, quoted
-from kktlab.frontends.matrices import quadratic
+from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
 from kktlab.numbers import Array, rational, sum_by
 
 INFINITY = 1e20  # a limit of this size or more is none, as CPLEX and HiGHS read it
-_EXACT_INTEGERS = 2**53  # doubles hold every integer up to this
 _SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False}
 _SENSES |= {"MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
 _GIVEN = "given"
@@ -101,14 +99,12 @@ class _Model:
         return builder.finish(objective, maximize=self.maximize)
 
     def _quadratic_term(self, builder: Builder, x: Affine, places: Array, values: Array) -> Affine:
-        weight: Any = -1.0 if self.maximize else 1.0
         values = -values if self.maximize else values
-        if self.exact:
-            values, scale = _as_floats(self.file, values)
-            weight = rational(weight) / scale
-        Q = sparse.csr_array((values, np.divmod(places, x.size)), shape=(x.size, x.size))
-        term: Affine = builder.apply(quadratic(Q), x, name="x'Qx/2") * weight
-        return term
+        i, j = np.divmod(places, x.size)
+        Q = sparse.csr_array((values.astype(float), (i, j)), shape=(x.size, x.size))
+        function = Quadratic(Q, is_semidefinite(Q), (i, j, values) if self.exact else None)
+        term = builder.apply(function, x, name="x'Qx/2")
+        return -term if self.maximize else term
 
     # ---------------------------------------------------------------- sections
 
@@ -315,15 +311,3 @@ class _Model:
             values = values[entry]
         kept = values != 0
         return (places[kept], values[kept]) if kept.any() else None
-
-
-def _as_floats(file: File, values: Array) -> tuple[Array, int]:
-    """Doubles that are exactly `scale` times the rationals, and that scale."""
-    denominator = math.lcm(*{int(value.q) for value in values})
-    scale = denominator // (denominator & -denominator)  # doubles hold the powers of two
-    scaled = values * scale
-    if max(abs(int(value.p)) for value in scaled) > _EXACT_INTEGERS:
-        raise UnsupportedError(
-            f"The quadratic term of {file.name} has too many digits for a proof."
-        )
-    return scaled.astype(float), scale

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
-from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
 from kktlab.frontends.files.text import File, quoted, records_of
-from kktlab.model import Solution
+from kktlab.model import Form, Solution
 from kktlab.problem import Problem
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
 _STATUSES = {"2": "optimal", "3": "infeasible", "4": "infeasible_or_unbounded", "5": "unbounded"}
+_RANGE_PREFIXES = ("MPS_Rg", "Rg")
 
 
 def read_sol(file: File, text: str, problem: Problem) -> Solution:
@@ -25,7 +27,7 @@ def read_sol(file: File, text: str, problem: Problem) -> Solution:
             if len(words) != 2:
                 raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
             output.values.add(line, *words)
-    return matched(file, output, problem.form)
+    return _matched(file, output, problem.form)
 
 
 def read_json(file: File, text: str, problem: Problem) -> Solution:
@@ -52,7 +54,25 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
             output.duals.add(0, _name(file, row, "ConstrName", "CTag"), _field(file, row, "Pi"))
     # By default Gurobi lists the nonzero values only. Tags or more detail change that.
     output.omits_zeros = all(variable.keys() == {"VarName", "X"} for variable in variables)
-    return matched(file, output, problem.form)
+    return _matched(file, output, problem.form)
+
+
+def _matched(file: File, output: Output, form: Form) -> Solution:
+    """Gurobi makes a ranged row an equation with a variable of its own, which is left out here."""
+    rows = [
+        label for each in form.constraints if each.name == "rows" for label in each.labels or ()
+    ]
+    added = {prefix + row for prefix in _RANGE_PREFIXES for row in rows} - set(entry_names(form))
+    values, costs = (_without(listing, added) for listing in (output.values, output.reduced_costs))
+    return matched(file, replace(output, values=values, reduced_costs=costs), form)
+
+
+def _without(listing: Listing, names: set[str]) -> Listing:
+    kept = Listing()
+    for line, name, word in zip(listing.lines, listing.names, listing.words, strict=True):
+        if name not in names:
+            kept.add(line, name, word)
+    return kept
 
 
 def _objects(file: File, document: dict[str, Any], key: str) -> list[dict[str, Any]]:

@@ -1,0 +1,6 @@
+"""`python -m kktlab`."""
+
+from kktlab.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

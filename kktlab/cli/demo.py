@@ -1,0 +1,76 @@
+"""`kktlab demo`: three right answers certified, and a wrong one caught, on bundled real data."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from scipy import sparse
+
+import kktlab
+from kktlab.certificate import Certificate
+from kktlab.certify import Verdict
+from kktlab.cli.exits import Exit, say
+from kktlab.cli.output import show, show_json
+from kktlab.problems import norm_constrained, ridge, svr
+
+
+class Step(NamedTuple):
+    story: str
+    expected: Verdict
+    certificate: Certificate
+
+    @property
+    def as_told(self) -> bool:
+        is_right = self.expected is Verdict.OPTIMAL
+        return self.certificate.verdict is self.expected and self.certificate.ok == is_right
+
+
+def demo(options: Namespace) -> Exit:
+    steps = []
+    for number, step in enumerate(_steps(), start=1):
+        steps.append(step)
+        if not options.json:
+            show(f"{number}. {step.story}\n")
+            show(step.certificate)
+            show("")
+    if options.json:
+        show_json(
+            [
+                {"story": story, "expected": expected, "certificate": certificate.to_dict()}
+                for story, expected, certificate in steps
+            ]
+        )
+    for step in steps:
+        if not step.as_told:
+            say(f"The verdict should have been {step.expected}, which is a fault: {step.story}")
+            return Exit.REFUTED
+    if not options.json:
+        show(
+            "Three answers certified, one refuted. Next: kktlab run ridge data.csv --target COLUMN"
+        )
+    return Exit.OK
+
+
+def _steps() -> Iterator[Step]:
+    from sklearn.datasets import load_breast_cancer, load_diabetes
+    from sklearn.linear_model import Ridge
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    data = f"the diabetes data ({len(X)} patients, {X.shape[1]} features)"
+    yield _solved(f"Ridge regression with lam = 1, on {data}.", ridge(X, y, lam=1.0))
+    yield _solved("Least squares with |w|^2 <= 250000.", norm_constrained(X, y, xi=250_000.0))
+    yield _solved("Support vector regression with C = 100.", svr(X, y, C=100.0, epsilon=10.0))
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    model = Ridge().fit(sparse.csr_matrix(X.to_numpy()), y)
+    yield Step(
+        "scikit-learn's Ridge() on the breast cancer data, stored sparse.\n"
+        "   Its iterative solver stops early, and gives no warning.",
+        Verdict.SUBOPTIMAL,
+        kktlab.verify(ridge(X, y, lam=model.alpha), {"w": model.coef_, "b": model.intercept_}),
+    )
+
+
+def _solved(story: str, problem: Any) -> Step:
+    return Step(story, Verdict.OPTIMAL, kktlab.verify(problem, kktlab.solve(problem)))

@@ -1,0 +1,31 @@
+"""Exit codes, and messages on standard error."""
+
+from __future__ import annotations
+
+import sys
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+    CRASHED = 70  # EX_SOFTWARE
+    INTERRUPTED = 130  # as a shell reports SIGINT
+    BROKEN_PIPE = 141  # and SIGPIPE
+
+
+def exit_code(verdict: str, ok: bool) -> Exit:
+    if ok:
+        return Exit.OK
+    return Exit.UNDECIDED if verdict in ("undecided", "kkt_point") else Exit.REFUTED
+
+
+def visible(text: str) -> str:
+    """Control characters spelled out, so that a name from a file cannot drive the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(message: str) -> None:
+    print(f"kktlab: {visible(message)}", file=sys.stderr)

@@ -1,0 +1,137 @@
+import pytest
+from file_samples import CSDP, LP, LP_SOLUTIONS, SDP, saved_fixture  # noqa: F401
+
+import kktlab
+from kktlab import InputError
+
+WITH_DUALS = ["highs", "highs pretty", "gurobi json", "cplex"]
+# The same LP as a minimisation: the solvers' multipliers change sign, and the textbook's do not.
+MINIMISED = LP.replace("MAX", "MIN").replace("profit    ", "profit    -").replace("--", "")
+
+
+def read(saved, content, problem=LP, name="a.mps"):
+    problem = kktlab.read(saved(name, problem))
+    return problem, kktlab.read_solution(saved("a.sol", content), problem)
+
+
+@pytest.mark.parametrize("kind", LP_SOLUTIONS)
+@pytest.mark.parametrize("ending", ["\n", " \r\n\r\n"])
+def test_each_format_gives_the_point_the_value_and_the_textbook_signs(saved, kind, ending):
+    problem, solution = read(saved, "\ufeff" + LP_SOLUTIONS[kind].replace("\n", ending))
+    assert list(solution.primal["x"]) == [3, 1, 0]
+    assert solution.value == (None if kind == "table" else 15)
+    duals = {name: list(values) for name, values in solution.dual.items()}
+    assert duals == ({"rows": [1, 0], "bounds": [2, 0, -2]} if kind in WITH_DUALS else {})
+    assert kktlab.verify(problem, solution)
+
+
+@pytest.mark.parametrize("content", [LP, MINIMISED])
+@pytest.mark.parametrize(("style", "has_duals"), [(0, True), (1, True), (4, False)])
+def test_what_highs_writes_is_certified(saved, content, style, has_duals):
+    import highspy
+
+    path, highs = saved("a.mps", content), highspy.Highs()
+    highs.silent()
+    highs.readModel(path)
+    highs.run()
+    highs.writeSolution(path + ".sol", style)
+    problem = kktlab.read(path)
+    certificate = kktlab.verify(problem, kktlab.read_solution(path + ".sol", problem))
+    assert certificate and abs(certificate.objective) == 15
+    assert certificate.multipliers_ok is (True if has_duals else None)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"SolutionInfo": {"Status": 2, "ObjVal": "15"}, '
+        '"Vars": [{"VarName": "x", "X": "3"}, {"VarName": "y", "X": 1}]}',
+        '<CPLEXSolution><header solutionStatusValue="1" writeLevel="3"/>'
+        '<variable name="x" value="3"/><variable name="y" value="1"/></CPLEXSolution>',
+        "# Objective value = 15\nx 3\ny 1\nw 0\nMPS_Rgcap 7\n",
+        "x 3\ny 1\nw 0",
+        "W\t0\nX\t3\nY\t1\n",
+        "My answer;\n;\nVariable;Wert\nx;3,0\n\ny;1,0\nw;0\n",
+        'sep=;\nValue;Cost;Name\n3;1;"x"\n1;1;y\n0;1;w\n',
+    ],
+)
+def test_omitted_zeros_and_tables_as_people_save_them(saved, content):
+    assert list(read(saved, content)[1].primal["x"]) == [3, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Model status\nInfeasible\n\n# Primal solution values\nNone\n",
+        '{"SolutionInfo": {"Status": 3}}',
+        LP_SOLUTIONS["cplex"].replace('StatusValue="1"', 'StatusValue="3"'),
+        LP_SOLUTIONS["highs pretty"].replace("Optimal", "Unbounded"),
+    ],
+)
+def test_a_false_status_is_caught(saved, content):
+    assert kktlab.verify(*read(saved, content)).verdict == "wrong_status"
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "message"),
+    [
+        ("table", "w,0.0\n", "", "line 3: .*without the variable 'w'"),
+        ("table", "w,", "v,", "line 4: the problem has no variable 'v'"),
+        ("table", "name,value", "v,7", "line 1: the problem has no variable 'v'"),
+        ("table", "w,", "x,", "line 4: .*given twice"),
+        ("table", "1.0", "", "line 3: .*is empty"),
+        ("table", "1.0", "1,5", "line 3: .*too many cells"),
+        ("table", "name,value\nx,3.0", "x,3,5", "line 1: .*too many cells"),
+        ("gurobi sol", "y 1", "y nan", "line 4: .*not a finite"),
+        ("gurobi sol", "w 0\n", "", "without the variable 'w'"),
+        ("highs", "least 0\n", "", "line 22: .*cut short"),
+        ("highs", "cap 1", "other 1", "line 22: the problem has no row 'other'"),
+        ("highs pretty", "Model status: Optimal", "", "cut short"),
+        ("gurobi json", "]}\n", "", "line 4: this is not valid JSON"),
+        ("gurobi json", '{"VarName": "x", "X": 3, "RC": 2}, ', "", "without the variable 'x'"),
+        ("gurobi json", "15", "[" * 100_000, "nested too deeply"),
+        ("cplex", "</CPLEXSolution>", "", "line 14: this is not valid XML"),
+        ("cplex", "?>", '?><!DOCTYPE a [<!ENTITY b "c">]>', "line 1: .*DOCTYPE"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_malformed_solution_is_refused(saved, kind, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(saved, LP_SOLUTIONS[kind].replace(old, new))
+
+
+def test_a_table_names_the_entries_of_any_problem(saved):
+    problem = kktlab.Problem.from_matrices(q=[1, 1], lb=[2, 3])
+    solution = kktlab.read_solution(saved("a.csv", "x[1],3\nx[0],2\n"), problem)
+    assert list(solution.primal["x"]) == [2, 3]
+
+
+def test_csdp_point_and_dual_matrix(saved):
+    problem, solution = read(saved, CSDP, SDP, "a.dat-s")
+    assert solution.dual["block 1"].tolist() == [[1, -2], [-2, 4]]
+    certificate = kktlab.verify(problem, solution)
+    assert certificate and certificate.multipliers_ok
+    wrong = kktlab.verify(*read(saved, CSDP.replace("2.0 0.5", "1.0 1.0"), SDP, "a.dat-s"))
+    assert wrong.verdict == "suboptimal"
+    with pytest.raises(InputError, match="needs an SDPA problem"):
+        read(saved, CSDP)
+
+
+@pytest.mark.parametrize(
+    ("problem", "content", "verdict"),
+    [
+        # x >= 1 and x <= 0: the sum of the two is the ray.
+        (
+            "1\n1\n-2\n1\n0 1 1 1 1\n1 1 1 1 1\n1 1 2 2 -1\n",
+            "0\n2 1 1 1 1\n2 1 2 2 1\n",
+            "infeasible",
+        ),
+        # min -x with x >= 1.
+        ("1\n1\n1\n-1\n0 1 1 1 1\n1 1 1 1 1\n", "1\n1 1 1 1 1\n2 1 1 1 1e-9\n", "unbounded"),
+        # min x with x >= 1 has the value 1, as a ray has, but is none.
+        ("1\n1\n1\n1\n0 1 1 1 1\n1 1 1 1 1\n", "1\n1 1 1 1 1e-9\n2 1 1 1 1\n", "optimal"),
+    ],
+)
+def test_csdp_rays_are_told_from_points(saved, problem, content, verdict):
+    certificate = kktlab.verify(*read(saved, content, problem, "a.dat-s"))
+    assert certificate.ok and certificate.verdict == verdict

@@ -1,0 +1,80 @@
+import pytest
+
+from kktlab import InputError
+from kktlab.frontends.files.data import read_data
+from kktlab.frontends.files.text import File
+
+CLEAN = "a,b,y\n1.5,1200,0.25\n-2,3,4\n5,6e-1,7\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(content, **options):
+    return read_data(File("t.csv", content.encode()), "y", **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        GERMAN,
+        GERMAN.replace("1200", "1.200"),
+        GERMAN.replace("1200", "1\N{NO-BREAK SPACE}200,0").replace("-2", "\N{MINUS SIGN}2"),
+        "sep=;\n" + GERMAN,
+        CLEAN.replace("1200", '"1,200"'),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.upper(),
+        "Results, 2024\nTarget,y\n\n" + CLEAN,
+        ",a,b,y\n0,1.5,1200,0.25\n1,-2,3,4\n2,5,6e-1,7\n",
+    ],
+)
+def test_a_table_means_the_same_however_it_is_saved(content):
+    data = read(content)
+    assert [name.lower() for name in data.X.columns] == ["a", "b"]
+    assert data.X.to_numpy().tolist() == [[1.5, 1200], [-2, 3], [5, 0.6]]
+    assert data.y.tolist() == [0.25, 4, 7]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace(",3,", ",,"), "line 3: the column 'b' is empty"),
+        ("\n\n" + CLEAN.replace(",3,4", ",3"), "line 5: the column 'y' is empty"),
+        (CLEAN.replace(",3,", ",NA,"), "line 3: the column 'b' has 'NA'"),
+        (CLEAN.replace(",3,", ",nan,"), "line 3: the column 'b' has 'nan'"),
+        (CLEAN.replace(",3,", ",inf,"), "line 3: .*finite"),
+        ('"a\nb",y\n1,2\nx,3\n', "line 4: the column 'a.nb' has 'x'"),
+        (CLEAN + "Total,9,9\n", "line 5: the column 'a' has 'Total'"),
+        ("city,y\nRome,1\nOslo,2\n", "line 2: the column 'city' holds text"),
+        (CLEAN.replace(",3,4", ",3,4,5"), "line 3: '5' is in a column that the header does not"),
+        (CLEAN.replace("a,b", "a,a"), "two columns are named 'a'"),
+        (CLEAN.replace("y", "z"), "no column 'y'. The header has 'a', 'b', 'z'"),
+        ("1,2,3\n" + CLEAN, "line 1: this row of numbers is above the header"),
+        ("a;y\n1,234;5\n", "line 2: 1,234 may mean 1234 or 1.234.*--decimal"),
+        ("a;y\n1.234;5\n", "may mean 1234 or 1.234"),
+        ("a;y\n1,5;5\n2.5;1\n", "line 3: .*decimal mark"),
+        (CLEAN + '"1,2\n', "quotation mark"),
+        ("a,y\n", "no rows"),
+        ("y\n1\n", "no feature"),
+    ],
+)
+def test_trouble_is_named(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(("mark", "value"), [(",", 1.234), (".", 1234)])
+def test_options_settle_the_decimal_mark_and_leave_columns_out(mark, value):
+    data = read("city;a;y\nRome;1,234;5\n", drop=["City"], decimal=mark)
+    assert data.X.to_dict("list") == {"a": [value]}
+
+
+def test_what_is_left_out_is_said():
+    assert read("A title\n" + CLEAN).notes == (
+        "The header is on line 2; the text above it is left out.",
+    )
+    assert not read(CLEAN).notes
