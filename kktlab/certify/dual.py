@@ -99,12 +99,16 @@ class Lagrangian:
             self.multipliers * form.rows.const,
             -self.multipliers * self.limits,
         ]
-        for term, weight, minorant, force in zip(
-            form.terms, self.weights, self.minorants, self.forces, strict=True
+        hidden = 0.0  # terms that cancelled inside a conjugate
+        for term, weight, minorant, force, parameter in zip(
+            form.terms, self.weights, self.minorants, self.forces, self.dual.slopes, strict=True
         ):
             parts += [force.ravel() * term.argument.const, -_weighted(weight, minorant.conjugate)]
+            hidden += _weighted(weight, minorant.terms).ravel() @ np.abs(term.argument.const)
+            if term.function.by_tangent:
+                hidden += _weighted(weight, np.abs(parameter) * minorant.terms).sum()
         summands = np.concatenate(parts)
-        value = float(summands.sum() - noise(len(summands)) * np.abs(summands).sum())
+        value = float(summands.sum() - noise(len(summands)) * (np.abs(summands).sum() + hidden))
         return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
 
     def bound(self, reach: Array) -> float:

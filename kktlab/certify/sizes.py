@@ -70,7 +70,8 @@ def _row_constants(form: Form) -> Array:
 
 def objective_size(form: Form, sizes: Array) -> float:
     """The size that the constants give the objective, less what a variable simply absorbs."""
-    return _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
+    size = _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
+    return size if form.cost.any() else size or 1.0  # the objective 0 has no units
 
 
 def objective_rounding(form: Form, sizes: Array, share: float) -> float:

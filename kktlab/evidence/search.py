@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from kktlab.evidence.points import repair_point
 from kktlab.model import Dual, Statement, to_claim
 from kktlab.model.dual import split
 from kktlab.numbers import Array
-from kktlab.solvers import Answer, clarabel, has_conic_form, solve_accurately
+from kktlab.solvers import Answer, accurate_answers, clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
 
@@ -32,12 +32,13 @@ class Plan:
         self.search, self.statement, self.slopes = search, statement, slopes
         self.ledger, self.form = search.ledger, search.form
         self.last: Answer | None = None
+        self._answers: Iterator[Answer] | None = None
 
     def run(self) -> None:
         steps: list[Callable[[], None]] = [self.from_claim, self.from_status]
         steps += [lambda: least_squares(self.search), self.from_instance, self.descend_if_cheaper]
-        steps += [self.solve, self.without_rows, self.descend, self.solve_again, self.solve_inside]
-        steps += [self.find_rays, self.descend]
+        steps += [self.solve, self.without_rows, self.descend, self.solve_inside, self.solve]
+        steps += [self.find_rays, self.solve, self.solve, self.solve_inside, self.descend]
         try:
             for step in steps:
                 if not self.is_done():
@@ -158,24 +159,13 @@ class Plan:
             self.descend()
 
     def solve(self) -> None:
-        near = self.ledger.witness or self.ledger.claimed
-        is_sane = near is not None and np.isfinite(near.z).all()
-        self.polish(
-            solve_accurately(
-                self.form, near.z if near and is_sane else None, self.search.time_left()
-            )
-        )
-
-    def solve_again(self) -> None:
-        """With sizes from the last answer, or from the constants if that answer had no point."""
-        last = self.last
-        has_point = last is not None and last.point is not None and last.status != "unbounded"
-        near = (
-            Point(self.form, last.point).z
-            if last and last.point is not None and has_point
-            else None
-        )
-        self.polish(solve_accurately(self.form, near, self.search.time_left()))
+        """Polishes the next accurate answer."""
+        if self._answers is None:
+            near = self.ledger.witness or self.ledger.claimed
+            at = near.z if near is not None and np.isfinite(near.z).all() else None
+            self._answers = accurate_answers(self.form, at, self.search.time_left())
+        if answer := next(self._answers, None):
+            self.polish(answer)
 
     def solve_inside(self) -> None:
         """With the curved rows tightened, so that the answer has a margin to spare."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,14 @@ from kktlab.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
 
-__all__ = ["Answer", "has_conic_form", "installed", "solve_accurately", "solve_with"]
+__all__ = [
+    "Answer",
+    "accurate_answers",
+    "has_conic_form",
+    "installed",
+    "solve_accurately",
+    "solve_with",
+]
 
 
 def installed() -> list[str]:
@@ -51,13 +60,37 @@ def solve_with(form: Form, name: str, time_limit: float | None, **options: Any) 
 def solve_accurately(
     form: Form, near: Array | None, time_limit: float | None, **options: Any
 ) -> Answer:
-    """A well-scaled copy, solved tightly. `near` is an evaluated point to take the scale from."""
+    """The first of `accurate_answers` that comes to a conclusion, or else the last."""
+    for answer in accurate_answers(form, near, time_limit, **options):
+        if not answer.status.startswith("stopped"):
+            break
+    return answer
+
+
+def accurate_answers(
+    form: Form, near: Array | None, time_limit: float | None, **options: Any
+) -> Iterator[Answer]:
+    """Answers to a well-scaled copy, solved tightly. `near` is an evaluated point to scale by.
+
+    Clarabel stalls on about one degenerate problem in a hundred, but seldom on the same one with
+    other sizes and settings, so each further answer comes from those.
+    """
     if not has_conic_form(form):
         from kktlab.solvers import scipy
 
-        answer: Answer = scipy.solve(form, near, time_limit, **options)
-        return answer
+        yield scipy.solve(form, near, time_limit, **options)
+        return
     from kktlab.solvers import clarabel
 
-    sizes = variable_sizes(form, np.zeros(form.width) if near is None else near)
-    return clarabel.solve(ConicProgram(form, sizes), time_limit, **(clarabel.ACCURATE | options))
+    deadline = time.monotonic() + (time_limit or np.inf)
+    origin = np.zeros(form.width)
+    at = origin if near is None else near
+    for number, (settings, room) in enumerate(clarabel.VARIANTS):
+        sizes = variable_sizes(form, at)
+        program = ConicProgram(form, sizes, margin=-room * form.rows.terms(sizes))
+        answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
+        yield answer
+        if (time_limit := deadline - time.monotonic()) <= 0:
+            return
+        use_answer = answer.point is not None and answer.status != "unbounded" and number != 1
+        at = form.evaluate(answer.point) if answer.point is not None and use_answer else origin

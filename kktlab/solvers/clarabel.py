@@ -28,6 +28,14 @@ ACCURATE = {
     "tol_infeas_rel": 1e-11,
     "max_iter": 300,
 }
+# Further settings for each try, and the share of its size by which each inequality is loosened to
+# give the problem an interior.
+VARIANTS: list[tuple[dict[str, Any], float]] = [
+    ({}, 0.0),
+    ({"max_step_fraction": 0.9}, 1e-11),
+    ({"equilibrate_enable": False, "max_step_fraction": 0.8}, 0.0),
+    ({"static_regularization_constant": 1e-10, "max_step_fraction": 0.9}, 1e-10),
+]
 
 
 def solve(program: ConicProgram, time_limit: float | None = None, **options: Any) -> Answer:
