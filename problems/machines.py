@@ -1,0 +1,128 @@
+"""Solving a support vector machine to the last digits, on features or on a kernel."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+from kktlab.problems.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
+
+from kktlab.errors import SolverError
+from kktlab.kernels import KernelMatrix
+from kktlab.numbers import EPS, Array, Matrix
+
+MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
+SOLVED_WHOLE = 400  # samples up to which a kernel machine needs no first guess
+NEAREST = 100  # samples near an edge that join the working set though they break no condition
+MAX_ROUNDS = 50
+LIBSVM_TOLERANCE = 3e-3  # as a share of the targets' spread: enough to find most of the edge
+LIBSVM_STEPS = 200  # for each sample; with a large C it can otherwise run for hours
+
+
+def solve_linear(X: Matrix, hinges: Hinges, *, intercept: bool = True) -> Machine:
+    if X.shape[1] > MAX_ORDER:
+        raise SolverError(f"The interior-point method takes at most {MAX_ORDER} features.")
+    if intercept and (flat := _flat(hinges, X.shape[1])):
+        return flat
+    offset = float(np.mean(hinges.intercepts(np.zeros(X.shape[0])))) if intercept else 0.0
+    live = np.flatnonzero(hinges.cap[0])
+    model = Features(X if len(live) == X.shape[0] else X[live], intercept)
+    found = interior_point(model, hinges.shifted(offset).among(live))
+    multipliers = np.zeros(hinges.cap.shape)
+    multipliers[:, live] = found.multipliers
+    multipliers = _snapped(hinges, multipliers)
+    return Machine(
+        found.weights, found.b + offset, hinges.balanced(multipliers) if intercept else multipliers
+    )
+
+
+def solve_kernel(K: KernelMatrix | Array, hinges: Hinges, beta: Array) -> Machine:
+    """Improves on `beta`, by solving exactly for the samples near an edge, with the rest held.
+
+    libsvm keeps the kernel in single precision, so it stalls near 1e-6; this goes on from there.
+    """
+    if flat := _flat(hinges, len(beta)):
+        return flat
+    beta = hinges.coefficients(hinges.balanced(hinges.multipliers(beta)))
+    fitted, working = K @ beta, np.zeros(0, dtype=np.intp)
+    b = float(np.mean(hinges.intercepts(fitted)))
+    for _ in range(MAX_ROUNDS):
+        multipliers, excess = hinges.multipliers(beta), hinges.excess(fitted + b)
+        gaps = (hinges.cap * np.maximum(excess, 0) - multipliers * excess).sum(axis=0)
+        gaps[working] = 0  # what is left there is rounding
+        if gaps.sum() <= GAP * (beta @ fitted / 2 + hinges.loss(fitted + b)):
+            break
+        working = _working_set(hinges, multipliers, excess, gaps)
+        block = K[np.ix_(working, working)] if isinstance(K, np.ndarray) else K.among(working)
+        held = fitted[working] - block @ beta[working] + b
+        part = hinges.among(working).shifted(held)
+        found = interior_point(Gram(block, float(beta[working].sum() - beta.sum())), part)
+        change = np.zeros(len(beta))
+        solved = part.coefficients(_snapped(part, part.multipliers(found.weights)))
+        change[working], beta[working] = solved - beta[working], solved
+        fitted, b = fitted + K @ change, b + found.b
+    multipliers = hinges.balanced(hinges.multipliers(beta))
+    return Machine(hinges.coefficients(multipliers), b, multipliers)
+
+
+def libsvm_regression(K: KernelMatrix | Array, y: Array, C: float, epsilon: float) -> Array:
+    """Rough coefficients of an SVR."""
+    from scipy import sparse
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import SVR
+
+    unit = float(y.std()) or 1.0  # libsvm's tolerance is absolute
+    model = SVR(C=C / unit, epsilon=epsilon / unit, tol=LIBSVM_TOLERANCE)
+    model.set_params(max_iter=LIBSVM_STEPS * len(y), kernel="precomputed")
+    X = K
+    if isinstance(K, KernelMatrix):
+        model.set_params(kernel=K.kind, gamma=K.gamma, degree=K.degree, coef0=K.coef0)
+        X = K.X
+        if sparse.issparse(X):  # libsvm takes sorted 32-bit indices only
+            X = sparse.csr_matrix(X, copy=True)
+            X.indices, X.indptr = sparse.safely_cast_index_arrays(X)
+        elif K.kind == "rbf":
+            X = X - K.X.mean(axis=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        try:
+            model.fit(X, (y - y.mean()) / unit)
+        except ValueError as error:
+            raise SolverError(f"libsvm failed: {error}") from None
+    return coefficients_of(model.dual_coef_, model.support_, len(y)) * unit
+
+
+def coefficients_of(dual_coef: Matrix, support: Array, count: int) -> Array:
+    """libsvm's coefficients, with a zero for each sample that is not a support vector."""
+    beta = np.zeros(count)
+    beta[support] = dual_coef[0] if isinstance(dual_coef, np.ndarray) else dual_coef.toarray()[0]
+    return beta
+
+
+def _flat(hinges: Hinges, size: int) -> Machine | None:
+    """The solution, if a constant has no loss. Its value is zero, so no relative gap closes."""
+    floors, ceilings = (hinges.target[(hinges.sign == s) & (hinges.cap > 0)] for s in (1, -1))
+    if not (len(floors) and len(ceilings)) or floors.max() > -ceilings.max():
+        return None
+    b = float(floors.max() - ceilings.max()) / 2
+    return Machine(np.zeros(size), b, np.zeros(hinges.cap.shape))
+
+
+def _working_set(hinges: Hinges, multipliers: Array, excess: Array, gaps: Array) -> Array:
+    """The samples that are between their limits or break a condition, and the nearest others."""
+    is_free = ((multipliers > 0) & (multipliers < hinges.cap)).any(axis=0)
+    is_live = hinges.cap[0] > 0
+    needed = int((is_free | (gaps > 0)).sum())
+    if is_free.sum() > MAX_ORDER:
+        raise SolverError(f"More than {MAX_ORDER} samples lie on the edge, too many to refine.")
+    rank = np.where(gaps > 0, -gaps, np.abs(excess).min(axis=0))
+    order = np.argsort(np.where(is_live, np.where(is_free, -np.inf, rank), np.inf))
+    count = max(needed + needed // 4 + NEAREST, SOLVED_WHOLE)
+    return np.sort(order[: min(count, MAX_ORDER + NEAREST, int(is_live.sum()))])
+
+
+def _snapped(hinges: Hinges, multipliers: Array) -> Array:
+    """At their limits, where only the barrier kept them away."""
+    near = max(100 * GAP, EPS) * multipliers.max(initial=0)
+    multipliers = np.where(multipliers > hinges.cap - near, hinges.cap, multipliers)
+    return np.where(multipliers < near, 0, multipliers)
