@@ -11,10 +11,13 @@ from kktlab.functions.exponential import (
     RelativeEntropy,
 )
 from kktlab.functions.norms import Norm, QuadOverLin
+from kktlab.functions.order import LambdaSumLargest, SumLargest
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.functions.powers import NegGeoMean, Power
 from kktlab.functions.quadratic import Huber, Quadratic, Square
+from kktlab.functions.rare import NegPowerSum, XExp
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
+from kktlab.functions.traces import NegMatrixEntropy, TraceInverse
 
 __all__ = [
     "FUNCTIONS",
@@ -24,6 +27,7 @@ __all__ = [
     "Hinge",
     "Huber",
     "LambdaMax",
+    "LambdaSumLargest",
     "LogSumExp",
     "Logistic",
     "Max",
@@ -32,6 +36,8 @@ __all__ = [
     "NegGeoMean",
     "NegLog",
     "NegLogDet",
+    "NegMatrixEntropy",
+    "NegPowerSum",
     "Norm",
     "Power",
     "QuadOverLin",
@@ -39,6 +45,9 @@ __all__ = [
     "RelativeEntropy",
     "Square",
     "Stiffness",
+    "SumLargest",
+    "TraceInverse",
     "TraceNorm",
+    "XExp",
     "is_semidefinite",
 ]

@@ -1,0 +1,155 @@
+"""Constraints, with multipliers shaped and signed as cvxpy's dual values are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kktlab.errors import UnsupportedError
+from kktlab.frontends.cvxpy.graph import Node, kind_of
+from kktlab.frontends.cvxpy.matrix_atoms import as_real, embedding
+from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, as_floats, dense, places
+from kktlab.frontends.cvxpy.walk import NEITHER, Walk
+from kktlab.model import Affine, Layout, add_cone
+from kktlab.numbers import Array
+
+EQUALITIES = ("Equality", "Zero")
+
+
+def state(walk: Walk, name: str, constraint: Node, **details: Any) -> None:
+    """Adds a constraint whose arguments the walk has reached."""
+    kind = walk.atom = kind_of(constraint.__class__)
+    given = walk.values[id(constraint)]
+    if all(value.size for value in given):
+        walk.attempt(_state, walk, name, constraint, kind, given, details)
+
+
+def _state(
+    walk: Walk, name: str, constraint: Node, kind: str, given: list[Any], details: dict[str, Any]
+) -> None:
+    if kind in ("Inequality", "Equality"):
+        shape = constraint.expr.shape
+        compare(walk, name, kind == "Equality", shape, given[0], given[1], **details)
+    elif walk.logarithmic:
+        raise UnsupportedError("a geometric program has only the constraints <=, >= and ==")
+    elif kind in ("Zero", "NonPos", "NonNeg"):
+        zero = Data.of(0.0, (), walk.exact)
+        left, right = (zero, given[0]) if kind == "NonNeg" else (given[0], zero)
+        compare(walk, name, kind == "Zero", given[0].shape, left, right, **details)
+    elif kind == "PSD":
+        semidefinite(walk, name, given[0], **details)
+    elif kind in _CONES:
+        _CONES[kind](walk, name, constraint, *given, **details)
+    elif kind in walk.rules:
+        walk.rules[kind](walk, constraint, *given)
+    else:
+        raise UnsupportedError("it is not one of the convex constraints that kktlab knows")
+
+
+def compare(
+    walk: Walk,
+    name: str,
+    is_equality: bool,
+    shape: Shape,
+    left: Value,
+    right: Value,
+    **details: Any,
+) -> None:
+    """`left == right` or `left <= right`."""
+    upper: Any = 0.0
+    if walk.exact and not is_equality:
+        (left, below), (right, above) = _finite_part(left, shape), _finite_part(right, shape)
+        upper = np.where(below | above, np.inf, 0.0)
+    rows = walk.difference(left, right, shape)
+    if not is_equality:
+        walk.builder.constrain(name, "inequality", rows.real, -np.inf, upper, shape, **details)
+        return
+    entries = Affine.stack(rows.parts)
+    layout = Layout((shape,), entries.size, None, len(rows.parts) > 1)
+    walk.builder.equality(name, entries, layout, **details)
+
+
+def _finite_part(side: Value, shape: Shape) -> tuple[Value, Array]:
+    """Rationals have no infinity, so `x <= inf` becomes a row with no limit."""
+    if not isinstance(side, Data) or side.arrays[0].dtype.kind == "O":
+        return side, np.zeros(math.prod(shape), dtype=bool)
+    array = dense(side.broadcast(shape).array)
+    return Data.of(np.where(np.isinf(array), 0, array), shape, True), np.isinf(array).ravel()
+
+
+def semidefinite(walk: Walk, name: str, x: Value, **details: Any) -> None:
+    layout, entries = Layout.plain(x.shape), as_real(x).real
+    if len(x.parts) > 1:
+        index, signs = embedding(x.shape)
+        links = (np.arange(index.size), index.ravel(), signs.ravel() / 2)
+        layout = Layout((x.shape,), index.size, links, True)
+    walk.require(entries, NEITHER)
+    add_cone(walk.builder, name, "psd", entries, math.prod(x.shape[:-2]), layout=layout, **details)
+
+
+def _cone(
+    walk: Walk, name: str, kind: str, groups: list[tuple[Value, Array]], **details: Any
+) -> None:
+    """Each argument comes with its entries' positions, a row for each cone."""
+    values = [value for value, _ in groups]
+    starts = np.cumsum([0] + [value.size for value in values])
+    blocks = [index + start for (_, index), start in zip(groups, starts, strict=False)]
+    parts = [value.real for value in values[:-1]]
+    is_complex = kind in ("soc", "rotated") and len(values[-1].parts) > 1
+    parts += values[-1].parts if is_complex else [values[-1].real]
+    order = numbers = np.hstack(blocks)
+    if is_complex:
+        order = np.hstack([order, blocks[-1] + values[-1].size])
+        numbers = np.hstack([numbers, blocks[-1] + starts[-1]])
+    links = (np.arange(order.size), numbers.ravel(), np.ones(order.size))
+    layout = Layout(tuple(value.shape for value in values), order.size, links, is_complex)
+    entries = Affine.stack(parts).take(order.ravel())
+    walk.require(entries, NEITHER)
+    add_cone(walk.builder, name, kind, entries, len(order), layout=layout, **details)
+
+
+def _singly(*values: Value) -> list[tuple[Value, Array]]:
+    return [(value, places((value.size, 1))) for value in values]
+
+
+def _vectors(x: Value, axis: int, count: int) -> Array:
+    return along(x.shape, axis if count > 1 else None)
+
+
+def _second_order(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
+    *heads, x = given
+    groups = [*_singly(*heads), (x, _vectors(x, constraint.axis, heads[0].size))]
+    _cone(walk, name, "soc" if len(heads) == 1 else "rotated", groups, **details)
+
+
+def _exponential(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
+    _cone(walk, name, "exp", _singly(*given), **details)
+
+
+def _power_3d(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
+    alpha = given[3].real.const
+    power = as_floats(np.c_[alpha, 1 - alpha], "an exponent")
+    _cone(walk, name, "power", _singly(*given[:3]), power=power, **details)
+
+
+def _power_nd(
+    walk: Walk, name: str, constraint: Node, w: Value, z: Value, alpha: Value, **details: Any
+) -> None:
+    index = _vectors(w, constraint.axis, z.size)
+    # cvxpy lets the weights miss a sum of one by 1e-6, but the set is a cone only if they do not.
+    weights = alpha.real.const[index]
+    power = as_floats(weights / weights.sum(axis=1, keepdims=True), "an exponent")
+    _cone(walk, name, "power", [(w, index), *_singly(z)], power=power, **details)
+
+
+_CONES: dict[str, Callable[..., None]] = {
+    "SOC": _second_order,
+    "RSOC": _second_order,
+    "ExpCone": _exponential,
+    "PowCone3D": _power_3d,
+    "PowCone3DApprox": _power_3d,
+    "PowConeND": _power_nd,
+}

@@ -1,0 +1,149 @@
+"""Nonlinear atoms of matrices. A Hermitian matrix enters as a real one of twice the order."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from kktlab import functions as fn
+from kktlab.affine import SMALL
+from kktlab.errors import UnsupportedError
+from kktlab.frontends.cvxpy.graph import Node
+from kktlab.frontends.cvxpy.linear import diagonals
+from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
+from kktlab.frontends.cvxpy.values import Data, Value, as_floats, dense, places
+from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
+from kktlab.frontends.matrices import quadratic, real_matrix
+from kktlab.functions.base import row_sums
+from kktlab.model import Affine
+from kktlab.numbers import EPS, Array, Matrix, sum_by
+
+# Two sums of the same products in different orders agree to this share of their size.
+_SYMMETRY_ROUNDING = 64 * EPS
+
+
+def embedding(shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """`[[Re, -Im], [Im, Re]]`, as positions among real and then imaginary parts, and signs."""
+    real, ones = places(shape), np.ones(shape)
+    imaginary = real + real.size
+    index = np.block([[real, imaginary], [imaginary, real]])
+    return index, np.block([[ones, -ones], [ones, ones]])
+
+
+def as_real(x: Value) -> Value:
+    """A real matrix with the same eigenvalues and singular values, each twice if `x` is complex."""
+    if len(x.parts) == 1:
+        return x
+    index, signs = embedding(x.shape)
+    return Value(index.shape, (Affine.stack(x.parts).take(index.ravel()) * signs.ravel(),))
+
+
+def hold_symmetric(walk: Walk, x: Value) -> None:
+    """States `x == x.H`, for the entries where that does not hold by construction."""
+    index = places(x.shape)
+    for part, sign, offset in zip(x.parts, (-1.0, 1.0), (1, 0), strict=False):
+        i, j = np.triu_indices(x.shape[-1], offset)
+        rows = part.take(index[..., i, j].ravel()) + part.take(index[..., j, i].ravel()) * sign
+        merged = rows.merge()
+        is_needed = _sizes(merged) > _SYMMETRY_ROUNDING * _sizes(rows)
+        # The constants are judged apart, since they need not be in the coefficients' units.
+        halves = np.abs(part.const[index[..., i, j].ravel()].astype(float))
+        is_needed |= np.abs(rows.const.astype(float)) > _SYMMETRY_ROUNDING * halves
+        if is_needed.any():
+            needed = rows.take(np.flatnonzero(is_needed))
+            walk.builder.equality(f"symmetry for {walk.name}", needed, source="domain")
+
+
+def _sizes(rows: Affine) -> Array:
+    i, _, vals = rows.entries
+    return sum_by(i, np.abs(vals.astype(float)), rows.size)
+
+
+def _spectral(walk: Walk, function: fn.Function, x: Value) -> Affine:
+    return walk.apply(function, as_real(x).real, math.prod(x.shape[:-2]), NEITHER)
+
+
+def _trace_of(function: fn.Function, sign: float, *, symmetric: bool = False) -> Rule:
+    """The rule for a sum over the eigenvalues. Unless `symmetric`, the skew part is free."""
+
+    def rule(walk: Walk, node: Node, x: Value) -> Affine:
+        if symmetric:
+            hold_symmetric(walk, x)
+        return _spectral(walk, function, x) * (sign / len(x.parts))
+
+    return rule
+
+
+def _lambda_sum_largest(walk: Walk, node: Node, x: Value) -> Affine:
+    hold_symmetric(walk, x)
+    k, copies = float(getattr(node, "k", 1)), len(x.parts)
+    if k >= x.shape[-1]:
+        return row_sums(diagonals(x).parts[0], node.size)
+    if k <= 1:
+        return _spectral(walk, fn.LambdaMax(), x) * k
+    return _spectral(walk, fn.LambdaSumLargest(k * copies), x) * (1 / copies)
+
+
+def _dilation(x: Value) -> Value:
+    """`[[0, X], [X', 0]]`, whose eigenvalues are the singular values with both signs."""
+    x = as_real(x if len(x.shape) == 2 else Value((x.size, 1), x.parts))
+    height, order = x.shape[0], sum(x.shape)
+    index = places((order, order))
+    target = np.r_[index[:height, height:].ravel(), index[height:, :height].T.ravel()]
+    return Value(index.shape, (Affine.stack([x.real, x.real]).sum_into(target, index.size),))
+
+
+def _sigma_max(walk: Walk, node: Node, x: Value) -> Affine:
+    return _spectral(walk, fn.LambdaMax(), _dilation(x))
+
+
+def _nuclear_norm(walk: Walk, node: Node, x: Value) -> Affine:
+    return _spectral(walk, fn.TraceNorm(), _dilation(x)) * (0.5 / len(x.parts))
+
+
+def _quad_form(walk: Walk, node: Node, x: Value, P: Data) -> Affine:
+    parts = [as_floats(array, "an entry of its matrix") for array in P.arrays]
+    is_complex = len(x.parts) > 1
+    if is_complex:
+        real = dense(parts[0])
+        imaginary = dense(parts[1]) if len(parts) > 1 else 0 * real
+        parts = [np.block([[real, -imaginary], [imaginary, real]])]
+    entries = Affine.stack(x.parts)
+    function, sign, is_nonneg = _curvature(walk, parts[0].reshape(entries.size, entries.size))
+    if function.is_convex:
+        walk.signs[id(node)] = NONNEG if sign > 0 else NONPOS
+    else:
+        walk.note(f"The matrix of {walk.name} is not semidefinite, even to rounding.")
+    slope = walk.even_slope(node.args[0], entries) if is_nonneg and not is_complex else NEITHER
+    return walk.apply(function, entries, 1, slope) * (2.0 * sign)
+
+
+def _curvature(walk: Walk, P: Matrix) -> tuple[fn.Quadratic, int, bool]:
+    """The convex one of `P` and `-P` if there is one, which it is, and whether it is entrywise
+    non-negative. cvxpy copies a matrix at each use, so a small one is recognised by its bytes."""
+    key = P.tobytes() if not sparse.issparse(P) and P.size < SMALL else None
+    if key in walk.functions:
+        found: tuple[fn.Quadratic, int, bool] = walk.functions[key]
+        return found
+    P = real_matrix(P, f"The matrix of {walk.name}")
+    if walk.exact and abs(P - P.T).max():
+        raise UnsupportedError("its matrix is not exactly symmetric. Pass (P + P.T) / 2")
+    sign = -1 if P.diagonal().sum() < 0 else 1
+    function = quadratic(P if sign > 0 else -P)
+    found = function, sign, bool(function.P.min() >= 0)
+    if key is not None:
+        walk.functions[key] = found
+    return found
+
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(("lambda_max", "lambda_sum_largest"), _lambda_sum_largest),
+    "log_det": _trace_of(fn.NegLogDet(), -1.0),
+    "tr_inv": _trace_of(fn.TraceInverse(), 1.0),
+    "von_neumann_entr": _trace_of(fn.NegMatrixEntropy(), -1.0, symmetric=True),
+    "sigma_max": _sigma_max,
+    "normNuc": _nuclear_norm,
+    "QuadForm": _quad_form,
+}

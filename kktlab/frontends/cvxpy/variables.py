@@ -1,0 +1,110 @@
+"""Variables: their structure, and the constraints that their attributes imply."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.cvxpy.constraints import semidefinite
+from kktlab.frontends.cvxpy.graph import Node
+from kktlab.frontends.cvxpy.values import Data, Value, dense, places
+from kktlab.frontends.cvxpy.walk import Refusal, Walk
+from kktlab.model import Layout
+from kktlab.numbers import Array
+
+
+def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
+    """`bounds` are the values of those of its bounds that are expressions."""
+    if variable.id in walk.variables:
+        return walk.variables[variable.id]
+    name, shape, attributes = variable.name(), variable.shape, variable.attributes
+    for kind in ("integer", "boolean"):
+        if attributes[kind] is not False and np.size(attributes[kind]):
+            raise Refusal(
+                f"The variable {name} is {kind}, and the KKT conditions say nothing about such "
+                "problems. Remove the attribute to check the continuous relaxation."
+            )
+    if walk.logarithmic and not attributes["pos"]:
+        raise Refusal(f"The variable {name} of a geometric program needs pos=True.")
+    hidden = variable.id not in walk.visible
+    layout = _layout(variable)
+    entries = walk.builder.variable(
+        name, layout, key=variable.id, logarithmic=walk.logarithmic, hidden=hidden
+    )
+    value = Value(shape, (entries,))
+    if layout.is_complex:
+        value = Value(shape, tuple(entries.take(half) for half in places((2, value.size))))
+    walk.variables[variable.id] = value
+    if any(attributes.values()):
+        _state_attributes(walk, variable, value, list(bounds), "domain" if hidden else "attribute")
+    return value
+
+
+def _layout(variable: Node) -> Layout:
+    shape, attributes = variable.shape, variable.attributes
+    is_complex = bool(attributes["complex"] or attributes["imag"] or attributes["hermitian"])
+    is_definite = attributes["PSD"] or attributes["NSD"]
+    is_mirrored = attributes["symmetric"] or attributes["hermitian"] or is_definite
+    size = math.prod(shape)
+    if not (is_mirrored or attributes["diag"] or attributes["sparsity"] or attributes["imag"]):
+        return Layout((shape,), size * (1 + is_complex), None, is_complex)
+    index = places(shape)
+    # Each number is `sign` times the free entry at `source`, or is zero where `sign` is.
+    source, sign = index, np.ones(shape)
+    if is_mirrored:
+        source = np.minimum(index, index.swapaxes(-1, -2))
+    elif attributes["diag"]:
+        sign = sign * np.eye(shape[-1])
+    elif attributes["sparsity"]:
+        sign = np.zeros(shape)
+        sign[variable.sparse_idx] = 1
+    if is_complex:
+        is_skew = attributes["hermitian"] or is_definite
+        imaginary = np.sign(index.swapaxes(-1, -2) - index) if is_skew else sign
+        source = np.stack([source, source + size])
+        sign = np.stack([sign * (not attributes["imag"]), imaginary])
+    used = np.flatnonzero(sign)
+    free, position = np.unique(source.ravel()[used], return_inverse=True)
+    return Layout((shape,), len(free), (position, used, sign.ravel()[used]), is_complex)
+
+
+def _state_attributes(
+    walk: Walk, variable: Node, value: Value, stated: list[Data], source: Any
+) -> None:
+    name, attributes = variable.name(), variable.attributes
+    limits: list[tuple[str, float, Any]] = []
+    if (attributes["nonneg"] or attributes["pos"]) and not walk.logarithmic:
+        limits.append((f"{name} >= 0", -1.0, np.zeros(())))
+    if attributes["nonpos"] or attributes["neg"]:
+        limits.append((f"{name} <= 0", 1.0, np.zeros(())))
+    for bound, sign, side in zip(
+        variable.bounds or (), (-1.0, 1.0), ("lower", "upper"), strict=False
+    ):
+        limit = stated.pop(0).array if hasattr(bound, "args") else bound
+        limit = dense(limit) if sparse.issparse(limit) else np.asarray(limit)
+        limits.append((f"{side} bound of {name}", sign, _in_form(walk, name, limit)))
+    for label, sign, limit in limits:
+        upper = np.broadcast_to(limit if sign > 0 else -limit, value.shape).ravel()
+        if (upper != np.inf).any():
+            rows = value.real * sign
+            walk.builder.constrain(
+                label, "inequality", rows, -np.inf, upper, value.shape, source=source
+            )
+    for attribute, symbol, sign in (("PSD", ">>", 1.0), ("NSD", "<<", -1.0)):
+        if attributes[attribute]:
+            if walk.logarithmic:
+                raise UnsupportedError(f"a geometric program cannot hold {name} {symbol} 0")
+            signed = Value(value.shape, tuple(part * sign for part in value.parts))
+            semidefinite(walk, f"{name} {symbol} 0", signed, source=source)
+
+
+def _in_form(walk: Walk, name: str, limit: Array) -> Array:
+    if not (limit == limit).all():
+        raise InputError(f"A bound of {name} is NaN. Replace it with a number.")
+    if walk.logarithmic:
+        return np.asarray(np.log(np.maximum(limit, 0)))
+    return limit if limit.dtype.kind == "O" else limit.astype(float, copy=False)

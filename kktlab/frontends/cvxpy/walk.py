@@ -1,0 +1,219 @@
+"""One pass over a problem's expressions, which writes them to a `Builder`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.cvxpy import constants
+from kktlab.frontends.cvxpy.graph import Node, Step, in_order
+from kktlab.frontends.cvxpy.signs import Sign, sign_of
+from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
+from kktlab.functions import Function
+from kktlab.model import Affine, Builder, Form
+
+Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
+RISING, FALLING, NEITHER = 1, -1, 0  # how a function answers an increase of its argument
+_SHOWN_AS = {
+    "Pnorm": "norm",
+    "PnormApprox": "norm",
+    "Power": "power",
+    "PowerApprox": "power",
+    "GeoMean": "geo_mean",
+    "GeoMeanApprox": "geo_mean",
+    "HuberAtom": "huber",
+    "HuberPerspectiveAtom": "huber",
+    "QuadForm": "quad_form",
+    "MatrixFrac": "matrix_frac",
+    "PerspectiveAtom": "perspective",
+    "SuppFuncAtom": "suppfunc",
+    "PartialProblem": "partial_optimize",
+    "AddExpression": "sum",
+    "MulExpression": "matmul",
+    "DivExpression": "division",
+}
+_NOT_DCP = (
+    "kktlab reads cvxpy's convex and concave atoms, and geometric programs. "
+    "State any other smooth problem in sympy"
+)
+# These have no value of their own to fold: they are constraints, or hold a problem.
+_NEVER_CONSTANT = {"Variable", "indicator", "SuppFuncAtom", "PartialProblem"}
+
+
+class Refusal(UnsupportedError):
+    """An `UnsupportedError` that already names its atom and its place."""
+
+
+class Walk:
+    """`linear` and `rules` say what each kind of node becomes; the first are exact in rationals."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        linear: Mapping[str, Rule],
+        rules: Mapping[str, Rule],
+        *,
+        logarithmic: bool = False,
+    ) -> None:
+        self.builder, self.linear, self.rules = builder, linear, rules
+        self.exact, self.logarithmic = builder.exact, logarithmic
+        self.values: dict[int, Any] = {}  # by `id` of node
+        self.signs: dict[int, Sign] = {}
+        self.variables: dict[int, Value] = {}  # by cvxpy's own id, which copies share
+        self.functions: dict[Any, Any] = {}  # those that are costly to make
+        self.visible: set[int] = set()  # the ids of the variables that the user has values for
+        self.place = self.atom = ""
+        self.rewritten: list[str] = []  # the atoms that brought hidden variables
+        self._faults: list[str] = []
+        self._is_value = np.zeros(64, dtype=bool)  # which entries of z are values of functions
+        self._has_values = False
+        self._alive: list[Node] = []  # an `id` is unique only while its object lives
+
+    @property
+    def name(self) -> str:
+        return f"{_SHOWN_AS.get(self.atom, self.atom)} in {self.place}"
+
+    def run(self, steps: list[Step]) -> None:
+        values = self.values
+        for node, kind, inputs in steps:
+            self.atom = kind
+            if kind == "Constant" or kind == "Parameter":
+                values[id(node)] = constants.read(node, kind, self.exact)
+            else:
+                given = [values[id(each)] for each in inputs]
+                values[id(node)] = self.attempt(self._evaluate, node, kind, given)
+
+    def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Gives the reason for a refusal the name of its atom and its place."""
+        try:
+            return action(*arguments)
+        except Refusal:
+            raise
+        except UnsupportedError as reason:
+            raise Refusal(f"Cannot check {self.name}: {reason}.") from None
+
+    def visit(self, root: Node) -> Any:
+        """The value of an expression that a rule has just made."""
+        self._alive.append(root)
+        atom = self.atom
+        self.run(in_order(root, set(), self.values))
+        self.atom = atom
+        return self.values[id(root)]
+
+    def _evaluate(self, node: Node, kind: str, given: list[Any]) -> Any:
+        if hasattr(node, "dual_variables"):
+            return given  # a constraint waits for whoever states it
+        shape = node.shape
+        if 0 in shape:
+            return Data.of(np.zeros(shape), shape, self.exact)
+        is_constant = kind not in _NEVER_CONSTANT and all(type(each) is Data for each in given)
+        if is_constant and not self.exact:
+            return constants.fold(node, kind, given)
+        if is_constant and kind not in self.linear:
+            return constants.fold_exactly(node, kind, given)
+        rule = self.linear.get(kind) or self.rules.get(kind)
+        if rule is None:
+            raise UnsupportedError(_NOT_DCP)
+        value = rule(self, node, *given)
+        if isinstance(value, Affine):
+            value = Value(shape, (value,))
+        if is_constant and type(value) is not Data:
+            return Data(shape, tuple(part.const.reshape(shape) for part in value.parts), True)
+        return value
+
+    # ------------------------------------------------------------- for the rules
+
+    def apply(self, function: Function, argument: Affine, count: int, slope: Any) -> Affine:
+        """`count` values of a convex function. `slope` says where it is monotone: one of RISING,
+        FALLING and NEITHER, or one of them for each entry of a group."""
+        self.require(argument, slope)
+        result = self.builder.apply(function, argument, count, self.name)
+        self._reserve()
+        self._is_value[result.cols] = True
+        self._has_values = True
+        return result
+
+    def require(self, argument: Affine, slope: Any) -> None:
+        """The composition rule: convex entries only where `slope` rises, concave where it falls."""
+        if self.is_nested(argument) and len(_against(argument, self._is_value, slope)):
+            self._faults.append(self.name)
+
+    def is_nested(self, argument: Affine) -> bool:
+        """Whether the value of a function appears in `argument`."""
+        if not self._has_values:
+            return False
+        self._reserve()
+        columns = (argument.cols, *(block.cols for block in argument.blocks))
+        return any(self._is_value[cols].any() for cols in columns)
+
+    def sign(self, node: Node) -> Sign:
+        return sign_of(node, self.values, self.signs)
+
+    def even_slope(self, node: Node, argument: Affine) -> int:
+        """The slope of an even function of `node`, whose entries are `argument`."""
+        if not self.is_nested(argument):
+            return NEITHER
+        sign = self.sign(node)
+        return RISING if sign.nonneg else FALLING if sign.nonpos else NEITHER
+
+    def in_form(self, value: Value) -> Value:
+        """In a geometric program, a constant's logarithm: all else is already one."""
+        if not (self.logarithmic and isinstance(value, Data)):
+            return value
+        entries = value.real.const
+        if not (entries > 0).all():
+            raise UnsupportedError("a geometric program needs its constants to be positive")
+        return Value(value.shape, (Affine(np.log(entries)),))
+
+    def difference(self, left: Value, right: Value, shape: Shape) -> Value:
+        left, right = self.in_form(left).broadcast(shape), self.in_form(right).broadcast(shape)
+        return Combination(shape, [(1, left), (-1, right)])
+
+    def hold_nonnegative(self, argument: Affine) -> None:
+        self.builder.inequality(f"domain of {self.name}", -argument, source="domain")
+
+    def note(self, text: str) -> None:
+        self.builder.notes.append(text)
+
+    def _reserve(self) -> None:
+        if self.builder.width > len(self._is_value):
+            self._is_value = np.r_[self._is_value, np.zeros(self.builder.width, dtype=bool)]
+
+    # ----------------------------------------------------------------- the end
+
+    def finish(self, objective: Value, maximize: bool) -> Form:
+        if not self.builder.width:
+            raise InputError("The problem has no variables.")
+        entries = self.attempt(lambda: self.in_form(objective).real)
+        form = self.builder.finish(entries, maximize=maximize, logarithmic=self.logarithmic)
+        faults = self._faults
+        if form.terms:
+            if len(_against(form.objective, form.computed, RISING)):
+                faults.append("the objective")
+            rows = _against(form.rows, form.computed, np.where(form.lower == -np.inf, RISING, 0))
+            faults += [form.constraint_of(row).name for row in rows[:1]]
+        if self.rewritten and (faults or not form.convex):
+            raise UnsupportedError(
+                f"Cannot check {self.rewritten[0]}: it is supported only in a problem that "
+                "follows the DCP rules, and this one does not."
+            )
+        if not faults:
+            return form
+        note = f"Convexity is not established: {faults[0]} breaks the DCP rules."
+        return replace(form, convex=False, notes=(*form.notes, note))
+
+
+def _against(rows: Affine, is_value: Any, slope: Any) -> Any:
+    """The rows in which a convex function's value has a sign that `slope` does not allow."""
+    if not any(is_value[block.cols].any() for block in rows.blocks):
+        i, j, vals = rows.rows, rows.cols, rows.vals
+    else:
+        i, j, vals = rows.entries
+    marked = is_value[j]
+    i, vals, allowed = i[marked], vals[marked], np.ravel(slope)
+    allowed = allowed[i % len(allowed)] if len(i) else allowed[:0]
+    return i[((vals > 0) & (allowed != RISING)) | ((vals < 0) & (allowed != FALLING))]

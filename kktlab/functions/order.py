@@ -1,0 +1,88 @@
+"""Sums of the largest entries, and of the largest eigenvalues."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread
+from kktlab.functions.piecewise import Hinge
+from kktlab.functions.spectral import Spectral, diagonal_of, on_diagonal, symmetric_variable
+from kktlab.numbers import EPS, TINY, Array
+
+_POSITIVE_PART = Hinge(0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class SumLargest(Function):
+    """The sum of the `k` largest of more than `k` arguments; a fraction takes part of the next.
+
+    It is the least of `k q + sum(pos(u - q))` over `q`. Its slopes lie in [0, 1] and sum to `k`.
+    """
+
+    k: float
+    polyhedral = True
+    kinked = True
+
+    def value(self, u: Array) -> Array:
+        taken = math.ceil(self.k)
+        top = -np.sort(-u, axis=1)[:, :taken]
+        value = (top * np.minimum(self.k - np.arange(taken), 1)).sum(axis=1)
+        return np.where(np.isnan(u).any(axis=1), np.nan, value)
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        # The terms may cancel, so their rounding is not in proportion to the result.
+        share = EPS * math.ceil(self.k)
+        low, high = low * (1 - share * np.sign(low)), high * (1 + share * np.sign(high))
+        return self.value(low), self.value(high)
+
+    def clip(self, dual: Array) -> Array:
+        slope = np.clip(dual, 0, 1)
+        # Entries at 0 or 1 stay there if the others can make up the sum.
+        for is_last_resort in (False, True):
+            lacking = self.k - slope.sum(axis=1, keepdims=True)
+            free = (
+                np.where(lacking > 0, 1 - slope, slope) if is_last_resort else slope * (1 - slope)
+            )
+            share = lacking / np.maximum(free.sum(axis=1, keepdims=True), TINY)
+            slope = slope + free * np.clip(share, -1, 1)
+        return np.asarray(np.clip(slope, 0, 1))
+
+    def _above_threshold(self, u: Array) -> Array:
+        ordered = -np.sort(-u, axis=1)
+        last, following = ordered[:, math.ceil(self.k) - 1], ordered[:, math.floor(self.k)]
+        return np.asarray(u - (last / 2 + following / 2)[:, None])
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        return self.clip(_POSITIVE_PART.dual_at(self._above_threshold(u), softness / u.shape[1]))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        above = self._above_threshold(u)
+        own = _POSITIVE_PART.curvature_at(above, dual, softness / u.shape[1])
+        return Stiffness(own, null=np.ones(u.shape))
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        threshold, excess = cones.variable(size.max(axis=1)), cones.variable(size)
+        cones.add("nonneg", [excess, excess - u + spread(threshold, size.shape[1])])
+        cones.add("nonneg", [t - threshold * self.k - row_sums(excess, t.size)])
+
+
+@dataclass(frozen=True)
+class LambdaSumLargest(Spectral):
+    """The sum of the `k` largest of more than `k` eigenvalues."""
+
+    k: float
+
+    @property
+    def inner(self) -> Function:  # type: ignore[override]
+        return SumLargest(self.k)
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        order, top = math.isqrt(size.shape[1]), size.max(axis=1)
+        threshold, excess = cones.variable(top), symmetric_variable(cones, top, order)
+        cones.add("psd", [excess], t.size)
+        cones.add("psd", [excess - u + on_diagonal(spread(threshold, order), order)], t.size)
+        cones.add("nonneg", [t - threshold * self.k - row_sums(diagonal_of(excess, order), t.size)])
