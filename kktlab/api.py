@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -72,7 +73,8 @@ def verify(
     """Judge a solution, a point alone, or a solved cvxpy problem as it stands.
 
     `tol` is relative, and `atol` is an absolute allowance on the objective. The search for
-    evidence stops after `time_limit` seconds.
+    evidence stops after `time_limit` seconds. With `prove`, the bounds or the ray are then
+    established in exact arithmetic, for the data exactly as given: see `Certificate.proved`.
     """
     _check_positive("time_limit", time_limit, optional=True)
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
@@ -81,7 +83,13 @@ def verify(
         search = Search(_ledger(held, claimed, tol, atol, deadline), deadline)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, _stale_parameters(problem, solution))
-        return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
+        title = held.statement.title
+        if not prove:
+            return Certificate(**vars(assess(search.ledger, findings, title)))
+        from kktlab import proving
+
+        exactly = partial(held.assemble, exact=True)
+        return Certificate(**vars(proving.prove(exactly, search.ledger, deadline, findings, title)))
 
 
 def residuals(

@@ -1,0 +1,89 @@
+"""How many of the public benchmark problems get a proof.
+
+    python benchmarks/proofs.py DATASETS [SET or PROBLEM ...] [--seconds 60]
+
+DATASETS holds `reference.csv` and the files it lists. Each problem is solved and then verified
+with `prove=True`; the solve and the verification share the time allowed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import time
+from collections import Counter
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import kktlab
+
+SETS = ("netlib", "netlib-infeasible", "maros-meszaros", "sdplib")
+NARROW = 1e-6
+CONSTANTS = {"e226": Fraction("7.113")}  # left out of the published value
+
+
+def contains_published(certificate: kktlab.Certificate, row: dict[str, str]) -> bool:
+    """To the printed digits. Where there is an exact value, that is what is compared."""
+    printed = Decimal(row["published_value"])
+    value = Fraction(printed) + CONSTANTS.get(row["name"], 0)
+    last_digit = Fraction(10) ** int(printed.as_tuple().exponent)
+    ends = (
+        [certificate.exact["value"]] * 2
+        if certificate.exact
+        else [certificate.lower, certificate.upper]
+    )
+    return bool(ends[0] <= value + last_digit and value - last_digit <= ends[1])
+
+
+def outcome(certificate: kktlab.Certificate, row: dict[str, str]) -> str:
+    if not certificate.proved:
+        return "not proved"
+    if row["status"].endswith("infeasible"):
+        expected = "infeasible" if row["status"] == "primal_infeasible" else "unbounded"
+        found = {float("inf"): "infeasible", -float("inf"): "unbounded"}
+        is_ray = certificate.lower == certificate.upper and found.get(certificate.lower) == expected
+        return expected if is_ray else "WRONG"
+    if row["set"] == "netlib" and not contains_published(certificate, row):
+        return "WRONG"
+    width = certificate.upper - certificate.lower
+    size = min(abs(certificate.lower), abs(certificate.upper))
+    return "narrow" if width <= NARROW * size else "wide"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("datasets", type=Path)
+    parser.add_argument("names", nargs="*", default=SETS)
+    parser.add_argument("--seconds", type=float, default=60.0)
+    options = parser.parse_args()
+    with (options.datasets / "reference.csv").open() as stream:
+        rows = [r for r in csv.DictReader(stream) if {r["set"], r["name"]} & set(options.names)]
+    counts: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        problem = kktlab.read(options.datasets / row["file"])
+        start = time.monotonic()
+        try:
+            solution = kktlab.solve(problem, time_limit=options.seconds / 2)
+            left = max(options.seconds - (time.monotonic() - start), 1e-3)
+            certificate = kktlab.verify(problem, solution, prove=True, time_limit=left)
+        except kktlab.KKTError as error:
+            result, details = "not proved", str(error)
+        else:
+            result = outcome(certificate, row)
+            reasons = [f.message for f in certificate.findings if f.kind == "not_proved"]
+            ends = f"[{certificate.lower!r}, {certificate.upper!r}]"
+            details = " ".join(
+                [certificate.verdict, ends, *["exact"] * bool(certificate.exact), *reasons]
+            )
+        seconds = time.monotonic() - start
+        if seconds > options.seconds and result not in ("not proved", "WRONG"):
+            result = "too late"
+        counts[row["set"], result] += 1
+        print(f"{row['name']:<12} {result:<10} {seconds:5.1f} s  {details}", flush=True)
+    for (name, result), count in sorted(counts.items()):
+        print(f"{name:<18} {result:<10} {count}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Upper bounds, lower bounds and rays, as in `certify` but with no tolerance at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kktlab.affine import Affine
+from kktlab.certify.rays import recession_form
+from kktlab.functions import Square
+from kktlab.model import Dual, Form, Term
+from kktlab.numbers import Array, rational
+from kktlab.proof.enclosure import Enclosure
+from kktlab.proof.functions import ExactQuadratic, rigorous
+from kktlab.proof.maps import ExactMap, Known
+from kktlab.proof.quadratic import gradients
+from kktlab.proof.rationals import ONE, ZERO, NotProved, dot, nonzero, zeros
+
+
+@dataclass(frozen=True, eq=False)
+class ExactAffine:
+    linear: ExactMap
+    const: Array
+
+    def __call__(self, z: Enclosure) -> Enclosure:
+        return self.linear.enclose(z, self.const)
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    value: Any
+    forces: tuple[Array, ...]
+
+
+class ExactProblem:
+    """A form that was assembled exactly. Each method returns a fact or raises `NotProved`."""
+
+    def __init__(self, form: Form) -> None:
+        if form.logarithmic:
+            raise NotProved("a geometric program's logarithms are not rational numbers")
+        self.form = form
+        self._known: Known = {}
+        self.objective, self.rows = self.exact(form.objective), self.exact(form.rows)
+        self.arguments = [self.exact(term.argument) for term in form.terms]
+        self.functions = [rigorous(term.function, term.names[0]) for term in form.terms]
+        self.cost = self.objective.linear.T(np.array([ONE]))
+        self.lower, self.upper = rational(form.lower), rational(form.upper)
+        self.has_lower, self.has_upper = self.lower != -np.inf, self.upper != np.inf
+        if (self.lower == np.inf).any() or (self.upper == -np.inf).any():
+            raise NotProved("a limit is infinite")
+
+    def exact(self, affine: Affine) -> ExactAffine:
+        const = rational(affine.const)
+        if any(isinstance(value, float) for value in const.tolist()):
+            raise NotProved("a constant is infinite")
+        return ExactAffine(ExactMap.of(affine, self.form.width, self._known), const)
+
+    def upper_bound(self, point: Array) -> Any:
+        """At least the objective at `point`, which is feasible."""
+        form = self.form
+        z = Enclosure(np.where(form.computed, ZERO, point))
+        for term, argument, function in zip(
+            form.terms, self.arguments, self.functions, strict=True
+        ):
+            with _within(term):
+                values = function.value(argument(z).reshape(term.shape))
+            if z.low is z.high and not values.is_point:
+                z = Enclosure(z.low, z.low.copy())
+            z.low[term.out], z.high[term.out] = values.low, values.high
+        rows, unmet = self.rows(z), np.zeros(form.rows.size, dtype=bool)
+        unmet[self.has_lower] = rows.low[self.has_lower] < self.lower[self.has_lower]
+        unmet[self.has_upper] |= rows.high[self.has_upper] > self.upper[self.has_upper]
+        if unmet.any():
+            raise NotProved(f"{form.row_name(int(unmet.argmax()))} was not shown to hold exactly")
+        return self.objective(z).high[0]
+
+    def lower_bound(self, dual: Dual, *, objective: bool = True) -> Bound:
+        """At most the objective, or at most zero if that is left out, at every feasible point."""
+        form, y = self.form, dual.rows
+        pressed = np.flatnonzero(nonzero(y))
+        is_high = y[pressed] > ZERO
+        if not np.where(is_high, self.has_upper[pressed], self.has_lower[pressed]).all():
+            raise NotProved("a multiplier has the wrong sign")
+        limits = np.where(is_high, self.upper[pressed], self.lower[pressed])
+        value = dot(y[pressed], self.rows.const[pressed] - limits)
+        residual = self.rows.linear.T(y)
+        if objective:
+            value, residual = value + self.objective.const[0], residual + self.cost
+        forces = []
+        for number, term in reversed(list(enumerate(form.terms))):
+            weight, argument = residual[term.out], self.arguments[number]
+            used, force = nonzero(weight), zeros(term.shape)
+            with _within(term):
+                if (weight < ZERO).any():
+                    raise NotProved("its weight in the Lagrangian is negative")
+                if used.any():
+                    slope, conjugate = self.functions[number].minorant(dual.slopes[number][used])
+                    force[used] = weight[used, None] * slope
+                    value += dot(force.ravel(), argument.const) - dot(weight[used], conjugate)
+            residual[term.out] = ZERO
+            residual += argument.linear.T(force.ravel())
+            forces.append(force)
+        if nonzero(residual).any():
+            name = form.column_name(int(nonzero(residual).argmax()))
+            raise NotProved(f"stationarity in {name} does not hold exactly")
+        return Bound(value, tuple(reversed(forces)))
+
+    @cached_property
+    def from_afar(self) -> ExactProblem:
+        """Its feasible points with a negative objective are the directions of endless descent."""
+        if not self.form.convex:
+            raise NotProved("the problem is not known to be convex")
+        # Either has no growth exactly where `P u = 0`.
+        terms = tuple(
+            replace(term, function=Square(), argument=gradients(term, function.entries))
+            if isinstance(function, ExactQuadratic)
+            else term
+            for term, function in zip(self.form.terms, self.functions, strict=True)
+        )
+        lower, upper = np.where(self.has_lower, 0, -np.inf), np.where(self.has_upper, 0, np.inf)
+        form = replace(self.form, terms=terms, lower=lower, upper=upper)
+        return ExactProblem(recession_form(form))
+
+
+@contextmanager
+def _within(term: Term) -> Iterator[None]:
+    try:
+        yield
+    except (NotProved, OverflowError, np.linalg.LinAlgError) as error:
+        raise NotProved(f"in {term.names[0]}, {error}") from None

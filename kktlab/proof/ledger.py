@@ -1,0 +1,218 @@
+"""From exact evidence to a certificate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kktlab.certify import Assessment, Finding, Ledger, Proof, Verdict, assess, decide
+from kktlab.certify.dual import Lagrangian
+from kktlab.certify.primal import Point
+from kktlab.model import Dual
+from kktlab.numbers import Array
+from kktlab.proof.answer import ExactAnswer
+from kktlab.proof.bounds import Bound, ExactProblem
+from kktlab.proof.rationals import NotProved, approximate, round_down, round_up, rounded_dual
+
+
+class ExactLedger:
+    """The only way in for exact evidence. Each offer says whether it holds, and `obstacles` why not."""
+
+    def __init__(self, problem: ExactProblem) -> None:
+        self.problem, self.proof = problem, Proof(problem.form)
+        self.objective: Any = None  # at `proof.point`, or a little more
+        self.bound: Bound | None = None
+        self.obstacles: dict[str, str] = {}
+
+    @contextmanager
+    def noting(self, kind: str) -> Iterator[None]:
+        try:
+            yield
+        except NotProved as error:
+            self.obstacles[kind] = str(error)
+        except OverflowError:
+            self.obstacles[kind] = "the numbers overflow"
+
+    def offer_point(self, point: Array) -> bool:
+        with self.noting("point"):
+            approximate(point)  # a certificate must be able to show it
+            value = self.problem.upper_bound(point)
+            if self.objective is None or value < self.objective:
+                self.objective, self.proof = value, replace(self.proof, point=point)
+            return True
+        return False
+
+    def offer_dual(self, dual: Dual) -> bool:
+        with self.noting("dual"):
+            rounded_dual(dual)
+            bound = self.problem.lower_bound(dual)
+            if self.bound is None or bound.value > self.bound.value:
+                self.bound, self.proof = bound, replace(self.proof, dual=dual)
+            return True
+        return False
+
+    def offer_farkas(self, dual: Dual) -> bool:
+        with self.noting("farkas"):
+            rounded_dual(dual)
+            if not self.problem.lower_bound(dual, objective=False).value > 0:
+                raise NotProved("the ray's bound is not positive")
+            self.proof = replace(self.proof, farkas=dual)
+            return True
+        return False
+
+    def offer_direction(self, direction: Array) -> bool:
+        with self.noting("direction"):
+            approximate(direction)
+            if not self.problem.from_afar.upper_bound(direction) < 0:
+                raise NotProved("the objective does not fall along the direction")
+            self.proof = replace(self.proof, direction=direction)
+            return True
+        return False
+
+    def take(self, proof: Proof) -> None:
+        if proof.point is not None:
+            self.offer_point(proof.point)
+        if proof.dual is not None:
+            self.offer_dual(proof.dual)
+        if proof.farkas is not None:
+            self.offer_farkas(proof.farkas)
+        if proof.direction is not None:
+            self.offer_direction(proof.direction)
+
+    @property
+    def lower(self) -> float:
+        return -np.inf if self.bound is None else round_down(self.bound.value)
+
+    @property
+    def upper(self) -> float:
+        return np.inf if self.objective is None else round_up(self.objective)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.bound is not None and bool(self.bound.value == self.objective)
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether it has both ends of an enclosure, or a ray that says all there is to say."""
+        proof = self.proof
+        is_settled = proof.dual is not None or proof.direction is not None
+        return proof.farkas is not None or (proof.point is not None and is_settled)
+
+
+class ProvedLedger(Ledger):
+    """A claim and its tolerances, beside nothing but proved bounds and rays."""
+
+    def __init__(self, ledger: Ledger, exact: ExactLedger) -> None:
+        vars(self).update(vars(ledger))
+        form, proof, self._ends = ledger.form, exact.proof, (exact.lower, exact.upper)
+        self.witness = None if proof.point is None else Point(form, approximate(proof.point))
+        if self.witness and self.claimed and np.array_equal(self.witness.z, self.claimed.z):
+            self.witness = self.claimed
+        self.bounds = [Lagrangian(form, rounded_dual(proof.dual))] if proof.dual else []
+        self.farkas = proof.farkas and Lagrangian(form, rounded_dual(proof.farkas), objective=False)
+        self.direction = None if proof.direction is None else approximate(proof.direction)
+
+    @property
+    def lower(self) -> float:
+        return self._ends[0]
+
+    @property
+    def upper(self) -> float:
+        return self._ends[1]
+
+    @property
+    def reliance(self) -> float:
+        return 0.0
+
+
+def assess_proof(
+    ledger: Ledger, proof: Proof, findings: Sequence[Finding], title: str
+) -> Assessment:
+    try:
+        exact = ExactLedger(ExactProblem(proof.form))
+    except NotProved as error:
+        return assess(ledger, [*findings, not_proved(str(error))], title)
+    exact.take(proof)
+    return assess_exactly(ledger, exact, findings, title)
+
+
+def supports_verdict(ledger: Ledger, exact: ExactLedger) -> bool:
+    """Whether the proved facts alone decide. A broken constraint is found without them."""
+    verdict = decide(ProvedLedger(ledger, exact))
+    if verdict is Verdict.VIOLATES_CONSTRAINTS:
+        return exact.is_conclusive
+    return verdict not in (Verdict.UNDECIDED, Verdict.KKT_POINT)
+
+
+def assess_exactly(
+    ledger: Ledger, exact: ExactLedger, findings: Sequence[Finding], title: str
+) -> Assessment:
+    """The proved certificate; or else the floating-point one, less what the proof refutes."""
+    before = decide(ledger)
+    _drop_refuted(ledger, exact)
+    is_proved = supports_verdict(ledger, exact)
+    final = ProvedLedger(ledger, exact) if is_proved else ledger
+    remarks = [] if is_proved else [not_proved(_what_is_missing(exact))]
+    if before not in (decide(final), Verdict.UNDECIDED):
+        findings = [_overruled(before)]  # the others explained that verdict
+    found = assess(final, [*findings, *remarks], title)
+    if not is_proved:
+        return found
+    return replace(
+        found,
+        proved=True,
+        exact=ExactAnswer(exact.proof, exact.bound) if exact.bound and exact.is_exact else {},
+        record=replace(found.record, proof=exact.proof),
+    )
+
+
+def _drop_refuted(ledger: Ledger, exact: ExactLedger) -> None:
+    proof, margin = exact.proof, ledger.allowance
+
+    def stands(bound: Lagrangian) -> bool:
+        is_unbounded = proof.direction is not None and proof.point is not None
+        return not (is_unbounded or ledger.lower_from(bound) > exact.upper + margin)
+
+    is_too_good = proof.farkas is not None or ledger.upper < exact.lower - margin
+    ledger.bounds = list(filter(stands, ledger.bounds))
+    ledger.repaired = ledger.repaired if ledger.repaired and stands(ledger.repaired) else None
+    ledger.witness = None if is_too_good else ledger.witness
+    ledger.farkas = None if proof.point is not None else ledger.farkas
+    ledger.direction = None if proof.dual is not None else ledger.direction
+
+
+def _overruled(verdict: Verdict) -> Finding:
+    return Finding(
+        "overruled",
+        f"In floating point the verdict is {verdict}, but that holds only for data within "
+        "rounding of yours. Exact arithmetic shows otherwise.",
+    )
+
+
+def not_proved(reason: str) -> Finding:
+    return Finding("not_proved", f"No proof was found: {reason}.")
+
+
+_WANTED = {
+    "point": "no exactly feasible point",
+    "dual": "no exact lower bound",
+    "farkas": "no exact ray of infeasibility",
+    "direction": "no exact direction of descent",
+}
+
+
+def _what_is_missing(exact: ExactLedger) -> str:
+    reasons = [
+        f"{_WANTED[kind]} ({why})" if kind in _WANTED else why
+        for kind, why in exact.obstacles.items()
+        if getattr(exact.proof, kind, None) is None
+    ]
+    if np.isfinite([exact.lower, exact.upper]).any():
+        form = exact.problem.form
+        low, high = sorted(map(form.in_users_sense, (exact.lower, exact.upper)))
+        reasons.append(f"the optimal value is proved to lie only in [{low!r}, {high!r}]")
+    return "; ".join(reasons) or "there is no evidence to make exact"

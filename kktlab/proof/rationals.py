@@ -1,0 +1,89 @@
+"""Object arrays of `flint.fmpq`, and their way back to floats."""
+
+from __future__ import annotations
+
+import math
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from kktlab.affine import Affine
+from kktlab.errors import KKTError
+from kktlab.model import Dual, Form
+from kktlab.numbers import Array, is_exact
+
+ZERO, ONE = fmpq(0), fmpq(1)
+
+
+class NotProved(KKTError):
+    """A step of a proof does not hold, or cannot be shown to. The message says which."""
+
+
+def zeros(shape: int | tuple[int, ...]) -> Array:
+    return np.full(shape, ZERO, dtype=object)
+
+
+def nonzero(values: Array) -> Array:
+    return values.astype(bool)
+
+
+def dot(a: Array, b: Array) -> Any:
+    both = nonzero(a) & nonzero(b)
+    return sum((a[both] * b[both]).tolist(), ZERO)
+
+
+def power_of_two(exponent: int) -> Any:
+    return fmpq(2) ** int(exponent)
+
+
+def binary_order(value: Any) -> int:
+    """An `e` with `2^(e - 1) < |value| < 2^(e + 1)`."""
+    return int(value.p.bit_length() - value.q.bit_length())
+
+
+def nearest(values: Array) -> Array:
+    """The nearest floats, which Python's division of integers guarantees."""
+    found, present = np.zeros(values.shape), nonzero(values)
+    found[present] = [int(value.p) / int(value.q) for value in values[present]]
+    return found
+
+
+def approximate(values: Array) -> Array:
+    """Floats within an ulp or so. Nothing rigorous rests on these."""
+    return values.astype(float) if is_exact(values) else values
+
+
+def round_down(value: Any) -> float:
+    if abs(value) >= fmpq(int(sys.float_info.max)):
+        return sys.float_info.max if value > 0 else -math.inf
+    near = int(value.p) / int(value.q)
+    return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, -math.inf)
+
+
+def round_up(value: Any) -> float:
+    return -round_down(-value) + 0.0
+
+
+def rounded_dual(dual: Dual) -> Dual:
+    return Dual(approximate(dual.rows), tuple(map(approximate, dual.slopes)))
+
+
+def rounded_form(form: Form) -> Form:
+    """An exact form in floats."""
+
+    def affine(rows: Affine) -> Affine:
+        blocks = tuple(replace(block, scale=approximate(block.scale)) for block in rows.blocks)
+        const, vals = approximate(rows.const), approximate(rows.vals)
+        return Affine(const, rows.rows, rows.cols, vals, blocks, selects=rows.selects)
+
+    return replace(
+        form,
+        objective=affine(form.objective),
+        terms=tuple(replace(term, argument=affine(term.argument)) for term in form.terms),
+        rows=affine(form.rows),
+        lower=approximate(form.lower),
+        upper=approximate(form.upper),
+    )

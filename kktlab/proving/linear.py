@@ -1,0 +1,55 @@
+"""Linear programs get their exact optimum, or their exact ray, whatever the floats said."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.model import Dual
+from kktlab.numbers import Array, rational
+from kktlab.proof import ExactLedger
+from kktlab.proof.maps import ExactMap
+from kktlab.proof.rationals import ONE, ZERO, nonzero, zeros
+from kktlab.proving.context import Context
+from kktlab.proving.polyhedron import Box, Polyhedron
+from kktlab.proving.simplex import Program, Vertex
+
+
+def solve_exactly(context: Context, exact: ExactLedger) -> None:
+    """Raises `NoOptimum` if HiGHS finds the problem infeasible or unbounded."""
+    program = Program(context.linear.polyhedron, context.problem.cost, context.time_left)
+    for vertex in program.vertices(optimal=True, magnified=False):
+        if vertex.point is not None:
+            exact.offer_point(vertex.point)
+        exact.offer_dual(_dual(context, vertex))
+
+
+def least_violation(context: Context, exact: ExactLedger) -> None:
+    """The multipliers are a Farkas ray, or else the point is feasible."""
+    own = context.linear.polyhedron
+    height, width = own.matrix.shape
+    below, above = map(np.flatnonzero, own.limits.finite)
+    rows = np.r_[below, above]
+    signs = np.where(np.arange(len(rows)) < len(below), ONE, -ONE)
+    excess = ExactMap((height, len(rows)), rows, np.arange(len(rows)), signs)
+    matrix = ExactMap.assemble(
+        (height, width + len(rows)), [(own.matrix, 0, 0), (excess, 0, width)]
+    )
+    bounds = Box.join(own.bounds, Box(zeros(len(rows)), np.full(len(rows), np.inf, dtype=object)))
+    cost = rational(np.r_[np.zeros(width), np.ones(len(rows))])
+    program = Program(Polyhedron(matrix, own.limits, bounds), cost, context.time_left)
+    for vertex in program.vertices(optimal=True, magnified=False):
+        exact.offer_farkas(_dual(context, vertex))
+        if vertex.point is not None and not nonzero(vertex.point[width:]).any():
+            exact.offer_point(vertex.point[:width])
+        if exact.proof.farkas or exact.proof.point is not None:
+            return
+
+
+def _dual(context: Context, vertex: Vertex) -> Dual:
+    """Each reduced cost goes to the row that gives the bound it presses on."""
+    linear, y = context.linear, vertex.prices.copy()
+    reduced: Array = vertex.reduced[: context.form.width]
+    for side, pressed in enumerate((reduced > ZERO, reduced < ZERO)):
+        cols = np.flatnonzero(pressed & (linear.sources[side] >= 0))
+        y[linear.sources[side, cols]] -= reduced[cols] / linear.coefficients[side, cols]
+    return Dual(y, tuple(zeros(term.shape) for term in context.form.terms))

@@ -1,0 +1,167 @@
+"""The order of the exact search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from kktlab.certify import Assessment, Finding, Ledger, assess
+from kktlab.errors import SolverError, UnsupportedError
+from kktlab.evidence.context import OutOfTime
+from kktlab.model import Dual, Form
+from kktlab.numbers import Array
+from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
+from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
+from kktlab.proving import answers, duals, linear, points
+from kktlab.proving.context import Context
+from kktlab.proving.simplex import NoOptimum
+from kktlab.solvers import has_conic_form, solve_accurately
+
+SMALL = 150  # entries of z, rows and arguments in all, up to which the exact optimum is sought
+
+
+def prove(
+    assemble: Callable[[], Form],
+    ledger: Ledger,
+    deadline: float,
+    findings: Sequence[Finding],
+    title: str,
+) -> Assessment:
+    """The certificate for a ledger whose floating-point search is over, proved if it can be."""
+    try:
+        exact = ExactLedger(ExactProblem(assemble()))
+        plan = Plan(ledger, exact, deadline)
+    except (NotProved, UnsupportedError, OverflowError) as error:
+        return assess(ledger, [*findings, not_proved(str(error).rstrip("."))], title)
+    try:
+        plan.run()
+    except OutOfTime:
+        exact.obstacles = {"time": "the time limit was reached"}
+    return assess_exactly(ledger, exact, findings, title)
+
+
+def _outline(form: Form) -> object:
+    return form.width, form.rows.size, [term.shape for term in form.terms]
+
+
+class Plan:
+    def __init__(self, ledger: Ledger, exact: ExactLedger, deadline: float) -> None:
+        if _outline(ledger.form) != _outline(exact.problem.form):
+            raise NotProved("rounding changes the structure of the problem")
+        self.ledger, self.exact, self.evidence = ledger, exact, ledger.evidence()
+        near = ledger.witness or ledger.claimed
+        self.context = Context(exact.problem, near and near.z, ledger.tol, deadline)
+        form = self.form = self.context.form
+        self.is_small = (
+            form.width + form.rows.size + sum(t.argument.size for t in form.terms) <= SMALL
+        )
+
+    @contextmanager
+    def attempt(self, kind: str) -> Iterator[None]:
+        self.context.time_left()
+        with self.exact.noting(kind):
+            try:
+                yield
+            except (SolverError, UnsupportedError, np.linalg.LinAlgError) as error:
+                raise NotProved(str(error).rstrip(".")) from None
+
+    def is_done(self) -> bool:
+        return self.exact.is_conclusive and supports_verdict(self.ledger, self.exact)
+
+    def run(self) -> None:
+        evidence, form = self.evidence, self.form
+        if not form.terms:
+            self.solve_linear()
+        if evidence.farkas is not None and not self.is_done():
+            self.settle_dual(evidence.farkas, objective=False)
+        if evidence.farkas is not None and form.terms and not self.is_done():
+            with self.attempt("farkas"):
+                linear.least_violation(self.context, self.exact)
+        point, dual = next(iter(evidence.points), None), next(iter(evidence.duals), None)
+        if self.is_small and not self.exact.is_conclusive:
+            self.seek_exact_optimum(point, dual)
+        self.settle_both(point, dual)
+        if evidence.direction is not None and not self.is_done():
+            self.settle_direction(evidence.direction)
+        if not self.is_done() and has_conic_form(form) and self.is_worth_solving():
+            with self.attempt("solver"):
+                answer = solve_accurately(form, self.context.point.z, self.context.time_left())
+                if answer.status not in ("infeasible", "unbounded"):
+                    self.settle_both(answer.point, answer.dual)
+
+    def is_worth_solving(self) -> bool:
+        """Curved rows have had their second solve, with margins, if there was a place to start."""
+        had_start = self.evidence.points and self.evidence.duals
+        return not (had_start and self.form.curved_rows.any())
+
+    def solve_linear(self) -> None:
+        context, exact = self.context, self.exact
+        with self.attempt("simplex"):
+            if self.evidence.farkas is not None:
+                linear.least_violation(context, exact)
+            if not exact.is_conclusive:
+                try:
+                    linear.solve_exactly(context, exact)
+                except NoOptimum:
+                    linear.least_violation(context, exact)
+
+    def seek_exact_optimum(self, point: Array | None, dual: Dual | None) -> None:
+        """Failing here costs no proof, so it leaves no obstacle behind."""
+        context, exact = self.context, ExactLedger(self.exact.problem)
+        answers.simple_fractions(exact, point, dual)
+        if not exact.is_exact and has_conic_form(self.form):
+            with suppress(NotProved, SolverError, OverflowError):
+                answer = solve_accurately(self.form, point, context.time_left())
+                if answer.status == "optimal" and answer.point is not None and answer.dual:
+                    answers.simple_fractions(exact, answer.point, answer.dual)
+                    if not exact.is_exact and answers.is_piecewise_quadratic(context):
+                        answers.active_set(context, exact, answer.point, answer.dual)
+        self.exact.take(exact.proof)
+
+    def is_tight(self) -> bool:
+        proved = ProvedLedger(self.ledger, self.exact)
+        return self.exact.is_exact or proved.accepts(proved.upper - proved.lower, proved.lower)
+
+    def settle_both(self, point: Array | None, dual: Dual | None) -> None:
+        def is_open() -> bool:
+            return not (self.exact.proof.farkas or (self.exact.is_conclusive and self.is_tight()))
+
+        if point is not None and is_open():
+            self.settle_point(self.context, point, dual, "point", self.exact.offer_point)
+        if dual is not None and is_open():
+            self.settle_dual(dual, objective=True)
+
+    def settle_point(
+        self,
+        context: Context,
+        start: Array,
+        dual: Dual | None,
+        kind: str,
+        offer: Callable[[Array], bool],
+    ) -> None:
+        with self.attempt(kind):
+            for near in points.with_margins(context, start, dual):
+                with self.attempt(kind):
+                    if offer(points.exact_point(context, near)):
+                        return
+
+    def settle_dual(self, start: Dual, *, objective: bool) -> None:
+        kind = "dual" if objective else "farkas"
+        offer = self.exact.offer_dual if objective else self.exact.offer_farkas
+        with self.attempt(kind):
+            if objective:
+                duals.require_convexity(self.exact.problem)
+            space = duals.DualSpace(self.context, objective=objective)
+            for near in duals.with_margins(self.context, start, objective=objective):
+                with self.attempt(kind):
+                    if offer(space.exact_dual(near)):
+                        return
+
+    def settle_direction(self, start: Array) -> None:
+        with self.attempt("direction"):
+            far = Context(
+                self.exact.problem.from_afar, start, self.ledger.tol, self.context.deadline
+            )
+            self.settle_point(far, start, None, "direction", self.exact.offer_direction)

@@ -1,0 +1,100 @@
+"""Polyhedra with rational data. A limit that is absent is an infinite float."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from kktlab.numbers import Array
+from kktlab.proof import ExactProblem
+from kktlab.proof.maps import ExactMap, merged
+from kktlab.proof.rationals import ZERO, approximate, zeros
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    lower: Array
+    upper: Array
+
+    @staticmethod
+    def free(size: int) -> Box:
+        return Box(np.full(size, -np.inf, dtype=object), np.full(size, np.inf, dtype=object))
+
+    @staticmethod
+    def join(*boxes: Box) -> Box:
+        return Box(
+            np.concatenate([b.lower for b in boxes]), np.concatenate([b.upper for b in boxes])
+        )
+
+    @cached_property
+    def finite(self) -> tuple[Array, Array]:
+        return np.isfinite(approximate(self.lower)), np.isfinite(approximate(self.upper))
+
+    def __getitem__(self, index: Array) -> Box:
+        return Box(self.lower[index], self.upper[index])
+
+    def minus(self, values: Array) -> Box:
+        ends = self.lower.copy(), self.upper.copy()
+        for end, finite in zip(ends, self.finite, strict=True):
+            end[finite] -= values[finite]
+        return Box(*ends)
+
+    def clip(self, values: Array) -> Array:
+        clipped, (below, above) = values.copy(), self.finite
+        clipped[below] = np.maximum(clipped[below], self.lower[below])
+        clipped[above] = np.minimum(clipped[above], self.upper[above])
+        return clipped
+
+
+@dataclass(frozen=True, eq=False)
+class Polyhedron:
+    """The `x` in `bounds` with `matrix(x)` in `limits`."""
+
+    matrix: ExactMap
+    limits: Box
+    bounds: Box
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRows:
+    """A problem's rows that hold no function, with those of one entry turned into bounds."""
+
+    polyhedron: Polyhedron
+    sources: Array  # (2, width): the row that gives each lower and upper bound, or -1
+    coefficients: Array  # (2, width): its entry
+
+    @staticmethod
+    def of(problem: ExactProblem) -> LinearRows:
+        form, matrix = problem.form, problem.rows.linear
+        limits = Box(problem.lower, problem.upper).minus(problem.rows.const)
+        rows, cols, vals = merged((matrix.rows, matrix.cols, matrix.vals))
+        counts = np.bincount(rows, minlength=form.rows.size)
+        is_dropped = np.zeros(form.rows.size, dtype=bool)
+        is_dropped[rows[form.computed[cols]]] = True
+        for block in matrix.dense:
+            counts[block.rows] += 2
+            is_dropped[block.rows] |= form.computed[block.cols].any()
+        ends = Box.free(form.width)
+        sources, coefficients = np.full((2, form.width), -1), zeros((2, form.width))
+        alone = (counts[rows] == 1) & ~is_dropped[rows]
+        for i, j, value in zip(*(part[alone].tolist() for part in (rows, cols, vals)), strict=True):
+            pair = (limits.lower[i], limits.upper[i])[:: 1 if value > ZERO else -1]
+            low, high = (None if isinstance(end, float) else end / value for end in pair)
+            tightens_low = low is not None and (sources[0, j] < 0 or low > ends.lower[j])
+            tightens_high = high is not None and (sources[1, j] < 0 or high < ends.upper[j])
+            low, high = (
+                low if tightens_low else ends.lower[j],
+                high if tightens_high else ends.upper[j],
+            )
+            if not (isinstance(low, float) or isinstance(high, float)) and low > high:
+                continue  # it stays a row, which a ray of infeasibility can use
+            ends.lower[j], ends.upper[j], is_dropped[i] = low, high, True
+            for side in compress((0, 1), (tightens_low, tightens_high)):
+                sources[side, j], coefficients[side, j] = i, value
+        limits.lower[is_dropped], limits.upper[is_dropped] = -np.inf, np.inf
+        kept = ~is_dropped[rows]
+        matrix = ExactMap(matrix.shape, rows[kept], cols[kept], vals[kept], matrix.dense)
+        return LinearRows(Polyhedron(matrix, limits, ends), sources, coefficients)
