@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kktlab.certificate import Certificate
     from kktlab.certify import Condition, Finding, Verdict
     from kktlab.errors import InputError, KKTError, SolverError, UnsupportedError
+    from kktlab.estimators import verify_estimator
     from kktlab.model import Solution
     from kktlab.problem import Problem
     from kktlab.reading import read, read_solution
@@ -34,6 +35,7 @@ _MODULES = {
     "residuals": "api",
     "solve": "api",
     "verify": "api",
+    "verify_estimator": "estimators",
 }
 _SUBMODULES = ("functions", "model", "problems", "testing")
 
@@ -56,6 +58,7 @@ __all__ = [
     "residuals",
     "solve",
     "verify",
+    "verify_estimator",
 ]
 
 

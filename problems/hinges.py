@@ -1,6 +1,6 @@
 """Support vector machines as sums of hinges, and an interior-point method for them.
 
-    minimise  |w|^2 / 2 + sum cap * max(0, target - sign * (f + b)),    f = X w
+    minimise  |w|^2 / 2 + sum cap * max(0, target - epsilon - sign * (f + b)),    f = X w
 
 Each hinge has a multiplier in `[0, cap]`. A sample's signed multipliers add up to its coefficient
 `beta`, and stationarity is `w = X' beta` and, with an intercept, `sum(beta) = 0`.
@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
+from kktlab.model import Affine
 from kktlab.numbers import EPS, Array, Matrix
 
 GAP = 1e-12  # the relative gap at which to stop; rounding takes over soon after
@@ -30,12 +31,13 @@ class Hinges:
     sign: Array
     target: Array
     cap: Array
+    epsilon: float = 0.0  # taken off every target
 
     @staticmethod
     def tube(y: Array, epsilon: float, cap: Array | float) -> Hinges:
         """`cap * max(0, |y - f - b| - epsilon)`."""
         sign = np.repeat([[1.0], [-1.0]], len(y), axis=1)
-        return Hinges(sign, sign * y - epsilon, np.broadcast_to(cap, sign.shape))
+        return Hinges(sign, sign * y, np.broadcast_to(cap, sign.shape), float(epsilon))
 
     @staticmethod
     def margin(labels: Array, cap: Array) -> Hinges:
@@ -43,14 +45,19 @@ class Hinges:
         return Hinges(labels[None], np.ones((1, len(labels))), cap[None])
 
     def among(self, index: Array) -> Hinges:
-        return Hinges(self.sign[:, index], self.target[:, index], self.cap[:, index])
+        return Hinges(self.sign[:, index], self.target[:, index], self.cap[:, index], self.epsilon)
 
     def shifted(self, offset: Array | float) -> Hinges:
         """The same loss, of a fit that is to be added to `offset`."""
         return Hinges(self.sign, self.excess(offset), self.cap)
 
     def excess(self, fitted: Array | float) -> Array:
-        return np.asarray(self.target - self.sign * fitted)
+        return np.asarray(self.target - self.sign * fitted - self.epsilon)
+
+    def argument(self, fitted: Affine) -> Affine:
+        """`excess` as a map, flattened."""
+        pairs = zip(self.sign, self.target, strict=True)
+        return Affine.stack([fitted * -sign + target - self.epsilon for sign, target in pairs])
 
     def loss(self, fitted: Array | float) -> float:
         return float((self.cap * np.maximum(self.excess(fitted), 0)).sum())
@@ -62,14 +69,16 @@ class Hinges:
     def coefficients(self, multipliers: Array) -> Array:
         return np.asarray((self.sign * multipliers).sum(axis=0))
 
-    def balanced(self, multipliers: Array) -> Array:
-        """Nearby multipliers whose coefficients add up to zero. Those at a limit move last."""
+    def balanced(self, multipliers: Array, total: float = 0.0) -> Array:
+        """Nearby multipliers whose coefficients add up to `total`. Those at a limit move last."""
         for room in (multipliers * (self.cap - multipliers), None):
-            surplus = float(self.coefficients(multipliers).sum())
+            surplus = float(self.coefficients(multipliers).sum()) - total
             if abs(surplus) <= EPS * multipliers.sum():
                 break
             if room is None:
                 room = multipliers * (self.sign * surplus > 0)
+                if room.sum() < abs(surplus):  # lowering multipliers is not enough
+                    room = room + (self.cap - multipliers) * (self.sign * surplus < 0)
             if room.any():
                 moved = multipliers - self.sign * room * (surplus / room.sum())
                 multipliers = np.clip(moved, 0, self.cap)
@@ -163,10 +172,11 @@ def interior_point(model: Features | Gram, hinges: Hinges) -> Machine:
     """Mehrotra's predictor-corrector method. Every cap must be positive."""
     sign, cap = hinges.sign, hinges.cap
     unknowns, fitted = np.zeros(model.size), np.zeros(sign.shape[1])
-    spread = float(np.abs(hinges.target).mean()) or 1.0
+    excess = hinges.excess(fitted)
+    spread = float(np.abs(excess).mean()) or 1.0
     # Complementary pairs: the multiplier with the slack, and the room under the cap with the loss.
     duals = np.stack([cap / 2, cap / 2])
-    slacks = np.stack([np.maximum(-hinges.target, 0), np.maximum(hinges.target, 0)]) + spread
+    slacks = np.stack([np.maximum(-excess, 0), np.maximum(excess, 0)]) + spread
     infeasibility = 1.0
     for _ in range(MAX_STEPS):
         gap = float(np.vdot(duals, slacks))

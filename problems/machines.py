@@ -101,7 +101,7 @@ def coefficients_of(dual_coef: Matrix, support: Array, count: int) -> Array:
 
 def _flat(hinges: Hinges, size: int) -> Machine | None:
     """The solution, if a constant has no loss. Its value is zero, so no relative gap closes."""
-    floors, ceilings = (hinges.target[(hinges.sign == s) & (hinges.cap > 0)] for s in (1, -1))
+    floors, ceilings = (hinges.excess(0.0)[(hinges.sign == s) & (hinges.cap > 0)] for s in (1, -1))
     if not (len(floors) and len(ceilings)) or floors.max() > -ceilings.max():
         return None
     b = float(floors.max() - ceilings.max()) / 2

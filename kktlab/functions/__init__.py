@@ -16,7 +16,9 @@ from kktlab.functions.piecewise import Hinge, Max
 from kktlab.functions.powers import NegGeoMean, Power
 from kktlab.functions.quadratic import Huber, Quadratic, Square
 from kktlab.functions.rare import NegPowerSum, XExp
+from kktlab.functions.smooth import Smooth
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
+from kktlab.functions.squared_hinge import SquaredHinge
 from kktlab.functions.traces import NegMatrixEntropy, TraceInverse
 
 __all__ = [
@@ -43,7 +45,9 @@ __all__ = [
     "QuadOverLin",
     "Quadratic",
     "RelativeEntropy",
+    "Smooth",
     "Square",
+    "SquaredHinge",
     "Stiffness",
     "SumLargest",
     "TraceInverse",

@@ -1,0 +1,46 @@
+"""Fitted scikit-learn estimators, as the problems that they really solve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.sklearn import generalised, least_squares, liblinear, libsvm, logistic
+from kktlab.frontends.sklearn.training import Fitted, Training, unwrap
+
+READERS: dict[str, Callable[[Any, Training], Fitted]] = {
+    "ElasticNet": least_squares.elastic_net,
+    "ElasticNetCV": least_squares.elastic_net,
+    "Lasso": least_squares.elastic_net,
+    "LassoCV": least_squares.elastic_net,
+    "LassoLars": least_squares.elastic_net,
+    "LassoLarsCV": least_squares.elastic_net,
+    "LassoLarsIC": least_squares.elastic_net,
+    "LinearRegression": least_squares.ridge,
+    "LinearSVC": liblinear.classifier,
+    "LinearSVR": liblinear.regressor,
+    "LogisticRegression": logistic.classifier,
+    "LogisticRegressionCV": logistic.classifier,
+    "NuSVR": libsvm.nu_regressor,
+    "PoissonRegressor": generalised.poisson,
+    "QuantileRegressor": generalised.quantile,
+    "Ridge": least_squares.ridge,
+    "RidgeCV": least_squares.ridge,
+    "SVC": libsvm.classifier,
+    "SVR": libsvm.regressor,
+}
+
+
+def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fitted:
+    model, X, features = unwrap(model, X)
+    kind = type(model)
+    # A subclass may minimise something else, as MultiTaskLasso does.
+    if kind.__name__ not in READERS or not kind.__module__.startswith("sklearn."):
+        raise UnsupportedError(
+            f"kktlab does not know what {kind.__name__} minimises. It knows scikit-learn's "
+            f"{', '.join(READERS)}. State the objective as a kktlab.Problem instead."
+        )
+    if not hasattr(model, "intercept_"):
+        raise InputError(f"The {kind.__name__} is not fitted. Call its fit(X, y) first.")
+    return READERS[kind.__name__](model, Training.of(model, X, y, sample_weight, features))

@@ -1,0 +1,37 @@
+"""QuantileRegressor and PoissonRegressor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kktlab.errors import InputError
+from kktlab.frontends.matrices import dot
+from kktlab.frontends.sklearn.linear import Penalty, linear_model, mean_weights, weighted_sum
+from kktlab.frontends.sklearn.training import Fitted, Training
+from kktlab.functions import Exp, Hinge
+from kktlab.model import Affine, Builder
+from kktlab.numbers import times
+
+
+def quantile(model: Any, training: Training) -> Fitted:
+    q, y = float(model.quantile), training.target
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        weights = mean_weights(builder, training.weights)
+        return weighted_sum(builder, Hinge(q - 1, q), y - fits[0], weights)
+
+    formula = f"mean(s pinball(y - X w - b, {q:g}))"
+    return linear_model(model, training, loss, formula, Penalty.elastic(model.alpha, 1))
+
+
+def poisson(model: Any, training: Training) -> Fitted:
+    y = training.target
+    if y.min() < 0:
+        raise InputError("y holds a negative count, which a PoissonRegressor cannot have fitted.")
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        weights = mean_weights(builder, training.weights)
+        return weighted_sum(builder, Exp(), fits[0], weights) - dot(times(weights, y), fits[0])
+
+    formula = "mean(s (exp(X w + b) - y (X w + b)))"
+    return linear_model(model, training, loss, formula, Penalty.elastic(model.alpha, 0))

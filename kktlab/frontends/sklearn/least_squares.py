@@ -1,0 +1,60 @@
+"""LinearRegression, Ridge, Lasso, ElasticNet and LassoLars, and their cross-validated forms."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.sklearn.linear import (
+    Loss,
+    Penalty,
+    linear_model,
+    mean_weights,
+    weighted_sum,
+)
+from kktlab.frontends.sklearn.training import Fitted, Training
+from kktlab.functions import Square
+from kktlab.model import Affine, Builder
+from kktlab.numbers import times
+
+
+def ridge(model: Any, training: Training) -> Fitted:
+    alphas = np.ravel(_chosen(model, "alpha", 0.0))
+    penalty = Penalty(l2=[2 * Fraction(float(alpha)) for alpha in alphas])
+    loss = _squared_error(model, training, is_mean=False)
+    return linear_model(
+        model, training, loss, "sum(s (X w + b - y)^2)", penalty, outputs=training.targets
+    )
+
+
+def elastic_net(model: Any, training: Training) -> Fitted:
+    if getattr(model, "jitter", None) is not None:
+        raise UnsupportedError("With jitter, LassoLars fits a y of its own making. Leave it None.")
+    penalty = Penalty.elastic(_chosen(model, "alpha", 1.0), _chosen(model, "l1_ratio", 1.0))
+    loss = _squared_error(model, training, is_mean=True)
+    return linear_model(
+        model, training, loss, "mean(s (X w + b - y)^2) / 2", penalty, outputs=training.targets
+    )
+
+
+def _chosen(model: Any, name: str, default: float) -> Any:
+    """The value that cross-validation chose, or else the parameter."""
+    return getattr(model, f"{name}_", getattr(model, name, default))
+
+
+def _squared_error(model: Any, training: Training, *, is_mean: bool) -> Loss:
+    count = np.prod(model.coef_.shape) // training.X.shape[1]
+    if training.y.shape[1] != count:
+        raise InputError(f"y has {training.y.shape[1]} targets, but the model has {count}.")
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        weights = training.weights
+        if is_mean:
+            weights = times(mean_weights(builder, weights), 0.5)
+        residuals = Affine.stack(fits) - training.y.T.ravel()
+        return weighted_sum(builder, Square(), residuals, np.tile(weights, count))
+
+    return loss

@@ -1,0 +1,194 @@
+"""SVR, NuSVR and binary SVC. The variables are "beta" (or "w", for the linear kernel) and "b"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.matrices import dot
+from kktlab.frontends.sklearn.linear import number
+from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed
+from kktlab.functions import Hinge, Quadratic, Square
+from kktlab.kernels import KernelMatrix
+from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement
+from kktlab.numbers import EPS, TINY, Array, Matrix, real_array, times
+from kktlab.problems import data, machines
+from kktlab.problems.hinges import Hinges, Machine
+from kktlab.problems.support_vectors import half_norm
+
+# A pipeline rebuilds the training data to this share of their size, even in single precision.
+SAME_SAMPLES = 1e-5
+MAX_WIDTHS = 30  # tubes that are tried in search of NuSVR's
+
+
+def regressor(model: Any, training: Training) -> Fitted:
+    tube = Hinges.tube(training.target, model.epsilon, model.C * training.weights)
+    formula = f"sum(s max(0, |f + b - y| - {model.epsilon:g}))"
+    return _Model(model, training, tube).fitted(formula)
+
+
+def nu_regressor(model: Any, training: Training) -> Fitted:
+    tube = Hinges.tube(training.target, 0.0, model.C * training.weights)
+    formula = f"sum(s ({model.nu:g} epsilon + max(0, |f + b - y| - epsilon)))"
+    return _Model(model, training, tube, float(model.nu)).fitted(formula)
+
+
+def classifier(model: Any, training: Training) -> Fitted:
+    if len(model.classes_) != 2:
+        raise UnsupportedError(
+            f"This SVC has {len(model.classes_)} classes, and is a machine for each pair of them. "
+            "Fit and verify one pair at a time."
+        )
+    caps = model.C * training.weights * model.class_weight_[training.target]
+    margin = Hinges.margin(2.0 * training.target - 1, caps)
+    return _Model(model, training, margin).fitted("sum(s max(0, 1 - t (f + b)))")
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    model: Any
+    training: Training
+    hinges: Hinges
+    nu: float | None = None  # where it is given, the tube's width is a variable
+
+    def fitted(self, formula: str) -> Fitted:
+        model, kernel = self.model, self.model.kernel
+        self._check_samples()
+        title = (
+            f"{type(model).__name__}, {kernel if isinstance(kernel, str) else 'callable'} kernel: "
+            f"minimise |w|^2 / 2 + {model.C:g} {formula}, f = w'phi(x)"
+        )
+        solver = self._solve if self._is_linear or self._half_norm.is_convex else None
+        statement = Statement(self._build, title, solver=solver, guess=self._guess)
+        weights = self.training.X.T @ self._beta if self._is_linear else self._beta
+        b = float(real_array(model.intercept_, "The model's intercept_")[0])
+        claim = Solution(self._point(weights, b), solver=type(model).__name__)
+        return Fitted(model, self.training, statement, claim)
+
+    def _check_samples(self) -> None:
+        model, X = self.model, self.training.X
+        is_same = bool(model.support_.max(initial=-1) < X.shape[0])
+        if is_same and model.support_vectors_.shape[0]:
+            stored, given = model.support_vectors_, X[model.support_]
+            is_same = abs(given - stored).max() <= SAME_SAMPLES * abs(stored).max()
+        if not is_same:
+            raise InputError(
+                f"The {type(model).__name__}'s support vectors are not in their rows of X. Pass "
+                "the X and the sample_weight that it was fitted on, in the same order."
+            )
+
+    @property
+    def _is_linear(self) -> bool:
+        return bool(self.model.kernel == "linear")
+
+    @cached_property
+    def _beta(self) -> Array:
+        model = self.model
+        beta = machines.coefficients_of(model.dual_coef_, model.support_, len(self.training.y))
+        return real_array(beta, "The model's dual_coef_")
+
+    @cached_property
+    def _K(self) -> KernelMatrix | Array:
+        model, X = self.model, self.training.X
+        if is_precomputed(model):
+            return data.symmetric_kernel(X)
+        if callable(model.kernel):
+            K = model.kernel(X, X)
+            return data.symmetric_kernel(data.samples(K.toarray() if sparse.issparse(K) else K))
+        # Only the private attribute holds the number that "scale" stood for.
+        return KernelMatrix(X, model.kernel, float(model._gamma), model.degree, float(model.coef0))
+
+    @cached_property
+    def _half_norm(self) -> Quadratic:
+        return half_norm(self._K)
+
+    @property
+    def _matrix(self) -> Matrix:
+        return self.training.X if self._is_linear else self._K
+
+    @property
+    def _budget(self) -> float:
+        """The price of the tube's width, which the multipliers must add up to."""
+        return (self.nu or 0) * float(self.hinges.cap[0].sum())
+
+    def _point(self, weights: Array, b: float) -> dict[str, Any]:
+        point = {"w" if self._is_linear else "beta": weights, "b": b}
+        if self.nu is not None:  # the model does not keep its epsilon, so take the best there is
+            misses = np.abs(self.hinges.excess(self._matrix @ weights + b)[0])
+            order = np.argsort(-misses)
+            reached = np.searchsorted(np.cumsum(self.hinges.cap[0, order]), self._budget)
+            point["epsilon"] = misses[order[min(reached, len(order) - 1)]]
+        return point
+
+    def _build(self, builder: Builder) -> Form:
+        shape = (self._matrix.shape[1],)
+        if self._is_linear:
+            weights = builder.variable("w", shape, labels=self.training.features)
+            objective = builder.apply(Square(), weights, name="|w|^2") * 0.5
+        else:
+            weights = builder.variable("beta", shape)
+            objective = builder.apply(self._half_norm, weights, name="|w|^2 / 2")
+        excess = self.hinges.argument(
+            data.predictions(self._matrix, weights, builder.variable("b"))
+        )
+        caps = self.hinges.cap
+        if self.nu is not None:
+            epsilon = builder.variable("epsilon")
+            excess -= data.repeated(epsilon, excess.size)
+            objective += epsilon * times(number(builder, caps[0]).sum(), self.nu)
+        objective += dot(caps.ravel(), builder.apply(Hinge(0, 1), excess, caps.size, "loss"))
+        return builder.finish(objective)
+
+    def _guess(self, form: Form, claim: Claim) -> Dual:
+        return Dual(np.zeros(0), self._slopes(self.hinges.multipliers(self._beta)))
+
+    def _slopes(self, multipliers: Array) -> tuple[Array, ...]:
+        hinges = self.hinges
+        if self.nu is None:
+            multipliers = hinges.balanced(multipliers)
+        else:  # each side of the tube spends half of the budget
+            sides = (Hinges.margin(np.ones(len(cap)), cap) for cap in hinges.cap)
+            pairs = zip(sides, multipliers[:, None], strict=True)
+            multipliers = np.vstack([side.balanced(own, self._budget / 2) for side, own in pairs])
+        shares = multipliers / np.maximum(hinges.cap, TINY)
+        # The very numbers that the checker will form, so that it can reuse its products.
+        beta = hinges.coefficients(shares * hinges.cap)
+        slope = 2 * (self.training.X.T @ beta) if self._is_linear else beta
+        return slope[None], shares.reshape(-1, 1)
+
+    def _solve(self) -> Solution:
+        found = self._machine(0.0, self._beta) if self.nu is None else self._nu_machine()
+        slopes = self._slopes(found.multipliers)
+        return Solution(self._point(found.weights, found.b), slopes=slopes)
+
+    def _machine(self, widening: float, beta: Array) -> Machine:
+        X, hinges = self.training.X, replace(self.hinges, epsilon=self.hinges.epsilon + widening)
+        if self._is_linear and X.shape[1] <= min(X.shape[0], machines.MAX_ORDER):
+            return machines.solve_linear(X, hinges)
+        found = machines.solve_kernel(self._K, hinges, beta)
+        return found._replace(weights=X.T @ found.weights) if self._is_linear else found
+
+    def _nu_machine(self) -> Machine:
+        """The SVR whose multipliers spend the budget. They fall as the tube widens."""
+        beta = self._beta
+        weights = self.training.X.T @ beta if self._is_linear else beta
+        width = float(self._point(weights, float(self.model.intercept_[0]))["epsilon"])
+        low, high = 0.0, float(np.ptp(self.training.y))
+        last = None
+        for _ in range(MAX_WIDTHS):
+            found = self._machine(width, beta)
+            beta = self.hinges.coefficients(found.multipliers)
+            surplus = float(found.multipliers.sum()) / self._budget - 1
+            low, high = (width, high) if surplus > 0 else (low, width)
+            if abs(surplus) * (high - low) <= EPS**0.75 * high:
+                break
+            aim = width * (1 + surplus)
+            if last is not None and surplus != last[1]:
+                aim = width - surplus * (width - last[0]) / (surplus - last[1])
+            last, width = (width, surplus), aim if low < aim < high else (low + high) / 2
+        return found

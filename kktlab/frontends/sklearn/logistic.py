@@ -1,0 +1,52 @@
+"""LogisticRegression, binary and multinomial, and its cross-validated form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kktlab.errors import UnsupportedError
+from kktlab.frontends.matrices import dot
+from kktlab.frontends.sklearn.linear import Penalty, linear_model, number, weighted_sum
+from kktlab.frontends.sklearn.training import Fitted, Training
+from kktlab.functions import Logistic, LogSumExp
+from kktlab.model import Affine, Builder
+from kktlab.numbers import times
+
+
+def classifier(model: Any, training: Training) -> Fitted:
+    C, penalty = _regularisation(model)
+    labels, count = training.target, len(model.classes_)
+    weights = training.weights * training.class_weights(model)[labels]
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        caps = times(number(builder, weights), C)
+        if count == 2:
+            return weighted_sum(builder, Logistic(), fits[0] * (1.0 - 2 * labels), caps)
+        scores = Affine.side_by_side(fits, len(labels))
+        own = [dot(times(caps, 1.0 * (labels == k)), fit) for k, fit in enumerate(fits)]
+        return dot(caps, builder.apply(LogSumExp(), scores, len(labels), "loss")) - Affine.total(
+            own
+        )
+
+    each = "log(1 + exp(-t (X w + b)))" if count == 2 else "(logsumexp(W x + b) - (W x + b)[y])"
+    formula = f"{C:g} sum(s {each})"
+    return linear_model(model, training, loss, formula, penalty, outputs=model.classes_)
+
+
+def _regularisation(model: Any) -> tuple[float, Penalty]:
+    if not getattr(model, "refit", True):
+        raise UnsupportedError(
+            "With refit=False, LogisticRegressionCV averages the folds' coefficients, which "
+            "minimises nothing. Use refit=True."
+        )
+    is_searched = hasattr(model, "C_")
+    C = float(np.ravel(model.C_ if is_searched else model.C)[0])
+    ratio = np.ravel(model.l1_ratio_ if is_searched else model.l1_ratio)[0] or 0.0
+    named = getattr(model, "penalty", "deprecated")  # where it is given, it overrides l1_ratio
+    if named is None or np.isinf(C):
+        return 1.0, Penalty()
+    scaling = model.intercept_scaling if model.solver == "liblinear" else None
+    ratio = {"l1": 1.0, "l2": 0.0}.get(named, ratio)
+    return C, Penalty.elastic(1.0, ratio, scaling if model.fit_intercept else None)

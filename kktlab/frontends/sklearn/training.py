@@ -1,0 +1,160 @@
+"""The data that an estimator was fitted on, as its last step saw them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.model import Solution, Statement
+from kktlab.numbers import Array, Matrix, real_array
+from kktlab.problems import data
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Samples of zero weight are left out, as libsvm leaves them out of `support_`."""
+
+    X: Matrix
+    y: Array  # numbers, a column for each target; or a classifier's indices into `classes_`
+    weights: Array
+    features: list[str] | None
+    targets: list[str] | None
+
+    @staticmethod
+    def of(model: Any, X: Any, y: Any, sample_weight: Any, features: list[str] | None) -> Training:
+        fitted_on = getattr(model, "feature_names_in_", None)
+        fitted_on = None if fitted_on is None else list(fitted_on)
+        data.same_columns(X, fitted_on)
+        matrix = data.samples(X)
+        n, d = matrix.shape
+        if d != model.n_features_in_:
+            raise InputError(
+                f"X has {d} features, but the {type(model).__name__} was fitted on "
+                f"{model.n_features_in_}. Pass the data that it was fitted on."
+            )
+        values = _classes(model, y) if hasattr(model, "classes_") else real_array(y, "y")
+        if values.ndim not in (1, 2) or len(values) != n:
+            raise InputError(f"y has shape {values.shape}, but X has {n} samples.")
+        names = features or data.feature_names(X) or fitted_on
+        training = Training(matrix, values.reshape(n, -1), np.ones(n), names, data.feature_names(y))
+        return training if sample_weight is None else training._weighted(model, sample_weight)
+
+    def _weighted(self, model: Any, sample_weight: Any) -> Training:
+        given = sample_weight * self.weights if isinstance(sample_weight, (int, float)) else None
+        weights = data.per_sample(
+            sample_weight if given is None else given, "sample_weight", len(self.y)
+        )
+        if weights.min() < 0 or not weights.any():
+            raise InputError("sample_weight must be at least 0 everywhere, and above 0 somewhere.")
+        if weights.all():
+            return replace(self, weights=weights)
+        if is_precomputed(model):
+            raise UnsupportedError(
+                "scikit-learn misreads a precomputed kernel when some sample_weight is 0. "
+                "Leave those rows and columns out, and fit again."
+            )
+        kept = np.flatnonzero(weights)
+        return replace(self, X=self.X[kept], y=self.y[kept], weights=weights[kept])
+
+    @property
+    def target(self) -> Array:
+        """`y`, for a model that takes only one."""
+        if self.y.shape[1] != 1:
+            raise InputError(f"y has {self.y.shape[1]} columns, but the model has one target.")
+        return self.y[:, 0]
+
+    def class_weights(self, model: Any) -> Array:
+        """For each class. "balanced" counts each sample by its weight."""
+        from sklearn.utils.class_weight import compute_class_weight
+
+        labels = model.classes_[self.target]
+        if not isinstance(model.class_weight, str):
+            labels = model.classes_
+        elif len(np.unique(self.target)) < len(model.classes_):
+            raise InputError("y lacks one of the model's classes. Pass the data it was fitted on.")
+        weights = self.weights if isinstance(model.class_weight, str) else None
+        found = compute_class_weight(
+            model.class_weight, classes=model.classes_, y=labels, sample_weight=weights
+        )
+        return np.asarray(found, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """An estimator as a problem and a claim."""
+
+    model: Any
+    training: Training
+    statement: Statement
+    claim: Solution
+
+
+def is_precomputed(model: Any) -> bool:
+    return bool(getattr(model, "kernel", "") == "precomputed")
+
+
+def unwrap(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
+    """The estimator at the end of any pipelines and searches, its input, and that input's names."""
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import check_is_fitted
+
+    if not isinstance(model, BaseEstimator):
+        raise InputError(f"Expected a fitted scikit-learn estimator, but got {model!r:.80}.")
+    names = None
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        if not isinstance(model, Pipeline):
+            model = model.best_estimator_
+            continue
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            raise InputError("The Pipeline is not fitted. Call its fit(X, y) first.") from None
+        for name, step in model.steps[:-1]:
+            if step not in (None, "passthrough"):
+                X, names = _transformed(name, step, X, names or data.feature_names(X))
+        model = model.steps[-1][1]
+    return model, X, names
+
+
+def _transformed(
+    name: str, step: Any, X: Any, names: list[str] | None
+) -> tuple[Any, list[str] | None]:
+    if _is_cross_fitted(step) or not hasattr(step, "transform"):
+        raise UnsupportedError(
+            f"The pipeline's step {name!r} gives other data in fit than in transform, so the "
+            "training data cannot be rebuilt. Verify the last step on the data that it saw."
+        )
+    try:
+        transformed = step.transform(X)
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"The pipeline's step {name!r} refused X: {error}") from None
+    try:
+        names = [str(each) for each in step.get_feature_names_out(names)]
+    except (AttributeError, ValueError):  # it, or a step inside it, does not name its output
+        return transformed, None
+    return transformed, names if len(set(names)) == len(names) else None
+
+
+def _is_cross_fitted(step: Any) -> bool:
+    from sklearn.preprocessing import TargetEncoder
+
+    inner = step.get_params().values() if hasattr(step, "get_params") else ()
+    return any(isinstance(each, TargetEncoder) for each in (step, *inner))
+
+
+def _classes(model: Any, y: Any) -> Array:
+    labels = np.asarray(y)
+    place = {label: index for index, label in enumerate(model.classes_.tolist())}
+    try:
+        indices = [place[label] for label in labels.ravel().tolist()]
+    except KeyError as error:
+        raise InputError(
+            f"y holds {error.args[0]!r}, which is not one of the model's classes. "
+            "Pass the data that it was fitted on."
+        ) from None
+    return np.array(indices, dtype=np.intp).reshape(labels.shape)
