@@ -1,0 +1,198 @@
+"""Applying functions to linear combinations, with convexity established on the way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import sympy
+
+from kktlab import functions
+from kktlab.frontends.matrices import quadratic
+from kktlab.frontends.sympy.formulas import formula, has_formula, slot, tape_of
+from kktlab.frontends.sympy.hessian import is_convex_on
+from kktlab.frontends.sympy.linear import ZERO, Atom, Linear, Ranges
+from kktlab.frontends.sympy.origin import Expr
+from kktlab.frontends.sympy.quadratics import Products, is_second_degree
+from kktlab.functions import Function, Power, Quadratic, Smooth
+
+_RISING = (functions.Exp, functions.Logistic, functions.LogSumExp, functions.Max)
+_FALLING = (functions.NegLog, functions.NegGeoMean)
+_EVEN = (functions.Square, functions.Hinge, functions.Norm, functions.QuadOverLin)
+_FALLING_IN_LAST = (functions.QuadOverLin, functions.RelativeEntropy)
+MAX_HESSIAN_ORDER = 500  # the Hessian of a sum that is convex only as a whole is held densely
+
+
+class Algebra:
+    def __init__(self, variables: Sequence[Atom]) -> None:
+        self.ranges = Ranges()
+        self.source: Expr = None  # the expression being translated
+        self.inexact: list[Expr] = []  # those that could not be held without rounding
+        self._order = {atom: place for place, atom in enumerate(variables)}
+        self._atoms: dict[tuple[Function | None, tuple[Linear, ...]], Atom] = {}
+
+    def rounded(self, value: float) -> Fraction:
+        """An irrational number, as its nearest float."""
+        self.inexact.append(self.source)
+        return Fraction(value)
+
+    def as_float(self, value: Fraction) -> float:
+        """A function's own parameter, which is a float in either arithmetic."""
+        return float(value if float(value) == value else self.rounded(float(value)))
+
+    # ------------------------------------------------------------------- atoms
+
+    def apply(self, function: Function, *args: Linear) -> Linear:
+        if (function, args) not in self._atoms:
+            trends = [self._trend(function, args, index) for index in range(len(args))]
+            shaped = tuple(map(self.shape, args, trends))
+            convex = function.is_convex and not any(map(Linear.offenders, shaped, trends))
+            self._atoms[function, args] = Atom(function, shaped, convex, self.source)
+        return Linear.of(self._atoms[function, args])
+
+    def product(self, u: Linear, v: Linear) -> Linear:
+        """Of two affine factors. It becomes part of a quadratic in `shape`."""
+        return Linear.of(self._atoms.setdefault((None, (u, v)), Atom(None, (u, v), False)))
+
+    def smooth(self, template: Expr, *args: Linear) -> Linear:
+        """A formula in `slot(k)` with no restriction on its domain but poles; not yet convex."""
+        d = len(args)
+        tape = tape_of(template, [slot(k) for k in range(d)])
+        function = Smooth(False, (-math.inf,) * d, (math.inf,) * d, tape)
+        atom = Atom(function, tuple(self.shape(u, 0) for u in args), False, self.source, template)
+        return Linear.of(self._atoms.setdefault((function, args), atom))
+
+    def _trend(self, function: Function, args: tuple[Linear, ...], index: int) -> int:
+        """1 if the function rises with this argument, -1 if it falls, and otherwise 0."""
+        if args[index].is_affine:
+            return 0
+        if isinstance(function, _RISING):
+            return 1
+        is_last = isinstance(function, _FALLING_IN_LAST) and index == len(args) - 1
+        if is_last or isinstance(function, _FALLING):
+            return -1
+        if isinstance(function, Power) and not function.even:
+            return -1 if function.p < 1 else 0
+        if isinstance(function, (*_EVEN, Power)):
+            return self.ranges.sign(self.shape(args[index], 0))
+        return 0
+
+    # --------------------------------------------------------------- curvature
+
+    def shape(self, linear: Linear, sign: int) -> Linear:
+        """The same function without loose products, and with `sign * it` convex if that can be
+        shown. Sign 0 asks for no proof."""
+        linear = self._gather_quadratic(linear)
+        offenders = linear.offenders(sign) if sign else []
+        if not offenders or not all(map(has_formula, offenders)):
+            return linear
+        replaced: list[Atom] = []
+        proved: list[Linear] = []
+        for group in _connected([a for a in linear.terms if a.args and has_formula(a)], offenders):
+            for split in _splits(group, set(offenders)):
+                pieces = self._all_convex(linear * sign, split)
+                if pieces is not None:
+                    replaced += [atom for atoms in split for atom in atoms]
+                    proved += pieces
+                    break
+            else:
+                return linear
+        return linear.without(replaced) + Linear.total(proved) * sign
+
+    def _gather_quadratic(self, linear: Linear) -> Linear:
+        atoms = [atom for atom in linear.terms if is_second_degree(atom)]
+        crossed = {u for atom in atoms if atom.function is None for u in atom.args}
+        if not crossed and len({linear.terms[a] > 0 for a in atoms if linear.terms[a]}) < 2:
+            return linear
+        # Expanding loses digits, so it is done only where nothing else shows the curvature.
+        needed = [atom for atom in atoms if atom.args[0] in crossed]
+        apart = linear.without(needed) + self._quadratic(Products.as_written(linear, needed))
+        part = Linear(ZERO, {a: c for a, c in apart.terms.items() if _is_quadratic(a)})
+        if not (part.offenders(1) and part.offenders(-1)):
+            return apart
+        products, rest = Products.as_written(linear, atoms).expanded()
+        whole = self._quadratic(products)
+        if whole.offenders(1) and whole.offenders(-1):
+            return apart
+        return Linear.total([linear.without(atoms), whole, rest])
+
+    def _quadratic(self, products: Products) -> Linear:
+        if not any(products.weights.values()):
+            return Linear()
+        P, k, is_exact = products.matrix()
+        if not is_exact:
+            self.inexact.append(self.source)
+        sign = -1 if P.diagonal().max() <= 0 else 1
+        return self.apply(quadratic(sign * P), *products.factors) * Fraction(sign, k)
+
+    def _all_convex(self, linear: Linear, split: list[list[Atom]]) -> list[Linear] | None:
+        """Each part of `split` as one smooth convex function, if each can be shown to be one."""
+        pieces = []
+        for atoms in split:
+            used = frozenset().union(*(atom.variables for atom in atoms))
+            if len(used) > MAX_HESSIAN_ORDER or all(map(_is_quadratic, atoms)):
+                return None
+            symbols = {a: slot(k) for k, a in enumerate(sorted(used, key=self._order.__getitem__))}
+            part = Linear(ZERO, {atom: linear.terms[atom] for atom in atoms})
+            template = formula(part, symbols, self.ranges.sign)
+            box = tuple(map(self.ranges.of_atom, symbols))
+            if template.has(sympy.nan, sympy.zoo) or not is_convex_on(template, box):
+                return None
+            low, high = (tuple(map(float, ends)) for ends in zip(*box, strict=True))
+            function = Smooth(True, low, high, tape_of(template, list(symbols.values())))
+            domains = [u for u in dict.fromkeys(_domains(atoms)) if self._can_bind(u)]
+            if any(u.offenders(-1) for u in domains):
+                return None
+            args, source = tuple(map(Linear.of, symbols)), atoms[0].source
+            source = source if len(atoms) == 1 else self.source
+            pieces.append(Linear.of(Atom(function, args, True, source, template, tuple(domains))))
+        return pieces
+
+    def _can_bind(self, domain: Linear) -> bool:
+        # The range of an affine one proves nothing: it may have come from this very domain.
+        return bool(domain.terms) and (domain.is_affine or not self.ranges.of(domain)[0] >= 0)
+
+
+def _is_quadratic(atom: Atom) -> bool:
+    return is_second_degree(atom) or isinstance(atom.function, Quadratic)
+
+
+def _domains(atoms: Sequence[Atom]) -> Iterator[Linear]:
+    """All that these atoms, and those inside them, need to be at least zero."""
+    for atom in atoms:
+        yield from atom.domains
+        held = atom.function.nonnegative(len(atom.args)) if atom.function else None
+        for index, arg in enumerate(atom.args):
+            if held is not None and held[index]:
+                yield arg
+            yield from _domains(list(arg.terms))
+
+
+def _connected(atoms: list[Atom], seeds: list[Atom]) -> Iterator[list[Atom]]:
+    """The groups of atoms that shared variables link to a seed, each in the order of `atoms`."""
+    users: dict[Atom, list[Atom]] = {}
+    for atom in atoms:
+        for variable in atom.variables:
+            users.setdefault(variable, []).append(atom)
+    unseen = {atom: place for place, atom in enumerate(atoms)}
+    for seed in seeds:
+        group, stack = {}, [seed]
+        while stack:
+            atom = stack.pop()
+            if atom in unseen:
+                group[unseen.pop(atom)] = atom
+                stack += [user for variable in atom.variables for user in users.pop(variable, ())]
+        if group:
+            yield [group[place] for place in sorted(group)]
+
+
+def _splits(group: list[Atom], offenders: set[Atom]) -> Iterator[list[list[Atom]]]:
+    """Ways to cover the offenders with convex sums, those that leave more atoms native first."""
+    own = [atom for atom in group if atom in offenders]
+    yield [[atom] for atom in own]
+    plain = [
+        a for a in group if a in offenders or _is_quadratic(a) or isinstance(a.function, Power)
+    ]
+    for atoms in [plain] * (len(plain) < len(group)) + [group]:
+        yield list(_connected(atoms, own))

@@ -1,0 +1,153 @@
+"""Exact linear combinations of variables and function values, and what is known about them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from kktlab.frontends.sympy.origin import Expr
+from kktlab.functions import Function, Quadratic
+
+ZERO, ONE = Fraction(0), Fraction(1)
+Range = tuple[Fraction | float, Fraction | float]
+
+
+@dataclass(frozen=True, eq=False)
+class Atom:
+    """A variable (no `args`), a product of two affine `args` (no `function`), or a function's value.
+
+    Equal atoms are one object.
+    """
+
+    function: Function | None = None
+    args: tuple[Linear, ...] = ()
+    convex: bool = True  # as a function of the variables, by the composition rules
+    source: Expr = None  # the user's expression, which names it
+    template: Expr = None  # the formula of a `Smooth` function
+    domains: tuple[Linear, ...] = ()  # what that needs to be at least zero
+
+    @cached_property
+    def variables(self) -> frozenset[Atom]:
+        inner = (atom.variables for arg in self.args for atom in arg.terms)
+        return frozenset().union(*inner) if self.args else frozenset([self])
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`const + sum(coefficient * atom)`. A term that cancels stays, since its domain still counts."""
+
+    const: Fraction = ZERO
+    terms: dict[Atom, Fraction] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.const, frozenset((a, c.numerator) for a, c in self.terms.items())))
+
+    @staticmethod
+    def of(atom: Atom) -> Linear:
+        return Linear(ZERO, {atom: ONE})
+
+    @staticmethod
+    def total(parts: Iterable[Linear]) -> Linear:
+        const = ZERO
+        terms: dict[Atom, Fraction] = {}
+        for part in parts:
+            if part.const:
+                const += part.const
+            for atom, coefficient in part.terms.items():
+                terms[atom] = terms[atom] + coefficient if atom in terms else coefficient
+        return Linear(const, terms)
+
+    def __add__(self, other: Linear) -> Linear:
+        return Linear.total([self, other])
+
+    def __mul__(self, factor: Fraction | int) -> Linear:
+        if factor == 1:
+            return self
+        factor = Fraction(factor) if isinstance(factor, int) else factor
+        terms = {atom: factor if c is ONE else c * factor for atom, c in self.terms.items()}
+        return Linear(self.const and self.const * factor, terms)
+
+    def __neg__(self) -> Linear:
+        return self * -1
+
+    @cached_property
+    def is_affine(self) -> bool:
+        return not any(atom.args for atom in self.terms)
+
+    def offenders(self, sign: int) -> list[Atom]:
+        """The atoms that keep `sign * self` from being convex; with sign 0, from being affine."""
+        return [
+            atom
+            for atom, c in self.terms.items()
+            if atom.args and c and not (atom.convex and sign * c > 0)
+        ]
+
+    def without(self, atoms: Iterable[Atom]) -> Linear:
+        dropped = set(atoms)
+        return Linear(self.const, {a: c for a, c in self.terms.items() if a not in dropped})
+
+    def slope_against(self, other: Linear) -> Fraction | None:
+        """`k`, if this is a constant plus `k * other`, and `k` is not zero."""
+        lead = next((atom for atom, c in other.terms.items() if c), None)
+        if lead is None or self.terms.keys() != other.terms.keys():
+            return None
+        k = self.terms[lead] / other.terms[lead]
+        return k if k and all(c == k * other.terms[a] for a, c in self.terms.items()) else None
+
+
+class Ranges:
+    """Bounds that hold on the feasible set, from the affine constraints and domains."""
+
+    def __init__(self) -> None:
+        self._facts: dict[frozenset[Atom], list[Linear]] = {}
+        self._atoms: dict[Atom, Range] = {}
+
+    def assume_nonnegative(self, affine: Linear) -> None:
+        self._facts.setdefault(frozenset(affine.terms), []).append(affine)
+
+    def sign(self, linear: Linear) -> int:
+        """1 if it is never negative, -1 if it is never positive, and otherwise 0."""
+        low, high = self.of(linear)
+        return 1 if low >= 0 else -1 if high <= 0 else 0
+
+    def of(self, linear: Linear) -> Range:
+        low: Fraction | float = linear.const
+        high = low
+        for atom, c in linear.terms.items():
+            if c:
+                ends = [c * end for end in self.of_atom(atom)]
+                low, high = low + min(ends), high + max(ends)
+        stated = self._stated(linear)
+        return max(stated[0], low), min(stated[1], high)  # in this order a NaN loses
+
+    def of_atom(self, atom: Atom) -> Range:
+        if atom not in self._atoms:
+            self._atoms[atom] = self._value(atom) if atom.args else self._stated(Linear.of(atom))
+        return self._atoms[atom]
+
+    def _stated(self, linear: Linear) -> Range:
+        floors: list[Fraction | float] = [-math.inf]
+        ceilings: list[Fraction | float] = [math.inf]
+        for fact in self._facts.get(frozenset(linear.terms), ()):
+            if k := linear.slope_against(fact):
+                (floors if k > 0 else ceilings).append(linear.const - k * fact.const)
+        return max(floors), min(ceilings)
+
+    def _value(self, atom: Atom) -> Range:
+        if atom.function is None:
+            sign = self.sign(atom.args[0]) * self.sign(atom.args[1])
+            return 0.0 if sign > 0 else -math.inf, 0.0 if sign < 0 else math.inf
+        if isinstance(atom.function, Quadratic):
+            return 0.0 if atom.function.is_convex else -math.inf, math.inf
+        box = np.array([self.of(arg) for arg in atom.args], dtype=float).T
+        low, high = atom.function.enclose(box[:1], box[1:])
+        return float(np.fmax(low[0], -np.inf)), float(np.fmin(high[0], np.inf))

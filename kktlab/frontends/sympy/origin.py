@@ -1,0 +1,144 @@
+"""The user's expressions, checked and brought to `g <= 0` and `h = 0`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Number
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy
+
+from kktlab.errors import InputError
+
+Expr: TypeAlias = Any  # sympy ships no usable types
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Each constraint is a scalar, a matrix, or a `sympy.Tuple` of scalars."""
+
+    f: Expr
+    g: Mapping[str, Expr]
+    h: Mapping[str, Expr]
+    maximize: bool
+
+    @cached_property
+    def symbolic_sizes(self) -> tuple[str, ...]:
+        """The symbols that stand for a dimension, the range of a sum, or any index at all."""
+        sizes, indices, bound = [], [], set()
+        for node in nodes([self.f, *self.g.values(), *self.h.values()]):
+            if isinstance(node, sympy.Sum | sympy.Product):
+                bound.update(node.variables)
+                sizes += [end for limit in node.limits for end in limit[1:]]
+            elif isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase):
+                sizes += node.shape or ()
+            elif isinstance(node, sympy.Indexed | sympy.matrices.expressions.matexpr.MatrixElement):
+                indices += node.args[1:]
+        free = {s for each in (*sizes, *indices) for s in each.free_symbols} - bound
+        ranged = {s for s in free if has_range(s)}
+        labels = {s.label for s in (free | bound) if isinstance(s, sympy.Idx)}
+        return tuple(sorted(map(str, free - ranged - labels)))
+
+
+def has_range(index: Expr) -> bool:
+    """Whether it is an `Idx` between two given integers."""
+    ends = (index.lower, index.upper) if isinstance(index, sympy.Idx) else (None,)
+    return all(isinstance(end, sympy.Integer) for end in ends)
+
+
+def nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
+    """Each object in the trees, once, however often it is shared."""
+    stack = list(roots)
+    seen: dict[int, Expr] = {}
+    while stack:
+        node = stack.pop()
+        if id(node) not in seen:
+            seen[id(node)] = node
+            yield node
+            stack += node.args
+
+
+def normalise(f: Any, g: Mapping[str, Any], h: Mapping[str, Any], maximize: bool) -> Origin:
+    objective = _expression(f, "The objective")
+    if not (isinstance(objective, sympy.Expr) or objective.is_Matrix):
+        raise InputError(f"The objective must be an expression, but is {objective}.")
+    if objective.is_Matrix and objective.shape != (1, 1):
+        raise InputError(
+            f"The objective has shape {objective.shape}, but must be one number. Sum its entries."
+        )
+    return Origin(
+        objective,
+        {name: _constraint(entry, f"Constraint {name}", False) for name, entry in g.items()},
+        {name: _constraint(entry, f"Constraint {name}", True) for name, entry in h.items()},
+        maximize,
+    )
+
+
+def _expression(value: Any, where: str) -> Expr:
+    if isinstance(value, bool | np.bool_) or value is sympy.true or value is sympy.false:
+        raise InputError(
+            f"{where} is just {bool(value)}: it was decided before kktlab saw it. Write "
+            "sympy.Eq(a, b), not a == b. A relation that a symbol's assumptions settle, as x >= 0 "
+            "for a positive x, can be written as an expression, -x."
+        )
+    if isinstance(value, sympy.MatrixBase):
+        return value.as_immutable()
+    if isinstance(value, sympy.Poly):
+        return value.as_expr()
+    if isinstance(value, sympy.Basic):
+        return value
+    if isinstance(value, Number):
+        return sympy.sympify(value, strict=True)
+    text = ", and text is never parsed" if isinstance(value, str | bytes) else ""
+    raise InputError(
+        f"{where} is a {type(value).__name__}{text}. Write a sympy or cvxpy expression, "
+        "as in x = sympy.Symbol('x'); x**2."
+    )
+
+
+def _constraint(entry: Any, where: str, is_equation: bool) -> Expr:
+    if isinstance(entry, np.ndarray | sympy.NDimArray):
+        entry = entry.tolist()
+    if isinstance(entry, list | tuple | sympy.Tuple | sympy.And):
+        listed = entry.args if isinstance(entry, sympy.And) else entry
+        parts = [_constraint(part, where, is_equation) for part in listed]
+        return sympy.Tuple(*(scalar for part in parts for scalar in _scalars(part, where)))
+    entry = _expression(entry, where)
+    if isinstance(entry, sympy.Expr) or entry.is_Matrix:
+        return entry
+    if isinstance(entry, sympy.Eq | sympy.Le | sympy.Ge):
+        if isinstance(entry, sympy.Eq) != is_equation:
+            kind, home = ("an inequality", "g") if is_equation else ("an equation", "h")
+            raise InputError(f"{where} is {kind}. Move it to {home}.")
+        small, large = (entry.rhs, entry.lhs) if isinstance(entry, sympy.Ge) else entry.args
+        return _difference(small, large, where)
+    if isinstance(entry, sympy.Lt | sympy.Gt):
+        raise InputError(
+            f"{where} is strict, so its optimum may not be attained. "
+            f"Write {entry.lhs} {entry.rel_op}= {entry.rhs}."
+        )
+    raise InputError(
+        f"{where} is {entry}, which does not describe a closed convex set. Write <=, >= or "
+        "sympy.Eq, and state each side of a != or an Or as a problem of its own."
+    )
+
+
+def _scalars(part: Expr, where: str) -> list[Expr]:
+    if isinstance(part, sympy.Tuple | sympy.MatrixBase):
+        return list(part)
+    if part.is_Matrix:
+        raise InputError(f"{where} lists a matrix expression. Give that a name of its own.")
+    return [part]
+
+
+def _difference(left: Expr, right: Expr, where: str) -> Expr:
+    shapes = [side.shape for side in (left, right) if side.is_Matrix]
+    if len(set(shapes)) > 1:
+        raise InputError(f"{where} compares the shapes {shapes[0]} and {shapes[1]}.")
+    if len(shapes) == 1:
+        ones = sympy.OneMatrix(*shapes[0])
+        left, right = (side if side.is_Matrix else side * ones for side in (left, right))
+    return left - right

@@ -1,0 +1,88 @@
+"""Smooth functions with no closed conjugate, which are bounded by their tangents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.affine import Affine
+from kktlab.errors import UnsupportedError
+from kktlab.functions import tape as formulas
+from kktlab.functions.base import Function, Minorant, Stiffness
+from kktlab.numbers import EPS, Array
+
+
+@dataclass(frozen=True)
+class Tangential(Function):
+    """`convex` must have been established for `low <= u <= high`, and the problem's constraints
+    must keep `u` there. Tangents are taken only inside that box."""
+
+    convex: bool
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    by_tangent = True
+
+    @property
+    def is_convex(self) -> bool:
+        return self.convex
+
+    def first_order(self, u: Array) -> tuple[Array, Array, Array]:
+        """Values, gradients, and how far rounding can move those; NaN outside the domain."""
+        raise NotImplementedError
+
+    def clip(self, dual: Array) -> Array:
+        return np.asarray(np.clip(dual, self.low, self.high))
+
+    def minorant(self, dual: Array) -> Minorant:
+        at = self.clip(dual)
+        value, slope, terms = self.first_order(at)
+        # The conjugate is raised by its rounding error, which only lowers the tangent.
+        rounding = self.enclose(at, at)[0] - value - EPS * np.abs(slope * at).sum(axis=1)
+        conjugate = (slope * at).sum(axis=1) - value - (rounding if self.convex else 0)
+        return Minorant(slope, np.where(np.isfinite(conjugate), conjugate, np.inf), terms)
+
+    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
+        # Its growth is unknown, so a ray must leave its arguments where they are.
+        if not self.convex:
+            raise UnsupportedError("A function that is not known to be convex has no rays.")
+        return None, [u, -u]
+
+    def argument_size(self, value: Array, d: int) -> Array:
+        return np.zeros((len(value), d))
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        return self.clip(u)
+
+
+@dataclass(frozen=True)
+class Smooth(Tangential):
+    """The formula on `tape`. Whoever applies it states the domains of its roots and logarithms."""
+
+    tape: formulas.Tape
+
+    def value(self, u: Array) -> Array:
+        return formulas.evaluate(self.tape, u, project=True)[-1]
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return formulas.enclose(self.tape, low, high)
+
+    def first_order(self, u: Array) -> tuple[Array, Array, Array]:
+        found = formulas.differentiate(self.tape, u)
+        moved = np.einsum("mij,mj->mi", np.abs(_finite(found.hessian)), np.abs(u))
+        return found.value, found.gradient, found.terms + moved
+
+    def unit(self) -> float:
+        return float(any(step[0] in formulas.UNARY and step[0] != "log" for step in self.tape))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        blocks = _finite(formulas.differentiate(self.tape, self.clip(dual)).hessian)
+        if u.shape[1] == 1:
+            return Stiffness(blocks[:, 0])
+        index = np.arange(len(u) + 1)
+        return Stiffness(matrix=sparse.bsr_array((blocks, index[:-1], index)).tocsr())
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)

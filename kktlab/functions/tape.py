@@ -1,0 +1,184 @@
+"""A formula as plain data, with its value, derivatives and range.
+
+A tape lists steps `(operation, operands, number)`. Operands are earlier steps, and the last step is
+the result. "argument" reads column `number` of the input, "constant" is `number`, and "power"
+raises to it. "add" and "multiply" take two operands, and those in `UNARY` one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kktlab.errors import InputError
+from kktlab.numbers import EPS, Array
+
+Step = tuple[str, tuple[int, ...], float]
+Tape = tuple[Step, ...]
+Interval = tuple[Array, Array]
+
+STEP_ERROR = 2 * EPS  # the relative error of one library function or arithmetic operation
+
+
+class Unary(NamedTuple):
+    """A function of `u`, and its two derivatives from `u` and the value `f`."""
+
+    value: Callable[[Array], Array]
+    first: Callable[[Array, Array], Array]
+    second: Callable[[Array, Array], Array]
+
+
+def _erf(u: Array) -> Array:
+    return np.asarray(np.vectorize(math.erf, otypes=[float])(u))
+
+
+def _bell(u: Array) -> Array:
+    return np.asarray(2 / math.sqrt(math.pi) * np.exp(-u * u))
+
+
+UNARY = {
+    "exp": Unary(np.exp, lambda u, f: f, lambda u, f: f),
+    "log": Unary(np.log, lambda u, f: 1 / u, lambda u, f: -1 / (u * u)),
+    "sin": Unary(np.sin, lambda u, f: np.cos(u), lambda u, f: -f),
+    "cos": Unary(np.cos, lambda u, f: -np.sin(u), lambda u, f: -f),
+    "sinh": Unary(np.sinh, lambda u, f: np.cosh(u), lambda u, f: f),
+    "cosh": Unary(np.cosh, lambda u, f: np.sinh(u), lambda u, f: f),
+    "tanh": Unary(np.tanh, lambda u, f: np.cosh(u) ** -2, lambda u, f: -2 * f / np.cosh(u) ** 2),
+    "atan": Unary(np.arctan, lambda u, f: 1 / (1 + u * u), lambda u, f: -2 * u / (1 + u * u) ** 2),
+    "asinh": Unary(
+        np.arcsinh, lambda u, f: 1 / np.hypot(1, u), lambda u, f: -u / np.hypot(1, u) ** 3
+    ),
+    "erf": Unary(_erf, lambda u, f: _bell(u), lambda u, f: -2 * u * _bell(u)),
+}
+
+
+def _unary(operation: str, p: float) -> Unary:
+    if operation == "power":
+        return Unary(
+            lambda u: u**p, lambda u, f: p * u ** (p - 1), lambda u, f: p * (p - 1) * u ** (p - 2)
+        )
+    if operation not in UNARY:
+        raise InputError(f"A formula holds the unknown operation {operation!r}.")
+    return UNARY[operation]
+
+
+def needs_nonnegative(operation: str, number: float) -> bool:
+    return operation == "log" or (operation == "power" and number % 1 != 0)
+
+
+def evaluate(tape: Tape, u: Array, *, project: bool = False) -> list[Array]:
+    """Every step's value at each row of `u`: NaN outside the domain, unless projected on it."""
+    values: list[Array] = []
+    for operation, operands, number in tape:
+        inputs = [values[index] for index in operands]
+        if operation == "argument":
+            values.append(u[:, int(number)])
+        elif operation == "constant":
+            values.append(np.full(len(u), number))
+        elif operation == "add":
+            values.append(inputs[0] + inputs[1])
+        elif operation == "multiply":
+            values.append(inputs[0] * inputs[1])
+        else:
+            held = project and needs_nonnegative(operation, number)
+            values.append(_unary(operation, number).value(inputs[0].clip(0) if held else inputs[0]))
+    return values
+
+
+def _partials(step: Step, values: list[Array], own: Array) -> list[Array | float]:
+    operation, operands, number = step
+    if operation == "add":
+        return [1.0, 1.0]
+    if operation == "multiply":
+        return [values[operands[1]], values[operands[0]]]
+    return [_unary(operation, number).first(values[index], own) for index in operands]
+
+
+class Derivatives(NamedTuple):
+    value: Array  # (m,)
+    gradient: Array  # (m, d)
+    terms: Array  # (m, d): the sizes summed in the gradient
+    hessian: Array  # (m, d, d)
+
+
+def differentiate(tape: Tape, u: Array) -> Derivatives:
+    """Gradients go forwards; the Hessian sums each step's own curvature, times its influence."""
+    m, d = u.shape
+    values = evaluate(tape, u)
+    partials = [_partials(step, values, own) for step, own in zip(tape, values, strict=True)]
+    gradients, terms = np.zeros((2, len(tape), d, m))
+    for index, (operation, operands, number) in enumerate(tape):
+        if operation == "argument":
+            gradients[index, int(number)] = terms[index, int(number)] = 1
+        for operand, partial in zip(operands, partials[index], strict=True):
+            gradients[index] += partial * gradients[operand]
+            terms[index] += abs(partial) * terms[operand]
+    influence = np.zeros((len(tape), m))
+    influence[-1] = 1
+    left, right, weights = [], [], []
+    for index, (operation, operands, number) in reversed(list(enumerate(tape))):
+        for operand, partial in zip(operands, partials[index], strict=True):
+            influence[operand] += influence[index] * partial
+        if operands and operation != "add":
+            left.append(operands[0])
+            right.append(operands[-1])
+            own: Array | float = 1.0
+            if operation != "multiply":
+                own = _unary(operation, number).second(values[operands[0]], values[index]) / 2
+            weights.append(influence[index] * own)
+    weighted = gradients[left] * np.reshape(weights, (-1, 1, m))
+    half = weighted.transpose(2, 1, 0) @ gradients[right].transpose(2, 0, 1)
+    return Derivatives(values[-1], gradients[-1].T, terms[-1].T, half + half.transpose(0, 2, 1))
+
+
+def enclose(tape: Tape, low: Array, high: Array) -> Interval:
+    """Bounds on the projected value over each box, whose sides may be infinite."""
+    ranges: list[Interval] = []
+    for operation, operands, number in tape:
+        if operation == "argument":
+            ranges.append((low[:, int(number)], high[:, int(number)]))
+        elif operation == "constant":
+            ranges.append((np.full(len(low), number),) * 2)
+        else:
+            least, most = _range(operation, [ranges[index] for index in operands], number)
+            least = least * (1 - STEP_ERROR * np.sign(least))
+            most = most * (1 + STEP_ERROR * np.sign(most))
+            ranges.append((np.fmax(least, -np.inf), np.fmin(most, np.inf)))
+    return ranges[-1]
+
+
+def _range(operation: str, inputs: list[Interval], number: float) -> Interval:
+    low, high = inputs[0]
+    if operation == "add":
+        return low + inputs[1][0], high + inputs[1][1]
+    if operation == "multiply":
+        # An infinite end is never reached, so zero times it is zero.
+        ends = [np.where((a == 0) | (b == 0), 0, a * b) for a in inputs[0] for b in inputs[1]]
+        return np.min(ends, axis=0), np.max(ends, axis=0)
+    function = _unary(operation, number).value
+    if needs_nonnegative(operation, number):
+        low, high = low.clip(0), high.clip(0)
+    if operation == "cosh" or (operation == "power" and number % 2 == 0):
+        low, high = np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+    # A pole at an end of the interval is approached from inside it.
+    ends = [function(low + 0.0), function(np.where((high == 0) & (low < 0), -0.0, high + 0.0))]
+    least, most = np.min(ends, axis=0), np.max(ends, axis=0)
+    if operation == "power" and number < 0:
+        has_pole = (low < 0) & (high > 0)
+        return np.where(has_pole, -np.inf, least), np.where(has_pole, np.inf, most)
+    if operation in ("sin", "cos"):
+        crest = math.pi / 2 if operation == "sin" else 0
+        least = np.where(_passes(low, high, crest + math.pi), -1, least)
+        most = np.where(_passes(low, high, crest), 1, most)
+    return least, most
+
+
+def _passes(low: Array, high: Array, angle: float) -> Array:
+    """Whether the interval may hold `angle`, or that plus whole turns."""
+    first, last = (low - angle) / math.tau, (high - angle) / math.tau
+    return np.asarray(
+        ~(np.floor(last + STEP_ERROR * abs(last)) < np.ceil(first - STEP_ERROR * abs(first)))
+    )
