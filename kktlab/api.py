@@ -80,7 +80,9 @@ def verify(
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
     held, claimed = as_problem(problem), _claimed(problem, solution)
     with np.errstate(all="ignore"):
-        search = Search(_ledger(held, claimed, tol, atol, deadline), deadline)
+        # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.
+        until = (time.monotonic() + deadline) / 2 if prove else deadline
+        search = Search(_ledger(held, claimed, tol, atol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, _stale_parameters(problem, solution))
         title = held.statement.title

@@ -23,6 +23,8 @@ class Ledger:
     def __init__(self, form: Form, claim: Claim, tol: float, atol: float | None = None) -> None:
         self.form, self.claim, self.tol, self.atol = form, claim, tol, atol
         self.claimed = None if claim.point is None else Point(form, claim.point)
+        if self.claimed is not None and not np.isfinite(self.claimed.z).all():
+            self.claimed = Point(form, self.claimed.z, leeway=tol * self.sizes * ~form.computed)
         self.witness: Point | None = None
         self.bounds: list[Lagrangian] = []
         self.repaired: Lagrangian | None = None

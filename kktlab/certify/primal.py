@@ -15,15 +15,20 @@ Interval = tuple[Array, Array]
 
 
 class Point:
-    """A point, evaluated from the problem's data."""
+    """A point, evaluated from the problem's data. A claim has `leeway`, over `z`, to leave a pole."""
 
-    def __init__(self, form: Form, point: Array, rounding: float = ROUNDING) -> None:
+    def __init__(
+        self, form: Form, point: Array, rounding: float = ROUNDING, leeway: Array | None = None
+    ) -> None:
         self.form, self.rounding = form, rounding
         self.z = np.where(form.computed, 0.0, point)
         self.arguments = []
         for term in form.terms:
-            self.arguments.append(term.at(self.z))
-            self.z[term.out] = term.function.value(self.arguments[-1])
+            u = term.at(self.z)
+            if leeway is not None:
+                u = term.function.off_pole(u, term.argument.linear(leeway, np.abs).reshape(u.shape))
+            self.arguments.append(u)
+            self.z[term.out] = term.function.value(u)
         self.magnitude = np.where(np.isfinite(self.z), np.abs(self.z), 0)
         self.rows = form.rows(self.z)
 
@@ -90,6 +95,16 @@ class Point:
         return min(float(shares.max(initial=0)), self.rounding)
 
     # ------------------------------------------------------ as a claim: to `tol`
+
+    @cached_property
+    def claimed_range(self) -> tuple[float, float]:
+        """As `objective_range`; but beside a pole, rounding is part of projecting on the domain."""
+        low, high = self.objective_range
+        return low, self.objective if high == np.inf and self.arguments_touch_pole else high
+
+    @property
+    def arguments_touch_pole(self) -> bool:
+        return bool((self.worst_violation[self.form.rows_from("domain")] > 0).any())
 
     def plainly_within(self, tol: float) -> Array:
         """The rows that hold within `tol` of their own terms, with no need for sizes."""

@@ -42,7 +42,7 @@ def _first_that_applies(ledger: Ledger) -> Verdict:
         return Verdict.UNBOUNDED
     if claimed is None:
         return Verdict.UNDECIDED
-    least, most = claimed.objective_range
+    least, most = claimed.claimed_range
     if ledger.accepts(most - lower, lower) and ledger.accepts(upper - least, upper):
         return Verdict.OPTIMAL
     if not ledger.form.convex and any(is_kkt(ledger, dual) for dual in _local_duals(ledger)):
@@ -56,7 +56,7 @@ def beats_bound(ledger: Ledger) -> bool:
     """Whether the claimed objective is better than any feasible point's, by more than `tol`."""
     if ledger.claimed is None:
         return False
-    most, lower = ledger.claimed.objective_range[1], ledger.lower
+    most, lower = ledger.claimed.claimed_range[1], ledger.lower
     return ledger.refuses(most, lower - most, lower)
 
 

@@ -173,10 +173,11 @@ class Plan:
         if last is None or last.point is None or last.dual is None or not has_conic_form(form):
             return
         point = Point(form, last.point)
-        if not form.curved_rows.any() or self.ledger.upper - point.objective <= 0:
+        tightened = form.curved_rows | form.rows_from("domain")
+        if not tightened.any() or self.ledger.upper - point.objective <= 0:
             return
         sizes = self.search.sizes_at(point.z)
-        levers = form.rows.terms(sizes) * form.curved_rows
+        levers = form.rows.terms(sizes) * tightened
         price = float(np.abs(last.dual.rows) @ levers)
         affordable = 0.1 * self.ledger.tol * self.search.objective_scale(point.z, sizes)
         for share in (min(affordable / (price or 1), 1e-6), 1e-4):
@@ -184,7 +185,7 @@ class Plan:
             answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
             if answer.point is not None and answer.status != "unbounded":
                 repair_point(self.search, Point(form, answer.point))
-            if self.ledger.witness is not None:
+            if self.ledger.upper - point.objective <= 1e3 * affordable:
                 return
 
     def polish(self, answer: Answer) -> None:

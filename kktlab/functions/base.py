@@ -94,6 +94,11 @@ class Function:
         held = self.nonnegative(u.shape[1])
         return u if held is None else np.where(held, np.maximum(u, 0), u)
 
+    def off_pole(self, u: Array, leeway: Array) -> Array:
+        """Arguments within `leeway` of `u` at which the value is finite, if the domain is not
+        closed and has such a point; else `u`."""
+        return u
+
     def value(self, u: Array) -> Array:
         """The values at projected arguments; infinite at a pole."""
         raise NotImplementedError
@@ -155,6 +160,12 @@ def enclose_by_size(function: Function, low: Array, high: Array) -> tuple[Array,
     """For a norm that depends only on, and grows with, the size of each entry."""
     nearest = np.maximum(np.maximum(low, -high), 0)
     return function.value(nearest), function.value(np.maximum(-low, high))
+
+
+def onto_apex(u: Array, leeway: Array) -> Array:
+    """For a perspective, whose last argument may be zero only if all the others are."""
+    is_near = (u[:, -1] == 0) & (np.abs(u) <= leeway).all(axis=1)
+    return np.where(is_near[:, None], 0, u)
 
 
 def spread(t: Affine, d: int) -> Affine:

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.functions.base import Cones, Function, Stiffness, filled, row_sums, spread, typed
+from kktlab.functions.base import (
+    Cones,
+    Function,
+    Stiffness,
+    filled,
+    onto_apex,
+    row_sums,
+    spread,
+    typed,
+)
 from kktlab.functions.piecewise import Hinge, Max, onto_simplex
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import EPS, TINY, Array
@@ -199,6 +208,9 @@ class RelativeEntropy(Function):
 
     def nonnegative(self, d: int) -> Array:
         return np.ones(d, dtype=bool)
+
+    def off_pole(self, u: Array, leeway: Array) -> Array:
+        return onto_apex(u, leeway)
 
     def value(self, u: Array) -> Array:
         x, y = u.T

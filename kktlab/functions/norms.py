@@ -12,6 +12,7 @@ from kktlab.functions.base import (
     Function,
     Stiffness,
     enclose_by_size,
+    onto_apex,
     row_sums,
     spread,
     typed,
@@ -80,6 +81,9 @@ class QuadOverLin(Function):
 
     def nonnegative(self, d: int) -> Array:
         return np.arange(d) == d - 1
+
+    def off_pole(self, u: Array, leeway: Array) -> Array:
+        return onto_apex(u, leeway)
 
     def value(self, u: Array) -> Array:
         squares = (u[:, :-1] * u[:, :-1]).sum(axis=1)
