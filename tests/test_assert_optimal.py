@@ -27,6 +27,14 @@ def test_a_wrong_answer_fails_with_the_report(solution):
     assert str(failure.value) == str(kktlab.verify(PROBLEM, solution))
 
 
+def test_a_proof_that_was_asked_for_must_be_found(monkeypatch):
+    assert assert_optimal(PROBLEM, {"x": [2.0]}, prove=True).proved
+    unproved = kktlab.verify(PROBLEM, {"x": [2.0]})
+    monkeypatch.setattr("kktlab.testing.verify", lambda *_, **__: unproved)
+    with pytest.raises(AssertionError, match="none was found"):
+        assert_optimal(PROBLEM, {"x": [2.0]}, prove=True)
+
+
 def test_a_rightly_infeasible_problem_is_not_optimal():
     problem = kktlab.Problem.from_matrices(q=[1.0], lb=[2.0], ub=[1.0])
     with pytest.raises(AssertionError):

@@ -126,6 +126,7 @@ def test_verify_solves_saves_and_rechecks(run, saved):
     code, out, _ = run("recheck c.json a.dat-s --json")
     assert code == 0 and json.loads(out)["objective"] == pytest.approx(4)
     assert run("recheck c.json a.mps")[0] == 2
+    assert json.loads(run("verify a.mps --prove --json")[1])["proved"]
 
 
 @pytest.mark.parametrize(

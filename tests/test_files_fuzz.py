@@ -20,24 +20,11 @@ MATRICES = (
     "PSDCON|1|2|CON|6 2|QR 3|@0:POW* 3|OBJFCOORD|1|0 1 0 1|OBJBCOORD|2|FCOORD|1|0 0 0 0 1|"
     "HCOORD|1|0 0 1 0 1|DCOORD|1|0 1 1 3"
 ).replace("|", "\n")
-WORDS = [
-    *['0', '1', '2', '3', '-1', '-0', '1e308', '-1e308', '1e-320', '1e999', '1e30', '-inf', 'nan', '1d2', '1,5', '"', ',', ';', '{', '}', '[', ']', '<', '*', '#', '=', '$'],
-    *[
-        "",
-        " ",
-        "\n",
-        "\t",
-        "\r",
-        "\x0c",
-        "\x00",
-        "\u0663",
-        "\u2028",
-        "\u017f",
-        "9" * 18,
-        "9" * 5000,
-    ],
-    *["null", "true", "RHS", "ENDATA", "'MARKER'", "FR", "E", "sparse", "\ufeff"],
-]
+WORDS = (
+    '0|1|2|3|-1|-0|1e308|-1e308|1e-320|1e999|1e30|-inf|nan|1d2|1,5|"|,|;|{|}|[|]|<|*|#|=|$|| |\n|'
+    "\t|\r|\x0c|\x00|\u0663|\u2028|\u017f|\ufeff|null|true|RHS|ENDATA|'MARKER'|FR|E|sparse|"
+    f"{'9' * 18}|{'9' * 5000}"
+).split("|")
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -45,6 +45,10 @@ def test_a_file_means_the_same_however_it_is_saved(saved, name, content, value, 
     assert_optimum(saved(name.upper() + ".gz", change(content)), value)
 
 
+def test_the_sense_may_come_first_as_pulp_writes_it(saved):
+    assert_optimum(saved("a.mps", "OBJSENSE\n MAX\n" + LP.replace("OBJSENSE\n    MAX\n", "")), 15)
+
+
 def test_columns_and_rows_keep_their_names(saved):
     solution = kktlab.solve(kktlab.read(saved("a.mps", LP)))
     assert solution.primal["x"] == pytest.approx([3, 1, 0], abs=1e-6)
@@ -207,6 +211,7 @@ def test_cbf_matrices(saved, content):
         ("a.mps", mps(columns=" x r 1\n y r 1", rest="QUADOBJ\n x y 1\n y x 1"), "line 10"),
         ("a.mps", LP.encode("utf-16"), "line 1: .*UTF-8"),
         ("a.mps", gzip.compress(LP.encode(), mtime=0)[:-9], "damaged gzip"),
+        ("a.mps", "*SENSE:Maximize\n" + mps(), "line 1: only this comment says to maximise"),
         ("a.mps", "", "empty"),
         ("a.lp", LP, "must end in"),
         ("a.dat-s", SDP.replace("2 1 2 2 1.0\n", ""), "line 9: .*cut short"),
@@ -245,10 +250,11 @@ def test_what_cannot_be_checked_is_refused_by_name(saved, name, content, message
         kktlab.read(saved(name, content))
 
 
-def test_decompressed_size_is_limited(saved, monkeypatch):
-    monkeypatch.setattr(text, "MAX_BYTES", 1 << 20)
-    with pytest.raises(UnsupportedError, match="limit of 1 MiB"):
-        kktlab.read(saved("a.mps.gz", gzip.compress(b" " * (1 << 21))))
+@pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "1 MiB"), ("MAX_LINES", "lines")])
+def test_decompressed_size_is_limited(saved, monkeypatch, limit, message):
+    monkeypatch.setattr(text, limit, 1 << 20)
+    with pytest.raises(UnsupportedError, match=f"limit of .*{message}"):
+        kktlab.read(saved("a.mps.gz", gzip.compress(b"\n" * (1 << 21))))
 
 
 @pytest.mark.parametrize("path", ["missing.mps", ".", None, 0, "a\0.mps"])

@@ -48,7 +48,7 @@ def test_what_highs_writes_is_certified(saved, content, style, has_duals):
         '"Vars": [{"VarName": "x", "X": "3"}, {"VarName": "y", "X": 1}]}',
         '<CPLEXSolution><header solutionStatusValue="1" writeLevel="3"/>'
         '<variable name="x" value="3"/><variable name="y" value="1"/></CPLEXSolution>',
-        "# Objective value = 15\nx 3\ny 1\nw 0\nMPS_Rgcap 7\n",
+        "# By hand\n# Objective value = 15\nx 3\ny 1\nw 0\nMPS_Rgcap 7\n",
         "x 3\ny 1\nw 0",
         "W\t0\nX\t3\nY\t1\n",
         "My answer;\n;\nVariable;Wert\nx;3,0\n\ny;1,0\nw;0\n",

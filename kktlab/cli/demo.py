@@ -13,7 +13,6 @@ from kktlab.certificate import Certificate
 from kktlab.certify import Verdict
 from kktlab.cli.exits import Exit, say
 from kktlab.cli.output import show, show_json
-from kktlab.problems import norm_constrained, ridge, svr
 
 
 class Step(NamedTuple):
@@ -57,18 +56,25 @@ def _steps() -> Iterator[Step]:
     from sklearn.datasets import load_breast_cancer, load_diabetes
     from sklearn.linear_model import Ridge
 
+    problems = kktlab.problems
     X, y = load_diabetes(return_X_y=True, as_frame=True)
     data = f"the diabetes data ({len(X)} patients, {X.shape[1]} features)"
-    yield _solved(f"Ridge regression with lam = 1, on {data}.", ridge(X, y, lam=1.0))
-    yield _solved("Least squares with |w|^2 <= 250000.", norm_constrained(X, y, xi=250_000.0))
-    yield _solved("Support vector regression with C = 100.", svr(X, y, C=100.0, epsilon=10.0))
+    yield _solved(f"Ridge regression with lam = 1, on {data}.", problems.ridge(X, y, lam=1.0))
+    yield _solved(
+        "Least squares with |w|^2 <= 250000.", problems.norm_constrained(X, y, xi=250_000.0)
+    )
+    yield _solved(
+        "Support vector regression with C = 100.", problems.svr(X, y, C=100.0, epsilon=10.0)
+    )
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     model = Ridge().fit(sparse.csr_matrix(X.to_numpy()), y)
     yield Step(
         "scikit-learn's Ridge() on the breast cancer data, stored sparse.\n"
         "   Its iterative solver stops early, and gives no warning.",
         Verdict.SUBOPTIMAL,
-        kktlab.verify(ridge(X, y, lam=model.alpha), {"w": model.coef_, "b": model.intercept_}),
+        kktlab.verify(
+            problems.ridge(X, y, lam=model.alpha), {"w": model.coef_, "b": model.intercept_}
+        ),
     )
 
 

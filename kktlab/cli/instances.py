@@ -7,6 +7,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from kktlab.frontends.files.text import File
 from kktlab.registry import registered
 
 _PREFIX = "parameter "  # keeps a problem's parameters apart from the command's own options
-_ENTRIES_SHOWN = 50  # of a variable with no names for its entries; SVR has one for each sample
+_ENTRIES_SHOWN = 10  # of a variable with no names for its entries; SVR has one for each sample
 
 
 def list_all(options: Namespace) -> Exit:
@@ -51,8 +52,7 @@ def add_parameters(parser: ArgumentParser, scripts: Sequence[str], argv: Sequenc
     """An option for each parameter of the problem that the command line names."""
     problems = _registered(scripts)
     # The name is the first such word that is not the value of an option like `--target svr`.
-    pairs = zip(argv, argv[1:], strict=False)
-    named = [(before.startswith("--"), word) for before, word in pairs if word in problems]
+    named = [(before.startswith("--"), word) for before, word in pairwise(argv) if word in problems]
     if not named:
         raise InputError(f"`run` needs the name of a problem, one of: {', '.join(problems)}.")
     name = min(named, key=lambda pair: pair[0])[1]

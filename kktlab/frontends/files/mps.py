@@ -248,7 +248,8 @@ class _Model:
                 named = [name for name in rest[1::-1] if name in self.columns]
                 raise self.file.integer_variable(line, (named or rest)[0])
             if kind in _BOUNDS and _GIVEN not in _BOUNDS[kind]:
-                has_value = len(rest) > 2 or (len(rest) == 2 and rest[1] not in self.columns)
+                # These types need no number, and the set may be left out too.
+                has_value = len(rest) > 2 or [n in self.columns for n in rest] == [True, False]
                 rest += [] if has_value else ["0"]
             if kind not in _BOUNDS or len(rest) not in (2, 3):
                 raise self._unexpected(line, fields, "a type of bound, a set, a column, a number")

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.text import File, quoted
 
 DATA = ("ROWS", "COLUMNS", "RHS", "RANGES", "BOUNDS", "QUADOBJ", "QMATRIX", "QSECTION")
 _SETTINGS = ("NAME", "OBJSENSE", "OBJNAME")
+_MOST_HEADERS = len(DATA + _SETTINGS) + 2  # by then one is ENDATA, or has been refused
 # A header is alone on its line, unless it starts in the first column and takes an argument.
 _HEADER = re.compile(
     r"\n(?:[ \t]*+(ROWS|COLUMNS|RHS|RANGES|BOUNDS|QUADOBJ|QMATRIX|ENDATA|OBJSENSE|SOS|SETS"
@@ -20,6 +22,7 @@ _HEADER = re.compile(
 )
 _FIXED_FIELDS = re.compile(r" (..) (.{8})  (.{8})  (.{12})   (.{8})  (.{12}) *")
 _FIXED_WIDTH = 61
+_PULP_MAXIMIZE = re.compile(r"\s*\*SENSE:\s*Max", re.I)
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def _fixed_fields(text: str) -> list[str]:
 
 def sections_of(file: File) -> dict[str, Section]:
     text = f"\n{file.text()}\n"
-    headers = list(_HEADER.finditer(text))
+    headers = list(islice(_HEADER.finditer(text), _MOST_HEADERS))
     ends = [header.start() for header in headers] + [len(text)]
     for line, fields in Section(body=text[: ends[0]]).records():
         found = quoted(" ".join(fields))
@@ -66,13 +69,16 @@ def sections_of(file: File) -> dict[str, Section]:
             # Some files keep a quadratic objective there, which must not be lost in silence.
             for after, fields in Section(line, body=text[header.end() :]).records():
                 raise file.error(after, f"{quoted(fields[0])} follows ENDATA. Move or remove it")
+            if _PULP_MAXIMIZE.match(text) and "OBJSENSE" not in sections:
+                message = "only this comment says to maximise, and solvers ignore it"
+                raise file.error(1, f"{message}. Add a line OBJSENSE MAX, or remove the comment")
             return sections
         if name not in DATA + _SETTINGS:
             message = f"the section {name} is not supported. State the problem in CBF or cvxpy"
             raise file.error(line, message, UnsupportedError)
         if name == "QSECTION" and name in sections:
             raise file.error(line, "quadratic constraints are not supported", UnsupportedError)
-        if name in sections or (name == "NAME" and sections):
+        if name in sections or (name == "NAME" and "ROWS" in sections):
             raise file.error(line, f"the section {name} is repeated or out of place")
         for stray, fields in section.records() if name == "NAME" else ():
             raise file.error(stray, f"expected ROWS, but found {quoted(' '.join(fields))}")

@@ -105,18 +105,22 @@ class Table:
         try:
             return self.file.numbers(lines, plain)
         except InputError:
-            bad = [at for at, word in enumerate(plain) if not is_number(word)]
+            bad = [
+                at for at, word in enumerate(plain) if not is_number(word) or "inf" in word.lower()
+            ]
             if not bad:
                 raise
         line, word, column = lines[bad[0]], words[bad[0]], f"the column {quoted(name)}"
         if not word:
             message = f"{column} is empty here. Fill the cell, or remove the row"
-        elif is_number(_plain(word, _THOUSANDS[mark])):
+        elif _THOUSANDS[mark] in word and is_number(_plain(word, _THOUSANDS[mark])):
             message = f"{column} has {word}, but the decimal mark is '{mark}'. Use one throughout"
         elif len(bad) == len(words):
             message = f"{column} holds text, such as {quoted(word)}. Encode it, or leave it out"
         else:
-            message = f"{column} has {quoted(word)}, which is not a number. Correct or remove it"
+            message = (
+                f"{column} has {quoted(word)}, which is not a finite number. Correct or remove it"
+            )
         raise self.file.error(line, message)
 
 

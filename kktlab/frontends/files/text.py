@@ -21,6 +21,7 @@ from kktlab.errors import InputError, KKTError, UnsupportedError
 from kktlab.numbers import Array, rational
 
 MAX_BYTES = 1 << 29  # of text: some 15 million coefficients, which take several GB to check
+MAX_LINES = 30_000_000  # more than real lines fill in MAX_BYTES; blank ones also take time
 MAX_ENTRIES = 50_000_000  # declared variables, rows or matrix entries; a block of order 7,000 fits
 MAX_DIGITS = 1100  # characters in a number; any double written out in full is shorter
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -67,6 +68,8 @@ class File:
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise self.error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+        if text.count("\n") > MAX_LINES:
+            raise UnsupportedError(f"{self.name} has more than the limit of {MAX_LINES:,} lines.")
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
             raise self.error(line, "this is binary or UTF-16 data. Save the file as UTF-8 text")

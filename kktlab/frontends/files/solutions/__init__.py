@@ -14,7 +14,7 @@ _Reader = Callable[[File, str, Problem], Solution]
 SOLUTION_FORMATS: dict[str, _Reader] = {
     r"Model status\s*\n": highs.read_raw,
     r"Columns\s*\n\s*Index\s": highs.read_pretty,
-    r"#\s*(Solution for model|Objective value)": gurobi.read_sol,
+    r"(#(?!\s*Objective).*+\s*+){0,20}#\s*(Solution for model|Objective value)": gurobi.read_sol,
     r"\{": gurobi.read_json,
     r"<": cplex.read,
     r"[-+.0-9e \t]++\s*+(\Z|([0-9]+[ \t]+){4}[-+.0-9])": csdp.read,

@@ -13,7 +13,7 @@ from kktlab.model import Form, Solution
 from kktlab.problem import Problem
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
-_STATUSES = {"2": "optimal", "3": "infeasible", "4": "infeasible_or_unbounded", "5": "unbounded"}
+_STATUSES = {2: "optimal", 3: "infeasible", 4: "infeasible_or_unbounded", 5: "unbounded"}
 _RANGE_PREFIXES = ("MPS_Rg", "Rg")
 
 
@@ -39,7 +39,7 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
     except RecursionError:
         raise file.error(0, "this JSON is nested too deeply to be a solution") from None
     info = document.get("SolutionInfo")
-    code = _field(file, info, "Status")
+    code = file.whole_number(0, _field(file, info, "Status").removesuffix(".0"), "a status code")
     output = Output("Gurobi", _STATUSES.get(code, f"status {code}"))
     if "ObjVal" in info:
         output.objective.add(0, "objective", _field(file, info, "ObjVal"))
@@ -53,7 +53,8 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
         if "Pi" in row:
             output.duals.add(0, _name(file, row, "ConstrName", "CTag"), _field(file, row, "Pi"))
     # By default Gurobi lists the nonzero values only. Tags or more detail change that.
-    output.omits_zeros = all(variable.keys() == {"VarName", "X"} for variable in variables)
+    is_default = all(variable.keys() == {"VarName", "X"} for variable in variables)
+    output.omits_zeros = is_default and not document.get("Constrs")
     return _matched(file, output, problem.form)
 
 
