@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -85,13 +84,11 @@ def verify(
         search = Search(_ledger(held, claimed, tol, atol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, _stale_parameters(problem, solution))
-        title = held.statement.title
         if not prove:
-            return Certificate(**vars(assess(search.ledger, findings, title)))
+            return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
         from kktlab import proving
 
-        exactly = partial(held.assemble, exact=True)
-        return Certificate(**vars(proving.prove(exactly, search.ledger, deadline, findings, title)))
+        return Certificate(**vars(proving.prove(held, claimed, search.ledger, deadline, findings)))
 
 
 def residuals(

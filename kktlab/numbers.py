@@ -6,6 +6,7 @@ their exact binary values, so the same code assembles a problem in either arithm
 
 from __future__ import annotations
 
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,9 +38,13 @@ def rational(values: Any) -> Array:
         return fmpq(*value.as_integer_ratio())
 
     array = np.asarray(values)
-    converted = np.empty(array.size, dtype=object)
-    converted[:] = [convert(value) for value in array.ravel().tolist()]
-    return converted.reshape(array.shape)
+    if array.dtype == float and np.isfinite(array).all():
+        distinct, index = np.unique(array, return_inverse=True)
+        found = starmap(fmpq, map(float.as_integer_ratio, distinct.tolist()))
+        return np.fromiter(found, object, len(distinct))[index.ravel()].reshape(array.shape)
+    items = array.ravel().tolist()
+    converted = items if set(map(type, items)) == {fmpq} else map(convert, items)
+    return np.fromiter(converted, object, len(items)).reshape(array.shape)
 
 
 def times(a: Any, b: Any) -> Any:

@@ -80,7 +80,9 @@ class Problem:
         return self._form or self.assemble()
 
     def __repr__(self) -> str:
-        form = self.form
+        if self._form is None:
+            return f"<{self.statement.title or 'Problem'}>"
+        form = self._form
         variables = ", ".join(v.name for v in form.variables[:8] if not v.hidden)
         count = sum(constraint.source == "user" for constraint in form.constraints)
         sense = "maximise" if form.maximize else "minimise"
@@ -91,7 +93,7 @@ class Problem:
 
 def library_of(value: Any) -> str:
     """The package that defines the object's class or its first foreign base, without importing."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    packages = (str(kind.__module__).partition(".")[0] for kind in type(value).__mro__)
     return next((name for name in packages if name in ("cvxpy", "sympy")), "")
 
 

@@ -52,7 +52,7 @@ def test_the_tolerance_separates_near_from_worse(case, share, verdict):
     assert cert.verdict == verdict and encloses(cert, case.value())
     if verdict == "suboptimal":
         assert case.value(cert.better.primal["x"]) < case.value(point)
-        assert not all(list(c.ok for c in cert.conditions.values())[:4])
+        assert not all([c.ok for c in cert.conditions.values()][:4])
 
 
 def test_an_infeasible_point_is_refused(case):

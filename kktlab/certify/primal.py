@@ -15,7 +15,7 @@ Interval = tuple[Array, Array]
 
 
 class Point:
-    """A point, evaluated from the problem's data. A claim has `leeway`, over `z`, to leave a pole."""
+    """A point, evaluated from the problem's data. A claim has some `leeway` to leave a pole."""
 
     def __init__(
         self, form: Form, point: Array, rounding: float = ROUNDING, leeway: Array | None = None

@@ -34,7 +34,7 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
         findings.append(
             Finding(
                 "stale_parameter",
-                f"The Parameter {', '.join(stale[:NAMED])} has changed since the problem was solved.",
+                f"The Parameter {', '.join(stale[:NAMED])} has changed since the solve.",
                 "Solve it again.",
                 tuple(stale),
             )

@@ -72,6 +72,20 @@ class DualRepair:
                 term.argument.adjoint(np.nan_to_num(force).ravel(), gradient)
         return Dual(rows, tuple(reversed(slopes)))
 
+    def without_idle(self, dual: Dual) -> Dual:
+        """A function of no weight can still push back at the edge of its domain, by an enormous
+        slope that no repair can move. This leaves that push to the domain's own row."""
+        form = self.form
+        if not any(term.function.nonnegative(term.shape[1]) is not None for term in form.terms):
+            return dual
+        slopes = []
+        for number, weight in enumerate(Lagrangian(form, dual).weights):
+            term, u = form.terms[number], self.point.arguments[number]
+            is_idle = weight * self.sizes[term.out] < DUST * self.scale
+            gentle = term.function.dual_at(u, self.softness(number, weight))
+            slopes.append(np.where(is_idle[:, None], gentle, dual.slopes[number]))
+        return Dual(dual.rows, tuple(slopes))
+
     def softness(self, number: int, weight: Array) -> Array:
         """The Fenchel gap that each value of a term can afford, in the function's own units."""
         term = self.form.terms[number]

@@ -201,11 +201,10 @@ class Plan:
             point = Point(self.form, answer.point)
             self.attempt(lambda: repair_point(self.search, point))
             repair = DualRepair(self.search, point)
+            dual = repair.guess() if answer.dual is None else repair.without_idle(answer.dual)
             for quick in (True, False) if repair.can_absorb else (False,):
                 if not self.is_tight():
-                    repair.repair(
-                        answer.dual or repair.guess(), quick=quick, newton=not answer.dual
-                    )
+                    repair.repair(dual, quick=quick, newton=not answer.dual)
 
     def without_rows(self) -> None:
         """The flattest dual point. Where each function is at its own least, it is the exact one."""
