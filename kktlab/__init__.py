@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from kktlab.problem import Problem
     from kktlab.reading import read, read_solution
     from kktlab.registry import register, register_solver
+    from kktlab.scipy_results import verify_scipy
     from kktlab.storage.rechecking import recheck
+    from kktlab.symbolic import derive
 
 # Each name's module loads on first use, which keeps `import kktlab` quick.
 _MODULES = {
@@ -27,6 +29,7 @@ _MODULES = {
     "SolverError": "errors",
     "UnsupportedError": "errors",
     "Verdict": "certify",
+    "derive": "symbolic",
     "read": "reading",
     "read_solution": "reading",
     "recheck": "storage.rechecking",
@@ -36,6 +39,7 @@ _MODULES = {
     "solve": "api",
     "verify": "api",
     "verify_estimator": "estimators",
+    "verify_scipy": "scipy_results",
 }
 _SUBMODULES = ("functions", "model", "problems", "testing")
 
@@ -50,6 +54,7 @@ __all__ = [
     "SolverError",
     "UnsupportedError",
     "Verdict",
+    "derive",
     "read",
     "read_solution",
     "recheck",
@@ -59,6 +64,7 @@ __all__ = [
     "solve",
     "verify",
     "verify_estimator",
+    "verify_scipy",
 ]
 
 

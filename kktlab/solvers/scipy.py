@@ -6,6 +6,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ ACTIVE = 1e-7  # a row with less slack than this may have a multiplier
 CONVERGED, ACCEPTABLE = 1e-11, 1e-6  # errors in the KKT conditions
 INSIDE = 1e-13  # kept clear of a domain's edge, where the gradient may be infinite
 OUTSIDE = 1e30  # stands for a value that is not finite, so that a line search backs off
-DIVERGED = 1e30  # growth of the variables that suggests an unbounded problem
+REACH = 1e4  # how far one round may go, which keeps a step from overflowing
+DIVERGED = 1e18  # a fall of the objective, against its scale at the start, that suggests no end
 NEWTON_STEPS = 4
 MAX_NEWTON_ORDER = 400  # Newton's step takes a gradient for each variable
 MAX_DENSE_ORDER = 1500  # one step of SLSQP is cubic, and cannot be interrupted
@@ -49,33 +51,33 @@ def solve(form: Form, start: Array | None, time_limit: float | None, **options: 
 def _solve(
     program: NonlinearProgram, start: Array | None, deadline: float, options: dict[str, Any]
 ) -> Answer:
-    best: _Scaled | None = None
-    status, multipliers, error = "stopped (no convergence)", None, math.inf
+    form, answer = program.form, Answer("stopped (time limit)")
     try:
-        best = here = _start(program, start, deadline)
-        first_size = here.units.max()
+        first = here = _start(program, start, deadline)
+        answer = Answer("stopped (no convergence)", here.z[: form.width])
         for _ in range(ROUNDS):
             reached = here.polish(here.descend(options))
             if not here.is_defined(reached):
                 break
             last, here = here, _Scaled(program, reached * here.units, deadline)
-            found, new_error = here.multipliers(here.origin)
-            is_stuck = np.abs(reached - last.origin).max() <= EPS
-            best, multipliers, error = here, found * here.scale / here.levers, new_error
-            if here.units.max() > DIVERGED * first_size:
-                status, error = "stopped (diverging)", math.inf
+            found, error = here.multipliers(here.origin)
+            status = "optimal" if error <= ACCEPTABLE else "stopped (no convergence)"
+            dual = program.dual(here.z, found * here.scale / here.levers)
+            answer = Answer(status, here.z[: form.width], dual)
+            is_feasible = np.abs(here.excess(here.origin)).max(initial=0) <= ACCEPTABLE
+            if is_feasible and program.cost @ (first.z - here.z) > DIVERGED * first.scale:
+                if form.convex:
+                    return Answer("unbounded", (here.z - last.z)[: form.width])
+                return replace(answer, status="stopped (diverging)")
+            if error <= CONVERGED or np.abs(reached - last.origin).max() <= EPS:
                 break
-            if error <= CONVERGED or is_stuck:
-                break
+        if answer.status != "optimal" and form.convex:
+            return first.farkas() or answer
     except _OutOfTime as stop:
-        status = "stopped (time limit)"
-        if best is not None and stop.args[0] is not None:
-            best, multipliers = _Scaled(program, stop.args[0], math.inf), None
-    if best is None:
-        return Answer(status)
-    dual = None if multipliers is None else program.dual(best.z, multipliers)
-    is_solved = multipliers is not None and error <= ACCEPTABLE
-    return Answer("optimal" if is_solved else status, best.z[: program.form.width], dual)
+        if stop.args[0] is not None:
+            answer = Answer("", program.evaluate(stop.args[0])[: form.width])
+        return replace(answer, status="stopped (time limit)")
+    return answer
 
 
 def _start(program: NonlinearProgram, start: Array | None, deadline: float) -> _Scaled:
@@ -181,30 +183,45 @@ class _Scaled:
 
     # ------------------------------------------------------------------- steps
 
+    def excess(self, w: Array, margin: float = 0.0) -> Array:
+        """How far each row is beyond its limits, with the domains narrowed by `margin`."""
+        rows = self.rows(w)
+        return rows - np.clip(rows, self.lower, self.upper - margin * self.program.is_domain)
+
+    def _least_violation(self, w: Array, wanted: Array, margin: float) -> Array:
+        def penalty(w: Array) -> tuple[float, Array]:
+            excess = self.excess(w, margin) * wanted
+            seed = self.program.matrix.T @ (excess / self.levers)
+            return excess @ excess / 2, self._slopes(w, seed[None])[0]
+
+        return self._minimise(penalty, True, w, "L-BFGS-B", tol=EPS**2)
+
     def enter(self, margin: float) -> Array:
         """A point with `margin` to spare in the domains: the affine ones first, since the others
         may have no value outside them."""
-        program, w = self.program, np.clip(self.origin, *self.bounds)
-        upper = self.upper - margin * program.is_domain
-        is_affine = ~program.rows.touches(program.computed)
-        for wanted in (is_affine, is_affine | program.is_domain):
-            index = np.flatnonzero(wanted)
+        is_affine = ~self.program.rows.touches(self.program.computed)
+        w = self._least_violation(self.origin, is_affine, margin)
+        return self._least_violation(w, is_affine | self.program.is_domain, margin)
 
-            def penalty(w: Array, index: Array = index) -> tuple[float, Array]:
-                rows = self.rows(w)[index]
-                excess = rows - np.clip(rows, self.lower[index], upper[index])
-                seed = program.matrix[index].T @ (excess / self.levers[index])
-                return excess @ excess / margin**2, 2 * self._slopes(w, seed[None])[0] / margin**2
-
-            w = self._minimise(penalty, True, w, "L-BFGS-B")
-        return w
+    def farkas(self) -> Answer | None:
+        """Where the violation is least, the violations are multipliers that show infeasibility."""
+        program, w = self.program, self._least_violation(self.origin, np.array(True), 0.0)
+        excess = self.excess(w)
+        if not ACCEPTABLE < np.abs(excess).max(initial=0) < OUTSIDE:
+            return None
+        pull = self._slopes(w, (program.matrix.T @ (excess / self.levers))[None])[0]
+        found, left = self._balance(w, pull)
+        if np.abs(left).max() > ACCEPTABLE**0.5 * np.abs(excess).max():
+            return None
+        return Answer("infeasible", None, program.dual(self._at(w), (excess + found) / self.levers))
 
     def _minimise(
         self, f: Callable[[Array], Any], jac: Any, w: Array, method: str, **arguments: Any
     ) -> Array:
-        bounds = optimize.Bounds(*self.bounds)
+        low, high = (np.clip(w + step, *self.bounds) for step in (-REACH, REACH))
+        bounds = optimize.Bounds(low, high)
         found = optimize.minimize(f, w, jac=jac, method=method, bounds=bounds, **arguments)
-        return np.asarray(np.clip(found.x, *self.bounds))
+        return np.asarray(np.clip(found.x, low, high))
 
     def descend(self, options: dict[str, Any]) -> Array:
         def record(w: Array) -> None:
@@ -238,24 +255,27 @@ class _Scaled:
         rank = (np.abs(R.diagonal()) > CONVERGED * abs(R[0, 0])).sum()
         return np.asarray(equations[np.sort(order[:rank])])
 
-    def multipliers(self, w: Array) -> tuple[Array, float]:
-        """Least-squares multipliers of the right signs on the active rows, and the KKT error."""
-        rows, gradient = self.rows(w), self.gradient(w)
-        sides = [
-            np.flatnonzero(slack <= ACTIVE) for slack in (self.upper - rows, rows - self.lower)
-        ]
+    def _balance(self, w: Array, gradient: Array) -> tuple[Array, Array]:
+        """Least-squares multipliers of the right signs on the active rows, and what they leave."""
+        rows = self.rows(w)
+        slacks = self.upper - rows, rows - self.lower
+        sides = [np.flatnonzero(np.abs(slack) <= ACTIVE) for slack in slacks]
         index, signs = np.concatenate(sides), np.repeat([1.0, -1.0], list(map(len, sides)))
         found = np.zeros(len(rows))
-        if len(index):
-            normals = self.jacobian(w, index).T * signs
-            try:
-                weights = optimize.nnls(normals, -gradient)[0]
-            except RuntimeError:  # its limit on iterations
-                return found, math.inf
-            np.add.at(found, index, signs * weights)
-            gradient = gradient + normals @ weights
-        violation = np.maximum(rows - self.upper, self.lower - rows).max(initial=0)
-        return found, float(max(np.abs(gradient).max(), violation))
+        if not len(index):
+            return found, gradient
+        normals = self.jacobian(w, index).T * signs
+        try:
+            weights = optimize.nnls(normals, -gradient)[0]
+        except RuntimeError:  # its limit on iterations
+            return found, gradient
+        np.add.at(found, index, signs * weights)
+        return found, gradient + normals @ weights
+
+    def multipliers(self, w: Array) -> tuple[Array, float]:
+        """With the error in the KKT conditions."""
+        found, left = self._balance(w, self.gradient(w))
+        return found, float(np.abs(np.r_[left, self.excess(w)]).max())
 
     def polish(self, w: Array) -> Array:
         """Newton's method on the active rows. It reads gradients, so it goes on where differences

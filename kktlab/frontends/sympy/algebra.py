@@ -9,7 +9,6 @@ from fractions import Fraction
 import sympy
 
 from kktlab import functions
-from kktlab.frontends.matrices import quadratic
 from kktlab.frontends.sympy.formulas import formula, has_formula, slot, tape_of
 from kktlab.frontends.sympy.hessian import is_convex_on
 from kktlab.frontends.sympy.linear import ZERO, Atom, Linear, Ranges
@@ -36,10 +35,6 @@ class Algebra:
         """An irrational number, as its nearest float."""
         self.inexact.append(self.source)
         return Fraction(value)
-
-    def as_float(self, value: Fraction) -> float:
-        """A function's own parameter, which is a float in either arithmetic."""
-        return float(value if float(value) == value else self.rounded(float(value)))
 
     # ------------------------------------------------------------------- atoms
 
@@ -120,11 +115,8 @@ class Algebra:
     def _quadratic(self, products: Products) -> Linear:
         if not any(products.weights.values()):
             return Linear()
-        P, k, is_exact = products.matrix()
-        if not is_exact:
-            self.inexact.append(self.source)
-        sign = -1 if P.diagonal().max() <= 0 else 1
-        return self.apply(quadratic(sign * P), *products.factors) * Fraction(sign, k)
+        sign = products.leaning
+        return self.apply(products.quadratic(sign), *products.factors) * sign
 
     def _all_convex(self, linear: Linear, split: list[list[Atom]]) -> list[Linear] | None:
         """Each part of `split` as one smooth convex function, if each can be shown to be one."""

@@ -36,7 +36,8 @@ class Assembly:
         if origin.symbolic_sizes:
             raise UnsupportedError(
                 f"The problem's sizes or indices are symbolic: {', '.join(origin.symbolic_sizes)}. "
-                "kktlab.derive takes that; to solve or verify, put numbers in their place."
+                "kktlab.derive takes that; to solve or verify, put numbers in their place, and "
+                "give a free index its range, as in sympy.Idx('i', 3)."
             )
         scalars = Scalars()
         objective = scalars.entries(origin.f).ravel()

@@ -10,7 +10,6 @@ from typing import Any
 import sympy
 
 from kktlab import functions
-from kktlab.affine import entries_of
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.linear import Atom, Linear
 from kktlab.frontends.sympy.origin import Expr
@@ -36,8 +35,9 @@ def _exponent(p: float) -> Expr:
 
 
 def _quadratic(function: functions.Quadratic, *u: Expr) -> Expr:
-    entries = zip(*(part.tolist() for part in entries_of(function.P)), strict=True)
-    return sympy.Add(*(exact(value / 2) * u[i] * u[j] for i, j, value in entries))
+    given: Any = function.given
+    entries = zip(*(part.tolist() for part in given), strict=True)
+    return sympy.Add(*(sympy.Rational(int(c.p), 2 * int(c.q)) * u[i] * u[j] for i, j, c in entries))
 
 
 def _power(function: functions.Power, u: Expr) -> Expr:

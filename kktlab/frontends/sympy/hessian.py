@@ -9,14 +9,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 import sympy
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.sympy.formulas import exact, slot, tape_of
-from kktlab.frontends.sympy.linear import Range
+from kktlab.frontends.sympy.formulas import OPERATIONS, exact, slot, tape_of
+from kktlab.frontends.sympy.linear import ONE, ZERO, Range
 from kktlab.frontends.sympy.origin import Expr, nodes
 from kktlab.functions import is_semidefinite
 from kktlab.functions.tape import differentiate, enclose
@@ -57,11 +58,30 @@ def is_affine(expr: Expr) -> bool:
 @lru_cache(maxsize=256)
 def is_convex_on(expr: Expr, ranges: tuple[Range, ...]) -> bool:
     """`expr` is in the symbols `slot(k)`, which lie in `ranges[k]`."""
+    expr, ranges = _in_own_units(expr, ranges)
     box = _Box(ranges)
     try:
         return not box.refutes(expr) and box.has_convex_domain(expr) and box.has_psd_hessian(expr)
     except UnsupportedError:  # a part of it has no tape
         return False
+
+
+def _in_own_units(expr: Expr, ranges: tuple[Range, ...]) -> tuple[Expr, tuple[Range, ...]]:
+    """Scales each symbol so that samples and bisections do not depend on the user's units: by its
+    coefficient inside a function such as `exp`, or else by its bounds."""
+    rates: dict[Expr, Fraction] = {}
+    for node in nodes([expr]):
+        if node.func in OPERATIONS and node.func is not sympy.log:
+            for part, c in node.args[0].as_coefficients_dict().items():
+                if part.is_Symbol and c.is_Rational:
+                    rates[part] = max(rates.get(part, ZERO), abs(Fraction(c.p, c.q)))
+    scaled, changes = [], {}
+    for k, ends in enumerate(ranges):
+        reach = max((Fraction(abs(end)) for end in ends if math.isfinite(end)), default=ZERO)
+        unit = 1 / rates[slot(k)] if slot(k) in rates else reach or ONE
+        scaled.append((ends[0] / unit, ends[1] / unit))
+        changes[slot(k)] = exact(unit) * slot(k)
+    return expr.xreplace(changes), tuple(scaled)
 
 
 class _Box:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError
 
@@ -28,19 +29,20 @@ class Origin:
     @cached_property
     def symbolic_sizes(self) -> tuple[str, ...]:
         """The symbols that stand for a dimension, the range of a sum, or any index at all."""
-        sizes, indices, bound = [], [], set()
-        for node in nodes([self.f, *self.g.values(), *self.h.values()]):
+        roots = [self.f, *self.g.values(), *self.h.values()]
+        sizes, indices = [], []
+        for node in nodes(roots):
             if isinstance(node, sympy.Sum | sympy.Product):
-                bound.update(node.variables)
-                sizes += [end for limit in node.limits for end in limit[1:]]
+                indices += [end for limit in node.limits for end in limit[1:]]
             elif isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase):
                 sizes += node.shape or ()
-            elif isinstance(node, sympy.Indexed | sympy.matrices.expressions.matexpr.MatrixElement):
+            elif isinstance(node, sympy.Indexed | MatrixElement):
                 indices += node.args[1:]
-        free = {s for each in (*sizes, *indices) for s in each.free_symbols} - bound
-        ranged = {s for s in free if has_range(s)}
-        labels = {s.label for s in (free | bound) if isinstance(s, sympy.Idx)}
-        return tuple(sorted(map(str, free - ranged - labels)))
+        found = {symbol for each in indices for symbol in each.free_symbols}
+        if found:  # those of a sum are not free
+            found &= {symbol for root in roots for symbol in root.free_symbols}
+        found.update(symbol for each in sizes for symbol in each.free_symbols)
+        return tuple(sorted(str(symbol) for symbol in found if not has_range(symbol)))
 
 
 def has_range(index: Expr) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -10,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear
-from kktlab.functions import Square, is_semidefinite
-from kktlab.numbers import EPS, Matrix
+from kktlab.functions import Quadratic, Square, is_semidefinite
+from kktlab.numbers import EPS, rational
 
 MAX_EXACT_ORDER = 24  # exact elimination is cubic, in numbers that grow
 DENSE_SHARE = 0.1  # of nonzero entries, above which a dense matrix is the cheaper one
@@ -68,33 +67,33 @@ class Products:
         place = (i, j) if i <= j else (j, i)
         self.weights[place] = self.weights[place] + weight if place in self.weights else weight
 
-    def matrix(self) -> tuple[Matrix, int, bool]:
-        """`P` and `k` with `u'Pu / 2 = k * self`, and whether `P` holds that without rounding.
-
-        `k` clears denominators such as 3 or 10, where that leaves numbers that floats can hold.
-        """
-        ratios = [weight.as_integer_ratio() for weight in self.weights.values()]
-        k = math.lcm(*{q // (q & -q) for _, q in ratios})
-        is_exact = k * EPS < 1 and all(Fraction(p * k / q) * q == p * k for p, q in ratios)
-        k = k if is_exact else 1
+    def quadratic(self, sign: int = 1) -> Quadratic:
+        """`sign` times this, as a function of the factors that keeps the unrounded weights."""
         order = len(self.factors)
         rows, columns = np.array(list(self.weights), dtype=np.intp).reshape(-1, 2).T
-        half = sparse.csr_array(([p * k / q for p, q in ratios], (rows, columns)), (order, order))
-        P = half + half.T
-        return (P.toarray() if P.nnz > DENSE_SHARE * order**2 else P), k, is_exact
+        given = [2 * sign * weight for weight in self.weights.values()]
+        upper = sparse.csr_array((list(map(float, given)), (rows, columns)), (order, order))
+        P = (upper + upper.T) / 2
+        P = P.toarray() if P.nnz > DENSE_SHARE * order**2 else P
+        return Quadratic(P, is_semidefinite(P), (rows, columns, rational(np.array(given))))
+
+    @property
+    def leaning(self) -> int:
+        """The only sign that can make this convex."""
+        return 1 if any(weight > 0 for (i, j), weight in self.weights.items() if i == j) else -1
 
     def as_squares(self) -> tuple[list[tuple[Fraction, Linear]], bool] | None:
         """Positive weights and what they square, and whether exactly; None unless it is PSD."""
-        P, k, _ = self.matrix()
-        if not is_semidefinite(P):
+        function = self.quadratic()
+        if not function.is_convex:
             return None
         if len(self.factors) <= MAX_EXACT_ORDER and (squares := self._complete_squares()):
             return squares, True
-        P = P.toarray() if sparse.issparse(P) else P
+        P = function.P.toarray() if sparse.issparse(function.P) else function.P
         scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
         values, vectors = np.linalg.eigh(P / scale / scale[:, None])
         return [
-            (Fraction(value) / (2 * k), self._combine(list(map(Fraction, vector * scale))))
+            (Fraction(value) / 2, self._combine(list(map(Fraction, vector * scale))))
             for value, vector in zip(values, vectors.T, strict=True)
             if value > len(P) * EPS * values[-1]
         ], False

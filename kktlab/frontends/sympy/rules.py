@@ -59,7 +59,7 @@ class Rules(Algebra):
         if p.denominator > 1:
             if p > 1 and sign > 0 and not u.is_affine:
                 return self._even_power(u, p)
-            function = Power(self.as_float(p))
+            function = Power(float(p))
             return self.apply(function, u) * function.sign
         if not sign:  # an odd power, or a pole with the domain on both its sides
             return self.smooth(slot(0) ** int(p), u)
@@ -67,7 +67,7 @@ class Rules(Algebra):
         return size * (sign if p % 2 else 1)
 
     def _even_power(self, u: Linear, p: Fraction) -> Linear:
-        return self.apply(Square() if p == 2 else Power(self.as_float(p), even=True), u)
+        return self.apply(Square() if p == 2 else Power(float(p), even=True), u)
 
     def _norm(self, u: Linear, p: Fraction) -> Linear | None:
         """`u**p` for a sum `u` of `q`-th powers, as a power `p * q >= 1` of their `q`-norm."""
@@ -185,11 +185,11 @@ class Rules(Algebra):
             return None
         if not all(p.denominator > 1 or self.ranges.sign(u) > 0 for u, p in factors):
             return None
-        weights = tuple(self.as_float(p / degree) for _, p in factors)
+        weights = tuple(float(p / degree) for _, p in factors)
         mean = -self.apply(functions.NegGeoMean(weights), *(u for u, _ in factors))
         if degree == 1:
             return mean
-        function = Power(self.as_float(degree))
+        function = Power(float(degree))
         return self.apply(function, mean) * function.sign
 
 

@@ -22,9 +22,6 @@ _REWRITTEN: dict[type, Callable[[Expr], Expr]] = {
     sympy.csc: lambda u: 1 / sympy.sin(u),
     sympy.cosh: lambda u: (sympy.exp(u) + sympy.exp(-u)) / 2,
     sympy.atanh: lambda u: (sympy.log(1 + u) - sympy.log(1 - u)) / 2,
-    sympy.re: lambda u: u,  # every variable is real
-    sympy.conjugate: lambda u: u,
-    sympy.im: lambda u: sympy.S.Zero,
 }
 SUPPORTED = sorted(
     {"Abs", "Max", "Min", "sqrt", *(kind.__name__ for kind in (*OPERATIONS, *_REWRITTEN))},
@@ -84,6 +81,9 @@ class Translator:
         if expr.func in (sympy.Max, sympy.Min):
             sign = 1 if expr.func is sympy.Max else -1
             return rules.apply(Max(), *(self(arg) * sign for arg in expr.args)) * sign
+        if expr.func in (sympy.re, sympy.im, sympy.conjugate) and self(expr.args[0]).is_affine:
+            # sympy writes these of its own accord, for symbols that are not declared real.
+            return self(expr.args[0]) * int(expr.func is not sympy.im)
         if expr.func in _REWRITTEN:
             return self(_REWRITTEN[expr.func](*expr.args))
         if expr.func in OPERATIONS:

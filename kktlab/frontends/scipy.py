@@ -1,0 +1,277 @@
+"""The arguments and results of `scipy.optimize.linprog` and `minimize`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends import matrices
+from kktlab.frontends.callables import Box, Differentiable
+from kktlab.functions.blackbox import BlackBox
+from kktlab.model import Affine, Builder, Form, Solution, Statement
+from kktlab.numbers import Array, Matrix, real_array
+
+INSET = 1e-12  # of a variable's size
+LEAST_SIZE = 1e-2  # of the largest variable's
+_LINPROG_STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
+_MARGINALS = {
+    "A_ub": ("ineqlin", -1),
+    "A_eq": ("eqlin", -1),
+    "lb": ("lower", 1),
+    "ub": ("upper", -1),
+}
+
+
+def from_linprog(result: Mapping[str, Any], call: Mapping[str, Any]) -> tuple[Statement, Solution]:
+    if np.any(call.get("integrality")):
+        raise UnsupportedError(
+            "integrality makes some variables integers, and the KKT conditions are for continuous "
+            "ones. Leave it out of both calls to check the relaxation."
+        )
+    c = real_array(call["c"], "c").squeeze()
+    bounds = call.get("bounds")
+    is_default = bounds is None or (
+        not isinstance(bounds, optimize.Bounds) and not np.size(_objects(bounds))
+    )
+    low, high = _limits((0, None) if is_default else bounds, c.size)
+    systems = {key: call.get(key) for key in ("A_ub", "b_ub", "A_eq", "b_eq")}
+    statement = matrices.statement(None, c, **systems, lb=low, ub=high)
+    status = _LINPROG_STATUSES.get(result.get("status", 0), "unknown")
+    if result.get("x") is None and status in ("optimal", "unknown"):
+        if "unbounded or infeasible" not in str(result.get("message")):
+            raise InputError(f"The result has no point to check: {result.get('message')}")
+        status = "infeasible_or_unbounded"
+    if status not in ("optimal", "unknown"):
+        return statement, Solution(status=status, solver="linprog")
+    marginals = {
+        name: (result.get(key, {}).get("marginals"), sign)
+        for name, (key, sign) in _MARGINALS.items()
+    }
+    dual = {name: sign * m for name, (m, sign) in marginals.items() if m is not None and np.size(m)}
+    return statement, Solution({"x": result["x"]}, dual, status, result.get("fun"), "linprog")
+
+
+def _objects(values: Any) -> Array:
+    return np.array(values, dtype=object)
+
+
+def _limits(bounds: Any, n: int) -> tuple[Array, Array]:
+    """From `Bounds`, one pair for all variables, or a pair for each. None is no limit."""
+    if isinstance(bounds, optimize.Bounds):
+        bounds = np.stack(np.broadcast_arrays(bounds.lb, bounds.ub), axis=-1)
+    try:
+        pairs = np.array(bounds if isinstance(bounds, np.ndarray) else list(bounds), dtype=float)
+        pairs = np.broadcast_to(pairs.ravel() if pairs.size == 2 else pairs, (n, 2))
+    except (TypeError, ValueError):
+        raise InputError(f"bounds must be a Bounds, or {n} pairs (lower, upper).") from None
+    low, high = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
+    return low, high
+
+
+@dataclass(frozen=True, eq=False)
+class _Constraint:
+    """`lower <= rows(x) <= upper`. A dict of type "ineq" has the rows `fun(x) >= 0`."""
+
+    name: str
+    rows: Differentiable | Matrix
+    lower: Array
+    upper: Array
+    kind: str  # "linear", "nonlinear", or a dict's own type
+
+    @property
+    def sign(self) -> int:
+        """Turns the multiplier of the rows into that of `g = -fun <= 0`."""
+        return -1 if self.kind == "ineq" else 1
+
+
+class Minimisation:
+    """One call of `minimize`, and its result."""
+
+    def __init__(self, result: Mapping[str, Any], call: Mapping[str, Any], convex: bool) -> None:
+        if result.get("x") is None:
+            raise InputError("The result has no x. Pass what minimize returned.")
+        self.result, self.convex = result, convex
+        self.x = real_array(result["x"], "result.x").ravel()
+        n = len(self.x)
+        self.has_bounds = call.get("bounds") is not None
+        low, high = _limits(call["bounds"] if self.has_bounds else (None, None), n)
+        for index in np.flatnonzero(low > high)[:1]:
+            raise InputError(f"The lower bound of x[{index}] is above its upper bound.")
+        start = self.x if call.get("x0") is None else matrices.real_vector(call["x0"], "x0", n)
+        sizes = np.maximum(np.abs(self.x), np.abs(start))
+        # An entry at or near zero says nothing of its units, so it borrows from the others.
+        sizes = np.minimum(np.maximum(sizes, LEAST_SIZE * sizes.max() or 1.0), high - low)
+        self.box = Box(low, high, np.where(sizes > 0, sizes, 1.0))
+        # Where the functions are first called. A bound that the point breaks may be a pole.
+        inset = INSET * sizes * ((self.x < low) | (self.x > high))
+        self.inside = np.clip(self.x, low + inset, high - inset)
+        args = call.get("args", ())
+        args = args if isinstance(args, tuple) else (args,)
+        if not (call.get("jac") is True or callable(call.get("jac"))):
+            raise UnsupportedError(
+                "Checking a result of minimize needs the gradient, since differences are too rough "
+                "to bound the optimum. Pass jac, a function or True; the call need not have had it."
+            )
+        self.objective = self._function("fun", call["fun"], call["jac"], args)
+        if self.objective.size != 1:
+            raise InputError(f"fun must return one number, but returns {self.objective.size}.")
+        given = call.get("constraints") or ()
+        single = isinstance(given, dict | optimize.LinearConstraint | optimize.NonlinearConstraint)
+        self.constraints = [
+            self._constraint(f"constraints[{number}]", each)
+            for number, each in enumerate([given] if single else given)
+        ]
+        # A curved equation is never met exactly, so a function that looks affine is held as such.
+        self.linearises = True
+        self._tangents: list[tuple[Differentiable, int]] = []
+        self.functions = [self.objective]
+        self.functions += [c.rows for c in self.constraints if c.kind != "linear"]
+
+    def _function(self, name: str, fun: Any, jac: Any, args: tuple[Any, ...]) -> Differentiable:
+        return Differentiable(name, fun, jac, args, self.box, self.inside)
+
+    def _constraint(self, name: str, given: Any) -> _Constraint:
+        if isinstance(given, optimize.LinearConstraint):
+            rows = matrices.real_matrix(given.A, f"A of {name}", len(self.x))
+            kind, size, limits = "linear", rows.shape[0], (given.lb, given.ub)
+        elif isinstance(given, optimize.NonlinearConstraint):
+            rows = self._function(name, given.fun, given.jac, ())
+            kind, size, limits = "nonlinear", rows.size, (given.lb, given.ub)
+        elif isinstance(given, dict) and str(given.get("type")).lower() in ("eq", "ineq"):
+            args = tuple(given.get("args", ()))
+            rows = self._function(name, given.get("fun"), given.get("jac"), args)
+            kind, size = given["type"].lower(), rows.size
+            limits = 0.0, 0.0 if kind == "eq" else np.inf
+        else:
+            raise InputError(
+                f"{name} must be a LinearConstraint, a NonlinearConstraint, or a dict whose type "
+                "is 'eq' or 'ineq'."
+            )
+        lower, upper = (
+            matrices.real_vector(limit, f"A limit of {name}", size, allow_infinite=True)
+            for limit in limits
+        )
+        return _Constraint(name, rows, lower, upper, kind)
+
+    def check_derivatives(self, x: Array) -> None:
+        with np.errstate(all="ignore"):
+            for function in self.functions:
+                function.check_derivative(np.clip(x, self.box.low, self.box.high))
+
+    def tangents_hold_at(self, x: Array) -> bool:
+        """Whether the functions that were taken to be affine agree with that at `x`."""
+        return not any(
+            function.departure(self.inside, x)[index] for function, index in self._tangents
+        )
+
+    # -------------------------------------------------------------- the problem
+
+    def build(self, builder: Builder) -> Form:
+        if builder.exact:
+            raise UnsupportedError("A Python function cannot be evaluated exactly.")
+        x = builder.variable("x", self.x.shape)
+        self._tangents = []
+        for each in self.constraints:
+            if each.kind == "linear":
+                rows = x.premultiply(each.rows)
+            else:
+                rows = self._values(builder, x, each.rows, each.lower, each.upper)
+            if each.kind == "ineq":
+                builder.inequality(each.name, -rows)
+            else:
+                builder.between(each.name, rows, each.lower, each.upper)
+        if self.has_bounds:
+            builder.between("bounds", x, self.box.low, self.box.high)
+        builder.notes += [
+            f"{function.name} has no jac, so its derivative comes from finite differences."
+            for function in self.functions
+            if not function.has_derivative
+        ]
+        builder.notes.append(
+            "The lower bound rests on convex=True, which kktlab cannot establish of a function."
+            if self.convex
+            else "A Python function is not known to be convex, so the best verdict is kkt_point. "
+            "Pass convex=True if the problem is."
+        )
+        objective = self._values(builder, x, self.objective, np.array([-np.inf]), np.zeros(1))
+        return builder.finish(objective)
+
+    def _values(
+        self, builder: Builder, x: Affine, function: Differentiable, lower: Array, upper: Array
+    ) -> Affine:
+        """In a convex problem a function under a limit is convex, one over a limit is concave, and
+        one between two is affine."""
+        floored, capped = lower > -np.inf, upper < np.inf
+        below, above = function.departures(self.inside)
+        for row in np.flatnonzero((below & capped) | (above & floored))[: self.convex]:
+            wanted = "concave" if not capped[row] else "affine" if floored[row] else "convex"
+            raise InputError(
+                f"convex=True needs {function.name} to be {wanted}, but it crosses its own "
+                "tangent. Leave convex out, or correct its jac."
+            )
+        is_affine = floored & capped & ~below & ~above & self.linearises
+        box = [tuple(part.tolist()) for part in (self.box.low, self.box.high, self.box.sizes)]
+        values, jacobian = function(self.inside)
+        rows = []
+        for index, sign in enumerate(np.where(capped, 1.0, -1.0).tolist()):
+            if not (floored[index] or capped[index]):
+                rows.append(Affine.constant(0.0))
+            elif is_affine[index] and np.isfinite(values[index] + jacobian[index]).all():
+                self._tangents.append((function, index))
+                rows.append(matrices.dot(jacobian[index], x - self.inside) + values[index])
+            else:
+                convex = self.convex and not (floored[index] and capped[index])
+                held = BlackBox(convex, box[0], box[1], function.component(index, sign), box[2])
+                rows.append(builder.apply(held, x, name=function.name) * sign)
+        return Affine.stack(rows)
+
+    # ---------------------------------------------------------------- the claim
+
+    def solution(self) -> Solution:
+        result = self.result
+        found = {}
+        if result.get("v") is not None:
+            names = [each.name for each in self.constraints] + ["bounds"] * self.has_bounds
+            self._expect(len(result["v"]), len(names))
+            found = dict(zip(names, map(np.asarray, result["v"]), strict=True))
+        elif result.get("multipliers") is not None:
+            found = self._from_slsqp(np.asarray(result["multipliers"]))
+        signs = {each.name: each.sign for each in self.constraints}
+        dual = {name: signs.get(name, 1) * v for name, v in found.items() if np.isfinite(v).all()}
+        status = "optimal" if result.get("success", True) else "unknown"
+        value = np.ravel(result.get("fun", np.nan))[0]
+        return Solution(
+            {"x": self.x}, dual, status, value if np.isfinite(value) else None, "minimize"
+        )
+
+    def _from_slsqp(self, multipliers: Array) -> dict[str, Array]:
+        """SLSQP lists all equations, and then the inequalities: those of each constraint with its
+        lower limits first, and those of a constraint that also has equations last of all."""
+        equations, plain, mixed = [], [], []
+        for each in self.constraints:
+            is_equation = each.lower == each.upper
+            equations.append((each, is_equation, -1))
+            (mixed if is_equation.any() else plain).extend(
+                (each, np.isfinite(limit) & ~is_equation, sign)
+                for limit, sign in ((each.lower, -1), (each.upper, 1))
+            )
+        listed = equations + plain + mixed
+        self._expect(len(multipliers), sum(int(rows.sum()) for _, rows, _ in listed))
+        found = {each.name: np.zeros(len(each.lower)) for each in self.constraints}
+        for each, rows, sign in listed:
+            own, multipliers = np.split(multipliers, [rows.sum()])
+            found[each.name][rows] += sign * own
+        return found
+
+    @staticmethod
+    def _expect(given: int, needed: int) -> None:
+        if given != needed:
+            raise InputError(
+                f"The result has multipliers for {given} constraints, and the arguments state "
+                f"{needed}. Pass the same constraints and bounds as in the call."
+            )

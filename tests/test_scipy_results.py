@@ -1,0 +1,222 @@
+"""`verify_scipy` on results of linprog and minimize."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import (
+    Bounds,
+    LinearConstraint,
+    NonlinearConstraint,
+    OptimizeResult,
+    linprog,
+    minimize,
+    root,
+    rosen,
+    rosen_der,
+)
+
+import kktlab
+from kktlab import verify_scipy
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # scipy's own advice
+TIGHT = {
+    "SLSQP": {"ftol": 1e-14},
+    "trust-constr": {"gtol": 1e-12, "xtol": 1e-14, "initial_barrier_parameter": 1e-8},
+}
+
+
+def checked(call, **options):
+    routine = linprog if "c" in call else minimize
+    return verify_scipy(routine(**call), **call, **options)
+
+
+def simplex_projection(method):
+    """The answer is (0.7, 0.3, 0), worth 1.18; the multipliers are 0.6, and 2.6 on the bound."""
+    target = np.array([1.0, 0.6, -1.0])
+    return {
+        "fun": lambda x: np.sum((x - target) ** 2),
+        "jac": lambda x: 2 * (x - target),
+        "x0": np.full(3, 1 / 3),
+        "method": method,
+        "bounds": Bounds(np.zeros(3), np.inf),
+        "constraints": [LinearConstraint(np.ones((1, 3)), 1, 1)],
+        "options": TIGHT[method],
+    }
+
+
+def test_marginals_become_textbook_multipliers():
+    cert = checked({"c": [-3, -2], "A_ub": [[1, 1]], "b_ub": [4], "bounds": [(0, 3), (0, None)]})
+    assert cert and cert.multipliers_ok and cert.objective == -11
+    assert cert.solution.dual["A_ub"] == pytest.approx([2])
+    assert cert.solution.dual["ub"] == pytest.approx([1, 0])
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None), [(0, np.inf)], [[0, None]] * 2, []])
+def test_default_bounds_and_sparse_equations(bounds):
+    call = {"c": [1, 2], "A_eq": sparse.csr_array([[1.0, 1.0]]), "b_eq": [1], "bounds": bounds}
+    cert = checked(call, prove=True)
+    assert cert and cert.proved
+    assert cert.solution.dual["A_eq"] == pytest.approx([-1])
+    assert cert.solution.dual["lb"] == pytest.approx([0, 1])
+
+
+def test_a_coefficient_that_highs_drops():
+    call = {"c": [-1, -1], "A_ub": [[5e-10, 1]], "b_ub": [1], "bounds": [(0, 1e10), (0, 1)]}
+    cert = verify_scipy(OptimizeResult(x=np.array([1e10, 1]), status=0, fun=-1e10 - 1), **call)
+    assert cert.verdict == "violates_constraints"
+    assert cert.upper == pytest.approx(-2e9)
+    assert checked(call).verdict == "violates_constraints"
+
+
+def test_statuses_of_linprog():
+    infeasible = checked({"c": [1], "A_ub": [[1]], "b_ub": [-1]})
+    unbounded = checked({"c": [-1, 0], "A_ub": [[1, -1]], "b_ub": [1]})
+    assert (infeasible.verdict, unbounded.verdict) == ("infeasible", "unbounded")
+    assert infeasible.ok and unbounded.ok
+    assert verify_scipy(OptimizeResult(x=None, status=2), c=[1]).verdict == "wrong_status"
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize("method", TIGHT)
+def test_projection_on_the_simplex(method, convex):
+    cert = checked(simplex_projection(method), convex=convex)
+    assert cert.verdict == ("optimal" if convex else "kkt_point")
+    assert cert.multipliers_ok and cert.ok is convex
+    assert cert.objective == pytest.approx(1.18)
+    assert cert.solution.dual["constraints[0]"] == pytest.approx(0.6, abs=1e-5)
+    assert cert.solution.dual["bounds"] == pytest.approx([0, 0, -2.6], abs=1e-5)
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize(
+    "budget", [LinearConstraint(np.ones((1, 8)), 1, 1), {"type": "eq", "fun": lambda w: sum(w) - 1}]
+)
+def test_slsqp_stops_at_its_start_on_daily_variances(budget, convex):
+    v = (1e-2 * np.random.default_rng(0).uniform(0.5, 3, 8)) ** 2
+    call = {
+        "fun": lambda w: v @ w**2,
+        "jac": lambda w: 2 * v * w,
+        "x0": np.full(8, 1 / 8),
+        "method": "SLSQP",
+        "bounds": Bounds(np.zeros(8), np.ones(8)),
+        "constraints": budget,
+    }
+    cert = checked(call, convex=convex)
+    assert cert.verdict == "suboptimal"
+    assert 1 / np.sum(1 / v) * (1 - 1e-9) <= cert.better.value < cert.objective / 2
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize("method", TIGHT)
+def test_every_kind_of_constraint_keeps_its_own_multiplier(method, convex):
+    # |x - t|^2 / 2 with each entry held on its own: the multiplier is (t - x) over the slope.
+    target, rows = np.array([5.0, -7, 3, 9, -4, 8]), np.eye(6)
+    call = {
+        "fun": lambda x, t: ((x - t) @ (x - t) / 2, x - t),
+        "jac": True,
+        "args": target,
+        "x0": np.full(6, 0.5),
+        "method": method,
+        "options": TIGHT[method],
+        "constraints": [
+            LinearConstraint(rows[:3], [-1, -2, 1], [1, 2, 1]),
+            {"type": "ineq", "fun": lambda x, r: r - x[3] ** 2, "args": (4,)},
+            {"type": "eq", "fun": lambda x: 2 * x[4], "jac": lambda x: 2 * rows[4]},
+            NonlinearConstraint(lambda x: x[5] ** 2, -np.inf, 1, lambda x: 2 * x * rows[5]),
+        ],
+    }
+    cert = checked(call, convex=convex)
+    assert cert.verdict == ("optimal" if convex else "kkt_point") and cert.multipliers_ok
+    found = np.hstack(list(cert.solution.dual.values()))
+    assert found == pytest.approx([4, -5, 2, 7 / 4, -2, 7 / 2], rel=1e-4)
+
+
+def test_rosenbrock_is_only_a_kkt_point():
+    call = {"fun": rosen, "jac": rosen_der, "x0": [-1.2, 1.0], "method": "BFGS", "tol": 1e-10}
+    assert checked(call).verdict == "kkt_point"
+    assert checked(call | {"options": {"maxiter": 10}}).verdict == "suboptimal"
+
+
+def test_a_false_claim_of_convexity_is_refused_where_it_shows():
+    call = {"fun": lambda x: np.sum(x**3 - 3 * x), "jac": lambda x: 3 * x**2 - 3, "x0": [2.0]}
+    with pytest.raises(kktlab.InputError, match="crosses its own tangent"):
+        checked(call, convex=True)
+
+
+@pytest.mark.parametrize("n", [5, 250])
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_logistic_regression_in_any_units(scale, n):
+    A = np.random.default_rng(1).normal(size=(40, n))
+
+    def loss(x):
+        value = np.logaddexp(0, A @ x).sum() + x @ x
+        return scale * value, scale * (A.T @ (1 / (1 + np.exp(-A @ x))) + 2 * x)
+
+    call = {"fun": loss, "jac": True, "x0": np.zeros(n), "method": "L-BFGS-B"}
+    assert checked(call | {"tol": 1e-19}, convex=True)
+    assert checked(call | {"options": {"maxiter": 1}}, convex=True).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize(
+    "wrong", [lambda x: 2 * (x - 1.01), lambda x: 0 * x, lambda x: 2 * x - [2, 2, 2.001]]
+)
+def test_a_wrong_gradient_cannot_pass(wrong, convex):
+    result = OptimizeResult(x=root(wrong, np.zeros(3)).x, success=True)
+    with pytest.raises(kktlab.InputError, match="jac of fun does not match"):
+        verify_scipy(result, fun=lambda x: np.sum((x - 1) ** 2), jac=wrong, convex=convex)
+
+
+def test_an_equation_that_only_looks_affine_refutes_nothing():
+    # Beyond x0 = 50 the equation bends; the tangent's optimum, near (1000, 1000), breaks it.
+    bent = {"type": "eq", "fun": lambda x: x[0] - x[1] + max(x[0] - 50, 0) ** 2}
+    call = {"fun": lambda x: np.sum((x - 1e3) ** 2), "jac": lambda x: 2 * (x - 1e3)}
+    cert = verify_scipy(OptimizeResult(x=np.ones(2)), **call, constraints=bent)
+    assert not cert.ok
+    assert cert.better is None or abs(bent["fun"](cert.better.primal["x"])) < 1e-6
+
+
+def test_a_function_is_called_only_inside_its_bounds_and_may_raise():
+    def entropy(p):
+        assert (p >= 0).all()
+        return sum(q * math.log(q) for q in p)
+
+    call = {
+        "fun": entropy,
+        "jac": lambda p: 1 + np.log(p),
+        "bounds": [(0, None)] * 3,
+        "constraints": LinearConstraint(np.ones(3), 1, 1),
+        "convex": True,
+    }
+    assert verify_scipy(OptimizeResult(x=np.full(3, 1 / 3)), **call)
+    assert verify_scipy(OptimizeResult(x=np.array([0.5, 0.3, 0.2])), **call).verdict == "suboptimal"
+    outside = verify_scipy(OptimizeResult(x=np.array([0.6, 0.5, -0.1])), **call)
+    assert outside.verdict == "violates_constraints"
+
+
+def test_the_tol_of_minimize_does_not_loosen_the_verdict():
+    result = OptimizeResult(x=np.array([0.01]), success=True)
+    call = {"fun": lambda x: 1 + x @ x, "jac": lambda x: 2 * x, "tol": 0.1, "convex": True}
+    assert verify_scipy(result, **call).verdict == "suboptimal"
+    assert verify_scipy(result, **call, rtol=1e-3).verdict == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ({"c": [1, 1], "integrality": [1, 0]}, "integers"),
+        ({"c": [1, 1], "A_up": [[1, 1]]}, "no argument A_up"),
+        ({"c": [1, 1], "bounds": [(0, 1)] * 3}, "2 pairs"),
+        ({"fun": rosen}, "needs the gradient"),
+        ({"fun": rosen, "jac": "2-point"}, "needs the gradient"),
+        ({"fun": rosen, "jac": True}, r"\(value, gradient\)"),
+        ({"fun": rosen, "jac": lambda x: [1.0]}, "has shape"),
+        ({"fun": rosen, "jac": rosen_der, "constraints": [3]}, r"constraints\[0\]"),
+        ({}, "by name"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(kktlab.KKTError, match=message):
+        verify_scipy(OptimizeResult(x=np.ones(2)), **call)
