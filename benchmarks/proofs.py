@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("datasets", type=Path)
     parser.add_argument("names", nargs="*", default=SETS)
     parser.add_argument("--seconds", type=float, default=60.0)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     with (options.datasets / "reference.csv").open() as stream:
         rows = [r for r in csv.DictReader(stream) if {r["set"], r["name"]} & set(options.names)]
     counts: Counter[tuple[str, str]] = Counter()

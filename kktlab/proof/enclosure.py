@@ -95,11 +95,19 @@ class Enclosure(NDArrayOperatorsMixin):
         return _UFUNCS[ufunc](*map(Enclosure.of, inputs))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.sort:
+            return self.each_end(lambda end: np.sort(end, **kwargs))
+        if function is np.where and not np.any(args[0]) and np.shape(args[0]) == _shape(args[2]):
+            return args[2]
         if function is np.where:
             return _monotone(lambda a, b: np.where(args[0], a, b), args[1:])
         if function is np.column_stack:
             return _monotone(lambda *columns: np.column_stack(columns), args[0])
         return NotImplemented
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return values.shape if isinstance(values, Enclosure) else np.shape(values)
 
 
 def _monotone(increasing: Callable[..., Any], operands: Sequence[Any]) -> Enclosure:
@@ -199,6 +207,7 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.less: _less,
     np.greater: lambda a, b: _less(b, a),
     np.equal: lambda a, b: (a.low == b.high) & (a.high == b.low),
+    np.isnan: lambda a: np.zeros(a.shape, dtype=bool),
     np.exp: lambda a: _at_corners(lambda x: _ball_ends(arb(x).exp()), a),
     np.log: lambda a: _at_corners(lambda x: _ball_ends(arb(x).log()), a),
     np.log1p: lambda a: _at_corners(lambda x: _ball_ends(arb(x).log1p()), a),

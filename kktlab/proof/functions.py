@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from kktlab import functions
-from kktlab.functions import Function, Max, NegGeoMean, Norm, Power, Quadratic
+from kktlab.functions import Function, Max, NegGeoMean, Norm, Power, Quadratic, SumLargest
 from kktlab.functions.spectral import Spectral
 from kktlab.numbers import EPS, Array, rational
 from kktlab.proof import spectra
@@ -35,6 +35,7 @@ BY_FORMULA = (
     functions.QuadOverLin,
     functions.RelativeEntropy,
     functions.Square,
+    functions.SquaredHinge,
 )
 SHORT = 2**20  # an exponent that is a multiple of 1 / SHORT is taken to be meant exactly
 
@@ -50,6 +51,8 @@ class Rigorous(Protocol):
 def rigorous(function: Function, name: str) -> Rigorous:
     if type(function) in BY_FORMULA:
         return _Formula(function)
+    if type(function) is SumLargest:
+        return _SumLargest(function)
     if type(function) is Quadratic:
         return ExactQuadratic(function)
     if isinstance(function, Spectral) and type(function.inner) in BY_FORMULA:
@@ -93,6 +96,14 @@ class _Formula:
     def minorant(self, dual: Array) -> tuple[Array, Array]:
         slope = _point(self.function.clip(Enclosure(dual)), "a slope is not strictly admissible")
         return slope, Enclosure.of(self.function.conjugate(Enclosure(slope))).high
+
+
+class _SumLargest(_Formula):
+    def minorant(self, dual: Array) -> tuple[Array, Array]:
+        in_box = ((dual >= ZERO) & (dual <= ONE)).all()
+        if not (in_box and (dual.sum(axis=1) == rational(self.function.k)).all()):
+            raise NotProved("a slope is not admissible")
+        return dual, zeros(len(dual))
 
 
 class ExactQuadratic:

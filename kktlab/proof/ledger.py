@@ -20,7 +20,7 @@ from kktlab.proof.rationals import NotProved, approximate, round_down, round_up,
 
 
 class ExactLedger:
-    """The only way in for exact evidence. Each offer says whether it holds, and `obstacles` why not."""
+    """The only way in for exact evidence. `obstacles` says why an offer did not hold."""
 
     def __init__(self, problem: ExactProblem) -> None:
         self.problem, self.proof = problem, Proof(problem.form)

@@ -1,4 +1,4 @@
-"""The search for exact evidence. Like `evidence` it is not trusted: `proof` checks what it finds."""
+"""The untrusted search for exact evidence. `proof` checks what it finds."""
 
 from kktlab.proving.plan import prove
 

@@ -18,7 +18,7 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import StepFailed
 from kktlab.evidence.duals import DualRepair
-from kktlab.functions import Function, LambdaMax, LogSumExp, Max
+from kktlab.functions import Function, LambdaMax, LogSumExp, Max, SumLargest
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual, Form
 from kktlab.numbers import TINY, Array, rational
@@ -34,10 +34,18 @@ from kktlab.solvers import has_conic_form, solve_accurately
 
 MARGINS = (1e-12, 1e-10, 1e-8)  # how far towards a central dual point, tried in turn
 RELUCTANCE = 1e-4  # the unit of a force that has only a margin to move in, against the others'
+_SIGNS = (ZERO, np.inf), (-np.inf, ZERO)
 
 
 def has_curved_limits(function: Function) -> bool:
-    return not (function.separable or function.by_tangent or isinstance(function, Max | LogSumExp))
+    is_flat = function.separable or function.polyhedral or isinstance(function, LogSumExp)
+    return not (is_flat or function.by_tangent)
+
+
+def _slope_range(function: Function) -> tuple[float, float]:
+    if function.separable:
+        return tuple(function.clip(np.array([[-np.inf, np.inf]]))[0])
+    return (0.0, 1.0) if isinstance(function, SumLargest) else (-np.inf, np.inf)
 
 
 def require_convexity(problem: ExactProblem) -> None:
@@ -90,25 +98,24 @@ class DualSpace:
         positive = Box(zeros(count), np.full(count, np.inf, dtype=object))
         box = Box.free(count * d)
         self._bounds += [Box(fixed, fixed) if is_fixed else positive, box]
-        if function.separable:
-            ends = function.clip(np.array([[-np.inf, np.inf]]))[0]
-            for end, side, limits in zip(
-                ends, (box.lower, box.upper), ((ZERO, np.inf), (-np.inf, ZERO)), strict=True
-            ):
-                if abs(end) <= TINY:
-                    side[:] = ZERO
-                elif np.isfinite(end) and is_fixed:
-                    side[:] = np.repeat(fixed * rational(end), d)
-                elif np.isfinite(end):
-                    rows = self._add_rows(count * d, *limits)
-                    self._add_entries(rows, forces, ONE)
-                    self._add_entries(rows, np.repeat(weights, d), -rational(end))
-        elif isinstance(function, Max | LogSumExp | LambdaMax):
+        for end, side, limits in zip(
+            _slope_range(function), (box.lower, box.upper), _SIGNS, strict=True
+        ):
+            if abs(end) <= TINY:
+                side[:] = ZERO
+            elif np.isfinite(end) and is_fixed:
+                side[:] = np.repeat(fixed * rational(end), d)
+            elif np.isfinite(end):
+                rows = self._add_rows(count * d, *limits)
+                self._add_entries(rows, forces, ONE)
+                self._add_entries(rows, np.repeat(weights, d), -rational(end))
+        if isinstance(function, Max | LogSumExp | LambdaMax | SumLargest):
             summed = forces[:, :: math.isqrt(d) + 1] if isinstance(function, LambdaMax) else forces
             box.lower[summed - forces[0, 0]] = ZERO
             rows = self._add_rows(count, ZERO, ZERO)
             self._add_entries(np.repeat(rows, summed.shape[1]), summed, ONE)
-            self._add_entries(rows, weights, -ONE)
+            total = function.k if isinstance(function, SumLargest) else 1.0
+            self._add_entries(rows, weights, -rational(total))
 
     def _carrier(self, number: int) -> ExactMap:
         """The map whose transpose takes a term's unknowns to its part of the gradient."""

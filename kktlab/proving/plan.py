@@ -4,34 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify import Assessment, Finding, Ledger, assess
+from kktlab.certify import Assessment, Finding, Ledger, Verdict, assess
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence.context import OutOfTime
-from kktlab.model import Dual, Form
+from kktlab.model import Dual, Form, Solution
 from kktlab.numbers import Array
+from kktlab.problem import Problem
 from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
 from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
-from kktlab.proving import answers, duals, linear, points
+from kktlab.proving import answers, closed_forms, duals, interior, linear, points
 from kktlab.proving.context import Context
 from kktlab.proving.simplex import NoOptimum
 from kktlab.solvers import has_conic_form, solve_accurately
 
 SMALL = 150  # entries of z, rows and arguments in all, up to which the exact optimum is sought
+COARSEST, FINEST = 1.0, 1e-4  # the gaps of the interior points that are tried, in tolerances
 
 
 def prove(
-    assemble: Callable[[], Form],
+    problem: Problem,
+    claimed: Solution,
     ledger: Ledger,
     deadline: float,
     findings: Sequence[Finding],
-    title: str,
 ) -> Assessment:
     """The certificate for a ledger whose floating-point search is over, proved if it can be."""
+    title = problem.statement.title
     try:
-        exact = ExactLedger(ExactProblem(assemble()))
+        exact = ExactLedger(ExactProblem(problem.assemble(exact=True)))
         plan = Plan(ledger, exact, deadline)
     except (NotProved, UnsupportedError, OverflowError) as error:
         return assess(ledger, [*findings, not_proved(str(error).rstrip("."))], title)
@@ -39,7 +43,10 @@ def prove(
         plan.run()
     except OutOfTime:
         exact.obstacles = {"time": "the time limit was reached"}
-    return assess_exactly(ledger, exact, findings, title)
+    found = assess_exactly(ledger, exact, findings, title)
+    if found.proved and not found.exact and found.verdict is Verdict.OPTIMAL and ledger.form.convex:
+        return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
+    return found
 
 
 def _outline(form: Form) -> object:
@@ -82,6 +89,8 @@ class Plan:
         point, dual = next(iter(evidence.points), None), next(iter(evidence.duals), None)
         if self.is_small and not self.exact.is_conclusive:
             self.seek_exact_optimum(point, dual)
+        if interior.applies(form) and not (evidence.farkas or evidence.direction is not None):
+            self.follow_central_path()
         self.settle_both(point, dual)
         if evidence.direction is not None and not self.is_done():
             self.settle_direction(evidence.direction)
@@ -120,17 +129,32 @@ class Plan:
                         answers.active_set(context, exact, answer.point, answer.dual)
         self.exact.take(exact.proof)
 
-    def is_tight(self) -> bool:
-        proved = ProvedLedger(self.ledger, self.exact)
-        return self.exact.is_exact or proved.accepts(proved.upper - proved.lower, proved.lower)
+    def follow_central_path(self) -> None:
+        """Tries the iterates once their gap is small: later ones are tighter but less inside."""
+        context, exact = self.context, self.exact
+        with self.attempt("dual"):
+            space = duals.DualSpace(context, objective=True)
+            for gap, point, dual in interior.InteriorPoints(self.form).iterates(context.time_left):
+                allowed = self.ledger.relative_allowance(float(self.form.objective(point)[0]))
+                if not self.is_open() or gap < FINEST * allowed:
+                    return
+                if gap < COARSEST * allowed:
+                    with self.attempt("point"):
+                        exact.offer_point(points.exact_point(context, point))
+                    with self.attempt("dual"):
+                        exact.offer_dual(space.exact_dual(dual))
+
+    def is_open(self) -> bool:
+        """Whether better bounds could still tell the user something."""
+        exact, proved = self.exact, ProvedLedger(self.ledger, self.exact)
+        if exact.proof.farkas is not None or exact.is_exact:
+            return False
+        return not (self.is_done() and proved.accepts(proved.upper - proved.lower, proved.lower))
 
     def settle_both(self, point: Array | None, dual: Dual | None) -> None:
-        def is_open() -> bool:
-            return not (self.exact.proof.farkas or (self.exact.is_conclusive and self.is_tight()))
-
-        if point is not None and is_open():
+        if point is not None and self.is_open():
             self.settle_point(self.context, point, dual, "point", self.exact.offer_point)
-        if dual is not None and is_open():
+        if dual is not None and self.is_open():
             self.settle_dual(dual, objective=True)
 
     def settle_point(

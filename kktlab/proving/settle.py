@@ -14,7 +14,8 @@ from kktlab.proving.polyhedron import Box, Polyhedron
 from kktlab.proving.simplex import NoOptimum, Program
 
 SLIGHT = 1e-9  # a move by this share of its unit is taken without weighing the alternatives
-SAMPLE = 3  # of a dense block's many columns, this many for each row are tried first
+SAMPLE, SPARE = 2, 12  # so many columns for each broken row, and so many more, are tried first...
+FEW = 10  # ...if there are this many times as many in all
 MAX_ENTRIES = 3_000_000  # of dense blocks, as rationals one by one
 
 
@@ -30,9 +31,9 @@ def settle(
     if not nonzero(lack).any():
         return x
     failure = NotProved("the problem is too large to correct in rationals")
-    for movable in _choices(polyhedron.matrix, units):
+    for movable in _choices(polyhedron, x, units, nonzero(lack)):
         try:
-            return _least_change(polyhedron, x, activity, units, movable, time_left)
+            return _least_change(polyhedron, x, activity, nonzero(lack), units, movable, time_left)
         except NoOptimum as error:
             failure = error
     raise failure
@@ -41,10 +42,7 @@ def settle(
 def _absorb(polyhedron: Polyhedron, x: Array, activity: Array, lack: Array, units: Array) -> None:
     """Mends, in place, each row that has a variable to itself with room to spare."""
     matrix = polyhedron.matrix
-    counts = np.bincount(matrix.cols, minlength=len(x))
-    for block in matrix.dense:
-        counts[block.cols] += 2
-    kept = (counts[matrix.cols] == 1) & nonzero(lack)[matrix.rows] & nonzero(matrix.vals)
+    kept = _is_alone(matrix) & nonzero(lack)[matrix.rows] & nonzero(matrix.vals)
     rows, cols = matrix.rows[kept], matrix.cols[kept]
     moves = lack[rows] / matrix.vals[kept]
     moved, harm = x[cols] + moves, np.abs(approximate(moves)) / units[cols]
@@ -56,28 +54,46 @@ def _absorb(polyhedron: Polyhedron, x: Array, activity: Array, lack: Array, unit
     lack[mended] = zeros(len(mended))
 
 
-def _choices(matrix: ExactMap, units: Array) -> Iterator[Array]:
-    """Which variables may move: first few of those in dense blocks, and then all."""
-    movable = units > 0
-    few = movable.copy()
-    for block in matrix.dense:
-        few[block.cols] = False
-    for block in matrix.dense:
-        wanted = SAMPLE * len(block.rows)
-        if len(block.cols) > wanted:
-            shuffled = np.random.default_rng(0).uniform(0.5, 1, len(block.cols))
-            few[block.cols[np.argsort(-units[block.cols] * shuffled)[:wanted]]] = True
-    few &= movable
-    if (few != movable).any():
-        yield few
+def _choices(polyhedron: Polyhedron, x: Array, units: Array, broken: Array) -> Iterator[Array]:
+    """Which variables may move: a few in each broken row, if that is far fewer, and then all."""
+    matrix, bounds, movable = polyhedron.matrix, polyhedron.bounds, units > 0
+    if FEW * (SAMPLE * broken.sum() + SPARE) < movable.sum():
+        at = approximate(x)
+        room = np.minimum(at - approximate(bounds.lower), approximate(bounds.upper) - at)
+        shuffled = np.random.default_rng(0).uniform(0.5, 1, len(x))
+        rank = -np.minimum(units, room / SLIGHT) * shuffled
+        few = np.zeros(len(x), dtype=bool)
+        rows, cols = matrix.rows[broken[matrix.rows]], matrix.cols[broken[matrix.rows]]
+        order = np.lexsort((rank[cols], rows))
+        place = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+        few[cols[order][place < SPARE]] = True
+        for block in matrix.dense:
+            count = broken[block.rows].sum()
+            few[block.cols[np.argsort(rank[block.cols])[: count and SAMPLE * count + SPARE]]] = True
+        # The rows that these disturb may have variables of their own to make up for it.
+        touched = np.zeros(len(broken), dtype=bool)
+        touched[matrix.rows[few[matrix.cols]]] = True
+        for block in matrix.dense:
+            touched[block.rows] |= few[block.cols].any()
+        few[matrix.cols[_is_alone(matrix) & touched[matrix.rows]]] = True
+        yield few & movable
     if sum(block.floats.size for block in matrix.dense) <= MAX_ENTRIES:
         yield movable
+
+
+def _is_alone(matrix: ExactMap) -> Array:
+    """Which loose entries are the only ones of their columns."""
+    counts = np.bincount(matrix.cols, minlength=matrix.shape[1])
+    for block in matrix.dense:
+        counts[block.cols] += 2
+    return np.asarray(counts[matrix.cols] == 1)
 
 
 def _least_change(
     polyhedron: Polyhedron,
     x: Array,
     activity: Array,
+    broken: Array,
     units: Array,
     movable: Array,
     time_left: Callable[[], float],
@@ -85,13 +101,15 @@ def _least_change(
     """The change is a rise less a fall, so that at a vertex most entries do not change at all."""
     rows, cols, vals = merged(polyhedron.matrix.entries(movable))
     used, cols = np.unique(cols, return_inverse=True)
+    involved = np.union1d(rows, np.flatnonzero(broken))
+    rows = np.searchsorted(involved, rows)
     if not len(used):
         raise NoOptimum("no variable can move")
     n, room = len(used), polyhedron.bounds[used].minus(x[used])
     entries = joined([(rows, cols, vals), (rows, cols + n, -vals)])
     bounds = Box(zeros(2 * n), np.concatenate([room.upper, -room.lower]))
-    matrix = ExactMap((len(activity), 2 * n), *entries)
-    changes = Polyhedron(matrix, polyhedron.limits.minus(activity), bounds)
+    matrix = ExactMap((len(involved), 2 * n), *entries)
+    changes = Polyhedron(matrix, polyhedron.limits[involved].minus(activity[involved]), bounds)
     program = Program(changes, rational(np.tile(1 / units[used], 2)), time_left)
     for vertex in program.vertices(optimal=False, magnified=True):
         if vertex.point is not None:

@@ -14,9 +14,12 @@ from kktlab.functions import (
     LogSumExp,
     Max,
     NegGeoMean,
+    NegPowerSum,
     Norm,
     QuadOverLin,
     RelativeEntropy,
+    SquaredHinge,
+    SumLargest,
 )
 from kktlab.functions.scalar import Scalar
 from kktlab.model import Form
@@ -54,9 +57,11 @@ def _directions(function: Function, low: Array, high: Array) -> tuple[Array, Arr
     match function:
         case Hinge():
             return (low >= 0) | (function.left == 0), (high <= 0) | (function.right == 0)
+        case SquaredHinge():
+            return ~never, high <= 0
         case Scalar():
             return function.project(low) >= function.minimiser(), high <= function.minimiser()
-        case Max() | LogSumExp():
+        case Max() | LogSumExp() | SumLargest():
             return ~never, never
         case Norm():
             return low >= 0, high <= 0
@@ -64,6 +69,6 @@ def _directions(function: Function, low: Array, high: Array) -> tuple[Array, Arr
             return (low >= 0) & ~is_last, (high <= 0) | is_last
         case RelativeEntropy():
             return never, is_last
-        case NegGeoMean():
+        case NegGeoMean() | NegPowerSum():
             return never, ~never
     return never, never

@@ -10,9 +10,10 @@ import numpy as np
 
 from kktlab.affine import Affine, Block
 from kktlab.functions import LambdaMax
+from kktlab.kernels import KINDS, KernelMatrix
 from kktlab.model import Constraint, Form, Layout, Term, Variable
 from kktlab.model.form import ConeLinks, Source
-from kktlab.numbers import Array
+from kktlab.numbers import Array, Matrix
 from kktlab.storage.functions import read_function
 from kktlab.storage.values import MAX_COUNT, Node, require
 
@@ -23,7 +24,7 @@ _CONES = ("soc", "rotated", "exp", "power", "psd")
 class FormReader:
     def __init__(self, node: Node, *, exact: bool) -> None:
         self.node, self.exact, self.width = node, exact, node["width"].count()
-        self.matrices = [item.matrix() for item in node["matrices"].items()]
+        self.matrices = [_matrix(item) for item in node["matrices"].items()]
 
     def form(self) -> Form:
         node = self.node
@@ -94,6 +95,15 @@ class FormReader:
             start += size
         require(start == height, "the constraints do not add up to the rows")
         return tuple(found)
+
+
+def _matrix(node: Node) -> Matrix:
+    if node["storage"].of(str) != "kernel":
+        return node.matrix()
+    gamma, coef0 = node["gamma"].number(), node["coef0"].number()
+    node.require(0 <= gamma < np.inf and np.isfinite(coef0), "has a parameter out of range")
+    samples, kind = node["samples"].matrix(), node["kind"].word(KINDS)
+    return KernelMatrix(samples, kind, gamma, node["degree"].count(), coef0)
 
 
 def _variable(node: Node) -> Variable:

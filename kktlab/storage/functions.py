@@ -11,7 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import UnsupportedError
-from kktlab.functions import FUNCTIONS, Function, Quadratic, is_semidefinite
+from kktlab.functions import FUNCTIONS, Function, Quadratic, Smooth, is_semidefinite
+from kktlab.functions.tape import UNARY
+from kktlab.kernels import KernelMatrix
 from kktlab.numbers import EPS, Matrix
 from kktlab.storage.values import Node, pack
 
@@ -35,6 +37,7 @@ VALID: dict[str, Callable[[Any, int], bool]] = {
     "Hinge": lambda f, d: f.left <= 0 <= f.right,
     "Huber": lambda f, d: f.threshold >= 0,
     "LambdaMax": _is_square,
+    "LambdaSumLargest": lambda f, d: _is_square(f, d) and 0 < f.k < math.isqrt(d),
     "LogSumExp": _any,
     "Logistic": _any,
     "Max": _any,
@@ -42,13 +45,20 @@ VALID: dict[str, Callable[[Any, int], bool]] = {
     "NegGeoMean": _has_weights,
     "NegLog": _any,
     "NegLogDet": _is_square,
+    "NegMatrixEntropy": _is_square,
+    "NegPowerSum": lambda f, d: 0 != f.p < 1,
     "Norm": lambda f, d: f.p > 1,
     "Power": lambda f, d: f.p > 1 if f.even else f.p not in (0, 1),
     "QuadOverLin": _any,
     "Quadratic": _any,
     "RelativeEntropy": lambda f, d: d == 2,
+    "Smooth": _any,
     "Square": _any,
+    "SquaredHinge": _any,
+    "SumLargest": lambda f, d: 0 < f.k < d,
+    "TraceInverse": _is_square,
     "TraceNorm": _is_square,
+    "XExp": _any,
 }
 
 
@@ -78,6 +88,12 @@ def write_function(
             f"The certificate cannot be saved: {where} is given by code ({name}), and a "
             "certificate file holds only data. State it with cvxpy's atoms instead."
         )
+    if isinstance(function, Smooth):
+        steps = [
+            {"operation": name, "operands": list(map(int, operands)), "number": repr(float(number))}
+            for name, operands, number in function.tape
+        ]
+        return {"name": "Smooth", "steps": steps}
     if not isinstance(function, Quadratic):
         return {"name": name} | {
             field.name: _PARAMETERS[str(field.type)][0](getattr(function, field.name))
@@ -95,15 +111,34 @@ def read_function(node: Node, d: int, matrices: Sequence[Matrix], *, exact: bool
     name = node["name"].word(VALID)
     if name == "Quadratic":
         return _exact_quadratic(node, d) if exact else _quadratic(node, d, matrices)
+    if name == "Smooth":
+        return _smooth(node["steps"], d)
     kind = FUNCTIONS[name]
     function = kind(**{f.name: _PARAMETERS[str(f.type)][1](node[f.name]) for f in fields(kind)})
     node.require(VALID[name](function, d), f"is no valid {name} of {d} arguments")
     return function
 
 
+def _smooth(node: Node, d: int) -> Smooth:
+    """Its convexity was shown by sympy, which a recheck does without."""
+    arity = {"argument": 0, "constant": 0, "add": 2, "multiply": 2, "power": 1}
+    arity |= dict.fromkeys(UNARY, 1)
+    tape = []
+    for index, step in enumerate(node.items()):
+        operation, number = step["operation"].word(arity), _finite(step["number"])
+        operands = tuple(item.count(index - 1) for item in step["operands"].items())
+        step.require(len(operands) == arity[operation], "has the wrong number of operands")
+        step.require(operation != "argument" or number in range(d), "reads no argument")
+        tape.append((operation, operands, number))
+    node.require(tape, "is empty")
+    return Smooth(False, (-math.inf,) * d, (math.inf,) * d, tuple(tape))
+
+
 def _quadratic(node: Node, d: int, matrices: Sequence[Matrix]) -> Quadratic:
     P = matrices[node["matrix"].count(len(matrices) - 1)]
     node.require(P.shape == (d, d), "has a matrix of the wrong size")
+    if isinstance(P, KernelMatrix):
+        return Quadratic(P, P.semidefinite)
     node.require(not (P != P.T).sum(), "has a matrix that is not symmetric")
     return Quadratic(P, is_semidefinite(P))
 

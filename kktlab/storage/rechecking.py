@@ -23,8 +23,8 @@ from kktlab.storage.values import Damaged, Node
 
 _UNVOUCHED = Finding(
     "convexity_unconfirmed",
-    "The file's direction of endless descent counts only if the problem is convex, and the file "
-    "alone does not show that.",
+    "The file says that the problem is convex, but the file alone does not show it, so the "
+    "evidence that needs convexity was left out.",
     "Pass the original problem as well.",
 )
 
@@ -61,7 +61,8 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     ledger = Ledger(form, _claim(content["claim"], form), tol, atol)
     evidence, findings = _evidence(content["evidence"], ledger), []
     has_direction = evidence.direction is not None or (proof and proof.direction is not None)
-    if has_direction and not (vouched or is_monotone(form)):
+    is_doubted = content["problem"]["convex"].of(bool) and not form.convex
+    if not vouched and (is_doubted or (has_direction and not is_monotone(form))):
         evidence = replace(evidence, direction=None)
         proof = proof and replace(proof, direction=None)
         findings.append(_UNVOUCHED)

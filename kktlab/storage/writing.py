@@ -10,6 +10,7 @@ from scipy import sparse
 from kktlab.affine import Affine
 from kktlab.certify import Assessment, Evidence
 from kktlab.errors import UnsupportedError
+from kktlab.kernels import KernelMatrix
 from kktlab.model import Claim, Constraint, Dual, Form, Layout
 from kktlab.numbers import Matrix
 from kktlab.storage import container
@@ -114,6 +115,15 @@ class FormWriter:
 def write_matrix(matrix: Matrix) -> Json:
     if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
         return pack_matrix(matrix)
+    if isinstance(matrix, KernelMatrix):
+        return {
+            "storage": "kernel",
+            "samples": pack_matrix(matrix.X),
+            "kind": matrix.kind,
+            "gamma": _number(matrix.gamma),
+            "degree": int(matrix.degree),
+            "coef0": _number(matrix.coef0),
+        }
     raise UnsupportedError(
         f"The certificate cannot be saved: a matrix is given by code ({type(matrix).__name__}), "
         "and a certificate file holds only data. Pass the matrix's entries instead."
