@@ -196,10 +196,10 @@ class Affine:
         return self * -1.0
 
     def __sub__(self, other: Any) -> Affine:
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> Affine:
-        return -self + other
+        return (-self).__add__(other)
 
     def __mul__(self, factor: Any) -> Affine:
         """Scaled by a number, or by one number for each row."""

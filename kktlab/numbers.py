@@ -24,7 +24,7 @@ TINY = 1e-300  # stands in for zero under a division; its reciprocal is still fi
 def is_exact(values: Any) -> bool:
     """Whether `values` is an array of rationals, or a single one."""
     if isinstance(values, np.ndarray):
-        return values.dtype.kind == "O"
+        return bool(values.dtype.kind == "O")
     return not isinstance(values, (float, int, np.generic))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -34,11 +35,9 @@ class Problem:
         for name in inequalities.keys() & equalities.keys():
             raise InputError(f"The name {name} is used in both g and h. Rename one.")
         entries = [f, *inequalities.values(), *equalities.values()]
-        if any(library_of(entry) == "cvxpy" for entry in entries):
-            from kktlab.frontends.cvxpy import from_expressions
-        else:
-            from kktlab.frontends.sympy import from_expressions
-        statement = from_expressions(f, inequalities, equalities, bool(maximize))
+        library = "cvxpy" if any(library_of(entry) == "cvxpy" for entry in entries) else "sympy"
+        frontend = import_module(f"kktlab.frontends.{library}")
+        statement = frontend.from_expressions(f, inequalities, equalities, bool(maximize))
         self._hold(replace(statement, solver=solver))
 
     @classmethod

@@ -36,7 +36,7 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
     lower, upper = _enclosure(ledger)
     best = ledger.best_bound
     if good_multipliers or best is None:
-        best = ledger.repaired or (ledger.local and Lagrangian(form, ledger.local))
+        best = ledger.repaired or ledger.at_claim
     certifying = ledger.farkas or best
     objective = np.nan if claimed is None else form.in_users_sense(claimed.objective)
     ends = form.in_users_sense(lower), form.in_users_sense(upper)

@@ -132,9 +132,9 @@ def _curvature(point: Point, local: Lagrangian) -> Array:
             continue
         at = dual if term.function.by_tangent else minorant.slope
         model = term.function.stiffness(u, at, np.full((len(u), 1), TINY))
-        if model.diagonal is None and model.matrix is None:
-            continue
         diagonal = model.diagonal if model.matrix is None else model.matrix.diagonal()
+        if diagonal is None:
+            continue
         weighted = np.abs(weight[:, None] * np.reshape(diagonal, term.shape))
         term.argument.adjoint(np.nan_to_num(weighted.ravel(), posinf=0), total, np.square)
     return total
@@ -144,9 +144,8 @@ def pointwise(ledger: Ledger) -> Residuals:
     """The four conditions at the claimed point and the ledger's local multipliers."""
     if ledger.claimed is None:
         return Residuals(UNCHECKED, UNCHECKED, UNCHECKED, UNCHECKED)
-    if ledger.local is None:
+    if (local := ledger.at_claim) is None:
         return Residuals(UNCHECKED, primal_feasibility(ledger), UNCHECKED, UNCHECKED)
-    local = Lagrangian(ledger.form, ledger.local)
     return Residuals(
         stationarity(ledger, local),
         primal_feasibility(ledger),

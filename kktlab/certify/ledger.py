@@ -29,6 +29,7 @@ class Ledger:
         self.bounds: list[Lagrangian] = []
         self.repaired: Lagrangian | None = None
         self.local: Dual | None = None
+        self._at_claim: Lagrangian | None = None
         self.farkas: Lagrangian | None = None
         self.direction: Array | None = None
         self._zero_levels: tuple[Point | None, tuple[float, float, float]] | None = None
@@ -101,6 +102,15 @@ class Ledger:
             direction=self.direction,
         )
 
+    @property
+    def at_claim(self) -> Lagrangian | None:
+        """The local dual point, evaluated."""
+        if self.local is not None and (
+            self._at_claim is None or self._at_claim.dual is not self.local
+        ):
+            self._at_claim = Lagrangian(self.form, self.local)
+        return self._at_claim
+
     # --------------------------------------------------------------- enclosure
 
     def lower_from(self, bound: Lagrangian) -> float:
@@ -161,8 +171,8 @@ class Ledger:
         These are taken at the witness, since a wild claim would inflate them.
         """
         if self._zero_levels is None or self._zero_levels[0] is not self.witness:
-            is_claim = self.witness is None or self.witness is self.claimed
-            sizes = self.sizes if is_claim else variable_sizes(self.form, self.witness.z)
+            other = None if self.witness is self.claimed else self.witness
+            sizes = self.sizes if other is None else variable_sizes(self.form, other.z)
             size = objective_size(self.form, sizes)
             size = size if np.isfinite(size) else 0.0
             at_most, exceeded = (

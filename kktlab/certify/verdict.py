@@ -70,8 +70,7 @@ def is_contradictory(ledger: Ledger) -> bool:
 
 
 def _local_duals(ledger: Ledger) -> list[Lagrangian]:
-    duals = [] if ledger.repaired is None else [ledger.repaired]
-    return duals + ([] if ledger.local is None else [Lagrangian(ledger.form, ledger.local)])
+    return [dual for dual in (ledger.repaired, ledger.at_claim) if dual is not None]
 
 
 def status_holds(ledger: Ledger, verdict: Verdict) -> bool:

@@ -62,7 +62,7 @@ class Bounds:
         return sum_by(cols, multipliers[rows] * vals, form.width)
 
     def limit_for(self, net: Array) -> Array:
-        return np.where(net > 0, self.limits[1], self.limits[0])
+        return np.asarray(np.where(net > 0, self.limits[1], self.limits[0]))
 
     def with_net(self, multipliers: Array, net: Array) -> Array:
         """`multipliers`, with those of the bounds changed as little as will give `net`."""

@@ -18,6 +18,7 @@ SHRUNK = 1e-3  # a multiplier that falls to this share of itself is heading for 
 # nothing; a large one keeps the system well conditioned, which polishes them to rounding.
 NEWTON_FLOOR = 1e-9
 POLISH_FLOOR = 1e-3
+ROUGH = 1e-4  # a residual worth this share of the objective is far from needing only polish
 DUST = 1e-9  # a multiplier worth this share of the objective, in an unmet equation, is swept away
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 8
@@ -37,6 +38,7 @@ class DualRepair:
         self.budget = BUDGET * search.ledger.tol * self.share
         levers = self.form.rows.terms(self.sizes)
         self.levers = np.where(levers > 0, levers, 1)
+        self._floor = POLISH_FLOOR
         self.first_move: Array | None = None  # Newton's step from the point, once one is taken
 
     @property
@@ -100,9 +102,9 @@ class DualRepair:
         dual: Dual,
         *,
         quick: bool = False,
-        newton: bool = False,
         mobility: Array | float = 1.0,
         steps: int = MAX_STEPS,
+        newton: bool = False,
     ) -> Lagrangian:
         """The last dual point reached; it is stationary to rounding if the repair worked.
 
@@ -134,7 +136,8 @@ class DualRepair:
                 if factorisations == (2 if quick else MAX_FACTORISATIONS):
                     break
                 self._release()
-                self._floor = NEWTON_FLOOR if newton and factorisations < 2 else POLISH_FLOOR
+                is_rough = error > ROUGH * self.scale or (newton and not factorisations)
+                self._floor = NEWTON_FLOOR if is_rough else POLISH_FLOOR
                 self._model(state, net, quick)
                 system = None
             step = None

@@ -73,7 +73,7 @@ def _equilibrate(
         rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
         columns = _reciprocal(np.bincount(E[1], squares * rows[E[0]], n) + own)
     rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
-    return np.sqrt(np.concatenate([columns, rows]))
+    return np.asarray(np.sqrt(np.concatenate([columns, rows])))
 
 
 def _reciprocal(values: Array) -> Array:

@@ -33,7 +33,8 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
         Statement(lambda _: restricted),
     )
     plan.run()
-    found = plan.ledger.witness.z if plan.ledger.witness else plan.last and plan.last.point
+    rough = None if plan.last is None else plan.last.point
+    found = plan.ledger.witness.z if plan.ledger.witness else rough
     point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
     return replace(claim, point=point, is_settled=plan.is_tight())
 

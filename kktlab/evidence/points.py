@@ -87,8 +87,8 @@ def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: 
         softness = np.minimum(width / (nearness[term.out] + TINY), sizes[term.out])[:, None]
         dual = term.function.dual_at(u, softness)
         slope = term.function.minorant(dual).slope
-        stiffness = term.function.stiffness(u, dual, softness)
-        springs.append(Springs(weight * term.function.is_convex, slope, stiffness))
+        model = term.function.stiffness(u, dual, softness)
+        springs.append(Springs(weight * term.function.is_convex, slope, model))
         term.argument.adjoint((weight[:, None] * slope).ravel(), gradient)
         term.argument.adjoint((np.abs(slope) / softness).ravel(), nearness, np.abs)
     room = np.abs(point.z - search.bounds.limits).min(axis=0)

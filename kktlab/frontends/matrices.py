@@ -59,7 +59,7 @@ def statement(
         raise InputError("q is empty, so the problem has no variables.")
     cost = real_vector(0.0 if q is None else q, "q", n)
     curvature = None if P is None else quadratic(_symmetric(P, n))
-    systems = [_system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)]
+    below, equal = _system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)
     bounds = [
         None if values is None else _bounds(values, name, n, default)
         for values, name, default in ((lb, "lb", -np.inf), (ub, "ub", np.inf))
@@ -67,10 +67,10 @@ def statement(
 
     def build(builder: Builder) -> Form:
         x = builder.variable("x", (n,))
-        adders = ((builder.inequality, "A_ub"), (builder.equality, "A_eq"))
-        for system, (add, name) in zip(systems, adders, strict=True):
-            if system is not None:
-                add(name, x.premultiply(system[0]) - system[1], system[1].shape)
+        if below is not None:
+            builder.inequality("A_ub", x.premultiply(below[0]) - below[1], below[1].shape)
+        if equal is not None:
+            builder.equality("A_eq", x.premultiply(equal[0]) - equal[1], equal[1].shape)
         for limit, name, sign in zip(bounds, ("lb", "ub"), (-1.0, 1.0), strict=True):
             if limit is not None:
                 builder.constrain(name, "inequality", x * sign, -np.inf, sign * limit, (n,))

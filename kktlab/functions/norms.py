@@ -80,7 +80,7 @@ class QuadOverLin(Function):
     kinked = True
 
     def nonnegative(self, d: int) -> Array:
-        return np.arange(d) == d - 1
+        return np.asarray(np.arange(d) == d - 1)
 
     def off_pole(self, u: Array, leeway: Array) -> Array:
         return onto_apex(u, leeway)

@@ -104,7 +104,9 @@ class Spectral(Function):
         apart = values[:, :, None] - values[:, None, :]
         close = np.abs(apart) <= np.sqrt(EPS) * np.abs(values[:, :, None]) + softness[:, :, None]
         divided = (slopes[:, :, None] - slopes[:, None, :]) / np.where(close, 1, apart)
-        return np.where(close, np.sqrt(own[:, :, None] * own[:, None, :]), np.abs(divided))
+        return np.asarray(
+            np.where(close, np.sqrt(own[:, :, None] * own[:, None, :]), np.abs(divided))
+        )
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         values, vectors = decompose(u)

@@ -195,7 +195,7 @@ class Form:
 
     def column_name(self, column: int) -> str:
         if self.computed[column]:
-            term, index = self.owner[:, column]
+            term, index = map(int, self.owner[:, column])
             return self.terms[term].name(index)
         variable = self.variables[bisect_right(self._variable_starts, column) - 1]
         return variable.entry(column - variable.start)

@@ -52,7 +52,7 @@ class Values(Mapping[Any, Any]):
     """Read-only values by name. The user's own objects, and entries' labels, work as keys too."""
 
     def __init__(self, items: Mapping[Variable, Any] | Mapping[Constraint, Any]) -> None:
-        self._owners = list(items)
+        self._owners: list[Variable | Constraint] = [*items]
         self._values = {owner.name: value for owner, value in items.items()}
 
     @cached_property

@@ -24,8 +24,8 @@ def installed() -> list[str]:
 
 def solve(program: ConicProgram, name: str, time_limit: float | None, **options: Any) -> Answer:
     if name not in cp.installed_solvers():
-        known = name in cp.settings.SOLVERS
-        advice = f"Try: pip install {_PACKAGES.get(name, name.lower())}. " if known else ""
+        is_known = name in cp.settings.SOLVERS
+        advice = f"Try: pip install {_PACKAGES.get(name, name.lower())}. " if is_known else ""
         raise SolverError(
             f"The solver {name} is not installed. {advice}Installed: {', '.join(installed())}."
         )
