@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kktlab.api import verify
+from kktlab.api import DEFAULT_TIME_LIMIT, verify
 from kktlab.certificate import Certificate
 from kktlab.frontends import sklearn
 from kktlab.frontends.sklearn.causes import causes
 from kktlab.problem import Problem
+from kktlab.problems.data import parameter
+
+# The remedies of these findings are for someone who wrote the problem and called a solver.
+FOR_SOLVERS = ("loose_tolerance", "objective_units", "variable_units")
 
 
 def verify_estimator(
@@ -30,8 +35,12 @@ def verify_estimator(
     `X`, `y` and `sample_weight` are what `fit` was given. The certificate's title states the
     objective. The other arguments are those of `verify`.
     """
-    fitted = sklearn.read(model, X, y, sample_weight)
-    problem = Problem.from_statement(fitted.statement)
-    cert = verify(problem, fitted.claim, tol=tol, atol=atol, prove=prove, time_limit=time_limit)
+    seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
+    deadline = time.monotonic() + parameter(seconds, "time_limit", strict=True)
     with np.errstate(all="ignore"):
-        return replace(cert, findings=(*causes(fitted, cert), *cert.findings))
+        fitted = sklearn.read(model, X, y, sample_weight, tol, deadline)
+        problem = Problem.from_statement(fitted.statement)
+        cert = verify(problem, fitted.claim, tol=tol, atol=atol, prove=prove, time_limit=time_limit)
+        own = causes(fitted, cert)
+    general = [finding for finding in cert.findings if finding.kind not in FOR_SOLVERS]
+    return replace(cert, findings=(*own, *general))

@@ -11,7 +11,7 @@ import numpy as np
 
 from kktlab.errors import InputError
 from kktlab.frontends.matrices import real_matrix
-from kktlab.model import Affine, Solution
+from kktlab.model import Affine, Form, Solution
 from kktlab.numbers import EPS, Array, Matrix, real_array
 
 
@@ -84,6 +84,14 @@ def predictions(X: Matrix, w: Affine, b: Affine | None) -> Affine:
 
 def repeated(scalar: Affine, count: int) -> Affine:
     return scalar.take(np.zeros(count, dtype=np.intp))
+
+
+def slopes_by_name(form: Form, slopes: Mapping[str, Array]) -> tuple[Array, ...]:
+    """In the order of the form's terms, each of which may hold several named functions."""
+    return tuple(
+        np.concatenate([slopes[name].ravel() for name in term.names]).reshape(term.shape)
+        for term in form.terms
+    )
 
 
 def value_of(solution: Solution | Mapping[Any, Any], name: str, size: int) -> Array:

@@ -8,6 +8,7 @@ Each hinge has a multiplier in `[0, cap]`. A sample's signed multipliers add up 
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -133,7 +134,7 @@ class Features:
     def newton(self, unknowns: Array, stiffness: Array) -> Newton:
         scaled = self.A * np.sqrt(stiffness)[:, None]
         gram = scaled.T @ scaled
-        solve = _cholesky(gram.toarray() if sparse.issparse(gram) else gram, self.penalised)
+        solve = cholesky(gram.toarray() if sparse.issparse(gram) else gram, self.penalised)
         return lambda v: solve(self.A.T @ v - unknowns * self.penalised)
 
     def split(self, unknowns: Array) -> tuple[Array, float]:
@@ -154,7 +155,7 @@ class Gram:
         return float(unknowns[:-1] @ (fitted - unknowns[-1])) / 2
 
     def newton(self, unknowns: Array, stiffness: Array) -> Newton:
-        beta, solve = unknowns[:-1], _cholesky(self.K, 1 / stiffness)
+        beta, solve = unknowns[:-1], cholesky(self.K, 1 / stiffness)
         per_intercept = solve(np.ones(len(beta)))
 
         def move(v: Array) -> Array:
@@ -168,7 +169,7 @@ class Gram:
         return unknowns[:-1], float(unknowns[-1])
 
 
-def interior_point(model: Features | Gram, hinges: Hinges) -> Machine:
+def interior_point(model: Features | Gram, hinges: Hinges, deadline: float) -> Machine:
     """Mehrotra's predictor-corrector method. Every cap must be positive."""
     sign, cap = hinges.sign, hinges.cap
     unknowns, fitted = np.zeros(model.size), np.zeros(sign.shape[1])
@@ -181,7 +182,7 @@ def interior_point(model: Features | Gram, hinges: Hinges) -> Machine:
     for _ in range(MAX_STEPS):
         gap = float(np.vdot(duals, slacks))
         objective = model.penalty(unknowns, fitted) + float(np.vdot(cap, slacks[1]))
-        if gap <= GAP * objective and infeasibility <= GAP:
+        if (gap <= GAP * objective and infeasibility <= GAP) or time.monotonic() > deadline:
             break
         give = 1 / (slacks / duals).sum(axis=0)
         newton = model.newton(unknowns, give.sum(axis=0))
@@ -208,7 +209,7 @@ def interior_point(model: Features | Gram, hinges: Hinges) -> Machine:
     return Machine(*model.split(unknowns), np.where(duals[0] < duals[1], duals[0], cap - duals[1]))
 
 
-def _cholesky(matrix: Array, diagonal: Array) -> Callable[[Array], Array]:
+def cholesky(matrix: Array, diagonal: Array) -> Callable[[Array], Array]:
     """Applies the inverse of `matrix + diag(diagonal)`, shifted as far as rounding requires."""
     from scipy.linalg import lapack
 
@@ -219,5 +220,5 @@ def _cholesky(matrix: Array, diagonal: Array) -> Callable[[Array], Array]:
         if not failed:
             break
     else:
-        raise SolverError("The interior-point method met a matrix that is not positive definite.")
+        raise SolverError("A matrix that should be positive definite is not.")
     return lambda rhs: lapack.dpotrs(factor, rhs, lower=True)[0]

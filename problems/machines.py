@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 import warnings
 
 import numpy as np
@@ -9,7 +11,7 @@ from kktlab.problems.hinges import GAP, Features, Gram, Hinges, Machine, interio
 
 from kktlab.errors import SolverError
 from kktlab.kernels import KernelMatrix
-from kktlab.numbers import EPS, Array, Matrix
+from kktlab.numbers import Array, Matrix
 
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
 SOLVED_WHOLE = 400  # samples up to which a kernel machine needs no first guess
@@ -19,7 +21,9 @@ LIBSVM_TOLERANCE = 3e-3  # as a share of the targets' spread: enough to find mos
 LIBSVM_STEPS = 200  # for each sample; with a large C it can otherwise run for hours
 
 
-def solve_linear(X: Matrix, hinges: Hinges, *, intercept: bool = True) -> Machine:
+def solve_linear(
+    X: Matrix, hinges: Hinges, *, intercept: bool = True, deadline: float = math.inf
+) -> Machine:
     if X.shape[1] > MAX_ORDER:
         raise SolverError(f"The interior-point method takes at most {MAX_ORDER} features.")
     if intercept and (flat := _flat(hinges, X.shape[1])):
@@ -27,7 +31,7 @@ def solve_linear(X: Matrix, hinges: Hinges, *, intercept: bool = True) -> Machin
     offset = float(np.mean(hinges.intercepts(np.zeros(X.shape[0])))) if intercept else 0.0
     live = np.flatnonzero(hinges.cap[0])
     model = Features(X if len(live) == X.shape[0] else X[live], intercept)
-    found = interior_point(model, hinges.shifted(offset).among(live))
+    found = interior_point(model, hinges.shifted(offset).among(live), deadline)
     multipliers = np.zeros(hinges.cap.shape)
     multipliers[:, live] = found.multipliers
     multipliers = _snapped(hinges, multipliers)
@@ -36,14 +40,16 @@ def solve_linear(X: Matrix, hinges: Hinges, *, intercept: bool = True) -> Machin
     )
 
 
-def solve_kernel(K: KernelMatrix | Array, hinges: Hinges, beta: Array) -> Machine:
+def solve_kernel(
+    K: KernelMatrix | Array, hinges: Hinges, beta: Array, deadline: float = math.inf
+) -> Machine:
     """Improves on `beta`, by solving exactly for the samples near an edge, with the rest held.
 
     libsvm keeps the kernel in single precision, so it stalls near 1e-6; this goes on from there.
     """
     if flat := _flat(hinges, len(beta)):
         return flat
-    beta = hinges.coefficients(hinges.balanced(hinges.multipliers(beta)))
+    beta = hinges.coefficients(hinges.balanced(_snapped(hinges, hinges.multipliers(beta))))
     fitted, working = K @ beta, np.zeros(0, dtype=np.intp)
     b = float(np.mean(hinges.intercepts(fitted)))
     for _ in range(MAX_ROUNDS):
@@ -56,7 +62,9 @@ def solve_kernel(K: KernelMatrix | Array, hinges: Hinges, beta: Array) -> Machin
         block = K[np.ix_(working, working)] if isinstance(K, np.ndarray) else K.among(working)
         held = fitted[working] - block @ beta[working] + b
         part = hinges.among(working).shifted(held)
-        found = interior_point(Gram(block, float(beta[working].sum() - beta.sum())), part)
+        found = interior_point(Gram(block, float(beta[working].sum() - beta.sum())), part, deadline)
+        if time.monotonic() > deadline:
+            break
         change = np.zeros(len(beta))
         solved = part.coefficients(_snapped(part, part.multipliers(found.weights)))
         change[working], beta[working] = solved - beta[working], solved
@@ -123,6 +131,6 @@ def _working_set(hinges: Hinges, multipliers: Array, excess: Array, gaps: Array)
 
 def _snapped(hinges: Hinges, multipliers: Array) -> Array:
     """At their limits, where only the barrier kept them away."""
-    near = max(100 * GAP, EPS) * multipliers.max(initial=0)
+    near = 100 * GAP * multipliers.max(initial=0)
     multipliers = np.where(multipliers > hinges.cap - near, hinges.cap, multipliers)
     return np.where(multipliers < near, 0, multipliers)

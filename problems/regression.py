@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -103,15 +103,14 @@ class _Regression(Problem):
         """The point `w`, with the slopes of `fit`."""
         form, point = self.form, np.zeros(self.form.width)
         point[: len(w) + self.intercept] = np.r_[w, fit.b][: len(w) + self.intercept]
-        # Both squares are one term when they happen to have the same length.
-        slopes = np.r_[2 * fit.residual, 2 * fit.w]
-        ends = np.cumsum([term.argument.size for term in form.terms])
-        parts = zip(np.split(slopes, ends), form.terms, strict=False)
-        solution = to_solution(form, point, rows, solver="least squares")
-        return replace(
-            solution,
+        slopes = {"squared error": 2 * fit.residual, "|w|^2": 2 * fit.w}
+        return to_solution(
+            form,
+            point,
+            rows,
             value=float(fit.residual @ fit.residual + penalty),
-            slopes=tuple(part.reshape(term.shape) for part, term in parts),
+            solver="least squares",
+            slopes=data.slopes_by_name(form, slopes),
         )
 
 
@@ -125,7 +124,7 @@ class Ridge(_Regression):
     def _build(self, builder: Builder) -> Form:
         w, objective = self._error(builder)
         if self.lam:
-            objective += builder.apply(Square(), w, name="penalty") * self.lam
+            objective += builder.apply(Square(), w, name="|w|^2") * self.lam
         return builder.finish(objective)
 
     def _solve(self, **options: Any) -> Solution:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from kktlab.errors import InputError, UnsupportedError
@@ -32,7 +33,7 @@ READERS: dict[str, Callable[[Any, Training], Fitted]] = {
 }
 
 
-def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fitted:
+def read(model: Any, X: Any, y: Any, sample_weight: Any, tol: float, deadline: float) -> Fitted:
     model, X, features = unwrap(model, X)
     kind = type(model)
     # A subclass may minimise something else, as MultiTaskLasso does.
@@ -43,4 +44,5 @@ def read(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fitted:
         )
     if not hasattr(model, "intercept_"):
         raise InputError(f"The {kind.__name__} is not fitted. Call its fit(X, y) first.")
-    return READERS[kind.__name__](model, Training.of(model, X, y, sample_weight, features))
+    training = Training.of(model, X, y, sample_weight, features)
+    return READERS[kind.__name__](model, replace(training, tol=tol, deadline=deadline))

@@ -24,7 +24,7 @@ def causes(fitted: Fitted, cert: Assessment) -> list[Finding]:
         return found
     checks = (_rank_cut_off, _iteration_limit, _libsvm_tolerance, _single_precision, _uneven)
     specific = [finding for check in checks for finding in check(fitted, cert)]
-    return [*(specific or _tolerance(fitted.model)), *found]
+    return [*(specific or _tolerance(fitted)), *found]
 
 
 def _remarks(model: Any) -> Iterator[Finding]:
@@ -109,7 +109,7 @@ def _single_precision(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
 
 
 def _uneven(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
-    if getattr(fitted.model, "n_iter_", None) is None or "w" not in fitted.claim.primal:
+    if not _is_iterative(fitted) or "w" not in fitted.claim.primal:
         return
     spreads = _spreads(fitted.training.X)
     varying = np.where(spreads > 0, spreads, np.inf)
@@ -124,18 +124,26 @@ def _uneven(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
         )
 
 
-def _tolerance(model: Any) -> list[Finding]:
+def _tolerance(fitted: Fitted) -> list[Finding]:
     """What is left: the stopping rule, or data other than those that the model was fitted on."""
-    name = type(model).__name__
+    model, name = fitted.model, type(fitted.model).__name__
     other_data = Finding(
         "other_data",
         f"The {name} may have been fitted on other data or weights, or changed since.",
         "Pass the same X, y and sample_weight as to fit.",
     )
-    if getattr(model, "n_iter_", None) is None or getattr(model, "tol", None) is None:
+    if not _is_iterative(fitted):
         return [other_data]
     message = f"{name}'s stopping rule, at tol={model.tol:g}, does not bound the relative error."
     return [Finding("loose_tolerance", message, "Lower its tol, and raise max_iter."), other_data]
+
+
+def _is_iterative(fitted: Fitted) -> bool:
+    """Whether the fit ended by a stopping rule that `tol` controls."""
+    model = fitted.model
+    if type(model).__name__ == "LinearRegression":
+        return bool(sparse.issparse(fitted.training.X))
+    return hasattr(model, "tol") and getattr(model, "solver_", "") not in ("cholesky", "svd")
 
 
 def _spreads(X: Matrix) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kktlab.errors import InputError
 from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.linear import Penalty, linear_model, mean_weights, weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Penalty, mean_weights, weighted_sum
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Exp, Hinge
 from kktlab.model import Affine, Builder
@@ -21,7 +21,9 @@ def quantile(model: Any, training: Training) -> Fitted:
         return weighted_sum(builder, Hinge(q - 1, q), y - fits[0], weights)
 
     formula = f"mean(s pinball(y - X w - b, {q:g}))"
-    return linear_model(model, training, loss, formula, Penalty.elastic(model.alpha, 1))
+    return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 1), search=None).fitted(
+        formula
+    )
 
 
 def poisson(model: Any, training: Training) -> Fitted:
@@ -34,4 +36,4 @@ def poisson(model: Any, training: Training) -> Fitted:
         return weighted_sum(builder, Exp(), fits[0], weights) - dot(times(weights, y), fits[0])
 
     formula = "mean(s (exp(X w + b) - y (X w + b)))"
-    return linear_model(model, training, loss, formula, Penalty.elastic(model.alpha, 0))
+    return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 0)).fitted(formula)

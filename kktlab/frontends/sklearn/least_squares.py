@@ -9,9 +9,10 @@ import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sklearn.linear import (
+    LinearModel,
     Loss,
     Penalty,
-    linear_model,
+    by_newton,
     mean_weights,
     weighted_sum,
 )
@@ -25,9 +26,10 @@ def ridge(model: Any, training: Training) -> Fitted:
     alphas = np.ravel(_chosen(model, "alpha", 0.0))
     penalty = Penalty(l2=[2 * Fraction(float(alpha)) for alpha in alphas])
     loss = _squared_error(model, training, is_mean=False)
-    return linear_model(
-        model, training, loss, "sum(s (X w + b - y)^2)", penalty, outputs=training.targets
-    )
+    # Without a penalty the rank is in doubt, and the general search has orthogonal factors.
+    search = by_newton if alphas.all() or getattr(model, "positive", False) else None
+    linear = LinearModel(model, training, loss, penalty, training.targets, search)
+    return linear.fitted("sum(s (X w + b - y)^2)")
 
 
 def elastic_net(model: Any, training: Training) -> Fitted:
@@ -35,9 +37,8 @@ def elastic_net(model: Any, training: Training) -> Fitted:
         raise UnsupportedError("With jitter, LassoLars fits a y of its own making. Leave it None.")
     penalty = Penalty.elastic(_chosen(model, "alpha", 1.0), _chosen(model, "l1_ratio", 1.0))
     loss = _squared_error(model, training, is_mean=True)
-    return linear_model(
-        model, training, loss, "mean(s (X w + b - y)^2) / 2", penalty, outputs=training.targets
-    )
+    linear = LinearModel(model, training, loss, penalty, training.targets)
+    return linear.fitted("mean(s (X w + b - y)^2) / 2")
 
 
 def _chosen(model: Any, name: str, default: float) -> Any:

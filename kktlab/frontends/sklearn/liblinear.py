@@ -8,12 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.sklearn.linear import Penalty, linear_model, point_of, weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Penalty, by_newton, weighted_sum
+from kktlab.frontends.sklearn.newton import Progress
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Hinge, SquaredHinge
-from kktlab.model import Affine, Builder, Solution
+from kktlab.model import Affine, Builder
+from kktlab.numbers import TINY
 from kktlab.problems.hinges import Hinges
-from kktlab.problems.machines import solve_linear
+from kktlab.problems.machines import MAX_ORDER, solve_linear
 
 
 def regressor(model: Any, training: Training) -> Fitted:
@@ -45,26 +47,28 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
         )
         return weighted_sum(builder, SquaredHinge() if is_squared else Hinge(0, 1), arguments, caps)
 
-    def solver() -> Solution:
-        X, d = training.X, training.X.shape[1]
-        if scaling is not None:
-            ones = np.full((X.shape[0], 1), float(scaling))
-            X = sparse.hstack([X, ones], "csr") if sparse.issparse(X) else np.hstack([X, ones])
-        found = [solve_linear(X, hinges, intercept=False) for hinges in machines]
-        weights = np.array([machine.weights for machine in found])
-        shares = np.concatenate([machine.multipliers.ravel() for machine in found]) / caps
-        point = point_of(model, weights[:, :d], weights[:, d:] * (scaling or 0))
-        on_weights = 2 * np.concatenate([weights[:, :d].ravel(), weights[:, d:].ravel()])
-        is_even = (caps == caps[0]).all()
-        on_loss = np.nan_to_num(shares).reshape((1, -1) if is_even else (-1, 1))
-        return Solution(point, slopes=(on_loss, on_weights[None]))
+    def by_interior_point(linear: LinearModel) -> Progress | None:
+        X, n = training.X, len(training.y)
+        if X.shape[1] >= MAX_ORDER:
+            return None
+        last = np.full((n, 1), float(scaling or 0))
+        X = sparse.hstack([X, last], "csr") if sparse.issparse(X) else np.hstack([X, last])
+        found = [
+            solve_linear(X, hinges, intercept=False, deadline=training.deadline)
+            for hinges in machines
+        ]
+        units = np.append(np.ones(X.shape[1] - 1), scaling or 1)
+        pairs = zip(machines, found, strict=True)
+        pull = np.array([X.T @ hinges.coefficients(each.multipliers) for hinges, each in pairs])
+        shares = np.concatenate([each.multipliers.ravel() for each in found]) / (caps + TINY)
+        return Progress(np.array([each.weights for each in found]) * units, shares, pull / units)
 
-    return linear_model(
+    linear = LinearModel(
         model,
         training,
         loss,
-        f"{model.C:g} sum(s max(0, {inside}){'^2' * is_squared})",
         Penalty.elastic(1, is_sparse, scaling),
-        outputs=getattr(model, "classes_", None),
-        solver=None if is_squared else solver,
+        getattr(model, "classes_", None),
+        by_newton if is_squared else by_interior_point,
     )
+    return linear.fitted(f"{model.C:g} sum(s max(0, {inside}){'^2' * is_squared})")

@@ -169,8 +169,8 @@ class _Model:
     def _machine(self, widening: float, beta: Array) -> Machine:
         X, hinges = self.training.X, replace(self.hinges, epsilon=self.hinges.epsilon + widening)
         if self._is_linear and X.shape[1] <= min(X.shape[0], machines.MAX_ORDER):
-            return machines.solve_linear(X, hinges)
-        found = machines.solve_kernel(self._K, hinges, beta)
+            return machines.solve_linear(X, hinges, deadline=self.training.deadline)
+        found = machines.solve_kernel(self._K, hinges, beta, self.training.deadline)
         return found._replace(weights=X.T @ found.weights) if self._is_linear else found
 
     def _nu_machine(self) -> Machine:

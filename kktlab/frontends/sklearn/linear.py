@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.frontends.matrices import dot
+from kktlab.frontends.sklearn import newton
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Function, Hinge, Square
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.numbers import Array, rational, real_array
-from kktlab.problems.data import predictions
+from kktlab.numbers import TINY, Array, rational, real_array
+from kktlab.problems.data import predictions, slopes_by_name
 
 Loss = Callable[[Builder, list[Affine]], Affine]  # of the predictions, one map for each output
+Search = Callable[["LinearModel"], newton.Progress | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,32 +28,33 @@ class Penalty:
     """`l1 |w|_1 + l2 |w|^2 / 2`. Fractions keep products of parameters exact for proofs."""
 
     l1: Fraction = Fraction(0)
-    l2: Fraction | Sequence[Fraction] = Fraction(0)  # one number, or one for each output
+    l2: Sequence[Fraction] = (Fraction(0),)  # one number, or one for each output
     # liblinear treats `b / intercept_scaling` as one more weight, and penalises it.
     intercept_scaling: float | None = None
 
     @staticmethod
     def elastic(alpha: float, l1_ratio: float, intercept_scaling: float | None = None) -> Penalty:
         strength, ratio = Fraction(float(alpha)), Fraction(float(l1_ratio))
-        return Penalty(strength * ratio, strength * (1 - ratio), intercept_scaling)
+        return Penalty(strength * ratio, [strength * (1 - ratio)], intercept_scaling)
 
-    def of(self, builder: Builder, w: Affine, b: Affine | None, outputs: int) -> list[Affine]:
+    def of(self, builder: Builder, w: Affine, b: Affine | None) -> list[Affine]:
         if b is not None and self.intercept_scaling is not None:
-            w = Affine.stack([w, b * number(builder, 1 / Fraction(float(self.intercept_scaling)))])
+            b = b * number(builder, 1 / Fraction(float(self.intercept_scaling)))
+            w = Affine.side_by_side([w, b], b.size)
         parts = []
         if self.l1:
             parts.append(builder.apply(Hinge(), w, name="l1 penalty") * number(builder, self.l1))
-        if np.any(self.l2):
-            halves = number(builder, np.ravel(np.array(self.l2)) / 2)
+        if any(self.l2):
+            halves = number(builder, [each / 2 for each in self.l2])
             parts.append(dot(halves, builder.apply(Square(), w, len(halves), "l2 penalty")))
         return parts
 
     def __str__(self) -> str:
         name = "w" if self.intercept_scaling is None else f"(w, b / {self.intercept_scaling:g})"
         text = f" + {float(self.l1):g} |{name}|_1" if self.l1 else ""
-        halves = ", ".join(f"{float(each) / 2:g}" for each in np.ravel(np.array(self.l2)))
-        if np.any(self.l2):
-            text += f" + {f'[{halves}]' if ',' in halves else halves} |{name}|^2"
+        if any(self.l2):
+            halves = ", ".join(f"{float(each) / 2:g}" for each in self.l2)
+            text += f" + {halves if len(self.l2) == 1 else f'[{halves}]'} |{name}|^2"
         return text
 
 
@@ -72,48 +76,120 @@ def weighted_sum(builder: Builder, function: Function, u: Affine, weights: Array
     return dot(weights, builder.apply(function, u, len(weights), "loss"))
 
 
-def linear_model(
-    model: Any,
-    training: Training,
-    loss: Loss,
-    formula: str,
-    penalty: Penalty,
-    *,
-    outputs: Sequence[Any] | None = None,
-    solver: Callable[[], Solution] | None = None,
-    guess: Callable[[Form, Claim], Dual | None] | None = None,
-) -> Fitted:
-    """The variables "w" and "b" have the shapes of `coef_` and `intercept_`, without axes of 1."""
-    X, d = training.X, training.X.shape[1]
-    point = point_of(model, model.coef_, model.intercept_)
-    count = point["w"].size // d
-    names = [str(name) for name in (range(count) if outputs is None else outputs)]
-    labels = training.features
-    if labels and count > 1:
-        labels = [f"{feature} [{name}]" for name in names for feature in labels]
-    is_positive = getattr(model, "positive", False)
+def by_newton(linear: LinearModel) -> newton.Progress | None:
+    """The search for a smooth loss."""
+    training, start = linear.training, linear.unknowns
+    shape, builder = (len(start), len(training.y)), Builder()
+    fits = builder.variable("fits", shape)
+    each = [fits.take(rows) for rows in np.arange(fits.size).reshape(shape)]
+    loss = newton.Loss(builder.finish(linear.loss(builder, each)), shape)
+    is_weight = np.broadcast_to(np.arange(start.shape[1]) < start.shape[1] - 1, start.shape)
+    is_positive = is_weight & linear.is_positive
+    method = newton.Newton(
+        training.X,
+        loss,
+        *linear.strengths,
+        is_weight | bool(linear.model.fit_intercept),
+        is_positive,
+    )
+    # Half of the tolerance is left for the checker's allowances for rounding.
+    return method.run(
+        np.where(is_positive, start.clip(0), start), training.tol / 2, training.deadline
+    )
 
-    def build(builder: Builder) -> Form:
-        w = builder.variable("w", point["w"].shape, labels=labels)
-        b = builder.variable("b", point["b"].shape) if model.fit_intercept else None
-        if is_positive:
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """The variables "w" and "b" have the shapes of `coef_` and `intercept_`, less axes of 1."""
+
+    model: Any
+    training: Training
+    loss: Loss
+    penalty: Penalty
+    outputs: Sequence[Any] | None = None  # their names
+    search: Search | None = by_newton
+
+    def fitted(self, formula: str) -> Fitted:
+        name = type(self.model).__name__
+        statement = Statement(
+            self._build,
+            f"{name}: minimise {formula}{self.penalty}{' over w >= 0' * self.is_positive}",
+            solver=self._solve if self.search else None,
+            guess=self._guess,
+        )
+        claim = Solution(self._point(self.unknowns), solver=name)
+        return Fitted(self.model, self.training, statement, claim)
+
+    @property
+    def is_positive(self) -> bool:
+        return bool(getattr(self.model, "positive", False))
+
+    @cached_property
+    def unknowns(self) -> Array:
+        """A row for each output: the model's weights, then its intercept."""
+        coef = self.model.coef_
+        w = real_array(coef.toarray() if sparse.issparse(coef) else coef, "The model's coef_")
+        w, b = np.atleast_2d(w), real_array(self.model.intercept_, "The model's intercept_")
+        return np.column_stack([w, np.broadcast_to(b, len(w))])
+
+    @cached_property
+    def _units(self) -> Array:
+        """What the penalty multiplies each column of the unknowns by."""
+        scaling = self.penalty.intercept_scaling
+        return np.append(np.ones(self.training.X.shape[1]), 1 / scaling if scaling else 0)
+
+    @cached_property
+    def strengths(self) -> tuple[Array, Array]:
+        """`l1` and `l2` for each unknown."""
+        units = np.broadcast_to(self._units, self.unknowns.shape)
+        l2 = np.array(self.penalty.l2, dtype=float)[:, None]
+        return float(self.penalty.l1) * units, l2 * units**2
+
+    def _point(self, unknowns: Array) -> dict[str, Array]:
+        unknowns = unknowns[0] if len(unknowns) == 1 else unknowns
+        w, b = unknowns[..., :-1], unknowns[..., -1]
+        return {"w": w, "b": b} if self.model.fit_intercept else {"w": w}
+
+    def _build(self, builder: Builder) -> Form:
+        X, labels, count = self.training.X, self.training.features, len(self.unknowns)
+        if labels and count > 1:
+            names = range(count) if self.outputs is None else self.outputs
+            labels = [f"{feature} [{name}]" for name in names for feature in labels]
+        shape = self._point(self.unknowns)["w"].shape
+        w = builder.variable("w", shape, labels=labels)
+        b = builder.variable("b", shape[:-1]) if self.model.fit_intercept else None
+        if self.is_positive:
             held = labels and [f"{label} >= 0" for label in labels]
-            builder.inequality("positive", -w, point["w"].shape, labels=held)
+            builder.inequality("positive", -w, shape, labels=held)
         fits = [
-            predictions(X, w.take(np.arange(d) + k * d), b and b.take(np.array([k])))
-            for k in range(count)
+            predictions(X, w.take(own), b and b.take(np.array([k])))
+            for k, own in enumerate(np.arange(w.size).reshape(count, -1))
         ]
-        objective = Affine.total([loss(builder, fits), *penalty.of(builder, w, b, count)])
-        return builder.finish(objective)
+        return builder.finish(
+            Affine.total([self.loss(builder, fits), *self.penalty.of(builder, w, b)])
+        )
 
-    title = f"{type(model).__name__}: minimise {formula}{penalty}{' over w >= 0' * is_positive}"
-    statement = Statement(build, title, solver=solver, guess=guess)
-    return Fitted(model, training, statement, Solution(point, solver=type(model).__name__))
+    @cached_property
+    def _found(self) -> newton.Progress | None:
+        return self.search(self) if self.search else None
 
+    def _solve(self) -> Solution:
+        return Solution(self._point(self._found.unknowns if self._found else self.unknowns))
 
-def point_of(model: Any, coef: Any, intercept: Any) -> dict[str, Array]:
-    w = real_array(coef.toarray() if sparse.issparse(coef) else coef, "The model's coef_")
-    w = w[0] if w.ndim == 2 and len(w) == 1 else w
-    if not model.fit_intercept:
-        return {"w": w}
-    return {"w": w, "b": real_array(intercept, "The model's intercept_").reshape(w.shape[:-1])}
+    def _guess(self, form: Form, claim: Claim) -> Dual | None:
+        """Stationarity shares the loss's pull among the l1 term, the bound and the l2 term."""
+        if self._found is None:
+            return None
+        pull, (l1, l2) = self._found.pull, self.strengths
+        on_l1 = np.clip(pull, -l1, l1)
+        on_bound = np.maximum(on_l1 - pull, 0) * self.is_positive
+        kept = self._units > 0
+        slopes = {
+            "loss": self._found.slope,
+            "l1 penalty": (on_l1 / (l1 + TINY))[:, kept],
+            "l2 penalty": (2 * (pull - on_l1 + on_bound) * self._units / (l2 + TINY) * (l2 > 0))[
+                :, kept
+            ],
+        }
+        rows = on_bound[:, :-1].ravel() if self.is_positive else np.zeros(0)
+        return Dual(rows, slopes_by_name(form, slopes))

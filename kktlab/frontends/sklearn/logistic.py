@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.linear import Penalty, linear_model, number, weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Penalty, number, weighted_sum
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Logistic, LogSumExp
 from kktlab.model import Affine, Builder
@@ -32,7 +32,7 @@ def classifier(model: Any, training: Training) -> Fitted:
 
     each = "log(1 + exp(-t (X w + b)))" if count == 2 else "(logsumexp(W x + b) - (W x + b)[y])"
     formula = f"{C:g} sum(s {each})"
-    return linear_model(model, training, loss, formula, penalty, outputs=model.classes_)
+    return LinearModel(model, training, loss, penalty, model.classes_).fitted(formula)
 
 
 def _regularisation(model: Any) -> tuple[float, Penalty]:

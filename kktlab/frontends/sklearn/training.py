@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,9 @@ class Training:
     weights: Array
     features: list[str] | None
     targets: list[str] | None
+    # How near the optimum a search must come, and by when.
+    tol: float = 0.0
+    deadline: float = math.inf
 
     @staticmethod
     def of(model: Any, X: Any, y: Any, sample_weight: Any, features: list[str] | None) -> Training:
@@ -30,7 +34,7 @@ class Training:
         data.same_columns(X, fitted_on)
         matrix = data.samples(X)
         n, d = matrix.shape
-        if d != model.n_features_in_:
+        if d != getattr(model, "n_features_in_", d):  # a callable kernel leaves it unset
             raise InputError(
                 f"X has {d} features, but the {type(model).__name__} was fitted on "
                 f"{model.n_features_in_}. Pass the data that it was fitted on."
