@@ -12,8 +12,8 @@ from kktlab.api import DEFAULT_TIME_LIMIT, verify
 from kktlab.certificate import Certificate
 from kktlab.frontends import sklearn
 from kktlab.frontends.sklearn.causes import causes
+from kktlab.learning.data import parameter
 from kktlab.problem import Problem
-from kktlab.problems.data import parameter
 
 # The remedies of these findings are for someone who wrote the problem and called a solver.
 FOR_SOLVERS = ("loose_tolerance", "objective_units", "variable_units")

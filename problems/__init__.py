@@ -1,7 +1,7 @@
 """The built-in problems. They use only what anyone's own problem can: see `kktlab.register`."""
 
-from kktlab.problems.regression import NormConstrained, Ridge, RidgePath, norm_constrained, ridge
-from kktlab.problems.support_vectors import SVR, svr, svr_dual
+from .regression import NormConstrained, Ridge, RidgePath, norm_constrained, ridge
+from .support_vectors import SVR, svr, svr_dual
 
 __all__ = [
     "SVR",

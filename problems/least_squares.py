@@ -204,7 +204,7 @@ class LeastSquares:
         for rows, chunk in self._chunks(max(CHUNK // d, 4 * d)):
             # A column of ones takes out what rounding left of the means.
             chunk = np.column_stack([np.ones((len(chunk), lead)), chunk, self._targets[rows]])
-            R = np.linalg.qr(np.vstack([R, chunk]), mode="r")
+            R = np.asarray(np.linalg.qr(np.vstack([R, chunk]), mode="r"))
         left, values, right = np.linalg.svd(R[lead:, lead:-1] / self._lengths, full_matrices=False)
         keep = values > 8 * EPS * max(values.max(initial=0), 1)
         if not keep.any():

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from kktlab.problems import data
-from kktlab.problems.least_squares import Fit, LeastSquares
 
 import kktlab
 from kktlab.errors import InputError
 from kktlab.functions import Square
+from kktlab.learning import data
 from kktlab.model import Affine, Builder, Form, Solution, Statement, to_solution
 from kktlab.numbers import EPS, Array, real_array
 from kktlab.problem import Problem
+
+from .least_squares import Fit, LeastSquares
 
 
 @kktlab.register("ridge")

@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from kktlab.problems import data, machines
-from kktlab.problems.hinges import Hinges, Machine
 from scipy import sparse
 
 import kktlab
 from kktlab.errors import InputError
 from kktlab.frontends.matrices import dot
-from kktlab.functions import Quadratic, Square, is_semidefinite
+from kktlab.functions import Square
 from kktlab.kernels import KINDS, KernelMatrix
+from kktlab.learning import data, machines
+from kktlab.learning.hinges import Hinges, Machine
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement, to_solution
 from kktlab.numbers import Array, Matrix
 from kktlab.problem import Problem
@@ -48,11 +48,6 @@ def svr_dual(*args: Any, **parameters: Any) -> Problem:
     return svr(*args, **parameters).dual()
 
 
-def half_norm(K: KernelMatrix | Array) -> Quadratic:
-    """`|w|^2 / 2 = beta' K beta / 2`. It is convex by a theorem, by a test, or not known to be."""
-    return Quadratic(K, is_semidefinite(K) if isinstance(K, np.ndarray) else K.semidefinite)
-
-
 class SVR(Problem):
     """See `svr`."""
 
@@ -74,7 +69,7 @@ class SVR(Problem):
         self.kernel, self.is_linear = kernel, kernel == "linear"
         self.K = _kernel_matrix(self.X, kernel, gamma, degree, coef0)
         self._hinges = Hinges.tube(self.y, self.epsilon, self.C)
-        self._half_norm = half_norm(self.K)
+        self._half_norm = machines.half_norm(self.K)
         title = f"SVR, {kernel} kernel, C = {self.C:g}, epsilon = {self.epsilon:g}"
         self._hold(Statement(self._build, title, solver=self._solve, guess=self._guess))
 
@@ -239,5 +234,5 @@ def _kernel_matrix(
         gamma = 1 / X.shape[1]
     if not data.parameter(degree, "degree").is_integer():
         raise InputError(f"degree must be a whole number, but is {degree!r}.")
-    gamma, coef0 = data.parameter(gamma, "gamma"), data.parameter(coef0, "coef0", least=-math.inf)
-    return KernelMatrix(X, kernel, gamma, int(degree), coef0)
+    coef0 = data.parameter(coef0, "coef0", least=-math.inf)
+    return KernelMatrix(X, kernel, data.parameter(gamma, "gamma"), int(degree), coef0)

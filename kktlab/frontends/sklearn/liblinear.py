@@ -12,10 +12,10 @@ from kktlab.frontends.sklearn.linear import LinearModel, Penalty, by_newton, wei
 from kktlab.frontends.sklearn.newton import Progress
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Hinge, SquaredHinge
+from kktlab.learning.hinges import Hinges
+from kktlab.learning.machines import MAX_ORDER, solve_linear
 from kktlab.model import Affine, Builder
 from kktlab.numbers import TINY
-from kktlab.problems.hinges import Hinges
-from kktlab.problems.machines import MAX_ORDER, solve_linear
 
 
 def regressor(model: Any, training: Training) -> Fitted:

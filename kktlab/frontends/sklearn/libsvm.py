@@ -15,11 +15,10 @@ from kktlab.frontends.sklearn.linear import number
 from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed
 from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.kernels import KernelMatrix
+from kktlab.learning import data, machines
+from kktlab.learning.hinges import Hinges, Machine
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement
 from kktlab.numbers import EPS, TINY, Array, Matrix, real_array, times
-from kktlab.problems import data, machines
-from kktlab.problems.hinges import Hinges, Machine
-from kktlab.problems.support_vectors import half_norm
 
 # A pipeline rebuilds the training data to this share of their size, even in single precision.
 SAME_SAMPLES = 1e-5
@@ -105,7 +104,7 @@ class _Model:
 
     @cached_property
     def _half_norm(self) -> Quadratic:
-        return half_norm(self._K)
+        return machines.half_norm(self._K)
 
     @property
     def _matrix(self) -> Matrix:
@@ -122,7 +121,7 @@ class _Model:
             misses = np.abs(self.hinges.excess(self._matrix @ weights + b)[0])
             order = np.argsort(-misses)
             reached = np.searchsorted(np.cumsum(self.hinges.cap[0, order]), self._budget)
-            point["epsilon"] = misses[order[min(reached, len(order) - 1)]]
+            point["epsilon"] = misses[order[min(int(reached), len(order) - 1)]]
         return point
 
     def _build(self, builder: Builder) -> Form:

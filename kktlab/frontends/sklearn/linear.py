@@ -15,9 +15,9 @@ from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn import newton
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Function, Hinge, Square
+from kktlab.learning.data import predictions, slopes_by_name
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
 from kktlab.numbers import TINY, Array, rational, real_array
-from kktlab.problems.data import predictions, slopes_by_name
 
 Loss = Callable[[Builder, list[Affine]], Affine]  # of the predictions, one map for each output
 Search = Callable[["LinearModel"], newton.Progress | None]

@@ -16,9 +16,9 @@ from scipy import sparse
 
 from kktlab.errors import SolverError
 from kktlab.evidence.system import Springs, respond
+from kktlab.learning.hinges import cholesky
 from kktlab.model import Form
 from kktlab.numbers import TINY, Array, Matrix
-from kktlab.problems.hinges import cholesky
 
 MAX_ROUNDS = 40
 MAX_CONJUGATE_STEPS = 200
@@ -128,7 +128,7 @@ class Newton:
         return np.asarray(unknowns[:, :-1] @ self.X.T + unknowns[:, -1:])
 
     def _adjoint(self, values: Array) -> Array:
-        return np.column_stack([values @ self.X, values.sum(axis=1)]) * self.exists
+        return np.asarray(np.column_stack([values @ self.X, values.sum(axis=1)]) * self.exists)
 
     def _value(self, unknowns: Array, fits: Array) -> float:
         penalty = self.l1 * np.abs(unknowns) + self.l2 * unknowns**2 / 2

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.learning import data
 from kktlab.model import Solution, Statement
 from kktlab.numbers import Array, Matrix, real_array
-from kktlab.problems import data
 
 
 @dataclass(frozen=True, eq=False)

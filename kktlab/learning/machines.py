@@ -7,10 +7,11 @@ import time
 import warnings
 
 import numpy as np
-from kktlab.problems.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
 
 from kktlab.errors import SolverError
+from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.kernels import KernelMatrix
+from kktlab.learning.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
 from kktlab.numbers import Array, Matrix
 
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
@@ -19,6 +20,11 @@ NEAREST = 100  # samples near an edge that join the working set though they brea
 MAX_ROUNDS = 50
 LIBSVM_TOLERANCE = 3e-3  # as a share of the targets' spread: enough to find most of the edge
 LIBSVM_STEPS = 200  # for each sample; with a large C it can otherwise run for hours
+
+
+def half_norm(K: KernelMatrix | Array) -> Quadratic:
+    """`|w|^2 / 2 = beta' K beta / 2`. It is convex by a theorem, by a test, or not known to be."""
+    return Quadratic(K, is_semidefinite(K) if isinstance(K, np.ndarray) else K.semidefinite)
 
 
 def solve_linear(

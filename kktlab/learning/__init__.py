@@ -1,0 +1,1 @@
+"""What the built-in problems and the scikit-learn frontend share: data checks and solvers."""
