@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from kktlab import functions as fn
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import scan
-from kktlab.frontends.cvxpy.values import Data, Value, along, as_floats, grouped
+from kktlab.frontends.cvxpy.values import Data, Value, along, grouped
 from kktlab.frontends.cvxpy.walk import FALLING, NEITHER, RISING, Rule, Walk
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
-from kktlab.numbers import EPS
+from kktlab.numbers import EPS, rational
 
 
 def each(function: fn.Function, slope: int, sign: float = 1.0) -> Rule:
@@ -30,16 +29,13 @@ def side_by_side(node: Node, *values: Value) -> Affine:
 
 
 def number_in(walk: Walk, value: Data) -> float:
-    number = float(as_floats(value.real.const, "its constant")[0])
+    given = value.real.const[:1]
+    number = float(given[0])
     if not np.isfinite(number):
         raise InputError(f"The constant of {walk.name} is {number}. Use a finite number.")
+    if walk.exact and rational([number])[0] != given[0]:
+        raise UnsupportedError("its constant has no exact floating-point value")
     return number
-
-
-def _exponent(walk: Walk, stored: Any) -> float:
-    if walk.exact and Fraction(float(stored)) != stored:
-        raise UnsupportedError(f"the exponent {stored} has no exact floating-point value")
-    return float(stored)
 
 
 def _note_rounding(walk: Walk, node: Node, checked: str) -> None:
@@ -180,7 +176,7 @@ def _xexp(walk: Walk, node: Node, x: Value) -> Affine:
 
 
 def _pnorm(walk: Walk, node: Node, x: Value) -> Affine:
-    p = _exponent(walk, node.p)
+    p = float(node.p)
     _note_rounding(walk, node, "rounded")
     x, count = grouped(x, node.axis)
     if p < 1:
@@ -202,7 +198,7 @@ def _mean(walk: Walk, entries: Affine, count: int, negated: Callable[[], fn.Func
 def weighted_groups(walk: Walk, node: Node, x: Value) -> tuple[Value, tuple[float, ...]]:
     """The entries of a geometric mean that have weight, a row for each mean, and the weights."""
     _note_rounding(walk, node, "rounded")
-    weights = np.array([_exponent(walk, weight) for weight in node.w])
+    weights = np.array(node.w, dtype=float)
     index = along(x.shape, node.axis, "F")[:, node._keep][:, weights > 0]
     return x.take(index), tuple(weights[weights > 0].tolist())
 
@@ -221,7 +217,8 @@ def _quad_over_lin(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
     slope = walk.even_slope(node.args[0], entries) if is_real else NEITHER
     if isinstance(y, Data) and y.number is not None and y.number > 0:
         walk.atom = "sum_squares"
-        return walk.apply(fn.Square(), entries, count, slope) * (1 / y.number)
+        squares = walk.apply(fn.Square(), entries, count, slope)
+        return squares if y.number == 1 else squares * np.full(count, 1 / y.number)
     argument = Affine.side_by_side([entries, y.broadcast((count,)).real], count)
     slopes = [slope] * (entries.size // count) + [FALLING]
     return walk.apply(fn.QuadOverLin(), argument, count, slopes)

@@ -11,7 +11,7 @@ import numpy as np
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node, kind_of
 from kktlab.frontends.cvxpy.matrix_atoms import as_real, embedding
-from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, as_floats, dense, places
+from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, dense, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Walk
 from kktlab.model import Affine, Layout, add_cone
 from kktlab.numbers import Array
@@ -131,7 +131,7 @@ def _exponential(walk: Walk, name: str, constraint: Node, *given: Value, **detai
 
 def _power_3d(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
     alpha = given[3].real.const
-    power = as_floats(np.c_[alpha, 1 - alpha], "an exponent")
+    power = np.c_[alpha, 1 - alpha].astype(float)
     _cone(walk, name, "power", _singly(*given[:3]), power=power, **details)
 
 
@@ -141,7 +141,7 @@ def _power_nd(
     index = _vectors(w, constraint.axis, z.size)
     # cvxpy lets the weights miss a sum of one by 1e-6, but the set is a cone only if they do not.
     weights = alpha.real.const[index]
-    power = as_floats(weights / weights.sum(axis=1, keepdims=True), "an exponent")
+    power = (weights / weights.sum(axis=1, keepdims=True)).astype(float)
     _cone(walk, name, "power", [(w, index), *_singly(z)], power=power, **details)
 
 

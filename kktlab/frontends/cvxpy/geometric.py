@@ -121,6 +121,7 @@ _OF_LOGARITHMS: dict[str, Rule] = {
 RULES: dict[str, Rule] = {
     **{kind: _of_logarithms(rule) for kind, rule in _OF_LOGARITHMS.items()},
     # The constants of these are exponents.
-    **dict.fromkeys(("Power", "PowerApprox"), _power),
+    "Power": _power,
+    "PowerApprox": _power,
     "gmatmul": linear.matmul,
 }

@@ -26,17 +26,13 @@ def _bounds(variable: Node) -> list[Node]:
     return [bound for bound in variable.bounds or () if isinstance(bound, cp.Expression)]
 
 
-def _inner_problem(node: Node) -> list[Node]:
-    return [node.args[0].objective.expr, *node.args[0].constraints]
-
-
 # Nodes that keep expressions outside `args`.
 _INPUTS: dict[str, Callable[[Node], list[Node]]] = {
     "Variable": _bounds,
     "HuberAtom": lambda node: [*node.args, node.M],
     "HuberPerspectiveAtom": lambda node: [*node.args, node.M],
     "PerspectiveAtom": lambda node: [*node.args, *node.f.parameters()],
-    "PartialProblem": _inner_problem,
+    "PartialProblem": lambda node: roots_of(node.args[0]),
     "gmatmul": lambda node: [node.A, *node.args],
     **dict.fromkeys(("Power", "PowerApprox"), lambda node: [*node.args, node.p]),
     **dict.fromkeys(
@@ -73,3 +69,7 @@ def leaves(roots: Iterable[Node], kind: str) -> list[Node]:
     """The variables or the parameters, in order of appearance."""
     seen: set[int] = set()
     return [node for root in roots for node, its, _ in in_order(root, seen) if its == kind]
+
+
+def roots_of(problem: Any) -> list[Node]:
+    return [problem.objective.expr, *problem.constraints]

@@ -245,7 +245,9 @@ def _convolution_target(node: Node, left: Value, right: Value) -> Array:
 
 MOVES: dict[str, Rule] = {
     **dict.fromkeys(("index", "special_index", "transpose", "diag_mat", "upper_tri"), _move),
-    **dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join),
+    "Hstack": _join,
+    "Vstack": _join,
+    "Concatenate": _join,
     **dict.fromkeys(("Promote", "broadcast_to"), _broadcast),
     "reshape": _reshape,
     # What a wrap asserts is tested where it matters, never believed.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from kktlab import functions as fn
-from kktlab.affine import SMALL
-from kktlab.errors import UnsupportedError
+from kktlab.affine import SMALL, entries_of
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
-from kktlab.frontends.cvxpy.values import Data, Value, as_floats, dense, places
+from kktlab.frontends.cvxpy.values import Data, Value, dense, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
 from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
@@ -104,7 +104,7 @@ def _nuclear_norm(walk: Walk, node: Node, x: Value) -> Affine:
 
 
 def _quad_form(walk: Walk, node: Node, x: Value, P: Data) -> Affine:
-    parts = [as_floats(array, "an entry of its matrix") for array in P.arrays]
+    parts = list(P.arrays)
     is_complex = len(x.parts) > 1
     if is_complex:
         real = dense(parts[0])
@@ -123,15 +123,16 @@ def _quad_form(walk: Walk, node: Node, x: Value, P: Data) -> Affine:
 def _curvature(walk: Walk, P: Matrix) -> tuple[fn.Quadratic, int, bool]:
     """The convex one of `P` and `-P` if there is one, which it is, and whether it is entrywise
     non-negative. cvxpy copies a matrix at each use, so a small one is recognised by its bytes."""
-    key = P.tobytes() if not sparse.issparse(P) and P.size < SMALL else None
+    is_rational = P.dtype.kind == "O"
+    key = P.tobytes() if not (sparse.issparse(P) or is_rational) and P.size < SMALL else None
     if key in walk.functions:
         found: tuple[fn.Quadratic, int, bool] = walk.functions[key]
         return found
-    P = real_matrix(P, f"The matrix of {walk.name}")
-    if walk.exact and abs(P - P.T).max():
-        raise UnsupportedError("its matrix is not exactly symmetric. Pass (P + P.T) / 2")
-    sign = -1 if P.diagonal().sum() < 0 else 1
-    function = quadratic(P if sign > 0 else -P)
+    rounded = real_matrix(P, f"The matrix of {walk.name}")
+    sign = -1 if rounded.diagonal().sum() < 0 else 1
+    function = quadratic(rounded if sign > 0 else -rounded)
+    if is_rational:
+        function = replace(function, given=entries_of(P * sign))
     found = function, sign, bool(function.P.min() >= 0)
     if key is not None:
         walk.functions[key] = found

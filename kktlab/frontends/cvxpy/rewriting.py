@@ -16,12 +16,12 @@ from cvxpy.reductions.cone2cone import approx
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 
 from kktlab.errors import UnsupportedError
+from kktlab.frontends.cvxpy import matrix_atoms
 from kktlab.frontends.cvxpy.constraints import semidefinite, state
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
-from kktlab.frontends.cvxpy.matrix_atoms import hold_symmetric
 from kktlab.frontends.cvxpy.signs import Sign
-from kktlab.frontends.cvxpy.values import Value, places, stacked
+from kktlab.frontends.cvxpy.values import Data, Value, dense, places, stacked
 from kktlab.frontends.cvxpy.walk import RISING, Rule, Walk
 from kktlab.functions import Max
 from kktlab.model import Affine
@@ -59,13 +59,13 @@ def _matrix_frac(walk: Walk, node: Node, x: Value, P: Value) -> Affine:
     width = x.size // order
     is_complex = len(x.parts) > 1 or len(P.parts) > 1
     structure = {"hermitian" if is_complex and width > 1 else "symmetric": True}
-    T = walk.visit(cp.Variable((width, width), name=f"bound on {walk.name}", **structure))
+    T = walk.visit(cp.Variable((width, width), **structure))
     adjoint = Value(x.shape, (x.parts[0], *(-part for part in x.parts[1:])))
     corner = places((order, width)) + P.size
     index = np.block(
         [[places(P.shape), corner], [corner.T + x.size, places(T.shape) + P.size + 2 * x.size]]
     )
-    hold_symmetric(walk, P)
+    matrix_atoms.hold_symmetric(walk, P)
     whole = stacked([P, x, adjoint, T]).take(index)
     semidefinite(walk, f"domain of {walk.name}", whole, source="domain")
     return bound(walk, diagonals(T).parts[0].sum())
@@ -97,6 +97,20 @@ def _by_cvxpy(walk: Walk, node: Node, *given: Value) -> Affine:
     return bound(walk, walk.visit(value).real, is_convex=node.is_atom_convex())
 
 
+def _quantum_rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
+    """Against a constant, positive definite `Y`, it is `trace(X log X) - trace(X log Y)`."""
+    if walk.exact or not isinstance(y, Data):
+        return _by_cvxpy(walk, node, x, y)
+    values, vectors = np.linalg.eigh(dense(y.array))
+    if not values[0] > 0:
+        return _by_cvxpy(walk, node, x, y)
+    logarithm = ((vectors * np.log(values)) @ vectors.conj().T).ravel()
+    weights = (logarithm.real, logarithm.imag)
+    cross = [(part * weight).sum() for part, weight in zip(x.parts, weights, strict=False)]
+    entropy: Affine = matrix_atoms.RULES["von_neumann_entr"](walk, node, x)
+    return -Affine.total([entropy, *cross])
+
+
 def _conic_context() -> Any:
     """A solver that takes each cone as it is, so that cvxpy neither packs nor approximates any."""
     from cvxpy.utilities.solver_context import SolverInfo
@@ -116,8 +130,8 @@ RULES: dict[str, Rule] = {
     "indicator": _indicator,
     "PartialProblem": _partial_optimize,
     "MatrixFrac": _matrix_frac,
-    **dict.fromkeys(
-        ("PerspectiveAtom", "HuberPerspectiveAtom", "SuppFuncAtom", "quantum_rel_entr"), _by_cvxpy
-    ),
-    **dict.fromkeys(("RelEntrConeQuad", "OpRelEntrConeQuad"), _quadrature_cone),
+    **dict.fromkeys(("PerspectiveAtom", "HuberPerspectiveAtom", "SuppFuncAtom"), _by_cvxpy),
+    "quantum_rel_entr": _quantum_rel_entr,
+    "RelEntrConeQuad": _quadrature_cone,
+    "OpRelEntrConeQuad": _quadrature_cone,
 }

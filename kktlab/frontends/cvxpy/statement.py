@@ -14,7 +14,7 @@ from scipy import sparse
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy import atoms, geometric, linear, matrix_atoms, rewriting
 from kktlab.frontends.cvxpy.constraints import EQUALITIES, compare, state
-from kktlab.frontends.cvxpy.graph import Node, Step, in_order, kind_of, leaves
+from kktlab.frontends.cvxpy.graph import Node, Step, in_order, kind_of, leaves, roots_of
 from kktlab.frontends.cvxpy.values import Data
 from kktlab.frontends.cvxpy.variables import declare
 from kktlab.frontends.cvxpy.walk import Walk
@@ -53,8 +53,7 @@ class _Model:
                     self.nodes[kind].append(node)
         self.visible = {variable.id for variable in self.nodes["Variable"]}
         for node in self.nodes["PartialProblem"]:
-            inner = node.args[0]
-            own = leaves([inner.objective.expr, *inner.constraints], "Variable")
+            own = leaves(roots_of(node.args[0]), "Variable")
             self.visible -= {each.id for each in own} - {each.id for each in node.dont_opt_vars}
 
     def statement(self, origin: Any, is_geometric: bool | None) -> Statement:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from kktlab.errors import UnsupportedError
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, is_exact, rational
+from kktlab.numbers import Array, Matrix, rational
 
 Shape: TypeAlias = tuple[int, ...]
 Parts: TypeAlias = tuple[Affine, ...]  # the real part, and the imaginary part if there is one
@@ -150,16 +150,6 @@ class Combination(Value):
 
 def dense(array: Matrix) -> Array:
     return array if isinstance(array, np.ndarray) else np.asarray(array.toarray())
-
-
-def as_floats(array: Matrix, what: str) -> Matrix:
-    """Functions keep their parameters as floats, which must then be the exact values."""
-    if sparse.issparse(array) or not is_exact(np.asarray(array)):
-        return array
-    rounded = np.asarray(array).astype(float)
-    if (rational(rounded) != rational(array)).any():
-        raise UnsupportedError(f"{what} has no exact floating-point value")
-    return rounded
 
 
 @lru_cache(maxsize=32)

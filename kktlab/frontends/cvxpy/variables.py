@@ -31,7 +31,8 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
     if walk.logarithmic and not attributes["pos"]:
         raise Refusal(f"The variable {name} of a geometric program needs pos=True.")
     hidden = variable.id not in walk.visible
-    layout = _layout(variable)
+    # cvxpy numbers the variables of a rewriting anew each time.
+    name, layout = f"auxiliary variable in {walk.place}" if hidden else name, _layout(variable)
     entries = walk.builder.variable(
         name, layout, key=variable.id, logarithmic=walk.logarithmic, hidden=hidden
     )
@@ -40,7 +41,9 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
         value = Value(shape, tuple(entries.take(half) for half in places((2, value.size))))
     walk.variables[variable.id] = value
     if any(attributes.values()):
-        _state_attributes(walk, variable, value, list(bounds), "domain" if hidden else "attribute")
+        _state_attributes(
+            walk, name, variable, value, list(bounds), "domain" if hidden else "attribute"
+        )
     return value
 
 
@@ -73,9 +76,9 @@ def _layout(variable: Node) -> Layout:
 
 
 def _state_attributes(
-    walk: Walk, variable: Node, value: Value, stated: list[Data], source: Any
+    walk: Walk, name: str, variable: Node, value: Value, stated: list[Data], source: Any
 ) -> None:
-    name, attributes = variable.name(), variable.attributes
+    attributes = variable.attributes
     limits: list[tuple[str, float, Any]] = []
     if (attributes["nonneg"] or attributes["pos"]) and not walk.logarithmic:
         limits.append((f"{name} >= 0", -1.0, np.zeros(())))
