@@ -3,7 +3,8 @@
     python benchmarks/proofs.py DATASETS [SET or PROBLEM ...] [--seconds 60]
 
 DATASETS holds `reference.csv` and the files it lists. Each problem is solved and then verified
-with `prove=True`; the solve and the verification share the time allowed.
+with `prove=True`; the solve and the verification share the time allowed. The name `instances`
+measures what a proof costs on 10,000 samples of 50 features.
 """
 
 from __future__ import annotations
@@ -11,10 +12,15 @@ from __future__ import annotations
 import argparse
 import csv
 import time
+import timeit
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+from kktlab.problems import norm_constrained, ridge, svr
 
 import kktlab
 
@@ -51,6 +57,23 @@ def outcome(certificate: kktlab.Certificate, row: dict[str, str]) -> str:
     return "narrow" if width <= NARROW * size else "wide"
 
 
+def cost_of_proofs() -> None:
+    """The best of five runs, in processor time, with and without a proof."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 50))
+    y = X @ rng.normal(size=50) + rng.normal(size=10_000)
+    for instance in (ridge, norm_constrained, svr):
+        problem = instance(X, y)
+        verify = partial(kktlab.verify, problem, kktlab.solve(problem))
+        plain, proved = (
+            min(timeit.repeat(partial(verify, prove=prove), timer=time.process_time, number=1))
+            for prove in (False, True)
+        )
+        print(
+            f"{instance.__name__:<18} proved={verify(prove=True).proved} {proved / plain:.0f} times"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("datasets", type=Path)
@@ -59,6 +82,8 @@ def main() -> None:
     options = parser.parse_intermixed_args()
     with (options.datasets / "reference.csv").open() as stream:
         rows = [r for r in csv.DictReader(stream) if {r["set"], r["name"]} & set(options.names)]
+    if "instances" in options.names:
+        cost_of_proofs()
     counts: Counter[tuple[str, str]] = Counter()
     for row in rows:
         problem = kktlab.read(options.datasets / row["file"])

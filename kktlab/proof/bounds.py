@@ -56,7 +56,7 @@ class ExactProblem:
 
     def exact(self, affine: Affine) -> ExactAffine:
         const = rational(affine.const)
-        if any(isinstance(value, float) for value in const.tolist()):
+        if float in set(map(type, const.tolist())):
             raise NotProved("a constant is infinite")
         return ExactAffine(ExactMap.of(affine, self.form.width, self._known), const)
 

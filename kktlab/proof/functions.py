@@ -77,15 +77,16 @@ def _point(values: Enclosure, complaint: str) -> Array:
 
 class _Formula:
     def __init__(self, function: Function) -> None:
-        self.function: Any = function
+        changes: dict[str, Any] = {}
         if isinstance(function, Power | Norm):
-            self.function = replace(self.function, p=_exponents(function.p, 2 * EPS))
+            changes["p"] = _exponents(function.p, 2 * EPS)
         elif isinstance(function, NegGeoMean):
             weights = _exponents(function.weights, (len(function.weights) + 2) * EPS)
             total = weights.sum()
             if not total.low <= ONE <= total.high:
                 raise NotProved("a geometric mean's weights do not add up to one")
-            self.function = replace(self.function, weights=weights)
+            changes["weights"] = weights
+        self.function: Any = replace(function, **changes)
 
     def value(self, u: Enclosure) -> Enclosure:
         held = self.function.nonnegative(u.shape[1])

@@ -113,7 +113,8 @@ class ProvedLedger(Ledger):
         if self.witness and self.claimed and np.array_equal(self.witness.z, self.claimed.z):
             self.witness = self.claimed
         self.bounds = [Lagrangian(form, rounded_dual(proof.dual))] if proof.dual else []
-        self.farkas = proof.farkas and Lagrangian(form, rounded_dual(proof.farkas), objective=False)
+        ray = proof.farkas and rounded_dual(proof.farkas)
+        self.farkas = Lagrangian(form, ray, objective=False) if ray else None
         self.direction = None if proof.direction is None else approximate(proof.direction)
 
     @property

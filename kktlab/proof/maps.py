@@ -26,6 +26,7 @@ class Dense:
     scale: Array
     rows: Array
     cols: Array
+    is_plain: bool  # every scale is 1
     transposed: bool = False
 
     @property
@@ -33,6 +34,8 @@ class Dense:
         return self.sliced.matrix.T if self.transposed else self.sliced.matrix
 
     def times(self, x: Array) -> Array:
+        if self.is_plain:
+            return self.sliced.times(x[self.cols], transposed=self.transposed)
         if self.transposed:
             return self.sliced.times(self.scale * x[self.cols], transposed=True)
         return np.asarray(self.scale * self.sliced.times(x[self.cols], transposed=False))
@@ -60,7 +63,8 @@ class ExactMap:
             matrix, scale = block.matrix, rational(block.scale)
             if isinstance(matrix, np.ndarray) and matrix.size >= SMALL:
                 _, sliced = known.setdefault(id(matrix), (matrix, SlicedMatrix(matrix)))
-                dense.append(Dense(sliced, scale, block.rows, block.cols))
+                is_plain = scale.tolist().count(scale[0]) == len(scale) and scale[0] == 1
+                dense.append(Dense(sliced, scale, block.rows, block.cols, is_plain))
             elif isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
                 i, j, values = entries_of(matrix)
                 parts.append((block.rows[i], block.cols[j], scale[i] * rational(values)))

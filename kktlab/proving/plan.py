@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -23,6 +24,7 @@ from kktlab.solvers import has_conic_form, solve_accurately
 
 SMALL = 150  # entries of z, rows and arguments in all, up to which the exact optimum is sought
 COARSEST, FINEST = 1.0, 1e-4  # the gaps of the interior points that are tried, in tolerances
+OUT_OF_TIME = "the time limit was reached"
 
 
 def prove(
@@ -35,6 +37,8 @@ def prove(
     """The certificate for a ledger whose floating-point search is over, proved if it can be."""
     title = problem.statement.title
     try:
+        if time.monotonic() > deadline:
+            raise NotProved(OUT_OF_TIME)
         exact = ExactLedger(ExactProblem(problem.assemble(exact=True)))
         plan = Plan(ledger, exact, deadline)
     except (NotProved, UnsupportedError, OverflowError) as error:
@@ -42,7 +46,7 @@ def prove(
     try:
         plan.run()
     except OutOfTime:
-        exact.obstacles = {"time": "the time limit was reached"}
+        exact.obstacles = {"time": OUT_OF_TIME}
     found = assess_exactly(ledger, exact, findings, title)
     if found.proved and not found.exact and found.verdict is Verdict.OPTIMAL and ledger.form.convex:
         return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
@@ -59,7 +63,7 @@ class Plan:
             raise NotProved("rounding changes the structure of the problem")
         self.ledger, self.exact, self.evidence = ledger, exact, ledger.evidence()
         near = ledger.witness or ledger.claimed
-        self.context = Context(exact.problem, near and near.z, ledger.tol, deadline)
+        self.context = Context(exact.problem, near.z if near else None, ledger.tol, deadline)
         form = self.form = self.context.form
         self.is_small = (
             form.width + form.rows.size + sum(t.argument.size for t in form.terms) <= SMALL

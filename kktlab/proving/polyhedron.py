@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -82,19 +81,22 @@ class LinearRows:
         alone = (counts[rows] == 1) & ~is_dropped[rows]
         for i, j, value in zip(*(part[alone].tolist() for part in (rows, cols, vals)), strict=True):
             pair = (limits.lower[i], limits.upper[i])[:: 1 if value > ZERO else -1]
-            low, high = (None if isinstance(end, float) else end / value for end in pair)
-            tightens_low = low is not None and (sources[0, j] < 0 or low > ends.lower[j])
-            tightens_high = high is not None and (sources[1, j] < 0 or high < ends.upper[j])
-            low, high = (
-                low if tightens_low else ends.lower[j],
-                high if tightens_high else ends.upper[j],
-            )
-            if not (isinstance(low, float) or isinstance(high, float)) and low > high:
+            low, high = old = ends.lower[j], ends.upper[j]
+            if _is_finite(pair[0]):
+                low = max(low, pair[0] / value) if _is_finite(low) else pair[0] / value
+            if _is_finite(pair[1]):
+                high = min(high, pair[1] / value) if _is_finite(high) else pair[1] / value
+            if _is_finite(low) and _is_finite(high) and low > high:
                 continue  # it stays a row, which a ray of infeasibility can use
             ends.lower[j], ends.upper[j], is_dropped[i] = low, high, True
-            for side in compress((0, 1), (tightens_low, tightens_high)):
-                sources[side, j], coefficients[side, j] = i, value
+            for side, end in enumerate((low, high)):
+                if end is not old[side]:
+                    sources[side, j], coefficients[side, j] = i, value
         limits.lower[is_dropped], limits.upper[is_dropped] = -np.inf, np.inf
         kept = ~is_dropped[rows]
         matrix = ExactMap(matrix.shape, rows[kept], cols[kept], vals[kept], matrix.dense)
         return LinearRows(Polyhedron(matrix, limits, ends), sources, coefficients)
+
+
+def _is_finite(limit: object) -> bool:
+    return not isinstance(limit, float)

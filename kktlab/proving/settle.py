@@ -11,12 +11,11 @@ from kktlab.proof import NotProved
 from kktlab.proof.maps import ExactMap, joined, merged
 from kktlab.proof.rationals import approximate, nonzero, zeros
 from kktlab.proving.polyhedron import Box, Polyhedron
-from kktlab.proving.simplex import NoOptimum, Program
+from kktlab.proving.simplex import NoOptimum, Program, is_manageable
 
 SLIGHT = 1e-9  # a move by this share of its unit is taken without weighing the alternatives
 SAMPLE, SPARE = 2, 12  # so many columns for each broken row, and so many more, are tried first...
 FEW = 10  # ...if there are this many times as many in all
-MAX_ENTRIES = 3_000_000  # of dense blocks, as rationals one by one
 
 
 def settle(
@@ -77,7 +76,7 @@ def _choices(polyhedron: Polyhedron, x: Array, units: Array, broken: Array) -> I
             touched[block.rows] |= few[block.cols].any()
         few[matrix.cols[_is_alone(matrix) & touched[matrix.rows]]] = True
         yield few & movable
-    if sum(block.floats.size for block in matrix.dense) <= MAX_ENTRIES:
+    if is_manageable(matrix):
         yield movable
 
 

@@ -24,6 +24,7 @@ from kktlab.proving.polyhedron import Box, Polyhedron
 MAX_ROUNDS = 8  # each gains about nine digits
 FAR = 1e12  # a magnified bound or cost is cut down to this; it is then out of play anyway
 COST_RANGE = 1e4  # where costs are only preferences, they are kept this near the usual one
+MAX_ENTRIES = 3_000_000  # of dense blocks, which become rationals one by one
 _OPTIONS = {
     "output_flag": False,
     "small_matrix_value": 1e-12,
@@ -31,6 +32,10 @@ _OPTIONS = {
     "dual_feasibility_tolerance": 1e-9,
 }
 _STATUS = highspy.HighsBasisStatus
+
+
+def is_manageable(matrix: ExactMap) -> bool:
+    return sum(block.floats.size for block in matrix.dense) <= MAX_ENTRIES
 
 
 class NoOptimum(NotProved):
@@ -83,6 +88,8 @@ class Program:
     """A polyhedron with a slack variable for each inequality, so that every row is an equation."""
 
     def __init__(self, polyhedron: Polyhedron, cost: Array, time_left: Callable[[], float]) -> None:
+        if not is_manageable(polyhedron.matrix):
+            raise NotProved("the matrix is too large for an exact simplex method")
         limits, (height, self.width) = polyhedron.limits, polyhedron.matrix.shape
         self.time_left = time_left
         is_limited, is_equation = np.logical_or(*limits.finite), limits.lower == limits.upper

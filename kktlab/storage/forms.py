@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import get_args
@@ -127,12 +128,13 @@ def _labels(node: Node, size: int) -> tuple[str, ...] | None:
 def _layout(node: Node) -> Layout:
     shapes = tuple(item.shape() for item in node["shapes"].items())
     plain = Layout(shapes, node["size"].count(), None, node["complex"].of(bool))
-    node.require(shapes and plain.count <= MAX_COUNT, f"needs at most {MAX_COUNT:,} entries")
+    extent = sum(math.prod(n or 1 for n in shape) for shape in shapes)
+    node.require(shapes and extent <= MAX_COUNT, f"needs at most {MAX_COUNT:,} entries")
     if not node["links"]:
         node.require(plain.count == plain.size, "has shapes that do not fit its size")
         return plain
     factor = node["links"]["factor"].reals(None)
-    node.require(factor.all(), "has a factor of zero")
+    node.require(factor.all() and (len(factor) or not plain.size), "has a missing or zero factor")
     flat = node["links"]["flat"].indices(plain.size, len(factor))
     user = node["links"]["user"].indices(plain.count, len(factor))
     return Layout(shapes, plain.size, (flat, user, factor), plain.is_complex)

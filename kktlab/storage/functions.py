@@ -34,8 +34,8 @@ def _has_weights(function: Any, d: int) -> bool:
 # The functions that a file may hold: when each is what its class takes it to be, on `d` arguments.
 VALID: dict[str, Callable[[Any, int], bool]] = {
     "Exp": _any,
-    "Hinge": lambda f, d: f.left <= 0 <= f.right,
-    "Huber": lambda f, d: f.threshold >= 0,
+    "Hinge": lambda f, d: f.left <= 0 <= f.right and f.left < f.right,
+    "Huber": lambda f, d: f.threshold > 0,
     "LambdaMax": _is_square,
     "LambdaSumLargest": lambda f, d: _is_square(f, d) and 0 < f.k < math.isqrt(d),
     "LogSumExp": _any,
