@@ -41,8 +41,7 @@ def support(x):
 def partial(x):
     inner = cp.Variable(3)
     problem = cp.Problem(cp.Minimize(cp.norm1(inner) + cp.sum_squares(x - inner)), [inner <= 0.4])
-    # cvxpy cannot solve with it bare in a quadratic objective.
-    return cp.pos(partial_optimize(problem, opt_vars=[inner], solver=cp.CLARABEL))
+    return partial_optimize(problem, opt_vars=[inner], solver=cp.CLARABEL)
 
 
 # A name in cvxpy, then after a colon the variant: the variable's shape and the expression.
@@ -167,6 +166,10 @@ NONLINEAR = {
     "QuadForm": (V, lambda x: cp.quad_form(x, -SPD / 9)),
     "quad_over_lin": (M, lambda x: cp.quad_over_lin(x, cp.sqrt(x[0, 0]), axis=0)),
     "quantum_cond_entr": ((2, 2), lambda x: cp.quantum_cond_entr(sym(x), [1, 2], 1)),
+    "quantum_rel_entr:joint": (
+        (2, 4),
+        lambda x: cp.quantum_rel_entr(sym(x[:, :2]), sym(2 * x[:, 2:])),
+    ),
     "quantum_rel_entr": ((2, 2), lambda x: cp.quantum_rel_entr(sym(x), SPD[:2, :2])),
     "rel_entr": (M, lambda x: cp.rel_entr(x[0], cp.sqrt(x[1]))),
     "scalene": (M, lambda x: cp.scalene(x - 1, 0.5, 2)),
@@ -216,7 +219,7 @@ CASES = {**AFFINE, **NONLINEAR, **GEOMETRIC}
 # These have hidden variables, so that their value takes a solve.
 BY_INNER_PROBLEM = {
     *("HuberPerspectiveAtom", "MatrixFrac", "partial_optimize", "perspective", "suppfunc"),
-    *("quantum_cond_entr", "eye_minus_inv", "pf_eigenvalue", "resolvent"),
+    *("eye_minus_inv", "pf_eigenvalue", "resolvent"),
 }
 
 
@@ -232,6 +235,8 @@ def build(name):
     if name in GEOMETRIC:
         return x, cp.Problem(cp.Minimize(total + cp.sum(target / x) + cp.sum(x)), [cp.sum(x) <= 8])
     distance = cp.sum_squares(x - target) + 20
+    if name == "partial_optimize":
+        distance = cp.pos(distance)  # cvxpy cannot solve with it beside a quadratic
     sense = cp.Minimize(total + distance) if total.is_convex() else cp.Maximize(total - distance)
     return x, cp.Problem(sense, [cp.sum(x) <= 0.9 * target.sum()])
 

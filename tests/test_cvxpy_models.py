@@ -302,6 +302,14 @@ def test_long_loops_take_linear_time(loop):
     assert seconds[1] < 40 * seconds[0]
 
 
+def test_long_running_sums_stay_sparse():
+    y = cp.Variable(3000)
+    problem = kktlab.Problem(cp.sum_squares(y), [cp.cumsum(y) >= np.arange(1, 3001)])
+    assert problem.form.rows.stored < 10 * y.size
+    assert kktlab.verify(problem, {y: np.ones(y.size)}).verdict == "optimal"
+    assert not kktlab.verify(problem, {y: np.full(y.size, 0.99)}).ok
+
+
 def test_an_expression_that_reuses_itself():
     total = cp.sum(x)
     for _ in range(14):

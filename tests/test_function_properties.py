@@ -1,7 +1,5 @@
 """What the checker relies on, for every function in the registry."""
 
-import math
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -52,6 +50,7 @@ SAMPLES = [
     (fn.NegLogDet(), 9, lambda u: -cp.log_det(matrix(u))),
     (fn.TraceInverse(), 9, lambda u: cp.tr_inv(matrix(u))),
     (fn.NegMatrixEntropy(), 9, lambda u: -cp.von_neumann_entr(matrix(u))),
+    (fn.QuantumRelativeEntropy(), 18, lambda u: cp.quantum_rel_entr(matrix(u[:9]), matrix(u[9:]))),
 ]
 for_each = pytest.mark.parametrize(
     ("function", "d", "in_cvxpy"), SAMPLES, ids=[type(row[0]).__name__ for row in SAMPLES]
@@ -68,8 +67,8 @@ def inside(function, d, count, seed, spread=1.0):
     """Points inside the domain, whose sizes vary by a factor of about `exp(spread)`."""
     rng = np.random.default_rng(seed)
     u = rng.normal(size=(count, d))
-    if function.semidefinite_domain:
-        roots = u.reshape(count, 3, 3)
+    if function.semidefinite_domain or isinstance(function, fn.QuantumRelativeEntropy):
+        roots = u.reshape(-1, 3, 3)
         u = (roots @ roots.transpose(0, 2, 1) + 0.1 * np.eye(3)).reshape(count, d)
     if function.nonnegative(d) is not None:
         u = np.where(function.nonnegative(d), np.abs(u) + 0.01, u)
@@ -143,9 +142,9 @@ def test_growth_along_a_ray_is_no_more_than_its_recession(function, d, in_cvxpy)
 @for_each
 def test_the_epigraph_has_the_functions_value_as_its_floor(function, d, in_cvxpy):
     points = inside(function, d, 2, 8, spread=0.3)
-    if d == 9:
-        squares = points.reshape(2, math.isqrt(d), -1)
-        points = (squares + squares.transpose(0, 2, 1)).reshape(2, d) / 2
+    if d % 9 == 0:
+        squares = points.reshape(-1, 3, 3)
+        points = (squares + squares.transpose(0, 2, 1) + np.eye(3)).reshape(2, d) / 2
 
     def build(builder):
         u, t = builder.variable("u", points.shape), builder.variable("t", (2,))

@@ -15,6 +15,7 @@ from kktlab.functions.order import LambdaSumLargest, SumLargest
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.functions.powers import NegGeoMean, Power
 from kktlab.functions.quadratic import Huber, Quadratic, Square
+from kktlab.functions.quantum import QuantumRelativeEntropy
 from kktlab.functions.rare import NegPowerSum, XExp
 from kktlab.functions.smooth import Smooth
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
@@ -44,6 +45,7 @@ __all__ = [
     "Power",
     "QuadOverLin",
     "Quadratic",
+    "QuantumRelativeEntropy",
     "RelativeEntropy",
     "Smooth",
     "Square",

@@ -12,7 +12,16 @@ from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import Data, dense
 from kktlab.numbers import rational
 
-_KEEP_SPARSE = {"transpose", "NegExpression", "MulExpression", "multiply", "psd_wrap", "nsd_wrap"}
+_KEEP_SPARSE = {
+    "index",
+    "Sum",
+    "transpose",
+    "NegExpression",
+    "MulExpression",
+    "multiply",
+    "psd_wrap",
+    "nsd_wrap",
+}
 _CHOOSE_AN_ENTRY = {"abs", "max", "min", "maximum", "minimum", "cummax", "norm_inf"}
 
 
@@ -31,8 +40,11 @@ def read(leaf: Node, kind: str, exact: bool) -> Data:
     value = stored_value(leaf)
     if value is None:
         raise InputError(f"The parameter {leaf.name()} has no value. Set its .value first.")
+    if not sparse.issparse(value):
+        value = np.asarray(value)
+    elif value.ndim == 2:
+        value = sparse.csr_array(value)
     # A copy, since the caller may change the array in place while a certificate still holds it.
-    value = value if sparse.issparse(value) else np.asarray(value)
     return Data.of(value.astype(complex if leaf.is_complex() else float), leaf.shape, exact)
 
 

@@ -25,6 +25,8 @@ from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.model import Affine
 from kktlab.numbers import Array, Matrix, is_exact
 
+LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own
+
 # ------------------------------------------------------------------ moving entries
 
 
@@ -104,7 +106,17 @@ def scan(x: Affine, index: Array, combine: Callable[[Affine, Affine], Affine]) -
 
 def cumulative_sum(walk: Walk, node: Node, x: Value) -> Value:
     index = along(x.shape, node.axis)
-    return x.map(node.shape, lambda part: scan(part, index, Affine.__add__))
+
+    def running(part: Affine) -> Affine:
+        is_long = index.size * index.shape[1] > LONG_SUMS
+        if not is_long or part.is_constant or walk.is_nested(part):
+            return scan(part, index, Affine.__add__)
+        sums = walk.builder.variable(walk.name, x.shape, hidden=True)
+        before = sums.take(index[:, :-1].ravel()).sum_into(index[:, 1:].ravel(), x.size)
+        walk.builder.equality(walk.name, sums - before - part, x.shape, source="domain")
+        return sums
+
+    return x.map(node.shape, running)
 
 
 # ------------------------------------------------------------------------ products

@@ -13,7 +13,7 @@ from kktlab.affine import SMALL, entries_of
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
-from kktlab.frontends.cvxpy.values import Data, Value, dense, places
+from kktlab.frontends.cvxpy.values import Data, Value, both, dense, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
 from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
@@ -86,6 +86,14 @@ def _lambda_sum_largest(walk: Walk, node: Node, x: Value) -> Affine:
     return _spectral(walk, fn.LambdaSumLargest(k * copies), x) * (1 / copies)
 
 
+def _quantum_rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
+    copies = max(len(x.parts), len(y.parts))
+    pair = [as_real(Value(m.shape, both(m)[:copies])).real for m in (x, y)]
+    for entries in pair:
+        walk.hold_nonnegative(-walk.apply(fn.LambdaMax(), -entries, 1, NEITHER))
+    return walk.apply(fn.QuantumRelativeEntropy(), Affine.stack(pair), 1, NEITHER) * (1 / copies)
+
+
 def _dilation(x: Value) -> Value:
     """`[[0, X], [X', 0]]`, whose eigenvalues are the singular values with both signs."""
     x = as_real(x if len(x.shape) == 2 else Value((x.size, 1), x.parts))
@@ -144,6 +152,7 @@ RULES: dict[str, Rule] = {
     "log_det": _trace_of(fn.NegLogDet(), -1.0),
     "tr_inv": _trace_of(fn.TraceInverse(), 1.0),
     "von_neumann_entr": _trace_of(fn.NegMatrixEntropy(), -1.0, symmetric=True),
+    "quantum_rel_entr": _quantum_rel_entr,
     "sigma_max": _sigma_max,
     "normNuc": _nuclear_norm,
     "QuadForm": _quad_form,

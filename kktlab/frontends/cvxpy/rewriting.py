@@ -21,7 +21,7 @@ from kktlab.frontends.cvxpy.constraints import semidefinite, state
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import Sign
-from kktlab.frontends.cvxpy.values import Data, Value, dense, places, stacked
+from kktlab.frontends.cvxpy.values import Value, places, stacked
 from kktlab.frontends.cvxpy.walk import RISING, Rule, Walk
 from kktlab.functions import Max
 from kktlab.model import Affine
@@ -97,20 +97,6 @@ def _by_cvxpy(walk: Walk, node: Node, *given: Value) -> Affine:
     return bound(walk, walk.visit(value).real, is_convex=node.is_atom_convex())
 
 
-def _quantum_rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
-    """Against a constant, positive definite `Y`, it is `trace(X log X) - trace(X log Y)`."""
-    if walk.exact or not isinstance(y, Data):
-        return _by_cvxpy(walk, node, x, y)
-    values, vectors = np.linalg.eigh(dense(y.array))
-    if not values[0] > 0:
-        return _by_cvxpy(walk, node, x, y)
-    logarithm = ((vectors * np.log(values)) @ vectors.conj().T).ravel()
-    weights = (logarithm.real, logarithm.imag)
-    cross = [(part * weight).sum() for part, weight in zip(x.parts, weights, strict=False)]
-    entropy: Affine = matrix_atoms.RULES["von_neumann_entr"](walk, node, x)
-    return -Affine.total([entropy, *cross])
-
-
 def _conic_context() -> Any:
     """A solver that takes each cone as it is, so that cvxpy neither packs nor approximates any."""
     from cvxpy.utilities.solver_context import SolverInfo
@@ -131,7 +117,6 @@ RULES: dict[str, Rule] = {
     "PartialProblem": _partial_optimize,
     "MatrixFrac": _matrix_frac,
     **dict.fromkeys(("PerspectiveAtom", "HuberPerspectiveAtom", "SuppFuncAtom"), _by_cvxpy),
-    "quantum_rel_entr": _quantum_rel_entr,
     "RelEntrConeQuad": _quadrature_cone,
     "OpRelEntrConeQuad": _quadrature_cone,
 }
