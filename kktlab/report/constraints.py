@@ -34,7 +34,7 @@ def select(cert: Assessment, limit: int | None = SHOWN) -> Selection:
         return Selection(0, 0, 0, ())
     slack = np.concatenate([state.slack for state in states])
     price = np.concatenate([state.shadow_price for state in states])
-    violated = (slack < 0) & (not cert.conditions.primal_feasibility.ok)
+    violated = np.concatenate([state.violated for state in states])
     active = np.concatenate([state.active for state in states]) & ~violated
     chosen = np.arange(len(slack))
     if limit is not None and len(slack) > limit:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Tone = Literal["good", "bad", "open"]
+Tone = Literal["good", "bad", "open", "plain"]
 # A "mark" is one of the words of `MARKS`.
 ColumnKind = Literal["text", "name", "number", "mark"]
 

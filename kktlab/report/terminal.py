@@ -9,7 +9,7 @@ from rich.text import Text
 
 from kktlab.report.document import MARKS, Report, Table
 
-_STYLES = {"good": "bold green", "bad": "bold red", "open": "bold yellow"}
+_STYLES = {"good": "bold green", "bad": "bold red", "open": "bold yellow", "plain": "bold blue"}
 
 
 def to_rich(report: Report) -> Group:

@@ -10,6 +10,16 @@ from kktlab.report import constraints, wording
 from kktlab.report.document import Column, NumberLine, Remark, Report, Section, Table
 from kktlab.report.wording import counted, has_point, level, name, number, prose
 
+# Kinds of finding that tell the reader something, but are no cause of a fault.
+_REMARKS = (
+    "note",
+    "zero_optimum",
+    "conflict",
+    "irreducible_conflict",
+    "time_limit",
+    "search_failed",
+)
+
 
 def of_certificate(cert: Assessment) -> Report:
     parts = (_enclosure, _conditions, _gap, _constraints, _conflict, _findings)
@@ -86,6 +96,8 @@ def _number_line(cert: Assessment) -> NumberLine | None:
     accepted = cert.lower - cert.allowance, cert.upper + cert.allowance
     values = (cert.lower, cert.upper, *accepted, cert.objective)
     start, width = min(values), max(values) - min(values)
+    if cert.verdict is Verdict.VIOLATES_CONSTRAINTS:  # its objective may be right by chance
+        return None
     if not (all(map(math.isfinite, values)) and 0 < width < math.inf):
         return None
     low, high, least, most, point = ((value - start) / width for value in values)
@@ -112,7 +124,7 @@ def _condition_table(conditions: Residuals, gap_is_open: bool = False) -> Table:
         # The gap's entries have a section of their own; those of a condition that holds are noise.
         shown = () if is_gap else found.worst[: 1 if found.ok else None]
         worst = ", ".join(
-            name(entry.name) + ("" if found.ok else f" ({number(entry.value)})") for entry in shown
+            name(entry.name) + ("" if found.ok else f": {number(entry.value)}") for entry in shown
         )
         return key.replace("_", " "), mark, number(found.residual), worst
 
@@ -189,7 +201,7 @@ def _conflict(cert: Assessment) -> Section | None:
 def _findings(cert: Assessment) -> Section | None:
     remarks = []
     for finding in cert.findings[: constraints.SHOWN]:
-        is_cause = bool(finding.remedy) and not cert
+        is_cause = finding.kind not in _REMARKS and not cert
         remarks.append(Remark("Cause" if is_cause else "Note", prose(finding.message)))
         if finding.remedy:
             remarks.append(Remark("Remedy", prose(finding.remedy)))
@@ -200,4 +212,4 @@ def _findings(cert: Assessment) -> Section | None:
         remarks.append(Remark("Found", f"{quality} point is in the certificate, as .better."))
     if not remarks:
         return None
-    return Section("Notes" if cert.ok else "Cause and remedy", remarks=tuple(remarks))
+    return Section("Notes" if cert else "Cause and remedy", remarks=tuple(remarks))

@@ -51,7 +51,7 @@ def label(cert: Assessment) -> str:
 
 def tone(cert: Assessment) -> Tone:
     if cert.ok:
-        return "good"
+        return "good" if cert else "plain"  # a confirmed infeasibility is not good news
     return "open" if cert.verdict in (Verdict.UNDECIDED, Verdict.KKT_POINT) else "bad"
 
 

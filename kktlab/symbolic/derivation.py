@@ -1,0 +1,177 @@
+"""`derive`, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.model import Builder, Form, Solution, Statement
+from kktlab.problem import Problem, as_problem, library_of
+from kktlab.solvers import has_conic_form
+from kktlab.symbolic import numeric
+from kktlab.symbolic.cases import Cases, solve_by_cases
+from kktlab.symbolic.conditions import KKTSystem, conditions
+from kktlab.symbolic.conic_dual import build_dual
+from kktlab.symbolic.display import Displayed, Line, Lines
+from kktlab.symbolic.dual import DualFunction, DualProblem
+from kktlab.symbolic.elimination import Closed, eliminate
+from kktlab.symbolic.explicit import entries, with_values
+from kktlab.symbolic.lifting import lift
+from kktlab.symbolic.notation import Expr, is_matrix, limits_of
+from kktlab.symbolic.program import Program
+from kktlab.symbolic.reading import read
+from kktlab.symbolic.relaxation import dual_value
+
+
+def derive(
+    problem: Any, *, variables: Any = None, parameters: Any = None, symmetric: Any = None
+) -> Derivation:
+    """The Lagrangian, the KKT conditions, the dual function and the dual problem.
+
+    In a sympy problem every symbol is a variable, unless `variables` lists them or `parameters`
+    lists the others. `symmetric` lists the matrix parameters that equal their transpose. The
+    numbers of any other problem become matrix symbols, whose values are in `.data`.
+    """
+    held = as_problem(problem)
+    origin = held.statement.origin
+    if library_of(getattr(origin, "f", None)) == "sympy":
+        program = read(origin, variables, parameters, symmetric)
+        return Derivation(program, None if program.parameters else held)
+    if not (variables is None and parameters is None and symmetric is None):
+        raise InputError("variables, parameters and symmetric apply only to sympy problems.")
+    return Derivation(None, held)
+
+
+class Derivation(Displayed):
+    """Each part is worked out when it is first asked for."""
+
+    def __init__(self, program: Program | None, problem: Problem | None) -> None:
+        self._stated, self._given = program, problem
+        # A cvxpy Parameter may change later, and every part must describe the same problem.
+        self._frozen = problem.form if problem is not None and program is None else None
+
+    @cached_property
+    def _form(self) -> Form:
+        return self._frozen or self.problem.form
+
+    @cached_property
+    def _program(self) -> Program:
+        return self._stated or lift(self._form)
+
+    @cached_property
+    def _closed(self) -> Closed | str:
+        try:
+            program = self._program
+        except UnsupportedError as error:
+            return str(error)
+        return eliminate(program)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The primal problem, once every parameter has a value."""
+        return self._given or numeric.primal_problem(self._program)
+
+    @property
+    def variables(self) -> tuple[Expr, ...]:
+        return self._program.unknowns
+
+    @property
+    def parameters(self) -> tuple[Expr, ...]:
+        """Those that have no value yet, sizes included."""
+        return self._program.parameters
+
+    @property
+    def multipliers(self) -> Mapping[str, Expr]:
+        """Each constraint's symbol, by the constraint's name."""
+        return dict(self._program.multipliers)
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        """The arrays that matrix symbols stand for, by the symbol's name."""
+        return dict(self._program.data)
+
+    @property
+    def lagrangian(self) -> Expr:
+        """`f + sum(lambda g) + sum(mu h)`, with `-f` under maximisation."""
+        return self._program.lagrangian
+
+    @cached_property
+    def conditions(self) -> KKTSystem:
+        return conditions(self._program)
+
+    @cached_property
+    def dual_function(self) -> DualFunction:
+        closed = self._closed
+        if isinstance(closed, str):
+            return DualFunction(None, self._dual_value, reason=closed)
+        return DualFunction(
+            closed.value, self._dual_value, closed.minimiser, closed.domain, closed.provided
+        )
+
+    @cached_property
+    def dual_problem(self) -> DualProblem:
+        statement = Statement(self._build_dual, "Dual problem", volatile=True)
+        return DualProblem(statement, lambda: (self._program, self._closed))
+
+    def cases(self) -> Cases:
+        """The KKT system solved for each set of active inequalities."""
+        return solve_by_cases(self._program)
+
+    def subs(self, values: Mapping[Any, Any]) -> Derivation:
+        """The derivation with values for some parameters. Arrays settle their own sizes."""
+        return Derivation(with_values(self._program, values), None) if values else self
+
+    def evaluate(self, formula: Expr, solution: Solution | Mapping[Any, Any]) -> Any:
+        """A derived formula at a solution: a float or a flat array; `lhs - rhs` of a relation."""
+        program = self._with(solution if isinstance(solution, Solution) else Solution(solution))
+        limits = limits_of(formula)
+        sides = (formula.lhs, formula.rhs) if hasattr(formula, "rel_op") else (formula,)
+        values = [numeric.numbers(entries(side, limits, program)) for side in sides]
+        found = np.subtract(*values) if len(values) == 2 else values[0]
+        return found if limits or is_matrix(sides[0]) else float(found[0])
+
+    def _with(self, solution: Solution) -> Program:
+        program, point, multipliers = self._program, solution.primal, solution.dual
+        numeric.require_values(program)
+        if self._stated is None:
+            point, multipliers = numeric.lifted_values(self._form, program, solution)
+        return numeric.with_multipliers(numeric.with_point(program, point), multipliers)
+
+    def _dual_value(self, multipliers: Mapping[Any, Any]) -> float:
+        if self._stated is None and self._form.convex:
+            return dual_value(self._form, multipliers)
+        program, closed = self._with(Solution(dual=multipliers)), self._closed
+        numeric.require_multipliers(program)
+        value = None if isinstance(closed, str) else numeric.closed_value(program, closed)
+        return numeric.searched_value(program, self._form) if value is None else value
+
+    def _build_dual(self, builder: Builder) -> Form:
+        if has_conic_form(self._form):
+            if builder.exact:
+                raise UnsupportedError("The data of a dual problem are computed in floating point.")
+            return build_dual(self._form, builder)
+        return self._written_dual.statement.build(builder)
+
+    @cached_property
+    def _written_dual(self) -> Problem:
+        dual = self.dual_problem
+        if dual.objective is None or dual.objective == -sp.oo:
+            raise UnsupportedError(
+                "The dual problem can be solved if the problem has a conic form, or the dual "
+                "function a finite closed form, and this one has neither."
+            )
+        relations = {f"c{number}": [found] for number, found in enumerate(dual.constraints, 1)}
+        return numeric.to_problem(
+            self._program, dual.objective, relations, not self._program.maximize
+        )
+
+    def _lines(self) -> Lines:
+        yield Line("Lagrangian", is_heading=True)
+        yield Line("", sp.Eq(sp.Symbol("L"), self.lagrangian, evaluate=False))
+        for part in (self.conditions, self.dual_function, self.dual_problem):
+            yield from part._lines()

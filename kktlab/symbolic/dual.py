@@ -1,0 +1,138 @@
+"""The dual function and the dual problem, as users hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from kktlab.errors import InputError
+from kktlab.model import Form, Solution, Statement
+from kktlab.problem import Problem
+from kktlab.symbolic import matrices
+from kktlab.symbolic.conditions import dual_feasibility
+from kktlab.symbolic.display import Displayed, Line, Lines
+from kktlab.symbolic.elimination import Closed, balanced
+from kktlab.symbolic.notation import Expr, is_matrix, limits_of, mentions
+from kktlab.symbolic.program import Program, Restriction, base_of
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DualFunction(Displayed):
+    """`inf L` over the variables. Call it with multipliers, by constraint name, for a number."""
+
+    expression: Expr | None  # None where there is no closed form; `reason` then says so
+    evaluate: Callable[[Mapping[Any, Any]], float] = field(repr=False)
+    minimiser: Mapping[str, Expr] = field(default_factory=dict)  # an equation for each variable
+    domain: tuple[Expr, ...] = ()  # where one of these fails, the function is minus infinity
+    provided: tuple[Expr, ...] = ()  # what the formula assumes
+    reason: str = ""
+
+    @property
+    def has_closed_form(self) -> bool:
+        return self.expression is not None
+
+    def __call__(self, multipliers: Mapping[Any, Any] | Solution | None = None) -> float:
+        given = multipliers.dual if isinstance(multipliers, Solution) else multipliers
+        if not isinstance(given, Mapping | None):
+            raise InputError("Multipliers are given by constraint name, as in {'g1': 0.5}.")
+        return self.evaluate(given or {})
+
+    def _lines(self) -> Lines:
+        yield Line("Dual function", is_heading=True)
+        if self.expression is None:
+            yield Line(self.reason)
+            yield Line("Call the dual function with multipliers for its value.")
+            return
+        yield Line("", sp.Eq(sp.Symbol("L^*"), self.expression, evaluate=False))
+        yield from (Line("attained at", found) for found in self.minimiser.values())
+        yield from (Line("minus infinity unless", found) for found in self.domain)
+        yield from (Line("provided that", found) for found in self.provided)
+
+
+class DualProblem(Displayed, Problem):
+    """The dual in symbols, and for numeric data a `Problem` to solve and verify.
+
+    Its optimal value is in the primal's sense: the dual of a maximisation minimises `-L*`.
+    """
+
+    def __init__(
+        self, statement: Statement, symbols: Callable[[], tuple[Program, Closed | str]]
+    ) -> None:
+        self._hold(statement)
+        self._symbols = symbols
+
+    @cached_property
+    def form(self) -> Form:
+        return self.assemble()
+
+    @cached_property
+    def _stated(self) -> tuple[Program, Expr | None, tuple[Expr, ...]]:
+        program, closed = self._symbols()
+        if isinstance(closed, str):
+            signs = (dual_feasibility(r) for r in program.restrictions if r.kind != "equality")
+            return program, None, tuple(signs)
+        objective = -closed.value if program.maximize else closed.value
+        return program, objective, dual_constraints(program, closed)
+
+    @property
+    def objective(self) -> Expr | None:
+        """None where the dual function has no closed form."""
+        return self._stated[1]
+
+    @property
+    def constraints(self) -> tuple[Expr, ...]:
+        return self._stated[2]
+
+    def _lines(self) -> Lines:
+        program, objective, constraints = self._stated
+        if objective is None:
+            objective = sp.Symbol("L^*") * (-1 if program.maximize else 1)
+        yield Line("Dual problem", is_heading=True)
+        yield Line("minimise" if program.maximize else "maximise", objective)
+        yield from (Line("subject to", found) for found in constraints)
+
+
+def dual_constraints(program: Program, closed: Closed) -> tuple[Expr, ...]:
+    """The signs and the domain, without the multipliers that only take up an equation's slack."""
+    multipliers = list(program.multipliers.values())
+    assumed = [r for r in closed.provided if any(mentions(r, m) for m in multipliers)]
+    domain, signs = list(closed.domain), []
+    for each in reversed(program.restrictions):
+        if each.kind == "equality":
+            continue
+        own = each.multiplier if not each.limits else base_of(each.multiplier)
+        uses = [found for found in (closed.value, *assumed, *domain) if mentions(found, own)]
+        slack = _slack(each, uses[0]) if len(uses) == 1 and uses[0] in domain else None
+        if slack is None:
+            signs.append(dual_feasibility(each))
+        else:
+            domain[domain.index(uses[0])] = slack
+    return tuple(dict.fromkeys((*domain, *reversed(signs), *assumed)))
+
+
+def _slack(each: Restriction, found: Expr) -> Expr | None:
+    """`rest + k m = 0` and `m >= 0` say no more than `-rest / k >= 0`."""
+    if found.rel_op != "==" or each.kind != "inequality":
+        return None
+    limits, multiplier = limits_of(found), each.multiplier
+    if is_matrix(found.lhs):
+        terms = matrices.words(sp.MatAdd(found.rhs, sp.MatMul(-1, found.lhs)))
+        k = terms.pop((multiplier,), sp.S.Zero)
+        rest = matrices.assemble({w: -c * sp.sign(k) for w, c in terms.items()}, found.lhs.shape)
+    elif is_matrix(multiplier) or [x[1:] for x in limits] != [x[1:] for x in each.limits]:
+        return None
+    else:
+        multiplier = multiplier.xreplace(
+            {a[0]: b[0] for a, b in zip(each.limits, limits, strict=True)}
+        )
+        k = (found.rhs - found.lhs).coeff(multiplier)
+        rest = -sp.sign(k) * (found.rhs - found.lhs - k * multiplier)
+    if not (k.is_number and k != 0) or mentions(
+        rest, base_of(multiplier) if limits else multiplier
+    ):
+        return None
+    return balanced(sp.Le, matrices.negated(rest), limits)

@@ -1,0 +1,234 @@
+"""The dual function in closed form: the Lagrangian, minimised over one variable after another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+
+from kktlab.errors import UnsupportedError
+from kktlab.symbolic import indices, matrices, scalars
+from kktlab.symbolic.conditions import free_indices, has_entries
+from kktlab.symbolic.notation import (
+    Definite,
+    Expr,
+    Limit,
+    atoms_of,
+    is_matrix,
+    length,
+    mentions,
+    relation,
+    symbols_in,
+)
+from kktlab.symbolic.program import Program, base_of
+
+MAX_LENGTH = 2500  # nodes of a formula: pages long, and sympy takes minutes on its next step
+
+
+@dataclass(frozen=True)
+class Closed:
+    value: Expr
+    minimiser: dict[str, Expr] = field(default_factory=dict)  # equations, by variable
+    domain: tuple[Expr, ...] = ()  # relations; where one fails, the value is minus infinity
+    provided: tuple[Expr, ...] = ()  # relations; where one fails, the formula says nothing
+
+
+def eliminate(program: Program) -> Closed | str:
+    """The closed form, or why there is none."""
+    found = Closed(program.lagrangian)
+    # Scalars first: an intercept then centres the data, where last it would sit inside an inverse.
+    waiting = sorted(program.unknowns, key=lambda x: is_matrix(x) or isinstance(x, sp.IndexedBase))
+    while waiting and found.value != -sp.oo:
+        if length(found.value) > MAX_LENGTH:
+            return "A closed form would be too long to be of use."
+        for unknown in waiting:
+            others = [other for other in waiting if other != unknown]
+            step = _step(program, found.value, unknown)
+            # A condition on a variable that is still to be minimised over would be a constraint.
+            if step and not any(
+                mentions(r, x) for r in step.domain + step.provided for x in others
+            ):
+                break
+        else:
+            left = ", ".join(map(str, waiting))
+            return f"No closed form was found for the minimum over {left}."
+        waiting = others
+        found = Closed(
+            step.value,
+            found.minimiser | step.minimiser,
+            found.domain + step.domain,
+            tuple(dict.fromkeys(found.provided + step.provided)),
+        )
+    return replace(found, value=indices.gathered(program.letters.name(found.value)[0]))
+
+
+def _step(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
+    expr = matrices.multiplied_out(expr, unknown, program.symmetric)
+    if is_matrix(unknown) and not has_entries(expr, unknown):
+        found = _quadratic(program, expr, unknown)
+        if found is not None:
+            return found
+    try:
+        if is_matrix(unknown):
+            expr = indices.with_indices(expr, unknown)
+    except UnsupportedError:
+        return None
+    free = free_indices(program, unknown)
+    split = indices.separated(expr, unknown, free)
+    if split is not None:
+        return _entrywise(program, unknown, free, *split)
+    return _as_matrices(program, expr, unknown) if len(free) == 1 else None
+
+
+def _quadratic(program: Program, expr: Expr, x: Expr) -> Closed | None:
+    """`x'Hx / 2 + c'x` is least at `-H^-1 c`, or needs `c = 0` if there is no `H`."""
+    terms = sp.Add.make_args(expr)
+    part = sp.Add(*(term for term in terms if mentions(term, x)))
+    rest = sp.Add(*(term for term in terms if not mentions(term, x)))
+    if not all(isinstance(atom, sp.Trace) for atom in atoms_of(part) if mentions(atom, x)):
+        return None
+    found = matrices.linear_parts(
+        matrices.gradient(part, x, program.symmetric), x, program.symmetric
+    )
+    if found is None:
+        return None
+    H, c = found
+    rest += part.xreplace({atom: 0 for atom in atoms_of(part) if mentions(atom, x)})
+    if not H:
+        return Closed(rest, domain=(balanced(sp.Eq, matrices.assemble(c, x.shape)),) * bool(c))
+    scale, H = _content(H)
+    reach, c = _content(c)
+    matrix, size = matrices.assemble(H, (x.rows, x.rows)), scale * H.get((), 0)
+    k, factors = matrices.factored(matrices.assemble(c, x.shape))
+    k *= reach
+    if list(H) == [()]:
+        if size.is_negative:
+            return Closed(-sp.oo)
+        step, solved = 1 / size, factors
+        provided = () if _is_known(program, sp.Gt, size) else (relation(sp.Gt, size),)
+    else:
+        # A kernel matrix that both H and c begin with cancels, and may then be singular.
+        cancels = len(factors) > 1 and factors[0] == matrix
+        step, solved = 1 / scale, factors[1:] if cancels else [sp.Inverse(matrix), *factors]
+        signed = matrix if scale > 0 else matrices.negated(matrix)
+        provided = () if _is_definite(program, signed) else (Definite(signed, not cancels),)
+    if not c:
+        return Closed(rest, {str(x): relation(sp.Eq, x)}, provided=provided)
+    mirrored = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
+    gain = k**2 * step / 2 * matrices.as_scalar(matrices.times(*mirrored, *solved))
+    if (k * step).could_extract_minus_sign() or not isinstance(solved[-1], sp.MatAdd):
+        best = matrices.times(-k * step, *solved)
+    else:
+        best = matrices.times(k * step, *solved[:-1], matrices.negated(solved[-1]))
+    return Closed(rest - gain, {str(x): relation(sp.Eq, x, best)}, provided=provided)
+
+
+def _content(terms: matrices.Words) -> tuple[Expr, matrices.Words]:
+    """A number that the coefficients share, and the words without it."""
+    numbers = [sp.factor_terms(k).as_coeff_Mul()[0] for k in terms.values()] or [sp.S.One]
+    shared = min(map(abs, numbers), key=lambda number: -list(map(abs, numbers)).count(number))
+    shared *= -1 if all(number < 0 for number in numbers) else 1
+    return shared, {word: sp.expand_mul(k / shared) for word, k in terms.items()}
+
+
+def _is_definite(program: Program, matrix: Expr) -> bool:
+    """Whether it is a positive multiple of the identity plus products such as `A'A`."""
+    terms = matrices.words(matrix)
+    return _is_known(program, sp.Gt, terms.get((), sp.S.Zero)) and all(
+        len(word) % 2 == 0
+        and word == tuple(matrices.transposed(factor) for factor in reversed(word))
+        and _is_known(program, sp.Ge, k)
+        for word, k in terms.items()
+    )
+
+
+def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
+    """A quadratic that couples its entries needs an inverse, which only matrices can write."""
+    total = sp.S.Zero
+    for body, limits in indices.monomials(expr, lambda part: mentions(part, unknown)):
+        term = indices.summed(body, limits)
+        if mentions(body, unknown):
+            term = indices.as_product((body, limits))
+        if term is None:
+            return None
+        total += term
+    whole = {s.name: s for s in symbols_in(total) if is_matrix(s)}
+    indexed = (x for x in program.unknowns if x != unknown and isinstance(x, sp.IndexedBase))
+    if any(x.name in whole for x in indexed) or unknown.name not in whole:
+        return None
+    return _quadratic(program, total, whole[unknown.name])
+
+
+def _masks(program: Program, expr: Expr) -> dict[Expr, Expr]:
+    """A real symbol for each atom, with the sign that it is known to have."""
+    signed = {base_of(r.multiplier) for r in program.restrictions if r.kind == "inequality"}
+    masks = {}
+    for atom in atoms_of(expr):
+        known = {
+            sign: True
+            for sign in ("positive", "nonnegative", "negative")
+            if getattr(atom, f"is_{sign}")
+        }
+        if base_of(atom) in signed:
+            known["nonnegative"] = True
+        masks[atom] = sp.Dummy(real=True, **known)
+    return masks
+
+
+def _is_known(program: Program, kind: Expr, expr: Expr) -> bool:
+    return bool(kind(expr.xreplace(_masks(program, expr)), 0) == sp.true)
+
+
+def _entrywise(
+    program: Program, unknown: Expr, free: tuple[Limit, ...], part: Expr, rest: Expr
+) -> Closed | None:
+    entry = indices.at(unknown, free)
+    part, limits = program.letters.name(part, free)
+    entry = entry.xreplace({old[0]: new[0] for old, new in zip(free, limits, strict=True)})
+    part = _collected(part, entry)
+    masks = _masks(program, part + entry)
+    x = masks.setdefault(entry, sp.Dummy(real=True))
+    found = scalars.minimise(part.xreplace(masks), x)
+    if found is None:
+        return None
+    if found.value == -sp.oo:
+        return Closed(found.value)
+    back = {mask: atom for atom, mask in masks.items()}
+
+    def stated(pairs: tuple[tuple[Expr, Expr], ...]) -> tuple[Expr, ...]:
+        open_ = [(kind, side.xreplace(back)) for kind, side in pairs if kind(side, 0) != sp.true]
+        return tuple(
+            balanced(kind, side, tuple(limit for limit in limits if side.has(limit[0])))
+            for kind, side in open_
+        )
+
+    if any(kind(side, 0) == sp.false for kind, side in found.domain):
+        return Closed(-sp.oo)
+    minimiser = {}
+    if found.minimiser is not None:
+        minimiser[str(unknown)] = relation(sp.Eq, entry, found.minimiser.xreplace(back), limits)
+    value = rest + indices.summed(found.value.xreplace(back), limits)
+    return Closed(value, minimiser, stated(found.domain), stated(found.provided))
+
+
+def _collected(part: Expr, entry: Expr) -> Expr:
+    """With the sums that multiply the entry gathered into one."""
+    terms = sp.Add.make_args(part)
+    linear = [term for term in terms if term.has(sp.Sum) and not (term / entry).has(entry)]
+    slope = indices.gathered(sp.Add(*(term / entry for term in linear)))
+    return part - sp.Add(*linear) + slope * entry
+
+
+def balanced(kind: Expr, expr: Expr, limits: tuple[Limit, ...] = ()) -> Expr:
+    """`expr` against zero, with its negative terms moved to the other side."""
+    terms = matrices.words(expr) if is_matrix(expr) else {}
+    terms = terms or {(term,): term for term in sp.Add.make_args(expr)}
+    left = {word: k for word, k in terms.items() if not k.could_extract_minus_sign()}
+    right = {word: -k for word, k in terms.items() if word not in left}
+    both = [
+        matrices.assemble(side, expr.shape) if is_matrix(expr) else sp.Add(*side.values())
+        for side in (left, right)
+    ]
+    if not left:
+        kind, both = kind(*sp.symbols("a b")).reversed.func, both[::-1]
+    return relation(kind, both[0], both[1], limits)

@@ -1,0 +1,217 @@
+"""The few objects that derivations need and sympy lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import sympy as sp
+from sympy.core.symbol import Str
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+Expr = Any  # a sympy object; sympy ships no usable types
+Limit = tuple[Expr, Expr, Expr]  # an index, with its first and last value
+ENTRIES = (sp.Indexed, MatrixElement)
+
+
+class Inner(sp.Trace):  # type: ignore[misc]
+    """The number that a 1 x 1 matrix expression such as `w.T * w` stands for."""
+
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print(self.arg))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.arg)})"
+
+
+class ForAll(sp.Basic):  # type: ignore[misc]
+    """A relation that holds for every value of some indices."""
+
+    def __new__(cls, relation: Expr, *limits: Limit) -> Any:
+        if not limits:
+            return relation
+        return super().__new__(cls, relation, *(sp.Tuple(*limit) for limit in limits))
+
+    relation = property(lambda self: self.args[0])
+    limits = property(lambda self: self.args[1:])
+    lhs = property(lambda self: self.relation.lhs)
+    rhs = property(lambda self: self.relation.rhs)
+    rel_op = property(lambda self: self.relation.rel_op)
+
+    def _written(self, printer: Any, separator: str, pattern: str) -> str:
+        ranges = (pattern.format(*map(printer._print, limit)) for limit in self.limits)
+        return separator.join([printer._print(self.relation), *ranges])
+
+    def _latex(self, printer: Any) -> str:
+        return self._written(printer, r",\quad ", r"{} = {}, \dots, {}")
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._written(printer, "  for ", "{} = {}..{}")
+
+
+class InCone(sp.Basic):  # type: ignore[misc]
+    """A vector lies in a named cone, or in its dual."""
+
+    def __new__(cls, vector: Expr, cone: Any, is_dual: Any) -> Any:
+        return super().__new__(cls, vector, Str(str(cone)), sp.sympify(is_dual, strict=True))
+
+    def _latex(self, printer: Any) -> str:
+        vector, cone, is_dual = self.args
+        return rf"{printer._print(vector)} \in K_\mathrm{{{cone}}}{'^*' if is_dual else ''}"
+
+    def _sympystr(self, printer: Any) -> str:
+        vector, cone, is_dual = self.args
+        return f"{printer._print(vector)} in the {'dual ' if is_dual else ''}{cone} cone"
+
+
+class Definite(sp.Basic):  # type: ignore[misc]
+    """A symmetric matrix is positive definite, or if not strictly so, semidefinite."""
+
+    def __new__(cls, matrix: Expr, strictly: Any = True) -> Any:
+        return super().__new__(cls, matrix, sp.sympify(strictly, strict=True))
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self.args[0])} \succ{'' if self.args[1] else 'eq'} 0"
+
+    def _sympystr(self, printer: Any) -> str:
+        return (
+            f"{printer._print(self.args[0])} is positive {'' if self.args[1] else 'semi'}definite"
+        )
+
+
+class AbsSlope(sp.Function):  # type: ignore[misc]
+    """A subgradient of `|u|`: the sign of `u`, and at zero any one number in [-1, 1]."""
+
+    @classmethod
+    def eval(cls, u: Expr) -> Expr:
+        return sp.sign(u) if u.is_nonzero else None
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        text = rf"\partial\left|{printer._print(self.args[0])}\right|"
+        return rf"\left({text}\right)^{{{exp}}}" if exp else text
+
+
+class Kink(sp.Function):  # type: ignore[misc]
+    """`|u|` for real `u`, whose derivative does not hide the kink as `sign` would."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return AbsSlope(self.args[0])
+
+
+class Applied(sp.MatrixExpr):  # type: ignore[misc]
+    """A named convex function, applied to `count` consecutive groups of a vector's entries."""
+
+    def __new__(cls, name: Any, argument: Expr, count: Any) -> Any:
+        return sp.Basic.__new__(cls, Str(str(name)), argument, sp.Integer(count))
+
+    @property
+    def shape(self) -> tuple[Expr, Expr]:
+        return self.args[2], sp.S.One
+
+    def _entry(self, i: Expr, j: Expr, **options: Any) -> Expr:
+        return MatrixElement(self, i, j)
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{{self.args[0]}}}\left({printer._print(self.args[1])}\right)"
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.args[0]}({printer._print(self.args[1])})"
+
+
+class Subgradients(Applied):
+    """A matrix with one subgradient of that function in each column, a column for each group."""
+
+    @property
+    def shape(self) -> tuple[Expr, Expr]:
+        return self.args[1].rows, self.args[2]
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\partial {super()._latex(printer)}"
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"subgradient_of_{super()._sympystr(printer)}"
+
+
+def is_matrix(expr: Expr) -> bool:
+    return isinstance(expr, sp.MatrixExpr | sp.MatrixBase)
+
+
+def zero_like(expr: Expr) -> Expr:
+    return sp.ZeroMatrix(*expr.shape) if is_matrix(expr) else sp.S.Zero
+
+
+def relation(kind: Any, left: Expr, right: Expr = None, limits: Iterable[Limit] = ()) -> Expr:
+    """As written, even where sympy would decide it. Matrices compare entry by entry."""
+    return ForAll(kind(left, zero_like(left) if right is None else right, evaluate=False), *limits)
+
+
+def limits_of(statement: Expr) -> tuple[Limit, ...]:
+    return tuple(map(tuple, statement.limits)) if isinstance(statement, ForAll) else ()
+
+
+def outermost(expr: Expr, kinds: Any) -> list[Expr]:
+    """The subexpressions of these kinds that lie inside no other one."""
+    if isinstance(expr, kinds):
+        return [expr]
+    return list(dict.fromkeys(found for arg in expr.args for found in outermost(arg, kinds)))
+
+
+def atoms_of(expr: Expr) -> list[Expr]:
+    """The parts of a scalar expression that ordinary algebra should treat as single numbers."""
+    return outermost(expr, (sp.Symbol, sp.Sum, sp.Trace, sp.Determinant, *ENTRIES))
+
+
+def with_kinks(expr: Expr, kink: Callable[[Expr], Expr]) -> Expr:
+    """`Abs`, `Max` and `Min`, all through one function, by `max(a, b) = (a + b + |a - b|) / 2`."""
+
+    def rewritten(node: Expr) -> Expr:
+        if isinstance(node, sp.Abs):
+            return kink(node.args[0])
+        result, *others = node.args
+        for other in others:
+            result = (
+                result + other + (1 if node.func is sp.Max else -1) * kink(other - result)
+            ) / 2
+        return result
+
+    return expr.replace(lambda node: isinstance(node, sp.Abs | sp.Max | sp.Min), rewritten)
+
+
+def derivative(expr: Expr, symbol: Expr) -> Expr:
+    return with_kinks(expr, Kink).diff(symbol).replace(Kink, sp.Abs)
+
+
+def partials(expr: Expr, unknown: Expr) -> list[tuple[Expr, Expr]]:
+    """Each atom that involves `unknown`, with the derivative of `expr` by that atom."""
+    masks = {atom: sp.Dummy() for atom in atoms_of(expr)}
+    masked, back = expr.xreplace(masks), {mask: atom for atom, mask in masks.items()}
+    return [
+        (atom, derivative(masked, mask).xreplace(back))
+        for atom, mask in masks.items()
+        if mentions(atom, unknown)
+    ]
+
+
+def symbols_in(expr: Expr) -> list[Expr]:
+    """Scalars, indexed bases and matrix symbols; not the indices or sizes of the last two."""
+    if isinstance(expr, sp.Symbol | sp.IndexedBase | sp.MatrixSymbol):
+        return [expr]
+    if isinstance(expr, sp.Lambda):
+        return [symbol for symbol in symbols_in(expr.expr) if symbol not in expr.variables]
+    inside = expr.args[:1] if isinstance(expr, (sp.Sum, ForAll, *ENTRIES)) else expr.args
+    return list(dict.fromkeys(symbol for arg in inside for symbol in symbols_in(arg)))
+
+
+def mentions(expr: Expr, symbol: Expr) -> bool:
+    """By name, since one array may be written with indices in one place and whole in another."""
+    if isinstance(symbol, ENTRIES):
+        return bool(expr.has(symbol))
+    return any(found.name == symbol.name for found in symbols_in(expr))
+
+
+def length(expr: Expr) -> int:
+    return sum(1 for _ in sp.preorder_traversal(expr))
+
+
+def shortest(*forms: Expr) -> Expr:
+    return min(forms, key=length)

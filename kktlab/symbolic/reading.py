@@ -1,0 +1,225 @@
+"""A program from the user's own sympy expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.numbers import Array
+from kktlab.symbolic.explicit import written_out
+from kktlab.symbolic.indices import at, new_index, sides, subscripts
+from kktlab.symbolic.matrices import as_scalar
+from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
+from kktlab.symbolic.program import (
+    Names,
+    Program,
+    Ranges,
+    base_of,
+    declared_signs,
+    restriction,
+    sizes_in,
+)
+
+
+def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Program:
+    stated = [("inequality", *item) for item in origin.g.items()]
+    stated += [("equality", *item) for item in origin.h.items()]
+    stated = [(*head, _whole(expr)) for *head, expr in stated]
+    expressions = [origin.f, *(expr for _, _, expr in stated)]
+    everything = sp.Tuple(*expressions)
+    indices = {i for e in everything.atoms(*ENTRIES) for s in subscripts(e) for i in s.free_symbols}
+    sizes = sizes_in(expressions)
+    found = [s for s in symbols_in(everything) if s not in indices and s not in sizes]
+    found.sort(key=str)
+    unknowns = _unknowns(found, variables, parameters, sizes)
+    names = Names(str(s) for s in (*found, *indices, *sizes))
+    data: dict[str, Array] = {}
+    ranges = _ranges(everything)
+
+    restrictions = []
+    for kind, name, expr in stated:
+        expr = _named_numbers(expr, names, data)
+        limits = _free_indices(name, expr, everything, ranges, sizes)
+        expr = as_scalar(expr) if is_matrix(expr) and expr.shape == (1, 1) else expr
+        restrictions.append(restriction(name, kind, expr, names, limits))
+    objective = _named_numbers(origin.f, names, data)
+    program = Program(
+        as_scalar(objective) if is_matrix(objective) else objective,
+        origin.maximize,
+        tuple(restrictions),
+        tuple(unknowns),
+        {each.name: base_of(each.multiplier) for each in restrictions},
+        ranges,
+        data,
+        frozenset(_chosen(found, symmetric, "symmetric")),
+    )
+    # In the Lagrangian the free indices of constraints are bound, so it shows more ranges.
+    program = replace(program, ranges=ranges | _ranges(program.lagrangian))
+    program = _with_declared_signs(program, names)
+    oddity = next(_oddities(program), None)
+    if oddity is None:
+        return program
+    if sizes:
+        raise UnsupportedError(
+            f"With symbolic sizes, derive needs each variable's indices to run over its whole "
+            f"range, and {oddity} does not. Use a matrix in its place, or give numeric sizes."
+        )
+    return written_out(program)
+
+
+def _whole(expr: Expr) -> Expr:
+    return sp.ImmutableMatrix(len(expr), 1, list(expr)) if isinstance(expr, sp.Tuple) else expr
+
+
+def _chosen(found: Sequence[Expr], given: Any, role: str) -> list[Expr]:
+    by_name = {symbol.name: symbol for symbol in found}
+    listed = given if isinstance(given, list | tuple | set | sp.MatrixBase) else [given]
+    chosen = []
+    for each in listed if given is not None else ():
+        if str(base_of(each)) not in by_name:
+            raise InputError(
+                f"{each} is listed in {role}, but the problem's symbols are {', '.join(by_name)}."
+            )
+        chosen.append(by_name[str(base_of(each))])
+    return list(dict.fromkeys(chosen))
+
+
+def _unknowns(found: list[Expr], variables: Any, parameters: Any, sizes: list[Expr]) -> list[Expr]:
+    if variables is not None and parameters is not None:
+        raise InputError(
+            "Give variables or parameters, not both: each is all that the other is not."
+        )
+    if variables is None and parameters is None and sizes and len(found) > 1:
+        raise InputError(
+            f"Say which of {', '.join(map(str, found))} are the variables, as in "
+            f"derive(problem, variables=[{found[-1]}])."
+        )
+    fixed = _chosen([*found, *sizes], parameters, "parameters")
+    unknowns = [symbol for symbol in found if symbol not in fixed]
+    unknowns = unknowns if variables is None else _chosen(found, variables, "variables")
+    if not unknowns:
+        raise InputError("The problem has no variables left. List at least one in variables.")
+    return unknowns
+
+
+def _named_numbers(expr: Expr, names: Names, data: dict[str, Array]) -> Expr:
+    """With a symbol for each matrix of numbers inside a matrix expression."""
+    expr = expr.replace(sp.Trace, as_scalar)
+    if isinstance(expr, sp.MatrixBase):
+        return expr
+    symbols = {}
+    for matrix in sorted(expr.atoms(sp.MatrixBase), key=sp.default_sort_key):
+        if matrix.shape != (1, 1) and not matrix.free_symbols:
+            values = np.array(matrix.tolist(), dtype=object)
+            same = (name for name, known in data.items() if np.array_equal(known, values))
+            name = next(same, None) or names.new("A" if matrix.cols > 1 else "b")
+            data[name], symbols[matrix] = values, sp.MatrixSymbol(name, *matrix.shape)
+    return expr.xreplace(symbols)
+
+
+def _entries(expr: Expr, bound: Mapping[Expr, Any]) -> Iterator[tuple[Expr, Mapping[Expr, Any]]]:
+    """Each entry of an array, with the ranges of the sums that it stands in."""
+    if isinstance(expr, ENTRIES):
+        yield expr, bound
+    elif isinstance(expr, sp.Sum):
+        yield from _entries(expr.function, {**bound, **{i: (a, b) for i, a, b in expr.limits}})
+    else:
+        for arg in expr.args:
+            yield from _entries(arg, bound)
+
+
+def _ranges(expr: Expr) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
+    """How far each array's indices run: as its sums say, or else its shape."""
+    sides_of: dict[str, list[Any]] = {}
+    declared: dict[str, list[Any]] = {}
+    for entry, bound in _entries(expr, {}):
+        base, indices = base_of(entry), subscripts(entry)
+        if not isinstance(base, sp.IndexedBase):
+            continue
+        known = sides_of.setdefault(base.name, [None] * len(indices))
+        for place, index in enumerate(indices):
+            own = (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
+            known[place] = known[place] or bound.get(index) or own
+        declared[base.name] = [(sp.S.Zero, size - 1) for size in base.shape or ()]
+    ranges = {}
+    for name, known in sides_of.items():
+        known = [side or each for side, each in zip(known, declared[name] or known, strict=True)]
+        if all(known):
+            ranges[name] = tuple(known)
+    return ranges
+
+
+def _range_of(entry: Expr, ranges: Ranges) -> tuple[Any, ...]:
+    base = base_of(entry)
+    if is_matrix(base):
+        return tuple(limit[1:] for limit in sides(base))
+    return ranges.get(base.name, (None,) * len(subscripts(entry)))
+
+
+def _free_indices(
+    name: str, expr: Expr, everything: Expr, ranges: Ranges, sizes: list[Expr]
+) -> tuple[Limit, ...]:
+    """An index that no sum binds means "for all". It runs as it does elsewhere."""
+    found: dict[Expr, Any] = {}
+    for entry, bound in _entries(expr, {}):
+        for subscript, side in zip(subscripts(entry), _range_of(entry, ranges), strict=True):
+            for index in subscript.free_symbols - {*bound, *sizes}:
+                found[index] = found.get(index) or (side if index == subscript else None)
+    limits = []
+    for index in sorted(found, key=str):
+        sums = (node.limits for node in everything.atoms(sp.Sum))
+        elsewhere = {tuple(limit[1:]) for each in sums for limit in each if limit[0] == index}
+        side = (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
+        side = side or found[index] or (elsewhere.pop() if len(elsewhere) == 1 else None)
+        if side is None:
+            raise InputError(
+                f"Nothing says how far the index {index} of {name} runs. Make it an Idx with a "
+                "range, or give the IndexedBase a shape."
+            )
+        limits.append((index, *side))
+    return tuple(limits)
+
+
+def _with_declared_signs(program: Program, names: Names) -> Program:
+    """A variable that is declared positive or negative has that sign as a constraint."""
+    added, ranges = [], dict(program.ranges)
+    for unknown in program.unknowns:
+        for name, sign in declared_signs(unknown).items():
+            free = [(new_index(), *side) for side in ranges.get(unknown.name, ())]
+            expr, limits = program.letters.name(sign * at(unknown, free), free)
+            found = restriction(unknown.name + " sign", "inequality", expr, names, limits)
+            added.append(replace(found, name=name))
+            if limits:
+                ranges[base_of(found.multiplier).name] = ranges[unknown.name]
+    return replace(
+        program,
+        restrictions=(*program.restrictions, *added),
+        multipliers={**program.multipliers, **{r.name: base_of(r.multiplier) for r in added}},
+        ranges=ranges,
+    )
+
+
+def _oddities(program: Program) -> Iterator[Expr]:
+    """What the calculus on whole arrays cannot take, such as `x[i + 1]` or `x[0]`."""
+    unknowns = {unknown.name for unknown in program.unknowns}
+    for entry, bound in _entries(program.lagrangian, {}):
+        base, indices = base_of(entry), subscripts(entry)
+        if not isinstance(base, sp.IndexedBase | sp.MatrixSymbol):
+            yield entry
+        elif base.name in unknowns:
+            runs = tuple(bound.get(index, ()) for index in indices)
+            if runs != _range_of(entry, program.ranges) or len(set(indices)) < len(indices):
+                yield entry
+    sums = program.lagrangian.atoms(sp.Sum)
+    letters = {limit[0] for node in sums for limit in node.limits}
+    for node in sums:
+        if any(sp.Tuple(*limit[1:]).has(*letters) for limit in node.limits):
+            yield node
+    for matrix in program.lagrangian.atoms(sp.MatrixBase):
+        if matrix.shape != (1, 1):
+            yield matrix

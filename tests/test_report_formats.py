@@ -1,0 +1,213 @@
+"""What a certificate says, in each format."""
+
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html import escape, unescape
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+import kktlab
+from kktlab import Finding, Problem, Solution, Verdict, verify
+from kktlab.model import Statement
+
+# |x|^2 / 2 + x0 - x1 - 3 x2 over the simplex's hull: at (0, 0, 1) the value is -2.5, and
+# stationarity gives the multipliers 2 for the sum and (3, 1, 0) for the bounds.
+QP = Problem.from_matrices(np.eye(3), [1, -1, -3], A_ub=[[1, 1, 1]], b_ub=[1], lb=0)
+POINT, MULTIPLIERS = {"x": [0, 0, 1]}, {"A_ub": [2], "lb": [3, 1, 0]}
+EMPTY = Problem.from_matrices(q=[1, 1], A_ub=[[1, 1]], b_ub=[-1], lb=0)
+OPEN = Problem.from_matrices(q=[-1], lb=0)
+
+CASES = {
+    "pass": (
+        QP,
+        Solution(POINT, MULTIPLIERS),
+        "OPTIMAL. The point is optimal: its objective, -2.5,",
+    ),
+    "multipliers": (QP, Solution(POINT, {"A_ub": [7]}), "but the supplied multipliers do not"),
+    "value": (QP, Solution(POINT, value=3), "but the reported value, 3, is not its objective"),
+    "worse": (QP, {"x": [0, 0, 0.5]}, "is -1.375, and a feasible point reaches -2.5"),
+    "outside": (QP, {"x": [0, 0, 3]}, "not feasible: it breaks A_ub by 2."),
+    "status": (QP, Solution(status="infeasible"), "said to be infeasible, but a feasible point"),
+    "infeasible": (EMPTY, Solution(status="infeasible"), "The claimed status is right."),
+    "mislabelled": (EMPTY, Solution(status="unbounded"), "status, unbounded, is wrong."),
+    "point of none": (EMPTY, {"x": [0, 0]}, "breaks A_ub by 1."),
+    "unbounded": (OPEN, Solution(status="unbounded"), "improves without limit"),
+    "ray": (OPEN, {"x": [1]}, "improves without limit. The claimed status, optimal, is wrong."),
+    "local": (Problem.from_matrices([[-1]], [0], lb=-2, ub=2), {"x": [2]}, ""),
+}
+NAME = "<b>[red]`a|b`*c*$x$ [l](h) &lt;\\\x1b[2J\n\u202e"
+SPELLED = NAME.replace("\x1b", r"\x1b").replace("\n", r"\n").replace("\u202e", r"\u202e")
+
+
+def certificate(name):
+    return verify(*CASES[name][:2])
+
+
+def oddly_named():
+    def build(builder):
+        x = builder.variable("x")
+        builder.inequality(NAME, 1 - x)
+        return builder.finish(x)
+
+    cert = verify(Problem.from_statement(Statement(build, title=NAME)), {"x": 0})
+    return replace(cert, findings=(Finding("cause", NAME, NAME),), conflict=(NAME,))
+
+
+def in_terminal(cert, **options):
+    console = Console(width=200, **options)
+    with console.capture() as captured:
+        console.print(cert)
+    return captured.get()
+
+
+class Page(HTMLParser):
+    """The tags of some HTML, and the text that is left without its styles."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(re.sub(r"<style>.*?</style>", "", source, flags=re.DOTALL))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def rendered(markdown):
+    return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_format_opens_with_the_verdict(name):
+    cert = certificate(name)
+    assert CASES[name][2] in str(cert).splitlines()[0]
+    assert len(str(cert).splitlines()) < 60
+    data = json.loads(cert.to_json(full=True), parse_constant=pytest.fail)
+    assert data == cert.to_dict(full=True)
+    assert (data["verdict"], data["ok"]) == (cert.verdict, cert.ok)
+    pages = Page(cert.to_html()), Page(cert._repr_html_()), rendered(cert.to_markdown())
+    for text in (str(cert), in_terminal(cert), *(page.text for page in pages)):
+        assert data["summary"] in text[:300]
+        assert "nan" not in text.split()
+
+
+def test_sections_come_in_order_with_the_culprits_by_name():
+    text = str(certificate("worse"))
+    headings = [block.splitlines()[0] for block in text.split("\n\n")[1:]]
+    assert headings[:4] == [
+        "Optimal value",
+        "Conditions",
+        "Where the gap comes from",
+        "Constraints",
+    ]
+    assert re.search(r"duality gap +FAILS +1\.1[23]", text)
+    assert re.search(r"A_ub +active +0 +-2\n", str(certificate("pass")))
+    assert re.search(r"A_ub +VIOLATED +-2 ", str(certificate("outside")))
+    assert "cannot all hold.\n  A_ub\n  lb[0]\n  lb[1]" in str(certificate("infeasible"))
+
+
+def test_printed_bounds_are_still_bounds():
+    text = str(replace(certificate("pass"), lower=2 / 3, upper=4 / 3))
+    lower, upper = map(float, re.findall(r"at (?:least|most) +(\S+)", text))
+    assert 2 / 3 - 1e-6 < lower <= 2 / 3
+    assert 4 / 3 <= upper < 4 / 3 + 1e-6
+
+
+def test_what_was_not_checked_never_reads_as_a_pass():
+    cert = certificate("pass")
+    conditions = replace(cert.conditions, stationarity=kktlab.Condition(False, math.nan))
+    changes = {"verdict": Verdict.UNDECIDED, "ok": False, "lower": -math.inf, "gap": math.inf}
+    text = str(replace(cert, conditions=conditions, **changes))
+    assert "neither confirmed nor refuted: there is no checked bound" in text
+    assert re.search(r"stationarity +not shown", text)
+    assert "holds" not in str(certificate("infeasible")).split()
+
+
+def test_json_spells_what_it_has_no_number_for():
+    data = certificate("infeasible").to_dict()
+    assert (data["lower"], data["objective"]) == ("Infinity", None)
+    assert certificate("pass").to_dict(full=True)["solution"]["primal"] == POINT
+
+
+def test_names_stay_text():
+    cert = oddly_named()
+    for page in (Page(cert.to_html()), Page(cert._repr_html_()), rendered(cert.to_markdown())):
+        assert page.text.count(SPELLED) >= 7
+        assert not page.tags & {"a", "em", "script"}
+    for text in (str(cert), in_terminal(cert)):
+        assert SPELLED in text
+        assert not {"\x1b", "\u202e"} & set(text)
+    assert "\x1b[2J" not in in_terminal(cert, force_terminal=True)
+    assert json.loads(cert.to_json())["conflict"] == [NAME]
+
+
+def test_a_million_constraints_make_a_short_report():
+    size = 10**6
+    cost = np.ones(size)
+    cost[123_456] = 9
+    problem = Problem.from_matrices(q=cost, lb=1)
+    cert = verify(problem, Solution({"x": np.ones(size)}, {"lb": cost}))
+    assert re.search(r"shadow price\n  lb\[123456\] +active +0 +-9\n", str(cert))
+    assert "1,000,000 active of 1,000,000" in str(cert)
+    cert = replace(cert, conflict=("row",) * size)
+    for text in (str(cert), cert.to_markdown(), cert.to_json(), cert.to_html()):
+        assert len(text) < 12_000
+
+
+def test_residuals_print_as_a_table():
+    text = str(kktlab.residuals(QP, {"x": [0, 0, 3]}))
+    assert re.search(r"primal feasibility +FAILS +2 +A_ub: 2", text)
+
+
+MEASURE = """<pre id="found"></pre><script>onload = () => {
+  found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, style = frame.contentWindow.getComputedStyle(page.body);
+    const boxes = [page.documentElement, ...page.querySelectorAll(".section")];
+    return {
+      overflows: boxes.some(box => box.scrollWidth > box.clientWidth),
+      fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
+      text: page.body.innerText,
+      shades: [style.color, style.backgroundColor].map(colour => +colour.match(/\\d+/)),
+    };
+  }));
+}</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+@pytest.mark.parametrize("dark", [False, True])
+def test_pages_fit_and_can_be_read_in_a_browser(tmp_path, dark):
+    certs = [*map(certificate, ("pass", "worse", "infeasible")), oddly_named()]
+    shown = [(cert, width) for cert in certs for width in (360, 1200)]
+    frames = "".join(
+        f'<iframe width="{width}" height="3000" srcdoc="{escape(cert.to_html())}"></iframe>'
+        for cert, width in shown
+    )
+    (tmp_path / "frames.html").write_text(frames + MEASURE)
+    command = [
+        shutil.which("chromium"),
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update", "--dump-dom"),
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        f"--blink-settings=preferredColorScheme={0 if dark else 1}",
+        (tmp_path / "frames.html").as_uri(),
+    ]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    measured = json.loads(unescape(re.search(r'id="found">(.*?)</pre>', dom.stdout)[1]))
+    for (cert, _), found in zip(shown, measured, strict=True):
+        assert cert.to_dict()["summary"] in found["text"]
+        assert not found["overflows"]
+        assert not found["fetched"]
+        ink, paper = found["shades"]
+        assert (ink - paper) * (1 if dark else -1) > 180
