@@ -13,14 +13,15 @@ from kktlab.functions.exponential import (
 from kktlab.functions.norms import Norm, QuadOverLin
 from kktlab.functions.order import LambdaSumLargest, SumLargest
 from kktlab.functions.piecewise import Hinge, Max
+from kktlab.functions.power_sums import NegPowerSum
 from kktlab.functions.powers import NegGeoMean, Power
 from kktlab.functions.quadratic import Huber, Quadratic, Square
 from kktlab.functions.quantum import QuantumRelativeEntropy
-from kktlab.functions.rare import NegPowerSum, XExp
 from kktlab.functions.smooth import Smooth
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
 from kktlab.functions.squared_hinge import SquaredHinge
 from kktlab.functions.traces import NegMatrixEntropy, TraceInverse
+from kktlab.functions.xexp import XExp
 
 __all__ = [
     "FUNCTIONS",

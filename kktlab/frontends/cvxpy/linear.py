@@ -255,6 +255,11 @@ def _convolution_target(node: Node, left: Value, right: Value) -> Array:
     return np.add.outer(np.arange(left.size), np.arange(right.size))
 
 
+# What a wrap asserts is tested where it matters, never believed.
+_WRAPS: dict[str, Rule] = {
+    f"{claim}_wrap": _same
+    for claim in ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
+}
 MOVES: dict[str, Rule] = {
     **dict.fromkeys(("index", "special_index", "transpose", "diag_mat", "upper_tri"), _move),
     "Hstack": _join,
@@ -262,11 +267,7 @@ MOVES: dict[str, Rule] = {
     "Concatenate": _join,
     **dict.fromkeys(("Promote", "broadcast_to"), _broadcast),
     "reshape": _reshape,
-    # What a wrap asserts is tested where it matters, never believed.
-    **{
-        f"{claim}_wrap": _same
-        for claim in ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
-    },
+    **_WRAPS,
 }
 RULES: dict[str, Rule] = {
     **MOVES,
