@@ -68,8 +68,8 @@ def verify_scipy(
     # A lower bound is made of tangents, which may have been taken away from the point.
     duals = certificate.record.evidence.duals
     for at in {tuple(slopes[0]) for dual in duals for slopes in dual.slopes}:
-        if (np.abs(at - stated.inside) > NEARBY * stated.box.sizes).any():
-            stated.check_derivatives(np.array(at))
+        if (np.abs(at - stated.inside / stated.box.sizes) > NEARBY).any():
+            stated.check_derivatives(stated.box.sizes * at)
     if call.get("tol") is None or rtol is not None:
         return certificate
     note = Finding("note", f"tol is minimize's own. The verdict is at rtol={certificate.tol:g}.")

@@ -169,6 +169,38 @@ def test_a_wrong_gradient_cannot_pass(wrong, convex):
         verify_scipy(result, fun=lambda x: np.sum((x - 1) ** 2), jac=wrong, convex=convex)
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e6, np.array([1e-6, 1, 1e6])], ids=str)
+@pytest.mark.parametrize("noise", [0, 1])
+def test_the_units_of_the_variables_do_not_change_a_verdict(noise, unit):
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(30, 3))
+    b = A @ [1, -2, 3] + noise * rng.normal(size=30)
+    best = np.linalg.lstsq(A, b)[0] * unit
+    call = {
+        "fun": lambda x: np.sum((A @ (x / unit) - b) ** 2),
+        "jac": lambda x: 2 * A.T @ (A @ (x / unit) - b) / unit,
+        "x0": np.zeros(3),
+    }
+    for convex, right in ((True, "optimal"), (False, "kkt_point")):
+        for share, verdict in ((1, right), (1.05, "suboptimal"), (0, "suboptimal")):
+            result = OptimizeResult(x=best * share)
+            assert verify_scipy(result, **call, convex=convex).verdict == verdict
+
+
+@pytest.mark.parametrize(("offset", "noise"), [(1e4, 0), (1e4, 0.1), (1e6, 0.1), (0, 1e-5)])
+def test_a_small_optimum_is_not_measured_against_a_large_constant(offset, noise):
+    rng = np.random.default_rng(0)
+    A = np.c_[np.ones(30), rng.normal(size=(30, 2))]
+    b = A @ [offset, -2, 3] + noise * rng.normal(size=30)
+    best = np.linalg.lstsq(A, b)[0]
+    call = {"fun": lambda x: np.sum((A @ x - b) ** 2), "jac": lambda x: 2 * A.T @ (A @ x - b)}
+    wrong = best + np.array([0, 10 * noise or 0.1, 0])
+    # A tangent is good to the rounding error of f(0), so the right answer may need an atol.
+    right = verify_scipy(OptimizeResult(x=best), **call, convex=True, atol=1e-13 * (b @ b))
+    assert right.verdict == "optimal"
+    assert verify_scipy(OptimizeResult(x=wrong), **call, convex=True).verdict == "suboptimal"
+
+
 def test_an_equation_that_only_looks_affine_refutes_nothing():
     # Beyond x0 = 50 the equation bends; the tangent's optimum, near (1000, 1000), breaks it.
     bent = {"type": "eq", "fun": lambda x: x[0] - x[1] + max(x[0] - 50, 0) ** 2}

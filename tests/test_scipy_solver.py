@@ -1,6 +1,7 @@
 """The local solver, on problems whose answers are known."""
 
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -64,9 +65,7 @@ def test_a_problem_without_an_optimum_is_not_called_solved(problem):
 
 def test_the_time_limit():
     v = sp.symbols("v:60")
-    problem = Problem(
-        sum(100 * (b - a**2) ** 2 + (1 - a) ** 2 for a, b in zip(v, v[1:], strict=False))
-    )
+    problem = Problem(sum(100 * (b - a**2) ** 2 + (1 - a) ** 2 for a, b in pairwise(v)))
     started = time.monotonic()
     assert solve(problem, time_limit=0.02).status == "stopped (time limit)"
     assert time.monotonic() - started < 2

@@ -139,6 +139,26 @@ def test_units_do_not_change_a_verdict(unit, worth):
     assert verify(problem, {x: -unit * 1.01}).verdict == "suboptimal"
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize(
+    ("f", "best"),
+    [
+        (x**2 + sin(x) - x, 0),
+        (x**2 + sin(x) - x + x * y / 2 + y**2 + 1, 0),
+        ((x - 1) ** 4 - (x - 1) ** 3 + (x - 1) ** 2, 1),
+        (exp(x**2) - x**2 / 2, 0),
+        (x**4 - x**3 + x**2, 0),
+    ],
+    ids=str,
+)
+def test_constants_inside_a_formula_give_its_units(f, best, unit):
+    scale = sp.nsimplify(unit)
+    problem = Problem(f.subs({x: x / scale, y: y / scale}))
+    for offset, verdict in ((1e-9, "optimal"), (0.05, "suboptimal")):
+        point = dict.fromkeys(f.free_symbols, unit * (best + offset))
+        assert verify(problem, point).verdict == verdict
+
+
 def test_every_frontend_gives_the_same_multipliers():
     v = cp.Variable(2, name="x")
     P = np.array([[2.0, -1], [-1, 2]])
@@ -173,11 +193,11 @@ def test_infeasible_and_unbounded():
     for problem, verdict in [
         (Problem(x, [x**2 <= 1, x >= 2]), "infeasible"),
         (Problem(exp(x) - y), "unbounded"),
-        (Problem(x**2 + sin(x) - y), "unbounded"),
         (Problem(y, [x**2 + sin(x) + y**2 <= -1]), "infeasible"),
         (Problem(x**2 + sin(x), [x >= 2, x + y <= 0, y >= 0]), "infeasible"),
     ]:
         assert verify(problem, kktlab.Solution(status=verdict)).verdict == verdict
+    assert verify(Problem(x**2 + sin(x) - y), {x: 0, y: 0}).verdict == "unbounded"
 
 
 def test_indexed_variables_and_sums():
@@ -255,7 +275,7 @@ def test_symbolic_sizes_are_refused_only_when_numbers_are_needed():
         (x + sp.I * y, [], [], "real number"),
         (sp.floor(x), [], [], "uses floor"),
         (sp.Piecewise((x, x > 0), (0, True)), [], [], "uses Piecewise"),
-        (x, [sp.Function("cost")(x) - 1], [], "g1 uses cost"),
+        (x, [sp.Function("cost")(x)], [], "g1 uses cost"),
         (sp.Matrix([x, y]), [], [], "one number"),
         (x <= 1, [], [], "must be an expression"),
         (3, [], [], "no variables"),

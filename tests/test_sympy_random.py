@@ -8,7 +8,7 @@ import sympy as sp
 
 from kktlab import Problem
 from kktlab.frontends.sympy.formulas import OPERATIONS, tape_of
-from kktlab.functions.tape import differentiate, enclose
+from kktlab.functions.tape import differentiate, enclose, gradient
 
 x, y = sp.symbols("x y", real=True)
 HALF = sp.S.Half
@@ -74,11 +74,12 @@ def test_tapes_agree_with_sympy(outer):
     tape, rng = tape_of(f, [x, y]), np.random.default_rng(0)
     points = rng.uniform(0.1, 2, (5, 2))
     found = differentiate(tape, points)
+    assert gradient(tape, points) == pytest.approx(found.gradient)
     exact = sp.lambdify([x, y], [f, [f.diff(x), f.diff(y)], sp.hessian(f, [x, y])])
     for index, point in enumerate(points):
-        value, gradient, hessian = exact(*point)
+        value, slope, hessian = exact(*point)
         assert found.value[index] == pytest.approx(value)
-        assert found.gradient[index] == pytest.approx(np.array(gradient))
+        assert found.gradient[index] == pytest.approx(np.array(slope))
         assert found.hessian[index] == pytest.approx(hessian)
     low, high = np.sort(rng.uniform(-3, 3, (2, 500, 2)), axis=0)
     with np.errstate(all="ignore"):

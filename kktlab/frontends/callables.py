@@ -28,7 +28,11 @@ AFFINE = 1e-9  # the relative departure from its tangent that an affine function
 class Box:
     low: Array
     high: Array
-    sizes: Array
+    sizes: Array  # powers of two, so that scaling by them rounds nothing
+
+    def with_sizes(self, sizes: Array) -> Box:
+        sizes = np.minimum(sizes, self.high - self.low)
+        return Box(self.low, self.high, 2 ** np.floor(np.log2(np.where(sizes > 0, sizes, 1))))
 
 
 class Differentiable:
@@ -94,9 +98,11 @@ class Differentiable:
         return self._remembered(x.tobytes())
 
     def component(self, index: int, sign: float) -> Callable[[Array], tuple[float, Array]]:
+        """One value and its gradient, over `x / sizes`."""
+
         def call(x: Array) -> tuple[float, Array]:
-            values, jacobian = self(x)
-            return sign * float(values[index]), sign * jacobian[index]
+            values, jacobian = self(x * self.box.sizes)
+            return sign * float(values[index]), sign * jacobian[index] * self.box.sizes
 
         return call
 

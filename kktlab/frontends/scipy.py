@@ -12,12 +12,12 @@ from scipy import optimize
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import matrices
 from kktlab.frontends.callables import Box, Differentiable
+from kktlab.frontends.measures import Measures
 from kktlab.functions.blackbox import BlackBox
 from kktlab.model import Affine, Builder, Form, Solution, Statement
 from kktlab.numbers import Array, Matrix, real_array
 
 INSET = 1e-12  # of a variable's size
-LEAST_SIZE = 1e-2  # of the largest variable's
 _LINPROG_STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
 _MARGINALS = {
     "A_ub": ("ineqlin", -1),
@@ -103,12 +103,10 @@ class Minimisation:
         for index in np.flatnonzero(low > high)[:1]:
             raise InputError(f"The lower bound of x[{index}] is above its upper bound.")
         start = self.x if call.get("x0") is None else matrices.real_vector(call["x0"], "x0", n)
-        sizes = np.maximum(np.abs(self.x), np.abs(start))
-        # An entry at or near zero says nothing of its units, so it borrows from the others.
-        sizes = np.minimum(np.maximum(sizes, LEAST_SIZE * sizes.max() or 1.0), high - low)
-        self.box = Box(low, high, np.where(sizes > 0, sizes, 1.0))
+        largest = np.full(n, np.abs(np.r_[self.x, start]).max() or 1.0)
+        self.box = Box(low, high, largest).with_sizes(largest)
         # Where the functions are first called. A bound that the point breaks may be a pole.
-        inset = INSET * sizes * ((self.x < low) | (self.x > high))
+        inset = INSET * self.box.sizes * ((self.x < low) | (self.x > high))
         self.inside = np.clip(self.x, low + inset, high - inset)
         args = call.get("args", ())
         args = args if isinstance(args, tuple) else (args,)
@@ -120,6 +118,10 @@ class Minimisation:
         self.objective = self._function("fun", call["fun"], call["jac"], args)
         if self.objective.size != 1:
             raise InputError(f"fun must return one number, but returns {self.objective.size}.")
+        with np.errstate(all="ignore"):
+            measures = Measures(self.objective, self.inside, start)
+            self.box = self.objective.box = self.box.with_sizes(measures.variable_sizes())
+            self.objective_size = measures.objective_size()
         given = call.get("constraints") or ()
         single = isinstance(given, dict | optimize.LinearConstraint | optimize.NonlinearConstraint)
         self.constraints = [
@@ -215,7 +217,9 @@ class Minimisation:
                 "tangent. Leave convex out, or correct its jac."
             )
         is_affine = floored & capped & ~below & ~above & self.linearises
-        box = [tuple(part.tolist()) for part in (self.box.low, self.box.high, self.box.sizes)]
+        box = self.box
+        low, high = (tuple((limit / box.sizes).tolist()) for limit in (box.low, box.high))
+        size = self.objective_size if function is self.objective else np.inf
         values, jacobian = function(self.inside)
         rows = []
         for index, sign in enumerate(np.where(capped, 1.0, -1.0).tolist()):
@@ -226,8 +230,8 @@ class Minimisation:
                 rows.append(matrices.dot(jacobian[index], x - self.inside) + values[index])
             else:
                 convex = self.convex and not (floored[index] and capped[index])
-                held = BlackBox(convex, box[0], box[1], function.component(index, sign), box[2])
-                rows.append(builder.apply(held, x, name=function.name) * sign)
+                held = BlackBox(convex, low, high, function.component(index, sign), size)
+                rows.append(builder.apply(held, x * (1 / box.sizes), name=function.name) * sign)
         return Affine.stack(rows)
 
     # ---------------------------------------------------------------- the claim
@@ -252,7 +256,8 @@ class Minimisation:
     def _from_slsqp(self, multipliers: Array) -> dict[str, Array]:
         """SLSQP lists all equations, and then the inequalities: those of each constraint with its
         lower limits first, and those of a constraint that also has equations last of all."""
-        equations, plain, mixed = [], [], []
+        plain: list[tuple[_Constraint, Array, int]] = []
+        equations, mixed = plain.copy(), plain.copy()
         for each in self.constraints:
             is_equation = each.lower == each.upper
             equations.append((each, is_equation, -1))

@@ -14,7 +14,7 @@ from kktlab.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
 NUDGE = 1e-9  # a step whose square is below rounding, and which is itself far above it
-LEAST_SIZE = 1e-2  # of its typical size: what an argument near zero is nudged in proportion to
+LEAST_SIZE = 1e-2  # an argument nearer zero is nudged as if it were this large
 SAMPLES = 3  # of the gradient's rounding error
 MAX_NOISE = 1e3  # times the usual rounding error; what seems to be more is a kink
 MAX_DENSE_ORDER = 1000  # a Hessian costs a call for each variable
@@ -25,13 +25,16 @@ VALUE_ERROR = 4 * EPS  # assumed of the callable, as a share of its value and of
 class BlackBox(Tangential):
     """`call(u)` gives the value and the gradient, or NaN. It is called only inside the box.
 
-    `convex` is the caller's word. `sizes` says how large each argument typically is.
+    `convex` is the caller's word. The arguments are in units that make them about 1.
     """
 
     call: Callable[[Array], tuple[float, Array]]
-    sizes: tuple[float, ...]
+    size: float = np.inf  # of the value's changes around its least, where that has been measured
     __eq__ = object.__eq__
     __hash__ = object.__hash__
+
+    def unit(self) -> float:
+        return 1.0
 
     def project(self, u: Array) -> Array:
         return self.clip(u)
@@ -39,27 +42,28 @@ class BlackBox(Tangential):
     def value(self, u: Array) -> Array:
         return np.array([self.call(row)[0] for row in u])
 
-    def _gradients(self, u: Array) -> Array:
+    def gradient(self, u: Array) -> Array:
         return np.array([self.call(row)[1] for row in u])
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        # To first order, which is all that a box of the width of a rounding error needs.
+        # Nothing bounds a callable over a box. What the checker needs is its rounding error at a
+        # point, and over wider boxes only an estimate, as a measure.
         low, high = self.clip(low), self.clip(high)
-        middle = (low + high) / 2
-        value, slope = self.value(middle), np.abs(self._gradients(middle))
-        spread = (slope * ((high - low) / 2 + VALUE_ERROR * np.abs(middle))).sum(axis=1)
-        spread += VALUE_ERROR * np.abs(value)
+        middle, width = (low + high) / 2, high - low
+        value, slope = self.value(middle), np.abs(self.gradient(middle))
+        spread = np.fmin((slope * width).sum(axis=1) / 2, 2 * self.size * width.max(axis=1) ** 2)
+        spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
         return value - spread, value + spread
 
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
-        value, slope = self.value(u), self._gradients(u)
+        value, slope = self.value(u), self.gradient(u)
         # Around `u`, the gradient's first difference estimates |H||u| from below, and its second
         # difference, over so short a step, is the rounding error of the callable itself.
-        reach = NUDGE * np.maximum(np.abs(u), LEAST_SIZE * np.array(self.sizes))
+        reach = NUDGE * np.maximum(np.abs(u), LEAST_SIZE)
         reach = np.minimum(reach, np.minimum(u - self.low, self.high - u) / 2)
         moved, noise = np.zeros((2, *u.shape))
         for signs in np.random.default_rng(0).choice([-1.0, 1.0], (SAMPLES, u.shape[1])):
-            ahead, behind = (self._gradients(u + side * signs * reach) - slope for side in (1, -1))
+            ahead, behind = (self.gradient(u + side * signs * reach) - slope for side in (1, -1))
             # The smaller of the two is the one that has not crossed a kink.
             moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / NUDGE)
             noise = np.fmax(noise, np.abs(ahead + behind) / EPS)
@@ -69,7 +73,7 @@ class BlackBox(Tangential):
         """Differences of the gradient along each column of `moves`, stepping into the box."""
         slope, answers = self.call(u)[1], np.zeros(moves.shape)
         for column, move in enumerate(moves.T):
-            reach = np.abs(move / np.maximum(np.abs(u), self.sizes)).max()
+            reach = np.abs(move / np.maximum(np.abs(u), 1)).max()
             for step in (STEP / reach, -STEP / reach) if reach else ():
                 there = u + step * move
                 if (self.clip(there) == there).all():

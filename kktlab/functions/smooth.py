@@ -28,6 +28,9 @@ class Tangential(Function):
     def is_convex(self) -> bool:
         return self.convex
 
+    def gradient(self, u: Array) -> Array:
+        raise NotImplementedError
+
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
         """Values, gradients, and how far rounding can move those; NaN outside the domain."""
         raise NotImplementedError
@@ -68,13 +71,19 @@ class Smooth(Tangential):
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         return formulas.enclose(self.tape, low, high)
 
+    def gradient(self, u: Array) -> Array:
+        return formulas.gradient(self.tape, u)
+
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
         found = formulas.differentiate(self.tape, u)
         moved = np.einsum("mij,mj->mi", np.abs(_finite(found.hessian)), np.abs(u))
         return found.value, found.gradient, found.terms + moved
 
     def unit(self) -> float:
-        return float(any(step[0] in formulas.UNARY and step[0] != "log" for step in self.tape))
+        # A sum, or a function such as `exp`, singles out a size. Whoever writes such a formula
+        # scales its arguments so that this is 1.
+        scale_free = ("argument", "constant", "multiply", "power", "log")
+        return float(any(step[0] not in scale_free for step in self.tape))
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         blocks = _finite(formulas.differentiate(self.tape, self.clip(dual)).hessian)

@@ -97,6 +97,26 @@ def _partials(step: Step, values: list[Array], own: Array) -> list[Array | float
     return [_unary(operation, number).first(values[index], own) for index in operands]
 
 
+def _influences(tape: Tape, partials: list[list[Array | float]], count: int) -> Array:
+    """The derivative of the result with respect to each step."""
+    influence = np.zeros((len(tape), count))
+    influence[-1] = 1
+    for index in reversed(range(len(tape))):
+        for operand, partial in zip(tape[index][1], partials[index], strict=True):
+            influence[operand] += influence[index] * partial
+    return influence
+
+
+def gradient(tape: Tape, u: Array) -> Array:
+    values = evaluate(tape, u)
+    partials = [_partials(step, values, own) for step, own in zip(tape, values, strict=True)]
+    total = np.zeros(u.shape)
+    for (operation, _, number), part in zip(tape, _influences(tape, partials, len(u)), strict=True):
+        if operation == "argument":
+            total[:, int(number)] += part
+    return total
+
+
 class Derivatives(NamedTuple):
     value: Array  # (m,)
     gradient: Array  # (m, d)
@@ -116,12 +136,9 @@ def differentiate(tape: Tape, u: Array) -> Derivatives:
         for operand, partial in zip(operands, partials[index], strict=True):
             gradients[index] += partial * gradients[operand]
             terms[index] += abs(partial) * terms[operand]
-    influence = np.zeros((len(tape), m))
-    influence[-1] = 1
+    influence = _influences(tape, partials, m)
     left, right, weights = [], [], []
-    for index, (operation, operands, number) in reversed(list(enumerate(tape))):
-        for operand, partial in zip(operands, partials[index], strict=True):
-            influence[operand] += influence[index] * partial
+    for index, (operation, operands, number) in enumerate(tape):
         if operands and operation != "add":
             left.append(operands[0])
             right.append(operands[-1])

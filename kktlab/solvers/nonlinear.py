@@ -12,6 +12,7 @@ import numpy as np
 
 from kktlab.affine import Affine
 from kktlab.functions import Hinge, Max
+from kktlab.functions.smooth import Tangential
 from kktlab.model import Dual, Form, Term
 from kktlab.numbers import EPS, TINY, Array
 
@@ -78,7 +79,7 @@ class NonlinearProgram:
         sizes = np.r_[sizes, np.ones(self.width - len(sizes))]
         for number, lift in self.lifts.items():
             sizes[lift.columns] = sizes[self.form.terms[number].out, None]
-        return sizes
+        return np.asarray(sizes)
 
     def _tangent(self, term: Term, z: Array) -> Array:
         softness = EPS * EPS * np.abs(z[term.out, None]) + np.sqrt(TINY)
@@ -92,13 +93,17 @@ class NonlinearProgram:
             if number in self.lifts:
                 total[self.lifts[number].columns] += weights
             elif weights.any():
-                slope = term.function.minorant(self._tangent(term, z)).slope
+                function, at = term.function, self._tangent(term, z)
+                if isinstance(function, Tangential):  # whose minorant costs far more
+                    slope = function.gradient(at)
+                else:
+                    slope = function.minorant(at).slope
                 forces = np.where(weights != 0, weights * slope[:, :, None], 0)
                 total += self._arguments[number] @ forces.reshape(-1, len(seeds))
         return np.asarray(total[self.columns].T)
 
     def dual(self, z: Array, multipliers: Array) -> Dual:
-        """The form's dual point: a kink's slope is the mean of its pieces', by their multipliers."""
+        """A kink's slope is the mean of its pieces' slopes, weighted by their multipliers."""
         slopes = []
         for number, term in enumerate(self.form.terms):
             slope, lift = self._tangent(term, z), self.lifts.get(number)

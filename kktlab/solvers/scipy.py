@@ -186,7 +186,8 @@ class _Scaled:
     def excess(self, w: Array, margin: float = 0.0) -> Array:
         """How far each row is beyond its limits, with the domains narrowed by `margin`."""
         rows = self.rows(w)
-        return rows - np.clip(rows, self.lower, self.upper - margin * self.program.is_domain)
+        upper = self.upper - margin * self.program.is_domain
+        return np.asarray(rows - np.clip(rows, self.lower, upper))
 
     def _least_violation(self, w: Array, wanted: Array, margin: float) -> Array:
         def penalty(w: Array) -> tuple[float, Array]:

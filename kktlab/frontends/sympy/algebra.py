@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import sympy
 
 from kktlab import functions
-from kktlab.frontends.sympy.formulas import formula, has_formula, slot, tape_of
+from kktlab.frontends.sympy.formulas import exact, formula, has_formula, slot, tape_of
 from kktlab.frontends.sympy.hessian import is_convex_on
-from kktlab.frontends.sympy.linear import ZERO, Atom, Linear, Ranges
+from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear, Range, Ranges
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.frontends.sympy.quadratics import Products, is_second_degree
+from kktlab.frontends.sympy.units import natural_units
 from kktlab.functions import Function, Power, Quadratic, Smooth
 
 _RISING = (functions.Exp, functions.Logistic, functions.LogSumExp, functions.Max)
 _FALLING = (functions.NegLog, functions.NegGeoMean)
 _EVEN = (functions.Square, functions.Hinge, functions.Norm, functions.QuadOverLin)
 _FALLING_IN_LAST = (functions.QuadOverLin, functions.RelativeEntropy)
+_POLYNOMIAL = (functions.Square, Quadratic, Power)
 MAX_HESSIAN_ORDER = 500  # the Hessian of a sum that is convex only as a whole is held densely
 
 
@@ -126,24 +130,38 @@ class Algebra:
             if len(used) > MAX_HESSIAN_ORDER or all(map(_is_quadratic, atoms)):
                 return None
             symbols = {a: slot(k) for k, a in enumerate(sorted(used, key=self._order.__getitem__))}
-            part = Linear(ZERO, {atom: linear.terms[atom] for atom in atoms})
+            # With its weight taken out, each use of one formula is proved and evaluated together.
+            weight = next((abs(linear.terms[atom]) for atom in atoms if linear.terms[atom]), ONE)
+            part = Linear(ZERO, {atom: linear.terms[atom] / weight for atom in atoms})
             template = formula(part, symbols, self.ranges.sign)
             box = tuple(map(self.ranges.of_atom, symbols))
             if template.has(sympy.nan, sympy.zoo) or not is_convex_on(template, box):
                 return None
-            low, high = (tuple(map(float, ends)) for ends in zip(*box, strict=True))
-            function = Smooth(True, low, high, tape_of(template, list(symbols.values())))
             domains = [u for u in dict.fromkeys(_domains(atoms)) if self._can_bind(u)]
             if any(u.offenders(-1) for u in domains):
                 return None
-            args, source = tuple(map(Linear.of, symbols)), atoms[0].source
-            source = source if len(atoms) == 1 else self.source
-            pieces.append(Linear.of(Atom(function, args, True, source, template, tuple(domains))))
+            whole = _convex_atom(atoms, list(symbols), template, box)
+            source = atoms[0].source if len(atoms) == 1 else self.source
+            whole = replace(whole, source=source, domains=tuple(domains))
+            pieces.append(Linear(ZERO, {whole: weight}))
         return pieces
 
     def _can_bind(self, domain: Linear) -> bool:
         # The range of an affine one proves nothing: it may have come from this very domain.
         return bool(domain.terms) and (domain.is_affine or not self.ranges.of(domain)[0] >= 0)
+
+
+def _convex_atom(
+    atoms: list[Atom], variables: list[Atom], template: Expr, box: tuple[Range, ...]
+) -> Atom:
+    """What stands for `atoms`, whose sum `template` has been shown to be convex on `box`."""
+    slots, ends = list(map(slot, range(len(variables)))), np.array(box, dtype=float).T
+    units = natural_units(atoms, variables, template, ends)
+    template = template.xreplace({s: exact(u) * s for s, u in zip(slots, units, strict=True)})
+    low, high = (ends / np.array(units, dtype=float)).tolist()
+    function = Smooth(True, tuple(low), tuple(high), tape_of(template, slots))
+    args = tuple(Linear(ZERO, {v: 1 / unit}) for v, unit in zip(variables, units, strict=True))
+    return Atom(function, args, template=template)
 
 
 def _is_quadratic(atom: Atom) -> bool:
@@ -183,8 +201,7 @@ def _splits(group: list[Atom], offenders: set[Atom]) -> Iterator[list[list[Atom]
     """Ways to cover the offenders with convex sums, those that leave more atoms native first."""
     own = [atom for atom in group if atom in offenders]
     yield [[atom] for atom in own]
-    plain = [
-        a for a in group if a in offenders or _is_quadratic(a) or isinstance(a.function, Power)
-    ]
-    for atoms in [plain] * (len(plain) < len(group)) + [group]:
+    local = [a for a in group if a in offenders or len(a.variables) == 1]
+    plain = [a for a in group if a in offenders or isinstance(a.function, _POLYNOMIAL)]
+    for atoms in [*(part for part in (local, plain) if len(part) < len(group)), group]:
         yield list(_connected(atoms, own))

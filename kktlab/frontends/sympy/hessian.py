@@ -31,7 +31,8 @@ MAX_BISECTIONS = 40
 MAX_SECOND_DERIVATIVES = 5000
 MAX_MINOR_ORDER = 4
 MAX_FACTORED_NODES = 400
-MAX_FACTORED_DEGREE = 64
+MAX_FACTORED_TERMS = 100
+MAX_FACTORED_DEGREE = 40
 
 
 def restricted(expr: Expr) -> list[tuple[Expr, bool]]:
@@ -77,7 +78,7 @@ def _in_own_units(expr: Expr, ranges: tuple[Range, ...]) -> tuple[Expr, tuple[Ra
                     rates[part] = max(rates.get(part, ZERO), abs(Fraction(c.p, c.q)))
     scaled, changes = [], {}
     for k, ends in enumerate(ranges):
-        reach = max((Fraction(abs(end)) for end in ends if math.isfinite(end)), default=ZERO)
+        reach = max((abs(Fraction(end)) for end in ends if math.isfinite(end)), default=ZERO)
         unit = 1 / rates[slot(k)] if slot(k) in rates else reach or ONE
         scaled.append((ends[0] / unit, ends[1] / unit))
         changes[slot(k)] = exact(unit) * slot(k)
@@ -215,12 +216,37 @@ class _Box:
 def _middle(low: Array, high: Array) -> Array:
     """A point between the two, which moves outwards geometrically if one is infinite."""
     upward, downward = np.maximum(2 * low + 1, 0), np.minimum(2 * high - 1, 0)
-    return np.where(high == np.inf, upward, np.where(low == -np.inf, downward, (low + high) / 2))
+    bounded_above = np.where(low == -np.inf, downward, (low + high) / 2)
+    return np.asarray(np.where(high == np.inf, upward, bounded_above))
 
 
 def _is_small(expr: Expr) -> bool:
-    """Whether sympy can factor it quickly: `x**(p/q)` counts as of degree `p` and of degree `q`."""
-    parts = list(nodes([expr]))
-    powers = [node.exp.as_coeff_Mul()[0] for node in parts if node.is_Pow or node.func is sympy.exp]
-    degree = max((max(abs(p.p), p.q) for p in powers if p.is_Rational), default=1)
-    return len(parts) <= MAX_FACTORED_NODES and degree <= MAX_FACTORED_DEGREE
+    """Whether sympy can factor it quickly, which takes expanding it over one denominator."""
+    return sum(1 for _ in nodes([expr])) <= MAX_FACTORED_NODES and _expansion(expr)[0] < math.inf
+
+
+def _expansion(expr: Expr) -> tuple[float, float, float]:
+    """At most how many terms the numerator and the denominator have, and roughly their degree.
+    All are infinite once one is beyond the limits."""
+    parts = [_expansion(arg) for arg in expr.args]
+    above, below, degree = 1.0, 1.0, float(not expr.is_number)
+    if any(part[0] == math.inf for part in parts):
+        above = math.inf
+    elif expr.is_Add:
+        below = math.prod(part[1] for part in parts)
+        above = sum(part[0] * below / part[1] for part in parts)
+        degree = max(part[2] for part in parts)
+    elif expr.is_Mul:
+        above, below = (math.prod(part[side] for part in parts) for side in (0, 1))
+        degree = sum(part[2] for part in parts)
+    elif expr.is_Pow and expr.exp.is_Rational:  # `u**(p/q)` is a `p`-th power of a new symbol
+        times = min(-(-abs(expr.exp.p) // expr.exp.q), MAX_FACTORED_DEGREE)
+        sides = [float(math.comb(math.ceil(terms) + times - 1, times)) for terms in parts[0][:2]]
+        above, below = sides if expr.exp > 0 else sides[::-1]
+        degree = parts[0][2] * max(abs(expr.exp.p), expr.exp.q)
+    elif expr.func is sympy.exp:  # and so is `exp(p u / q)`
+        rates = [term.as_coeff_Mul()[0] for term in sympy.Add.make_args(expr.args[0].expand())]
+        degree = sum(abs(rate.p) for rate in rates)
+    if max(above, below) > MAX_FACTORED_TERMS or degree > MAX_FACTORED_DEGREE:
+        return math.inf, math.inf, math.inf
+    return above, below, degree

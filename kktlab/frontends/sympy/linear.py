@@ -19,7 +19,7 @@ Range = tuple[Fraction | float, Fraction | float]
 
 @dataclass(frozen=True, eq=False)
 class Atom:
-    """A variable (no `args`), a product of two affine `args` (no `function`), or a function's value.
+    """A variable (no `args`), a product of two affine `args` (no `function`), or a function value.
 
     Equal atoms are one object.
     """
@@ -39,7 +39,7 @@ class Atom:
 
 @dataclass(frozen=True)
 class Linear:
-    """`const + sum(coefficient * atom)`. A term that cancels stays, since its domain still counts."""
+    """`const + sum(coefficient * atom)`. A term that cancels stays, since its domain counts."""
 
     const: Fraction = ZERO
     terms: dict[Atom, Fraction] = field(default_factory=dict)

@@ -30,7 +30,8 @@ class Origin:
     def symbolic_sizes(self) -> tuple[str, ...]:
         """The symbols that stand for a dimension, the range of a sum, or any index at all."""
         roots = [self.f, *self.g.values(), *self.h.values()]
-        sizes, indices = [], []
+        sizes: list[Expr] = []
+        indices: list[Expr] = []
         for node in nodes(roots):
             if isinstance(node, sympy.Sum | sympy.Product):
                 indices += [end for limit in node.limits for end in limit[1:]]

@@ -1,0 +1,82 @@
+"""How large a Python function's value and variables are.
+
+The checker measures against a problem's constants, and cannot see those inside a function.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from kktlab.frontends.callables import MAX_CHECKED, Differentiable
+from kktlab.numbers import Array
+
+EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
+DOMINANT = 1e-2  # a variable absorbs an offset if, moved alone, it leaves this share of the value
+NEGLIGIBLE = 1e-18  # ...but a remainder this small is rounding, and no measure of anything
+MAX_OFFSETS = 4
+
+
+class Measures:
+    """Of the objective, around the point `x` that was reached from `start`."""
+
+    def __init__(self, objective: Differentiable, x: Array, start: Array) -> None:
+        self.objective, self.x = objective, x
+        self.largest = float(np.abs(np.r_[x, start]).max())
+        self.here, self.at_zero, at_start = (
+            float(np.nan_to_num(self._value(at), posinf=0, neginf=0)) for at in (x, 0 * x, start)
+        )
+        # Where the origin is worth nothing, and the point no less, only the start gives a measure.
+        is_homogeneous = self.at_zero == 0 and self.here >= 0
+        self.worth = max(abs(self.here), abs(self.at_zero), abs(at_start) * is_homogeneous)
+        self.groups = [slice(first, None, MAX_CHECKED) for first in range(len(x))[:MAX_CHECKED]]
+
+    def _value(self, x: Array) -> float:
+        box = self.objective.box
+        return float(self.objective.values(np.clip(x, box.low, box.high))[0])
+
+    def variable_sizes(self) -> Array:
+        """Roughly the least change of each that alters the value by its own size."""
+        sizes = np.full(len(self.x), self.largest or 1.0)
+        top = math.ceil(math.log2(self.largest)) if self.largest else EXPONENTS
+        exponents = range(top - 2 * EXPONENTS, top + 1)
+        for group in self.groups:
+            if self.worth and self._is_felt(group, top):
+                least = bisect_left(exponents, True, key=partial(self._is_felt, group))
+                sizes[group] = 2.0 ** exponents[least]
+        return np.asarray(np.maximum(sizes, np.abs(self.x)))
+
+    def _is_felt(self, group: slice, exponent: int) -> bool:
+        move = np.zeros(len(self.x))
+        move[group] = 2.0**exponent
+        changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
+        return bool((changes >= self.worth).any() or np.isnan(changes).all())
+
+    def objective_size(self) -> float:
+        """The value at the origin, less the offsets that single variables absorb, as an intercept
+        does. It matters only where the optimal value is zero."""
+        size, base = self.worth, np.zeros(len(self.x))
+        for _ in range(MAX_OFFSETS if abs(self.here) < DOMINANT * self.at_zero else 0):
+            left = [self._absorbed(base, group, 1.0) for group in self.groups]
+            group = self.groups[int(np.argmin(left))]
+            if not min(left) < DOMINANT * size:
+                break
+            # Brent's tolerance is relative, so it seeks the small change from the point's share.
+            found = minimize_scalar(
+                lambda change, group=group: self._absorbed(base, group, 1 + change),
+                bounds=(-0.5, 0.5),
+                options={"xatol": 1e-14},
+            )
+            if not NEGLIGIBLE * self.worth < found.fun < DOMINANT * size:
+                break
+            size, base[group] = float(found.fun), self.x[group] * (1 + found.x)
+        return size or math.inf
+
+    def _absorbed(self, base: Array, group: slice, share: float) -> float:
+        moved = base.copy()
+        moved[group] = share * self.x[group]
+        return float(np.fmin(abs(self._value(moved)), np.inf))
