@@ -260,11 +260,10 @@ _WRAPS: dict[str, Rule] = {
     f"{claim}_wrap": _same
     for claim in ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
 }
+_JOINS: dict[str, Rule] = dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join)
 MOVES: dict[str, Rule] = {
     **dict.fromkeys(("index", "special_index", "transpose", "diag_mat", "upper_tri"), _move),
-    "Hstack": _join,
-    "Vstack": _join,
-    "Concatenate": _join,
+    **_JOINS,
     **dict.fromkeys(("Promote", "broadcast_to"), _broadcast),
     "reshape": _reshape,
     **_WRAPS,
