@@ -32,7 +32,7 @@ def verify_estimator(
 ) -> Certificate:
     """Judge whether a fitted scikit-learn model minimises its own objective on its training data.
 
-    `X`, `y` and `sample_weight` are what `fit` was given. The certificate's title states the
+    `X`, `y` and `sample_weight` are what `fit` was given. A note in the certificate states the
     objective. The other arguments are those of `verify`.
     """
     seconds = DEFAULT_TIME_LIMIT if time_limit is None else time_limit

@@ -21,6 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import kktlab
 from kktlab import verify_estimator
+from kktlab.frontends.sklearn import newton
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning"
@@ -132,7 +133,16 @@ def test_the_objective_is_the_documented_one():
     expected = error / 2 + 0.06 * np.abs(w).sum() + 0.07 * w @ w
     cert = verify_estimator(model, X, Y, WEIGHTS)
     assert cert.objective == pytest.approx(expected, rel=1e-12)
-    assert cert.title.endswith("/ 2 + 0.06 |w|_1 + 0.07 |w|^2")
+    assert "/ 2 + 0.06 |w|_1 + 0.07 |w|^2" in cert.findings[-1].message
+
+
+@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), lm.Lasso(0.002), LinearSVC()], ids=str)
+def test_wide_sparse_data_need_no_factorisation(model, monkeypatch):
+    monkeypatch.setattr(newton, "MAX_GRAM", 10)
+    wide = sparse.random(90, 1100, density=0.02, format="csr", rng=0)
+    y = TARGETS["binary" if is_classifier(model) else "real"]
+    assert check(clone(model).set_params(**TIGHT), wide, y)
+    assert check(clone(model).set_params(max_iter=1), wide, y).verdict == "suboptimal"
 
 
 def test_precomputed_and_callable_kernels():

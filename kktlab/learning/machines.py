@@ -7,6 +7,7 @@ import time
 import warnings
 
 import numpy as np
+from scipy import sparse
 
 from kktlab.errors import SolverError
 from kktlab.functions import Quadratic, is_semidefinite
@@ -15,6 +16,7 @@ from kktlab.learning.hinges import GAP, Features, Gram, Hinges, Machine, interio
 from kktlab.numbers import Array, Matrix
 
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
+MANY_FEATURES = 1000  # beyond which a method without factorisations wins, where there is one
 SOLVED_WHOLE = 400  # samples up to which a kernel machine needs no first guess
 NEAREST = 100  # samples near an edge that join the working set though they break no condition
 MAX_ROUNDS = 50
@@ -30,8 +32,8 @@ def half_norm(K: KernelMatrix | Array) -> Quadratic:
 def solve_linear(
     X: Matrix, hinges: Hinges, *, intercept: bool = True, deadline: float = math.inf
 ) -> Machine:
-    if X.shape[1] > MAX_ORDER:
-        raise SolverError(f"The interior-point method takes at most {MAX_ORDER} features.")
+    if X.shape[1] > MANY_FEATURES and not intercept:
+        return _by_quasi_newton(X, hinges, deadline)
     if intercept and (flat := _flat(hinges, X.shape[1])):
         return flat
     offset = float(np.mean(hinges.intercepts(np.zeros(X.shape[0])))) if intercept else 0.0
@@ -81,7 +83,6 @@ def solve_kernel(
 
 def libsvm_regression(K: KernelMatrix | Array, y: Array, C: float, epsilon: float) -> Array:
     """Rough coefficients of an SVR."""
-    from scipy import sparse
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVR
 
@@ -113,6 +114,36 @@ def coefficients_of(dual_coef: Matrix, support: Array, count: int) -> Array:
     return beta
 
 
+def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
+    """Without an intercept the dual has only bounds, which L-BFGS-B keeps."""
+    from scipy.optimize import Bounds, minimize
+
+    sums = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    units = 1 / np.sqrt(np.where(sums > 0, sums, 1))  # in which the Hessian has a unit diagonal
+    gains = hinges.excess(0.0)
+
+    def negated_dual(scaled: Array) -> tuple[float, Array]:
+        multipliers = scaled.reshape(gains.shape) * units
+        w = X.T @ hinges.coefficients(multipliers)
+        return w @ w / 2 - np.vdot(gains, multipliers), -(hinges.excess(X @ w) * units).ravel()
+
+    def stop_in_time(scaled: Array) -> None:
+        if time.monotonic() > deadline:
+            raise StopIteration
+
+    found = minimize(
+        negated_dual,
+        np.zeros(gains.size),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(0, (hinges.cap / units).ravel()),
+        callback=stop_in_time,
+        options={"ftol": 0, "gtol": 0},
+    )
+    multipliers = found.x.reshape(gains.shape) * units
+    return Machine(X.T @ hinges.coefficients(multipliers), 0.0, multipliers)
+
+
 def _flat(hinges: Hinges, size: int) -> Machine | None:
     """The solution, if a constant has no loss. Its value is zero, so no relative gap closes."""
     floors, ceilings = (hinges.excess(0.0)[(hinges.sign == s) & (hinges.cap > 0)] for s in (1, -1))
@@ -127,12 +158,13 @@ def _working_set(hinges: Hinges, multipliers: Array, excess: Array, gaps: Array)
     is_free = ((multipliers > 0) & (multipliers < hinges.cap)).any(axis=0)
     is_live = hinges.cap[0] > 0
     needed = int((is_free | (gaps > 0)).sum())
-    if is_free.sum() > MAX_ORDER:
-        raise SolverError(f"More than {MAX_ORDER} samples lie on the edge, too many to refine.")
     rank = np.where(gaps > 0, -gaps, np.abs(excess).min(axis=0))
-    order = np.argsort(np.where(is_live, np.where(is_free, -np.inf, rank), np.inf))
-    count = max(needed + needed // 4 + NEAREST, SOLVED_WHOLE)
-    return np.sort(order[: min(count, MAX_ORDER + NEAREST, int(is_live.sum()))])
+    if is_free.sum() > MAX_ORDER:  # too many to solve for together, so the worst take turns
+        count = MAX_ORDER // 3
+    else:
+        rank, count = np.where(is_free, -np.inf, rank), needed + needed // 4 + NEAREST
+    count = min(max(count, SOLVED_WHOLE), MAX_ORDER + NEAREST, int(is_live.sum()))
+    return np.sort(np.argsort(np.where(is_live, rank, np.inf))[:count])
 
 
 def _snapped(hinges: Hinges, multipliers: Array) -> Array:

@@ -14,6 +14,7 @@ from kktlab.numbers import Array, Matrix
 
 SINGLE = float(np.finfo(np.float32).eps)
 UNEVEN = 1e3  # features whose spreads differ by this factor slow every first-order solver
+SAMPLED = 5000  # rows that are enough to tell so large a factor
 SHOWN = 3  # features named in a message
 
 
@@ -111,7 +112,8 @@ def _single_precision(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
 def _uneven(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
     if not _is_iterative(fitted) or "w" not in fitted.claim.primal:
         return
-    spreads = _spreads(fitted.training.X)
+    X = fitted.training.X
+    spreads = _spreads(X if sparse.issparse(X) else X[:: 1 + len(X) // SAMPLED])
     varying = np.where(spreads > 0, spreads, np.inf)
     if spreads.max() > UNEVEN * varying.min():
         large, small = _names(fitted, np.array([spreads.argmax(), varying.argmin()]))
@@ -147,9 +149,12 @@ def _is_iterative(fitted: Fitted) -> bool:
 
 
 def _spreads(X: Matrix) -> Array:
+    """Each feature's standard deviation, which is exactly zero for a constant one."""
     if not sparse.issparse(X):
-        return np.asarray(X.std(axis=0))
-    return np.asarray(np.sqrt(np.maximum(X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2, 0)))
+        return np.asarray((X - X[0]).std(axis=0))
+    squares = X.multiply(X).mean(axis=0)
+    variances = squares - X.mean(axis=0) ** 2
+    return np.asarray(np.sqrt(variances * (variances > SINGLE * squares)))
 
 
 def _names(fitted: Fitted, columns: Array) -> tuple[str, ...]:

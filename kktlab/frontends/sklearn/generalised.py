@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import Any
+
+import numpy as np
 
 from kktlab.errors import InputError
 from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.linear import LinearModel, Penalty, mean_weights, weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Penalty, mean_weights, number, weighted_sum
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Exp, Hinge
 from kktlab.model import Affine, Builder
@@ -18,7 +21,12 @@ def quantile(model: Any, training: Training) -> Fitted:
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
         weights = mean_weights(builder, training.weights)
-        return weighted_sum(builder, Hinge(q - 1, q), y - fits[0], weights)
+        residual = y - fits[0]
+        if Fraction(q) - 1 == q - 1:
+            return weighted_sum(builder, Hinge(q - 1, q), residual, weights)
+        # `q - 1` would be rounded, so each side is a hinge of its own.
+        sides = np.concatenate([times(weights, q), times(weights, 1 - number(builder, q))])
+        return weighted_sum(builder, Hinge(0, 1), Affine.stack([residual, -residual]), sides)
 
     formula = f"mean(s pinball(y - X w - b, {q:g}))"
     return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 1), search=None).fitted(

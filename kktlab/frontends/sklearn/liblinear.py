@@ -13,7 +13,7 @@ from kktlab.frontends.sklearn.newton import Progress
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Hinge, SquaredHinge
 from kktlab.learning.hinges import Hinges
-from kktlab.learning.machines import MAX_ORDER, solve_linear
+from kktlab.learning.machines import solve_linear
 from kktlab.model import Affine, Builder
 from kktlab.numbers import TINY
 
@@ -47,10 +47,8 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
         )
         return weighted_sum(builder, SquaredHinge() if is_squared else Hinge(0, 1), arguments, caps)
 
-    def by_interior_point(linear: LinearModel) -> Progress | None:
+    def by_machines(linear: LinearModel) -> Progress:
         X, n = training.X, len(training.y)
-        if X.shape[1] >= MAX_ORDER:
-            return None
         last = np.full((n, 1), float(scaling or 0))
         X = sparse.hstack([X, last], "csr") if sparse.issparse(X) else np.hstack([X, last])
         found = [
@@ -69,6 +67,6 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
         loss,
         Penalty.elastic(1, is_sparse, scaling),
         getattr(model, "classes_", None),
-        by_newton if is_squared else by_interior_point,
+        by_newton if is_squared else by_machines,
     )
     return linear.fitted(f"{model.C:g} sum(s max(0, {inside}){'^2' * is_squared})")

@@ -12,7 +12,7 @@ from scipy import sparse
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn.linear import number
-from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed
+from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
 from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.kernels import KernelMatrix
 from kktlab.learning import data, machines
@@ -27,13 +27,13 @@ MAX_WIDTHS = 30  # tubes that are tried in search of NuSVR's
 
 def regressor(model: Any, training: Training) -> Fitted:
     tube = Hinges.tube(training.target, model.epsilon, model.C * training.weights)
-    formula = f"sum(s max(0, |f + b - y| - {model.epsilon:g}))"
+    formula = f"sum(s max(0, |w'phi(x) + b - y| - {model.epsilon:g}))"
     return _Model(model, training, tube).fitted(formula)
 
 
 def nu_regressor(model: Any, training: Training) -> Fitted:
     tube = Hinges.tube(training.target, 0.0, model.C * training.weights)
-    formula = f"sum(s ({model.nu:g} epsilon + max(0, |f + b - y| - epsilon)))"
+    formula = f"sum(s ({model.nu:g} epsilon + max(0, |w'phi(x) + b - y| - epsilon)))"
     return _Model(model, training, tube, float(model.nu)).fitted(formula)
 
 
@@ -45,7 +45,7 @@ def classifier(model: Any, training: Training) -> Fitted:
         )
     caps = model.C * training.weights * model.class_weight_[training.target]
     margin = Hinges.margin(2.0 * training.target - 1, caps)
-    return _Model(model, training, margin).fitted("sum(s max(0, 1 - t (f + b)))")
+    return _Model(model, training, margin).fitted("sum(s max(0, 1 - t (w'phi(x) + b)))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +58,14 @@ class _Model:
     def fitted(self, formula: str) -> Fitted:
         model, kernel = self.model, self.model.kernel
         self._check_samples()
-        title = (
-            f"{type(model).__name__}, {kernel if isinstance(kernel, str) else 'callable'} kernel: "
-            f"minimise |w|^2 / 2 + {model.C:g} {formula}, f = w'phi(x)"
-        )
+        name = type(model).__name__
+        title = f"{name}, {kernel if isinstance(kernel, str) else 'callable'} kernel"
+        build = noting(self._build, name, f"|w|^2 / 2 + {model.C:g} {formula}")
         solver = self._solve if self._is_linear or self._half_norm.is_convex else None
-        statement = Statement(self._build, title, solver=solver, guess=self._guess)
+        statement = Statement(build, title, solver=solver, guess=self._guess)
         weights = self.training.X.T @ self._beta if self._is_linear else self._beta
         b = float(real_array(model.intercept_, "The model's intercept_")[0])
-        claim = Solution(self._point(weights, b), solver=type(model).__name__)
+        claim = Solution(self._point(weights, b), solver=name)
         return Fitted(model, self.training, statement, claim)
 
     def _check_samples(self) -> None:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn import newton
-from kktlab.frontends.sklearn.training import Fitted, Training
+from kktlab.frontends.sklearn.training import Fitted, Training, noting
 from kktlab.functions import Function, Hinge, Square
 from kktlab.learning.data import predictions, slopes_by_name
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
@@ -111,9 +111,10 @@ class LinearModel:
 
     def fitted(self, formula: str) -> Fitted:
         name = type(self.model).__name__
+        objective = f"{formula}{self.penalty}{' over w >= 0' * self.is_positive}"
         statement = Statement(
-            self._build,
-            f"{name}: minimise {formula}{self.penalty}{' over w >= 0' * self.is_positive}",
+            noting(self._build, name, objective),
+            name,
             solver=self._solve if self.search else None,
             guess=self._guess,
         )

@@ -27,7 +27,7 @@ MAX_GRAM = 2000  # features up to which the preconditioner is a matrix, and not 
 CHUNK = 1 << 17  # entries of X weighted at a time, so that they stay in cache
 # How far a linear solve reduces its residual. A penalty absorbs what is left, at a cost of its
 # square; without one, the checker wants rounding.
-ROUGH, EXACT = 1e-4, 1e-11
+ROUGH, EXACT = 1e-3, 1e-11
 
 
 class Progress(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.learning import data
-from kktlab.model import Solution, Statement
+from kktlab.model import Builder, Form, Solution, Statement
 from kktlab.numbers import Array, Matrix, real_array
 
 
@@ -94,6 +95,16 @@ class Fitted:
     training: Training
     statement: Statement
     claim: Solution
+
+
+def noting(build: Callable[[Builder], Form], name: str, formula: str) -> Callable[[Builder], Form]:
+    """`build`, with the objective stated for the reader of the certificate."""
+
+    def noted(builder: Builder) -> Form:
+        builder.notes.append(f"This {name} minimises {formula}. Each sample's weight is s.")
+        return build(builder)
+
+    return noted
 
 
 def is_precomputed(model: Any) -> bool:
