@@ -34,6 +34,7 @@ class Operator(Protocol):
     def T(self) -> Operator: ...
     def __matmul__(self, vector: Array) -> Array: ...
     def __abs__(self) -> Operator: ...
+    def diagonal(self) -> Array: ...
     def toarray(self) -> Array:
         """The entries; raises `UnsupportedError` where they would not fit in memory."""
 
@@ -256,7 +257,7 @@ class Affine:
         """`matrix @ self`."""
         height, exact = matrix.shape[0], is_exact(self.const)
         exact_matrix = isinstance(matrix, np.ndarray) and is_exact(matrix)
-        is_small = isinstance(matrix, np.ndarray) and matrix.size < SMALL
+        is_small = matrix.nnz < 5 * SMALL if sparse.issparse(matrix) else _is_small_array(matrix)
         if not (is_small or exact_matrix) and height > 1 and self._is_plain_selection:
             ones = rational(np.ones(height)) if exact else np.ones(height)
             return Affine(ones * 0, blocks=(Block(matrix, np.arange(height), self.cols, ones),))
@@ -440,6 +441,10 @@ class Affine:
     @cached_property
     def _sliced_blocks(self) -> list[tuple[Block, slice | Array, slice | Array]]:
         return [(block, _as_slice(block.rows), _as_slice(block.cols)) for block in self.blocks]
+
+
+def _is_small_array(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray) and matrix.size < SMALL
 
 
 def _as_slice(index: Array) -> slice | Array:

@@ -87,21 +87,21 @@ def _conditions(
     sources: tuple[Entry, ...],
 ) -> Conditions:
     """Each condition's own estimate of its cost, overruled where the evidence knows better."""
-    found = dict(pointwise(ledger))
-    if beats_bound(ledger):
-        found["primal_feasibility"] = replace(found["primal_feasibility"], ok=False)
-    settled = verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT) and good_multipliers is not False
-    refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (
-        verdict is Verdict.OPTIMAL and not settled
-    )
-    if settled:  # together they cost less than the tolerance, so each does
-        found = {name: replace(condition, ok=True) for name, condition in found.items()}
-    elif refuted and ledger.claimed and all(condition.ok for condition in found.values()):
-        # The four together imply optimality, and only stationarity's cost was an estimate.
-        found["stationarity"] = replace(found["stationarity"], ok=False)
+    measured = pointwise(ledger)
     if ledger.claimed is None:  # a ray is the evidence, and no condition is at stake
-        found = {name: replace(condition, ok=ok) for name, condition in found.items()}
+        found = {name: condition.judged(ok) for name, condition in measured.items()}
         return Conditions(**found, duality_gap=Condition(ok, gap))
+    holds = verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT)
+    # Then they cost less than the tolerance together, and so each does.
+    settled = holds and good_multipliers is not False
+    overruled: dict[str, bool] = dict.fromkeys(measured, True) if settled else {}
+    if beats_bound(ledger):
+        overruled["primal_feasibility"] = False
+    is_refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (holds and not settled)
+    if is_refuted and all(condition.ok for condition in measured.values()):
+        # The four together imply optimality, and only stationarity's cost was an estimate.
+        overruled["stationarity"] = False
+    found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}
     if good_multipliers is False and ledger.form.convex:
         at_supplied = ledger.repaired is not None and not closes_gap(ledger, ledger.repaired)
         lower = ledger.lower_from(ledger.repaired) if ledger.repaired and at_supplied else -np.inf
@@ -142,7 +142,7 @@ def _solution(
 
 def _better(ledger: Ledger) -> Solution:
     """The best feasible point found: optimal, with multipliers, if the enclosure is tight."""
-    is_tight = ledger.accepts(ledger.upper - ledger.lower, ledger.lower)
+    is_tight = ledger.is_tight
     dual = ledger.best_bound if is_tight else None
     found = _solution(ledger, ledger.witness, dual, "optimal" if is_tight else "feasible")
     return replace(found, solver="")

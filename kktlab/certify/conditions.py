@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import fields
+from functools import cache, cached_property
 
 import numpy as np
 
 from kktlab.certify.assessment import Condition, Entry, Residuals
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.multipliers import pointwise_allowance, row_levers
+from kktlab.certify.multipliers import pointwise_allowance, repair_size
 from kktlab.certify.primal import Point
-from kktlab.certify.tolerances import REPAIR
 from kktlab.numbers import TINY, Array
 
 SHOWN = 3  # worst entries kept for each condition
-UNCHECKED = Condition(False, np.nan)
 
 
 def worst(
@@ -34,87 +34,128 @@ def worst(
 
 
 def largest(values: Array) -> float:
-    return float(np.abs(values).max(initial=0))
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
-def primal_feasibility(ledger: Ledger) -> Condition:
+class Measured(Condition):
+    """A condition whose residual is known, and which is judged when someone asks: finding what
+    a residual costs takes several times as long as finding the residual."""
+
+    def __init__(
+        self, residual: float, judge: Callable[[], bool], rank: Callable[[bool], tuple[Entry, ...]]
+    ) -> None:
+        vars(self).update(residual=residual, _judge=judge, _rank=rank)
+
+    _judge: Callable[[], bool]
+    _rank: Callable[[bool], tuple[Entry, ...]]
+
+    @cached_property
+    def ok(self) -> bool:  # type: ignore[override]
+        with np.errstate(all="ignore"):
+            return bool(self._judge())
+
+    @cached_property
+    def worst(self) -> tuple[Entry, ...]:  # type: ignore[override]
+        return self.judged().worst
+
+    def judged(self, ok: bool | None = None) -> Condition:
+        """As plain data; `ok` overrules the condition's own estimate."""
+        ok = self.ok if ok is None else ok
+        with np.errstate(all="ignore"):
+            return Condition(ok, self.residual, self._rank(ok)[:SHOWN])
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Condition, (self.ok, self.residual, self.worst)
+
+
+UNCHECKED = Measured(np.nan, lambda: False, lambda _: ())
+
+
+def primal_feasibility(ledger: Ledger, point: Point) -> Measured:
     """`max(g, |h|, 0)`, with bounds and the domains of functions."""
-    point, form = ledger.claimed, ledger.form
-    assert point is not None
-    violation, broken = np.maximum(point.violation, 0), ledger.broken_rows
-    misfits = [
-        Entry(name, share)
-        for name, share in ledger.claim.misfits.items()
-        if not share <= ledger.tol
-    ]
-    poles = ~np.isfinite(point.z) & (not np.isfinite(point.objective))
-    entries = (
-        *misfits,
-        *worst(violation, form.row_name, violation * broken if broken.any() else None),
-        *(Entry(f"domain of {form.column_name(j)}", np.inf) for j in np.flatnonzero(poles)[:SHOWN]),
-    )
-    ok = not (broken.any() or misfits or poles.any())
-    return Condition(ok, max([largest(violation), *(m.value for m in misfits)]), entries[:SHOWN])
+    form = ledger.form
+    misfits = [Entry(*item) for item in ledger.claim.misfits.items() if not item[1] <= ledger.tol]
+
+    def rank(ok: bool) -> tuple[Entry, ...]:
+        among = ledger.broken_rows if ledger.broken_rows.any() else point.violation > 0
+        poles = np.flatnonzero(point.poles)[:SHOWN]
+        return (
+            *misfits,
+            *worst(point.violation, form.row_name, np.where(among, point.violation, 0)),
+            *(Entry(f"domain of {form.column_name(j)}", np.inf) for j in poles),
+        )
+
+    residual = max([float(point.violation.max(initial=0)), *(entry.value for entry in misfits)])
+    return Measured(residual, lambda: ledger.is_feasible, rank)
 
 
-def dual_feasibility(ledger: Ledger, local: Lagrangian) -> Condition:
+def dual_feasibility(ledger: Ledger, local: Lagrangian) -> Measured:
     """`max(-lambda, 0)`; for a cone, the multiplier's distance from the dual cone."""
-    form, supplied, stated = ledger.form, ledger.supplied, local.dual.rows
-    wrong = stated - local.multipliers
-    outside = np.zeros(form.width)
-    size = cost = 0.0
+    form, supplied = ledger.form, ledger.supplied
+    outside = np.zeros(form.width if form.terms else 0)
     for term, given, force in zip(form.terms, supplied.forces, local.forces, strict=True):
-        known = supplied.known_values[term.out]
-        if known.any():
+        if (known := supplied.known_values[term.out]).any():
             outside[term.out] = np.linalg.norm(given - force, axis=1) * known
-            lever = np.linalg.norm(term.argument.terms(ledger.sizes).reshape(term.shape), axis=1)
-            cost += float(outside[term.out] @ lever)
-            size += float(np.linalg.norm(given, axis=1) @ lever)
-    if wrong.any():
-        levers = row_levers(ledger)
-        cost += float(np.abs(wrong) @ levers)
-        size += float(np.abs(stated) @ levers)
-    cost -= REPAIR * np.sqrt(ledger.tol) * size
-    entries = worst(wrong, form.row_name) + worst(outside, form.column_name)
-    ok = bool(cost <= pointwise_allowance(ledger, cost))
-    return Condition(ok, max(largest(wrong), largest(outside)), entries[:SHOWN])
+    residual = max(largest(local.inadmissible), largest(outside))
+
+    def judge() -> bool:
+        change, allowed = repair_size(ledger, local) if residual else (0, 0)
+        return change <= allowed or change <= pointwise_allowance(ledger, change)
+
+    def rank(ok: bool) -> tuple[Entry, ...]:
+        return worst(local.inadmissible, form.row_name) + worst(outside, form.column_name)
+
+    return Measured(residual, judge, rank)
 
 
-def complementary_slackness(ledger: Ledger, local: Lagrangian) -> Condition:
+def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> Measured:
     """`max |lambda g|` over the inequalities; for a cone, `<multiplier, argument>`."""
-    form, point = ledger.form, ledger.claimed
-    assert point is not None
-    gaps = np.where(form.lower < form.upper, local.row_gaps(point), 0)
+    form = ledger.form
+    gaps = local.row_gaps(point)
+    gaps[form.equations] = 0
     cones = [(c.span, c.cone.value) for c in form.constraints if c.cone is not None]
     inside = local.function_gaps(point) if cones else gaps
     for span, values in cones:
         first, last = values.max(axis=1), np.where(values < 0, form.width, values).min(axis=1)
         gaps[span] += inside[first] + inside[last] * (first != last)
-    cost = float(np.maximum(gaps, 0).sum())
-    ok = cost <= pointwise_allowance(ledger, cost)
-    return Condition(ok, largest(gaps), worst(gaps, form.row_name))
+
+    def judge() -> bool:
+        cost = float(np.maximum(gaps, 0).sum())
+        return cost <= pointwise_allowance(ledger, cost)
+
+    return Measured(largest(gaps), judge, lambda _: worst(gaps, form.row_name))
 
 
-def stationarity(ledger: Ledger, local: Lagrangian) -> Condition:
+def stationarity(ledger: Ledger, point: Point, local: Lagrangian) -> Measured:
     """`max |grad L|`, with the subgradients of `local` at kinks.
 
     An entry costs what moving its variable alone could gain, by curvature or else by its size.
     """
-    form, point = ledger.form, ledger.claimed
-    assert point is not None
-    # Multipliers of the wrong sign belong to dual feasibility, so they count as given here.
-    wrong = local.dual.rows - local.multipliers
-    gradient = form.rows.adjoint(wrong, local.residual.copy()) if wrong.any() else local.residual
-    kinks = np.abs(local.function_gaps(point)) * ~ledger.supplied.known_values if form.terms else 0
-    costs = np.abs(gradient) * ~(np.abs(gradient) <= ledger.tol * local.terms)
-    if costs.any():
-        costs *= ledger.sizes
-    if not float(np.sum(costs + kinks)) <= ledger.relative_allowance(point.objective):
-        costs = np.fmin(costs, gradient**2 / (2 * _curvature(point, local)))
-    cost = float(np.sum(costs + kinks))
-    ok = cost <= pointwise_allowance(ledger, cost)
-    ranked = costs + kinks if not ok else None
-    return Condition(ok, largest(gradient), worst(gradient + kinks, form.column_name, ranked))
+    form, gradient = ledger.form, local.residual
+    if local.inadmissible.any():  # their sign is dual feasibility's concern; here they count
+        gradient = form.rows.adjoint(local.inadmissible, gradient.copy())
+
+    @cache
+    def costs() -> Array:
+        kinks = np.abs(local.function_gaps(point)) * ~ledger.supplied.known_values
+        is_rounding = np.abs(gradient) <= ledger.tol * local.terms
+        if is_rounding.all():
+            return np.asarray(kinks)
+        costs = np.where(is_rounding, 0, gradient**2 / (2 * _curvature(point, local)))
+        if not (costs + kinks).sum() <= ledger.relative_allowance(point.objective):
+            costs = np.fmin(costs, np.abs(gradient) * ledger.sizes)
+        return np.asarray(costs + kinks)
+
+    def judge() -> bool:
+        cost = float(costs().sum())
+        return cost <= pointwise_allowance(ledger, cost)
+
+    def rank(ok: bool) -> tuple[Entry, ...]:
+        if ok or not costs().any():
+            return worst(gradient, form.column_name)
+        return worst(np.where(form.computed, costs(), gradient), form.column_name, costs())
+
+    return Measured(largest(gradient), judge, rank)
 
 
 def _curvature(point: Point, local: Lagrangian) -> Array:
@@ -140,15 +181,14 @@ def _curvature(point: Point, local: Lagrangian) -> Array:
     return total
 
 
-def pointwise(ledger: Ledger) -> Residuals:
+def pointwise(ledger: Ledger) -> dict[str, Measured]:
     """The four conditions at the claimed point and the ledger's local multipliers."""
-    if ledger.claimed is None:
-        return Residuals(UNCHECKED, UNCHECKED, UNCHECKED, UNCHECKED)
-    if (local := ledger.at_claim) is None:
-        return Residuals(UNCHECKED, primal_feasibility(ledger), UNCHECKED, UNCHECKED)
-    return Residuals(
-        stationarity(ledger, local),
-        primal_feasibility(ledger),
-        dual_feasibility(ledger, local),
-        complementary_slackness(ledger, local),
-    )
+    point, local = ledger.claimed, ledger.at_claim
+    found = {member.name: UNCHECKED for member in fields(Residuals)}
+    if point is not None:
+        found["primal_feasibility"] = primal_feasibility(ledger, point)
+    if point is not None and local is not None:
+        found["stationarity"] = stationarity(ledger, point, local)
+        found["dual_feasibility"] = dual_feasibility(ledger, local)
+        found["complementary_slackness"] = complementary_slackness(ledger, point, local)
+    return found

@@ -24,7 +24,7 @@ from kktlab.numbers import EPS, Array
 
 def admissible(form: Form, multipliers: Array) -> Array:
     """Zero in place of each multiplier whose sign points at an infinite limit."""
-    return np.where(np.isinf(np.where(multipliers > 0, form.upper, form.lower)), 0, multipliers)
+    return np.asarray(np.minimum(np.maximum(multipliers, form.signs[0]), form.signs[1]))
 
 
 class Lagrangian:
@@ -49,6 +49,11 @@ class Lagrangian:
             term.argument.adjoint(self.forces[-1].ravel(), self.residual)
         for found in (self.minorants, self.weights, self.forces):
             found.reverse()
+
+    @cached_property
+    def inadmissible(self) -> Array:
+        """The multipliers that were dropped for their sign."""
+        return np.asarray(self.dual.rows - self.multipliers)
 
     @cached_property
     def _terms(self) -> tuple[Array, Array]:
@@ -84,9 +89,9 @@ class Lagrangian:
 
     @cached_property
     def limits(self) -> Array:
-        """The limit that each multiplier presses on; zero where the multiplier is."""
-        limit = np.where(self.multipliers > 0, self.form.upper, self.form.lower)
-        return np.where(self.multipliers == 0, 0, limit)
+        """The limit that each multiplier presses on; finite, though not meant, for a zero."""
+        lower, upper = self.form.finite_limits
+        return upper if lower is upper else np.where(self.multipliers > 0, upper, lower)
 
     @cached_property
     def value(self) -> float:
@@ -128,7 +133,8 @@ class Lagrangian:
 
     def row_gaps(self, point: Point) -> Array:
         """`-lambda g`: complementary slackness."""
-        return _weighted(self.multipliers, self.limits - point.rows)
+        gaps = self.multipliers * (self.limits - point.rows)
+        return np.asarray(gaps if np.isfinite(gaps).all() else np.where(self.multipliers, gaps, 0))
 
     def function_gaps(self, point: Point) -> Array:
         """The Fenchel gap `phi(u) + phi*(s) - <s, u>` of each function value, over `z`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,8 @@ class Ledger:
         self._at_claim: Lagrangian | None = None
         self.farkas: Lagrangian | None = None
         self.direction: Array | None = None
+        self._best_for: tuple[tuple[object, ...], tuple[Lagrangian | None, float, float]]
+        self._best_for = (None,), (None, -np.inf, np.inf)
         self._zero_levels: tuple[Point | None, tuple[float, float, float]] | None = None
 
     @cached_property
@@ -51,7 +54,7 @@ class Ledger:
             checked = self.claimed
         else:
             checked = Point(self.form, point, min(rounding, ROUNDING))
-        if checked.is_witness and self._upper_from(checked) < self.upper:
+        if checked.is_witness and _upper_from(checked, self.best_bound) < self.upper:
             self.witness = checked
         return checked
 
@@ -122,22 +125,31 @@ class Ledger:
         return bound.bound(np.maximum(near.magnitude, self.sizes * bound.is_borrowed))
 
     @property
+    def _best(self) -> tuple[Lagrangian | None, float, float]:
+        """The best bound and the enclosure, worked out again whenever the evidence changes."""
+        evidence = (self.witness, *self.bounds)
+        if evidence != self._best_for[0]:
+            lowers = [self.lower_from(bound) for bound in self.bounds]
+            best = self.bounds[int(np.argmax(lowers))] if lowers else None
+            upper = np.inf if self.witness is None else _upper_from(self.witness, best)
+            self._best_for = evidence, (best, max(lowers, default=-np.inf), upper)
+        return self._best_for[1]
+
+    @property
     def best_bound(self) -> Lagrangian | None:
-        return max(self.bounds, key=self.lower_from, default=None)
+        return self._best[0]
 
     @property
     def lower(self) -> float:
-        return max(map(self.lower_from, self.bounds), default=-np.inf)
-
-    def _upper_from(self, witness: Point) -> float:
-        """Its objective, plus the price of whatever rounding-level violation it has."""
-        best = self.best_bound if self.form.rows.size else None
-        price = 0 if best is None else np.abs(best.multipliers) @ witness.worst_violation.clip(0)
-        return witness.objective_range[1] + float(price)
+        return self._best[1]
 
     @property
     def upper(self) -> float:
-        return np.inf if self.witness is None else self._upper_from(self.witness)
+        return self._best[2]
+
+    @property
+    def is_tight(self) -> bool:
+        return self.accepts(self.upper - self.lower, self.lower)
 
     @property
     def reliance(self) -> float:
@@ -155,9 +167,16 @@ class Ledger:
         within = self.claimed.plainly_within(self.tol)
         return ~(within if within.all() else self.claimed.within(self.tol, self.sizes))
 
+    @cached_property
+    def is_feasible(self) -> bool:
+        """Whether the claimed point is within `tol` of every constraint, structure and domain."""
+        assert self.claimed is not None
+        fits = all(share <= self.tol for share in self.claim.misfits.values())
+        return fits and not self.claimed.poles.any() and not self.broken_rows.any()
+
     def relative_allowance(self, value: float) -> float:
         """How far an objective may be from an optimal value of `value`."""
-        if not np.isfinite(value):
+        if not math.isfinite(value):
             return 0.0
         if self.form.logarithmic:
             users = self.form.in_users_sense(value)
@@ -186,7 +205,7 @@ class Ledger:
     def may_be_zero(self) -> bool:
         """Whether the enclosure leaves room for an optimal value of zero."""
         lower, upper = self.lower, self.upper
-        if self.form.logarithmic or 0 < upper - lower < self.tol * min(abs(lower), abs(upper)):
+        if self.form.logarithmic or abs(upper - lower) < self.tol * min(abs(lower), abs(upper)):
             return False
         size, _, exceeded = self.zero_levels
         return lower <= exceeded and upper >= -ZERO_EXCEEDED * size
@@ -194,7 +213,7 @@ class Ledger:
     @property
     def is_zero(self) -> bool:
         """Whether the evidence pins the optimal value to zero, to rounding."""
-        if not (np.isfinite([self.lower, self.upper]).all() and self.may_be_zero):
+        if not (math.isfinite(self.upper - self.lower) and self.may_be_zero):
             return False
         size, at_most, _ = self.zero_levels
         return self.lower >= -100 * ZERO_AT_MOST * size and self.upper <= at_most
@@ -218,3 +237,10 @@ class Ledger:
         value = self.lower if near is None else near.objective
         allowance = self.relative_allowance(value)
         return max(allowance, self.tol * self.zero_levels[0]) if self.is_zero else allowance
+
+
+def _upper_from(witness: Point, best: Lagrangian | None) -> float:
+    """Its objective, plus the price of whatever rounding-level violation it has."""
+    is_priced = best is not None and best.multipliers.any()
+    price = np.abs(best.multipliers) @ witness.worst_violation.clip(0) if best and is_priced else 0
+    return witness.objective_range[1] + float(price)

@@ -34,6 +34,10 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
 
 
 def is_near_supplied(ledger: Ledger, repaired: Lagrangian) -> bool:
+    supplied = ledger.supplied
+    is_same = not ((repaired.multipliers != supplied.rows) & supplied.known_rows).any()
+    if is_same and not supplied.known_values.any():
+        return True
     change, allowed = repair_size(ledger, repaired)
     return change <= allowed
 
@@ -48,14 +52,17 @@ def closes_gap(ledger: Ledger, bound: Lagrangian) -> bool:
     return ledger.accepts(reference - lower, lower)
 
 
+def certifies(ledger: Ledger, dual: Lagrangian) -> bool:
+    return closes_gap(ledger, dual) if ledger.form.convex else is_kkt(ledger, dual)
+
+
 def multipliers_ok(ledger: Ledger) -> bool | None:
     if ledger.claimed is None or not ledger.claim.multipliers:
         return None
     repaired = ledger.repaired
     if repaired is None:
         return False
-    holds = closes_gap(ledger, repaired) if ledger.form.convex else is_kkt(ledger, repaired)
-    return holds and is_near_supplied(ledger, repaired)
+    return certifies(ledger, repaired) and is_near_supplied(ledger, repaired)
 
 
 def pointwise_allowance(ledger: Ledger, cost: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -29,8 +30,11 @@ class Point:
                 u = term.function.off_pole(u, term.argument.linear(leeway, np.abs).reshape(u.shape))
             self.arguments.append(u)
             self.z[term.out] = term.function.value(u)
-        self.magnitude = np.where(np.isfinite(self.z), np.abs(self.z), 0)
         self.rows = form.rows(self.z)
+
+    @cached_property
+    def magnitude(self) -> Array:
+        return np.where(np.isfinite(self.z), np.abs(self.z), 0)
 
     @cached_property
     def objective(self) -> float:
@@ -77,7 +81,7 @@ class Point:
         """
         form = self.form
         met = self.violation <= self.rounding * self.row_terms
-        if form.terms:
+        if form.terms and form.rows.size:
             margin = (self.worst_violation - self.violation) * (self.rounding / noise(form.width))
             met |= (self.violation <= margin) & np.isfinite(margin)
             met = np.where(form.curved_rows, self.worst_violation <= 0, met)
@@ -105,6 +109,11 @@ class Point:
     @property
     def arguments_touch_pole(self) -> bool:
         return bool((self.worst_violation[self.form.rows_from("domain")] > 0).any())
+
+    @property
+    def poles(self) -> Array:
+        """The function values that make the objective infinite."""
+        return np.asarray(~np.isfinite(self.z) & (not math.isfinite(self.objective)))
 
     def plainly_within(self, tol: float) -> Array:
         """The rows that hold within `tol` of their own terms, with no need for sizes."""
@@ -143,6 +152,8 @@ def _widened(rows: Affine, box: Interval, sizes: Array, share: float) -> Interva
 
 def _beyond(form: Form, low: Array, high: Array) -> Array:
     """`max(high - upper, lower - low)`, where an infinite limit is none and NaN is a violation."""
+    if np.isfinite(high).all() and (low is high or np.isfinite(low).all()):
+        return np.asarray(np.maximum(high - form.upper, form.lower - low))
     above = np.where(form.upper < np.inf, high - form.upper, -np.inf)
     beyond = np.maximum(above, np.where(form.lower > -np.inf, form.lower - low, -np.inf))
     return np.where(np.isnan(beyond), np.inf, beyond)

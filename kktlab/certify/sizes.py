@@ -19,6 +19,7 @@ from kktlab.numbers import Array
 
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
 MAX_STEPS = 60  # how many rows away from a constant a size is carried
+NEAR_STEPS = 3  # and how many before the objective, which joins all variables, helps
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
 NEGLIGIBLE = 1e-10  # ...but a remainder this small is rounding, and no measure of anything
 
@@ -56,8 +57,11 @@ def variable_sizes(form: Form, z: Array) -> Array:
         lambda: 1.0 * ~form.computed,
     ]
     for source in sources:
-        if not sizes.all():
-            sizes = _spread(form, np.where(sizes > 0, sizes, source()), at, constants == 0)
+        if sizes.all():
+            break
+        seeded = np.where(sizes > 0, sizes, source())
+        if source is sources[0] or (seeded != sizes).any():
+            sizes = _spread(form, seeded, at, constants == 0)
     return np.maximum(np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1)), at)
 
 
@@ -94,9 +98,9 @@ def _objective_change(form: Form, sizes: Array, constants: list[Array], share: f
 def _variation(term: Term, spread: Array) -> Array:
     """How much the function's values change over arguments of this size."""
     spread = np.minimum(spread, term.function.unit() or np.inf)
-    low, high = term.function.enclose(spread / 2, spread)
+    change = term.function.variation(spread)
     # Where it is not finite a logarithm has met its pole, and logarithms have no units.
-    return np.where(spread.any(axis=1), np.where(np.isfinite(high - low), high - low, 1), 0)
+    return np.where(spread.any(axis=1), np.where(np.isfinite(change), change, 1), 0)
 
 
 def _implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
@@ -117,7 +121,7 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
 
 def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array:
     """Carry sizes to the entries with none: through functions and rows, and last the objective."""
-    for _ in range(MAX_STEPS):
+    for step in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
         if known in (0, form.width):
             break
@@ -135,7 +139,7 @@ def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array
         if not sizes.all():
             measured.append((form.rows, _mean_term(form.rows, sizes) * is_homogeneous))
             sizes = np.where(sizes > 0, sizes, _implied(form, measured))
-        if np.count_nonzero(sizes) == known:
+        if np.count_nonzero(sizes) == known or step >= NEAR_STEPS:
             through_objective = _implied(
                 form, [(form.objective, _mean_term(form.objective, sizes))]
             )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from kktlab.certify.assessment import Verdict
-from kktlab.certify.conditions import primal_feasibility
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.multipliers import is_kkt
@@ -21,7 +20,7 @@ def _first_that_applies(ledger: Ledger) -> Verdict:
     status, claimed = ledger.claim.status, ledger.claimed
     lower, upper = ledger.lower, ledger.upper
     is_unbounded = ledger.witness is not None and ledger.direction is not None
-    if claimed is not None and not primal_feasibility(ledger).ok:
+    if claimed is not None and not ledger.is_feasible:
         return Verdict.VIOLATES_CONSTRAINTS
     if is_contradictory(ledger):
         return Verdict.UNDECIDED

@@ -10,6 +10,7 @@ from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.points import repair_point
+from kktlab.evidence.site import Site
 from kktlab.functions import Square
 from kktlab.model import Dual
 from kktlab.numbers import EPS, Array
@@ -28,8 +29,9 @@ def descend(search: Search, is_done: Callable[[], bool]) -> None:
         if point is None or is_done():
             return
         # Near a zero optimum the objective itself says how small a slack must be to matter.
-        repair = DualRepair(search, point, scale=abs(point.objective) * (ledger.lower > -np.inf))
-        repair.repair(repair.guess(), newton=True)
+        site = Site(search, point, scale=abs(point.objective) * (ledger.lower > -np.inf))
+        repair = DualRepair(site, newton=True)
+        repair.run(site.guess())
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
             return
         gained, left = point.objective - ledger.upper, ledger.upper - ledger.lower
@@ -82,5 +84,4 @@ def least_squares(search: Search) -> None:
             np.cumsum([term.argument.size for term in form.terms])[:-1],
         )
         shaped = tuple(s.reshape(term.shape) for s, term in zip(slopes, form.terms, strict=True))
-        repair = DualRepair(search, Point(form, z))
-        repair.repair(Dual(np.zeros(0), shaped))
+        DualRepair(Site(search, Point(form, z))).run(Dual(np.zeros(0), shaped))

@@ -18,6 +18,7 @@ REGULARISATION = 1e-14
 # Without pivoting such a matrix stalls refinement near 1e-9; a low threshold keeps the fill small.
 PIVOT_THRESHOLD = 1e-3
 REFINEMENTS = 3
+SETTLED = 1e-9  # after a correction this small, the next would be under rounding
 DENSE_ORDER = 250  # below this, or above this density, a dense factorisation is the faster
 DENSE_SHARE = 0.1
 
@@ -31,12 +32,19 @@ def factorise(H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, unit
         return lambda top, bottom: (top, bottom)
     scale = _equilibrate(H, E, stiffness, units)
     diagonal = np.arange(order)
-    i, j = np.r_[H[0], E[0] + n, E[1], diagonal[n:]], np.r_[H[1], E[1], E[0] + n, diagonal[n:]]
-    vals = np.r_[H[2], E[2], E[2], -1 / stiffness] * scale[i] * scale[j]
+    i, j = (
+        np.concatenate([H[0], E[0] + n, E[1], diagonal[n:]]),
+        np.concatenate([H[1], E[1], E[0] + n, diagonal[n:]]),
+    )
+    vals = np.concatenate([H[2], E[2], E[2], -1 / stiffness]) * scale[i] * scale[j]
     if not np.isfinite(vals).all():
         raise StepFailed("a linear system overflowed")
     shift = np.where(diagonal < n, REGULARISATION, -REGULARISATION)
-    i, j, vals = np.r_[i, diagonal], np.r_[j, diagonal], np.r_[vals, shift]
+    i, j, vals = (
+        np.concatenate([i, diagonal]),
+        np.concatenate([j, diagonal]),
+        np.concatenate([vals, shift]),
+    )
     solve_once: Callable[[Array], Array]
     if order < DENSE_ORDER or len(vals) > DENSE_SHARE * order**2:
         K = np.bincount(i * order + j, vals, order * order).reshape(order, order)
@@ -53,7 +61,9 @@ def factorise(H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, unit
         rhs = np.concatenate([top, bottom]) * scale
         found = solve_once(rhs)
         for _ in range(REFINEMENTS):
-            found += solve_once(rhs - K @ found + shift * found)
+            found += (correction := solve_once(rhs - K @ found + shift * found))
+            if correction @ correction <= SETTLED**2 * (found @ found):
+                break
         found *= scale
         return found[:n], found[n:]
 

@@ -36,7 +36,7 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
     rough = None if plan.last is None else plan.last.point
     found = plan.ledger.witness.z if plan.ledger.witness else rough
     point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
-    return replace(claim, point=point, is_settled=plan.is_tight())
+    return replace(claim, point=point, is_settled=plan.ledger.is_tight)
 
 
 def _with_the_rest_fixed(form: Form, ledger: Ledger, depends: np.ndarray) -> Form:

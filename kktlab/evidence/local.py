@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from kktlab.certify.conditions import stationarity
 from kktlab.certify.dual import Lagrangian
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.duals import DualRepair
+from kktlab.evidence.site import Site
 from kktlab.model import Dual
-from kktlab.numbers import EPS, TINY
+from kktlab.numbers import EPS, TINY, Array
 
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
 NEAR_KINK = 10.0
+SAME_SLOPE = 1e-2  # and it is not, if rounding the kinks that much changes its slope by only this
 
 
 def local_dual(search: Search, found: Lagrangian | None) -> Dual:
@@ -24,57 +25,50 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
     rows = supplied.rows
     if found is not None:
         rows = np.where(supplied.known_rows, rows, found.multipliers)
-    allowance = ledger.relative_allowance(point.objective)
-    slopes = []
-    for number, (term, u) in enumerate(zip(form.terms, point.arguments, strict=True)):
-        function = term.function
-        slope = function.dual_at(u, np.full((len(u), 1), TINY))
-        known = supplied.known_values[term.out]
-        if found is not None and function.kinked:
-            weight = np.abs(found.weights[number])[:, None]
-            softened = function.dual_at(
-                u, NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
-            )
-            recovered = found.minorants[number].slope
-            is_smooth = np.abs(softened - slope) <= 1e-2 * np.abs(slope)
-            if not function.separable:
-                apart = np.linalg.norm(softened - slope, axis=1, keepdims=True)
-                is_smooth = apart <= 1e-2 * np.linalg.norm(slope, axis=1, keepdims=True)
-            # A far better bound than the point deserves may have slopes that are no subgradients.
-            gap = (
-                weight
-                * (
-                    point.z[term.out]
-                    + found.minorants[number].conjugate
-                    - (recovered * u).sum(axis=1)
-                )[:, None]
-            )
-            use = ~(is_smooth & (allowance > 0)) & (gap <= NEAR_KINK * ledger.allowance)
-            slope = np.where(use, recovered, slope)
-        if known.any():
-            weight = form.rows.adjoint(rows, np.zeros(form.width))[term.out]
-            use = (known & (weight > 0))[:, None]
-            slope = np.where(use, supplied.forces[number] / weight[:, None], slope)
-        slopes.append(slope)
-    return Dual(rows, tuple(slopes))
+
+    def slope_for(number: int, weight: Array) -> Array:
+        term, u = form.terms[number], point.arguments[number]
+        known = (supplied.known_values[term.out] & (weight > 0))[:, None]
+        if known.all():
+            return np.asarray(supplied.forces[number] / weight[:, None])
+        slope = term.function.dual_at(u, np.full((len(u), 1), TINY))
+        if found is not None and term.function.kinked:
+            slope = _subgradient(search, found, number, slope)
+        return np.where(known, supplied.forces[number] / weight[:, None], slope)
+
+    return Site(search, point).with_slopes(rows, slope_for)
+
+
+def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
+    ledger, term = search.ledger, search.form.terms[number]
+    assert ledger.claimed is not None
+    u, (slope, conjugate, _) = ledger.claimed.arguments[number], found.minorants[number]
+    weight, allowance = np.abs(found.weights[number]), ledger.allowance
+    softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
+    change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
+    if not term.function.separable:
+        change, size = change.sum(axis=1, keepdims=True), size.sum(axis=1, keepdims=True)
+    # A bound from far away has slopes that are no subgradients here.
+    gap = weight * (ledger.claimed.z[term.out] + conjugate - (slope * u).sum(axis=1))
+    is_kink = ~(change < SAME_SLOPE * size) | (allowance == 0)
+    return np.where(is_kink & (gap <= NEAR_KINK * allowance)[:, None], slope, gradient)
 
 
 def recover_locally(search: Search) -> Dual:
     """As `local_dual`, with nothing found yet. Supplied multipliers stay as they are."""
-    ledger, form = search.ledger, search.form
+    ledger, form, known = search.ledger, search.form, search.ledger.supplied
     assert ledger.claimed is not None
-    plain = local_dual(search, None)
-    known = ledger.supplied
+    ledger.local = plain = local_dual(search, None)
     open_kinks = any(t.function.kinked and not known.known_values[t.out].all() for t in form.terms)
-    if known.known_rows.all() and not open_kinks:
+    if not open_kinks and known.known_rows.all():
         return plain
-    if stationarity(ledger, Lagrangian(form, plain)).ok:
+    at_claim = ledger.at_claim
+    assert at_claim is not None
+    if (np.abs(at_claim.residual) <= np.sqrt(ledger.tol) * at_claim.terms).all():
         return plain
-    repair = DualRepair(search, ledger.claimed)
+    site = Site(search, ledger.claimed)
+    repair = DualRepair(site, newton=True, mobility=1.0 * ~known.known_rows)
     try:
-        found = repair.repair(
-            repair.guess(known), mobility=1.0 * ~known.known_rows, steps=3, newton=True
-        )
+        return local_dual(search, repair.run(site.guess(known), steps=3, enough=ledger.tol))
     except StepFailed:
         return plain
-    return local_dual(search, found)

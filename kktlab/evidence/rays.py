@@ -15,9 +15,10 @@ from kktlab.certify.tolerances import RAY_ROUNDING
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.points import repair_point
+from kktlab.evidence.site import Site
 from kktlab.model import Claim, Dual, Form
 from kktlab.numbers import Array
-from kktlab.solvers import clarabel, solve_accurately
+from kktlab.solvers import clarabel, has_conic_form, solve_accurately
 from kktlab.solvers.conic import ConicProgram
 
 
@@ -29,13 +30,13 @@ def repair_farkas(search: Search, ray: Dual, near: Array | None = None) -> None:
     """Tries the ray without its negligible entries first, since that names fewer constraints."""
     form, ledger = search.form, search.ledger
     point = Point(form, np.zeros(form.width) if near is None else near)
-    repair = DualRepair(search, point, objective=False)
-    shares = np.abs(ray.rows) * repair.levers
+    site = Site(search, point, objective=False)
+    shares = np.abs(ray.rows) * site.levers
     if not 0 < shares.max(initial=0) < np.inf:
         return
     for cut in (1e-6, 1e-10, 0):
         rows = np.where(shares > cut * shares.max(), ray.rows / shares.max(), 0)
-        if repair.repair(Dual(rows, ray.slopes)) is ledger.farkas:
+        if DualRepair(site).run(Dual(rows, ray.slopes)) is ledger.farkas:
             return
 
 
@@ -55,9 +56,12 @@ def least_violation(search: Search, allowed: Array | None = None) -> None:
         np.where(form.lower > -np.inf, -price, -np.inf),
         np.where(form.upper < np.inf, price, np.inf),
     )
-    program = ConicProgram(form, sizes, prices=prices)
-    answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
-    if answer.dual is not None:
+    if has_conic_form(form):
+        program = ConicProgram(form, sizes, prices=prices)
+        answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
+    else:
+        answer = solve_accurately(form, None, search.time_left())
+    if answer.dual is not None and form.convex:
         repair_farkas(search, answer.dual, answer.point)
     if answer.point is not None and search.ledger.farkas is None and allowed is None:
         repair_point(search, Point(search.form, answer.point))

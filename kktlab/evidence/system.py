@@ -25,6 +25,7 @@ from kktlab.model import Form, Term
 from kktlab.numbers import Array, Matrix
 
 MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
+MAX_ENTRIES = 200_000_000  # 1.6 GB for a dense copy of a function's argument
 BATCH = 1 << 22  # entries of a spectral function's argument moved at a time
 
 
@@ -114,6 +115,11 @@ class System:
         """Where the term's springs are, if they are rows; else whether they are in `H`."""
         used = term.argument.used[free[term.argument.used]]
         place = np.searchsorted(self.columns, used)
+        if (
+            term.argument.blocks
+            and min(term.argument.size * len(used), 4 * term.argument.stored) > MAX_ENTRIES
+        ):
+            raise StepFailed("a dense system would be too large")
         A = term.argument.matrix(
             used, dense=None if term.argument.blocks else term.argument.size * len(used) < 2000
         )
@@ -139,10 +145,10 @@ class System:
             held = (strength.reshape(term.shape) * stiffness.null**2).sum(axis=1) + anchor
             self._H.append((taus, taus, np.where(held != 0, anchor, 1)))
             self._units.append(1 / np.sqrt(np.where(held != 0, np.abs(held), 1)))
-            i = np.r_[i, np.arange(len(live))]
+            i = np.concatenate([i, np.arange(len(live))])
             j, vals = (
-                np.r_[j, taus[live // term.shape[1]]],
-                np.r_[vals, -stiffness.null.ravel()[live]],
+                np.concatenate([j, taus[live // term.shape[1]]]),
+                np.concatenate([vals, -stiffness.null.ravel()[live]]),
             )
         return live, self._add_springs(i, j, vals, strength[live])
 
@@ -156,9 +162,9 @@ class System:
         )
         i, j, vals = entries_of((slopes if len(linked) == count else slopes[linked]) @ A)
         self._add_springs(
-            np.r_[i, np.arange(len(linked))],
-            np.r_[place[j], np.searchsorted(self.columns, term.out[linked])],
-            np.r_[vals, -np.ones(len(linked))],
+            np.concatenate([i, np.arange(len(linked))]),
+            np.concatenate([place[j], np.searchsorted(self.columns, term.out[linked])]),
+            np.concatenate([vals, -np.ones(len(linked))]),
             np.full(len(linked), np.inf),
         )
 
@@ -187,7 +193,9 @@ def _gram(A: Matrix, model: Springs, shape: tuple[int, int]) -> Matrix:
     stiffness = model.stiffness
     if stiffness.matrix is not None:
         weighted = sparse.diags_array(np.repeat(model.weight, shape[1])) @ A
-        return weighted.T @ (stiffness.matrix @ A)
+        P = stiffness.matrix
+        explicit = P if isinstance(P, np.ndarray) or sparse.issparse(P) else P.toarray()
+        return weighted.T @ (explicit @ A)
     if stiffness.diagonal is not None and stiffness.null is None and (model.weight >= 0).all():
         A *= np.sqrt(model.weight[:, None] * stiffness.diagonal).reshape(-1, 1)
         return A.T @ A

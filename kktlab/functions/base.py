@@ -131,6 +131,11 @@ class Function:
         """The size of argument that the formula itself singles out, as `exp` does 1; else 0."""
         return 0.0
 
+    def variation(self, size: Array) -> Array:
+        """Roughly how much the values change over arguments of this size."""
+        low, high = self.enclose(size / 2, size)
+        return np.asarray(high - low)
+
     def argument_size(self, value: Array, d: int) -> Array:
         """Roughly how large each argument must be to give `value`; (m, d), 0 if unknown."""
         return np.repeat(value[:, None], d, axis=1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine, entries_of, entrywise_product
+from kktlab.affine import Affine, entrywise_product
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
@@ -32,6 +32,9 @@ class Square(Scalar):
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, [u, -u]
+
+    def variation(self, size: Array) -> Array:
+        return self.value(size)
 
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.sqrt(value), d)
@@ -116,11 +119,11 @@ class Quadratic(Function):
         slope = self._times(middle)
         value = (middle * slope).sum(axis=1) / 2
         first = (np.abs(slope) * radius).sum(axis=1)
-        second = (radius * self._terms(radius)).sum(axis=1) / 2
-        rounding = EPS * (np.abs(middle) * self._terms(middle)).sum(axis=1)
-        below = first + rounding + (0 if self.semidefinite else second)
-        least = np.maximum(value - below, 0 if self.semidefinite else -np.inf)
-        return least, value + first + second + rounding
+        # Its rounding error, EPS |middle|'|P||middle|, and the second order share one product.
+        reach = np.sqrt(EPS) * np.abs(middle) + radius
+        rounding = (reach * self._terms(reach)).sum(axis=1)
+        least = np.maximum(value - first - rounding, 0 if self.semidefinite else -np.inf)
+        return least, value + first + rounding
 
     def minorant(self, dual: Array) -> Minorant:
         slope = self._times(dual)
@@ -130,9 +133,11 @@ class Quadratic(Function):
         slope = u.premultiply(self.repeated(count))
         return None, [slope, -slope]
 
+    def variation(self, size: Array) -> Array:
+        return np.asarray((size * self._terms(size)).sum(axis=1) / 2)
+
     def argument_size(self, value: Array, d: int) -> Array:
-        rows, cols, vals = entries_of(self.P)
-        diagonal = np.bincount(rows[rows == cols], np.abs(vals[rows == cols]), d)
+        diagonal = np.abs(self.P.diagonal())
         return np.asarray(np.sqrt(2 * value[:, None] / np.where(diagonal > 0, diagonal, np.inf)))
 
     def dual_at(self, u: Array, softness: Array) -> Array:
@@ -148,7 +153,7 @@ class Quadratic(Function):
         return P if count == 1 else sparse.kron(sparse.eye_array(count), P, format="csr")
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        return Stiffness(matrix=self.repeated(len(u)))
+        return Stiffness(matrix=self.P if len(u) == 1 else self.repeated(len(u)))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         P = self.repeated(1)

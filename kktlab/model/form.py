@@ -162,6 +162,24 @@ class Form:
         marked[self.rows.used] = True
         return marked
 
+    @cached_property
+    def equations(self) -> Array:
+        return np.flatnonzero(self.lower == self.upper)
+
+    @cached_property
+    def signs(self) -> tuple[Array, Array]:
+        """The least and the greatest multiplier of each row."""
+        return np.where(self.lower > -np.inf, -np.inf, 0), np.where(self.upper < np.inf, np.inf, 0)
+
+    @cached_property
+    def finite_limits(self) -> tuple[Array, Array]:
+        """`lower` and `upper`, each standing in for the other where that is infinite. They are
+        one array if no row has two."""
+        has_lower, has_upper = self.lower > -np.inf, self.upper < np.inf
+        upper = np.where(has_upper, self.upper, np.where(has_lower, self.lower, 0))
+        lower = np.where(has_lower, self.lower, upper)
+        return (upper, upper) if (lower == upper).all() else (lower, upper)
+
     def evaluate(self, point: Array) -> Array:
         """`point` with every function's value computed from the variables."""
         z = point.copy()

@@ -1,0 +1,64 @@
+"""Finding a dual point near the supplied multipliers that does what they claim to."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.certify import Ledger
+from kktlab.certify.dual import Lagrangian
+from kktlab.certify.multipliers import certifies, is_near_supplied, repair_size
+from kktlab.certify.primal import Point
+from kktlab.evidence.context import Search
+from kktlab.evidence.duals import DualRepair
+from kktlab.evidence.site import Site
+from kktlab.solvers import clarabel, has_conic_form
+from kktlab.solvers.conic import ConicProgram
+
+
+def consider(ledger: Ledger, dual: Lagrangian) -> None:
+    """Keeps the best dual point that may stand for the supplied multipliers."""
+    kept = ledger.repaired
+    is_worse = kept is not None and ledger.lower_from(dual) < ledger.lower_from(kept)
+    if not is_worse and is_near_supplied(ledger, dual):
+        ledger.offer_repaired(dual.dual)
+
+
+def vindicate(search: Search) -> None:
+    ledger, form, claimed = search.ledger, search.form, search.ledger.claimed
+
+    def is_settled() -> bool:
+        return ledger.repaired is not None and certifies(ledger, ledger.repaired)
+
+    if claimed is None or not ledger.claim.multipliers or is_settled():
+        return
+    for bound in list(ledger.bounds):
+        consider(ledger, bound)
+    if is_settled() or (form.convex and not ledger.is_tight):
+        return
+    site = Site(search, ledger.witness or claimed if form.convex else claimed)
+    if not form.convex:  # whether the point is a KKT point with other multipliers
+        search.recovered = DualRepair(site, newton=True).run(site.guess())
+    for mobility in (0.0, 0.99):
+        held = np.where(ledger.supplied.known_rows, mobility, 1.0)
+        consider(ledger, DualRepair(site, mobility=held).run(site.guess(ledger.supplied)))
+        if is_settled():
+            return
+    if has_conic_form(form) and not search.is_large:
+        _solve_near_supplied(site)
+
+
+def _solve_near_supplied(site: Site) -> None:
+    """The best bound from multipliers within the permitted repair of the supplied ones."""
+    search, ledger, supplied = site.search, site.search.ledger, site.search.ledger.supplied
+    assert ledger.best_bound is not None
+    _, allowed = repair_size(ledger, ledger.best_bound)
+    worth = np.abs(supplied.rows) * site.levers
+    # Nearly half of the permitted repair goes by size, and as much is shared equally.
+    radius = 0.45 * allowed * (worth / max(worth.sum(), allowed) + 1 / len(worth))
+    radius = np.where(supplied.known_rows, radius / site.levers, np.inf)
+    prices = supplied.rows - radius, supplied.rows + radius
+    program = ConicProgram(search.form, site.sizes, prices=prices)
+    answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
+    if answer.dual is not None and answer.point is not None:
+        there = Site(search, Point(search.form, answer.point))
+        consider(ledger, DualRepair(there).run(answer.dual))
