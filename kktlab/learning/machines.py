@@ -117,6 +117,7 @@ def coefficients_of(dual_coef: Matrix, support: Array, count: int) -> Array:
 def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
     """Without an intercept the dual has only bounds, which L-BFGS-B keeps."""
     from scipy.optimize import Bounds, minimize
+    from scipy.sparse.linalg import lsmr
 
     sums = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
     units = 1 / np.sqrt(np.where(sums > 0, sums, 1))  # in which the Hessian has a unit diagonal
@@ -138,10 +139,20 @@ def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
         method="L-BFGS-B",
         bounds=Bounds(0, (hinges.cap / units).ravel()),
         callback=stop_in_time,
-        options={"ftol": 0, "gtol": 0},
+        options={"ftol": 0, "gtol": 0, "maxcor": 5},
     )
     multipliers = found.x.reshape(gains.shape) * units
-    return Machine(X.T @ hinges.coefficients(multipliers), 0.0, multipliers)
+    # An error in the multipliers costs the dual its square, but `w` far more, unless the samples
+    # that belong on the edge are put there.
+    w = X.T @ hinges.coefficients(multipliers)
+    sides, edge = np.nonzero(
+        (found.x > 0).reshape(gains.shape) & (multipliers < hinges.cap * (1 - GAP))
+    )
+    if len(edge):
+        misses = (hinges.sign * hinges.excess(X @ w))[sides, edge]
+        moved = w + lsmr(X[edge], misses, maxiter=10 * found.nit + 100)[0]
+        w = min(w, moved, key=lambda each: each @ each / 2 + hinges.loss(X @ each))
+    return Machine(w, 0.0, multipliers)
 
 
 def _flat(hinges: Hinges, size: int) -> Machine | None:
