@@ -58,7 +58,9 @@ def test_repeated_equations_and_a_kink_in_a_problem_that_is_not_convex():
     assert verify(problem, solution).verdict == "kkt_point"
 
 
-@pytest.mark.parametrize("problem", [Problem(x**3 + x), Problem(sin(x), [x**2 <= -1])])
+@pytest.mark.parametrize(
+    "problem", [Problem(x**3 + x), Problem(log(x - 1)), Problem(sin(x), [x**2 <= -1])]
+)
 def test_a_problem_without_an_optimum_is_not_called_solved(problem):
     assert solve(problem).status != "optimal"
 

@@ -159,6 +159,13 @@ def test_constants_inside_a_formula_give_its_units(f, best, unit):
         assert verify(problem, point).verdict == verdict
 
 
+@pytest.mark.parametrize("unit", [Rational(1, 10**6), 10**6])
+def test_units_do_not_make_a_kkt_point(unit):
+    problem = Problem((x / unit) ** 3 - 3 * x / unit)
+    assert verify(problem, {x: float(unit)}).verdict == "kkt_point"
+    assert verify(problem, {x: float(unit) / 2}).verdict == "suboptimal"
+
+
 def test_every_frontend_gives_the_same_multipliers():
     v = cp.Variable(2, name="x")
     P = np.array([[2.0, -1], [-1, 2]])

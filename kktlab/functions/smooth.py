@@ -79,6 +79,15 @@ class Smooth(Tangential):
         moved = np.einsum("mij,mj->mi", np.abs(_finite(found.hessian)), np.abs(u))
         return found.value, found.gradient, found.terms + moved
 
+    def argument_size(self, value: Array, d: int) -> Array:
+        # A plain product or power has a degree, which doubling its arguments shows.
+        at_one, at_two = self.value(np.repeat([[1.0], [2.0]], d, axis=1))
+        degree = 0 if self.unit() else np.log2(at_two / at_one)
+        if not (degree and np.isfinite(degree)):
+            return super().argument_size(value, d)
+        sizes = np.where(value > 0, np.abs(value / at_one) ** (1 / degree), 0)
+        return np.repeat(sizes[:, None], d, axis=1)
+
     def unit(self) -> float:
         # A sum, or a function such as `exp`, singles out a size. Whoever writes such a formula
         # scales its arguments so that this is 1.

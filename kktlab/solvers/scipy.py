@@ -27,6 +27,7 @@ INSIDE = 1e-13  # kept clear of a domain's edge, where the gradient may be infin
 OUTSIDE = 1e30  # stands for a value that is not finite, so that a line search backs off
 REACH = 1e4  # how far one round may go, which keeps a step from overflowing
 DIVERGED = 1e18  # a fall of the objective, against its scale at the start, that suggests no end
+STEEP = 1e9  # a gradient this many times the objective is that of a pole
 NEWTON_STEPS = 4
 MAX_NEWTON_ORDER = 400  # Newton's step takes a gradient for each variable
 MAX_DENSE_ORDER = 1500  # one step of SLSQP is cubic, and cannot be interrupted
@@ -62,6 +63,8 @@ def _solve(
             last, here = here, _Scaled(program, reached * here.units, deadline)
             found, error = here.multipliers(here.origin)
             status = "optimal" if error <= ACCEPTABLE else "stopped (no convergence)"
+            if here.scale > STEEP * max(first.scale, abs(program.cost @ here.z)):
+                status = "stopped (at a pole)"
             dual = program.dual(here.z, found * here.scale / here.levers)
             answer = Answer(status, here.z[: form.width], dual)
             is_feasible = np.abs(here.excess(here.origin)).max(initial=0) <= ACCEPTABLE
@@ -81,12 +84,18 @@ def _solve(
 
 
 def _start(program: NonlinearProgram, start: Array | None, deadline: float) -> _Scaled:
+    at_edge = None  # will do where the domains leave no room
     for v in _guesses(program, start):
         here = _Scaled(program, v, deadline)
         for margin in (None, 1e-1, 1e-3, 1e-6):
             w = np.clip(here.origin, *here.bounds) if margin is None else here.enter(margin)
-            if here.is_defined(w) and here.is_inside(w):
+            if not here.is_defined(w):
+                continue
+            if here.is_inside(w):
                 return _Scaled(program, w * here.units, deadline)
+            at_edge = w * here.units
+    if at_edge is not None:
+        return _Scaled(program, at_edge, deadline)
     raise SolverError(
         "No starting point was found at which every function is finite. "
         "Check that the functions' domains and the constraints have a point in common."
@@ -152,7 +161,7 @@ class _Scaled:
         return bool(np.isfinite(self._at(w)).all())
 
     def is_inside(self, w: Array) -> bool:
-        return bool((self.rows(w) < 0)[self.program.is_domain].all())
+        return bool((self.rows(w) < -ACTIVE)[self.program.is_domain].all())
 
     def objective(self, w: Array) -> float:
         value = float(self.program.cost @ self._at(w)) / self.scale
