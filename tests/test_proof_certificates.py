@@ -8,6 +8,7 @@ import cvxpy as cp
 import mpmath
 import numpy as np
 import pytest
+import random_models
 import sympy
 from kktlab.problems import norm_constrained, ridge, svr
 from sklearn.datasets import load_diabetes
@@ -222,3 +223,23 @@ def test_the_checker_allows_nothing_for_rounding():
     assert (exact.lower, exact.upper) == (-np.inf, np.inf)
     assert exact.offer_point(rational([1, -7])) and exact.offer_dual(dual(2, 1))
     assert exact.lower == exact.upper == 1
+
+
+@pytest.mark.parametrize("seed", [1, 2, 17, 30, 32, 45, 55, 64])
+def test_random_models_with_an_interior_are_proved(seed):
+    problem = random_models.model(seed, rescaled=seed % 2)[0]
+    value = problem.solve("CLARABEL")
+    rough, found = kktlab.verify(problem), kktlab.verify(problem, prove=True)
+    assert found.proved and found.verdict == rough.verdict
+    assert max(found.lower, rough.lower) <= min(found.upper, rough.upper) + 1e-9 * abs(value)
+
+
+def test_a_dense_program_with_no_interior_is_solved_exactly():
+    rng = np.random.default_rng(0)
+    A, point = rng.integers(-99, 99, (30, 60)), np.r_[rng.integers(1, 9, 30), np.zeros(30)]
+    A = np.r_[A, A[:3] + A[3:6]]  # dependent rows
+    cost = A.T @ rng.integers(-9, 9, 33) + (point == 0)  # so that `point` is the one optimum
+    problem = Problem.from_matrices(q=cost, A_eq=7 * A, b_eq=A @ point, lb=0)
+    found = kktlab.verify(problem, {"x": point / 7}, prove=True)
+    assert found and list(found.exact["primal"]["x"]) == list(fractions(point) / 7)
+    assert found.exact["value"] == Fraction(cost @ point) / 7

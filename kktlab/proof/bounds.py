@@ -13,7 +13,7 @@ import numpy as np
 from kktlab.affine import Affine
 from kktlab.certify.rays import recession_form
 from kktlab.functions import Square
-from kktlab.model import Dual, Form, Term
+from kktlab.model import Constraint, Dual, Form, Layout, Term
 from kktlab.numbers import Array, rational
 from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.functions import ExactQuadratic, rigorous
@@ -123,8 +123,10 @@ class ExactProblem:
             for term, function in zip(self.form.terms, self.functions, strict=True)
         )
         lower, upper = np.where(self.has_lower, 0, -np.inf), np.where(self.has_upper, 0, np.inf)
-        form = replace(self.form, terms=terms, lower=lower, upper=upper)
-        return ExactProblem(recession_form(form))
+        far = recession_form(replace(self.form, terms=terms, lower=lower, upper=upper))
+        start, added = len(lower), far.rows.size - len(lower)
+        growth = Constraint("no growth", "inequality", start, added, Layout.plain((added,)))
+        return ExactProblem(replace(far, constraints=(*self.form.constraints, growth)))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from kktlab.affine import SMALL, Affine, entries_of
 from kktlab.numbers import Array, rational
 from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.products import SlicedMatrix
-from kktlab.proof.rationals import ZERO, NotProved, nonzero, zeros
+from kktlab.proof.rationals import ZERO, NotProved, nonzero, shared_denominator, zeros
 
 Entries = tuple[Array, Array, Array]  # rows, columns and rationals; repeats add up
 Known = dict[int, tuple[Array, SlicedMatrix]]
@@ -93,7 +93,11 @@ class ExactMap:
 
     def __call__(self, x: Array) -> Array:
         result, used = zeros(self.shape[0]), nonzero(x)[self.cols]
-        np.add.at(result, self.rows[used], self.vals[used] * x[self.cols[used]])
+        denominator = shared_denominator(x)
+        scaled = x if denominator == 1 else x * denominator
+        np.add.at(result, self.rows[used], self.vals[used] * scaled[self.cols[used]])
+        if denominator != 1:
+            result /= denominator
         for block in self.dense:
             result[block.rows] += block.times(x)
         return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from kktlab.model import Dual, Form
 from kktlab.numbers import Array, is_exact
 
 ZERO, ONE = fmpq(0), fmpq(1)
+LONG = 2000  # bits, from which a greatest common divisor costs far more than a product
+SAMPLE = 200  # entries, which hold nearly every factor of the others' denominators
 
 
 class NotProved(KKTError):
@@ -33,6 +36,19 @@ def nonzero(values: Array) -> Array:
 def dot(a: Array, b: Array) -> Any:
     both = nonzero(a) & nonzero(b)
     return sum((a[both] * b[both]).tolist(), ZERO)
+
+
+def shared_denominator(values: Array) -> Any:
+    """A long denominator that a sample of the entries share, as those of a vertex do; or 1.
+
+    Any number would be right. Sums of entries times this one need no long greatest divisors.
+    """
+    sample = [value.q for value in values[:: 1 + len(values) // SAMPLE]]
+    longest = max((q.bit_length() for q in sample), default=0)
+    if longest < LONG:
+        return ONE
+    shared = reduce(lambda a, b: a.lcm(b), sample)
+    return fmpq(shared) if shared.bit_length() < 2 * longest else ONE
 
 
 def power_of_two(exponent: int) -> Any:

@@ -18,6 +18,7 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import StepFailed
 from kktlab.evidence.duals import DualRepair
+from kktlab.evidence.site import Site
 from kktlab.functions import Function, LambdaMax, LogSumExp, Max, SumLargest
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual, Form
@@ -193,8 +194,8 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
     for share in MARGINS:
         other = tilted(share)
         with suppress(StepFailed):
-            repair = DualRepair(context.searching(other), Point(other, point.z))
-            found = repair.repair(start)
+            repair = DualRepair(Site(context.searching(other), Point(other, point.z)))
+            found = repair.run(start)
             if not found.unmet.any():
                 yield _mix(found, centre, share)
     if not (objective and has_conic_form(form)):
@@ -207,8 +208,8 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
         if answer.dual is not None and answer.point is not None:
             found = Lagrangian(other, answer.dual)
             with suppress(StepFailed):
-                repair = DualRepair(context.searching(other), Point(other, answer.point))
-                found = repair.repair(answer.dual)
+                repair = DualRepair(Site(context.searching(other), Point(other, answer.point)))
+                found = repair.run(answer.dual)
             yield _mix(found, centre, share)
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from kktlab.numbers import Array
 from kktlab.proof import NotProved
 from kktlab.proof.maps import Entries
-from kktlab.proof.rationals import ZERO, zeros
+from kktlab.proof.rationals import ONE, ZERO, zeros
 
 MAX_DENSE = 2000  # the order beyond which flint's dense solver takes minutes
 # Elimination stops at a pivot that costs more than flint would spend on one more row and column:
@@ -88,11 +88,12 @@ class Elimination:
         for i, _, _, _, multiples in self.steps:
             for other, multiple in multiples if b[i] else ():
                 b[other] -= multiple * b[i]
-        self._solve_rest(b, x, transposed=False)
+        common = self._solve_rest(b, x, transposed=False)
         for i, j, pivot, row, _ in reversed(self.steps):
             self.time_left()
-            x[j] = (b[i] - sum((value * x[k] for k, value in row.items() if x[k]), ZERO)) / pivot
-        return np.array(x, dtype=object)
+            known = sum((value * x[k] for k, value in row.items() if x[k]), ZERO)
+            x[j] = (b[i] * common - known) / pivot
+        return np.array([value / common for value in x], dtype=object)
 
     def solve_transposed(self, right: Array) -> Array:
         c, y = right.tolist(), zeros(self.order).tolist()
@@ -100,16 +101,18 @@ class Elimination:
             y[i] = c[j] / pivot
             for k, value in row.items() if y[i] else ():
                 c[k] -= value * y[i]
-        self._solve_rest(c, y, transposed=True)
+        common = self._solve_rest(c, y, transposed=True)
         for i, _, _, _, multiples in reversed(self.steps):
             self.time_left()
-            y[i] -= sum((multiple * y[other] for other, multiple in multiples if y[other]), ZERO)
-        return np.array(y, dtype=object)
+            known = sum((multiple * y[other] for other, multiple in multiples if y[other]), ZERO)
+            y[i] = y[i] * common - known
+        return np.array([value / common for value in y], dtype=object)
 
-    def _solve_rest(self, right: list[Any], found: list[Any], *, transposed: bool) -> None:
+    def _solve_rest(self, right: list[Any], found: list[Any], *, transposed: bool) -> Any:
+        """Fills in numerators, and returns their denominator: sums of those reduce quickly."""
         equations, unknowns = (self.cols, self.rows) if transposed else (self.rows, self.cols)
         if not any(right[index] for index in equations):
-            return
+            return ONE
         place, order = {j: at for at, j in enumerate(self.cols)}, len(self.rows)
         matrix, bits = fmpq_mat(order, order), 0
         for at, row in enumerate(self.rows.values()):
@@ -123,8 +126,9 @@ class Elimination:
         # One denominator, since flint would multiply each row by that of its right-hand side.
         numerators, denominator = column.numer_denom()
         try:
-            solved = matrix.solve(fmpq_mat(numerators)) / denominator
+            solved, common = matrix.solve(fmpq_mat(numerators)).numer_denom()
         except ZeroDivisionError:
             raise NotProved("the active constraints are dependent") from None
         for index, value in zip(unknowns, solved.entries(), strict=True):
-            found[index] = value
+            found[index] = fmpq(value)
+        return fmpq(common * denominator)

@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 
 from kktlab.affine import Affine, Block
-from kktlab.functions import LambdaMax
+from kktlab.functions import LambdaMax, QuantumRelativeEntropy
 from kktlab.kernels import KINDS, KernelMatrix
 from kktlab.model import Constraint, Form, Layout, Term, Variable
 from kktlab.model.form import ConeLinks, Source
@@ -176,7 +176,9 @@ def _require_domains(form: Form) -> None:
         if mask is not None:
             needed = -term.argument.take(np.flatnonzero(np.tile(mask, count)))
             require(rows.issuperset(_signatures(needed)), complaint)
-        if term.function.semidefinite_domain:
+        is_pair = isinstance(term.function, QuantumRelativeEntropy)
+        if term.function.semidefinite_domain or is_pair:
+            d //= 1 + is_pair
             guarded = {
                 matrix
                 for other in form.terms

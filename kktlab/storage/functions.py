@@ -51,6 +51,7 @@ VALID: dict[str, Callable[[Any, int], bool]] = {
     "Power": lambda f, d: f.p > 1 if f.even else f.p not in (0, 1),
     "QuadOverLin": _any,
     "Quadratic": _any,
+    "QuantumRelativeEntropy": lambda f, d: d % 2 == 0 and _is_square(f, d // 2),
     "RelativeEntropy": lambda f, d: d == 2,
     "Smooth": _any,
     "Square": _any,
