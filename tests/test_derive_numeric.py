@@ -50,6 +50,8 @@ KINKED = {
     "norms": minimise(cp.norm(X @ x - y, 3), cp.norm(x) <= 0.1),
     "eigenvalue": minimise(cp.lambda_max(S + X.T @ X), cp.trace(S) == 0),
     "lopsided matrix": minimise(cp.sum_squares(M - X[:2, :2] + 2), M >> 0),
+    "rewritten function": minimise(cp.matrix_frac(y[:3], S), cp.trace(S) <= 1),
+    "nuclear norm": minimise(cp.normNuc(M), M[0] == 1, M[1, 0] == 3),
     "geometric": lambda: cp.Problem(cp.Maximize(cp.geo_mean(x)), [np.abs(X) @ x <= 1]),
 }
 
@@ -89,6 +91,12 @@ def test_formulas_hold_at_the_certified_optimum(name):
     assert derivation.dual_function.has_closed_form == (name != "log-sum-exp")
     if derivation.dual_function.has_closed_form:
         assert derivation.evaluate(derivation.dual_function.expression, best) == optimum
+
+
+def test_what_a_rewriting_adds_is_among_the_conditions():
+    found = derive(KINKED["rewritten function"]()).conditions
+    assert any("psd cone" in str(each) for each in found.primal_feasibility.values())
+    assert len(derive(SMOOTH["entropy"]()).conditions.primal_feasibility) == 2
 
 
 def test_dual_function_away_from_the_optimum():

@@ -53,6 +53,14 @@ def test_no_closed_form_says_so_and_still_evaluates():
     assert dual({"g1": 3}) == pytest.approx(found.fun, rel=1e-6)
 
 
+def test_a_smooth_problem_with_no_conic_form_has_wolfes_dual():
+    # The constraint is tight, and x = 3 - y then leaves a search on the line.
+    f = sp.exp(x) * (x**2 - 4 * x + 6) + (x - y) ** 2 + y**2
+    least = minimize_scalar(sp.lambdify(y, f.subs(x, 3 - y)), (0, 3)).fun
+    dual = derive(Problem(f, [3 - x - y])).dual_problem
+    assert kktlab.solve(dual).value == pytest.approx(least, rel=1e-6)
+
+
 def test_the_dual_of_a_nonconvex_problem():
     # L = (lambda - 1) x^2 - 2 x - lambda, so L* = -1 / (lambda - 1) - lambda, greatest at 2.
     derivation = derive(Problem(-(x**2) - 2 * x, [x**2 - 1]))

@@ -295,6 +295,11 @@ def test_a_matrix_is_not_taken_to_be_symmetric_unless_declared():
     assert same(slope, (P + P.T) * w)
 
 
+def test_a_product_of_matrices_is_bracketed_as_a_number():
+    found = derive(Problem(sp.Trace(ones.T * y) ** 2), variables=[y])
+    assert sp.latex(found.lagrangian) == r"\left(\mathbf{1}^{T} y\right)^{2}"
+
+
 def test_log_determinant():
     S, V = MatrixSymbol("S", d, d), MatrixSymbol("V", d, d)
     found = derive(Problem(sp.Trace(S * V) - log(sp.Determinant(V))), variables=[V])

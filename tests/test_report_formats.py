@@ -9,6 +9,7 @@ import subprocess
 from dataclasses import replace
 from html import escape, unescape
 from html.parser import HTMLParser
+from itertools import product
 
 import numpy as np
 import pytest
@@ -42,7 +43,11 @@ CASES = {
     "point of none": (EMPTY, {"x": [0, 0]}, "breaks A_ub by 1."),
     "unbounded": (OPEN, Solution(status="unbounded"), "improves without limit"),
     "ray": (OPEN, {"x": [1]}, "improves without limit. The claimed status, optimal, is wrong."),
-    "local": (Problem.from_matrices([[-1]], [0], lb=-2, ub=2), {"x": [2]}, ""),
+    "local": (
+        Problem.from_matrices([[-1]], [0], lb=-2, ub=2),
+        {"x": [2]},
+        "not known to be convex",
+    ),
 }
 NAME = "<b>[red]`a|b`*c*$x$ [l](h) &lt;\\\x1b[2J\n\u202e"
 SPELLED = NAME.replace("\x1b", r"\x1b").replace("\n", r"\n").replace("\u202e", r"\u202e")
@@ -185,13 +190,13 @@ MEASURE = """<pre id="found"></pre><script>onload = () => {
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-@pytest.mark.parametrize("dark", [False, True])
-def test_pages_fit_and_can_be_read_in_a_browser(tmp_path, dark):
+def test_pages_fit_and_can_be_read_in_a_browser(tmp_path):
     certs = [*map(certificate, ("pass", "worse", "infeasible")), oddly_named()]
-    shown = [(cert, width) for cert in certs for width in (360, 1200)]
+    shown = list(product(certs, (360, 1200), ("light", "dark")))
     frames = "".join(
-        f'<iframe width="{width}" height="3000" srcdoc="{escape(cert.to_html())}"></iframe>'
-        for cert, width in shown
+        f'<iframe style="color-scheme: {scheme}" width="{width}" height="3000" '
+        f'srcdoc="{escape(cert.to_html())}"></iframe>'
+        for cert, width, scheme in shown
     )
     (tmp_path / "frames.html").write_text(frames + MEASURE)
     command = [
@@ -200,14 +205,13 @@ def test_pages_fit_and_can_be_read_in_a_browser(tmp_path, dark):
         *("--disable-background-networking", "--disable-component-update", "--dump-dom"),
         *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
         f"--user-data-dir={tmp_path / 'profile'}",
-        f"--blink-settings=preferredColorScheme={0 if dark else 1}",
         (tmp_path / "frames.html").as_uri(),
     ]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
     measured = json.loads(unescape(re.search(r'id="found">(.*?)</pre>', dom.stdout)[1]))
-    for (cert, _), found in zip(shown, measured, strict=True):
+    for (cert, _, scheme), found in zip(shown, measured, strict=True):
         assert cert.to_dict()["summary"] in found["text"]
         assert not found["overflows"]
         assert not found["fetched"]
         ink, paper = found["shades"]
-        assert (ink - paper) * (1 if dark else -1) > 180
+        assert (ink - paper) * (1 if scheme == "dark" else -1) > 180

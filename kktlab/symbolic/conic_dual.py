@@ -19,15 +19,21 @@ from kktlab.frontends.matrices import dot
 from kktlab.functions import Hinge, Quadratic
 from kktlab.model import Builder, Constraint, Form
 from kktlab.solvers.conic import Cone, ConicProgram
-from kktlab.symbolic.relaxation import hold_in_dual_cone, paired, priced, restate
+from kktlab.symbolic.relaxation import hold_in_dual_cone, paired, priced, restate, unpriced
 
 
 def build_dual(form: Form, builder: Builder) -> Form:
     constraints = [constraint for constraint in priced(form) if constraint.size]
     primal = Builder()
-    maps = [form.objective, *(paired(form, constraint) for constraint in constraints)]
-    objective, *pairs = restate(form, primal, maps)
+    held = unpriced(form)
+    maps = [
+        form.objective,
+        form.rows.take(held),
+        *(paired(form, constraint) for constraint in constraints),
+    ]
+    objective, domain, *pairs = restate(form, primal, maps)
     primal.equality("paired", Affine.stack(pairs))
+    primal.between("domain", domain, form.lower[held], form.upper[held])
     # `restate` marks no argument as a plain selection, so each quadratic gets variables of its
     # own, and the program leaves no constant behind.
     program = ConicProgram(primal.finish(objective), np.ones(primal.width), scaled=False)

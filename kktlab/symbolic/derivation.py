@@ -160,10 +160,12 @@ class Derivation(Displayed):
     @cached_property
     def _written_dual(self) -> Problem:
         dual = self.dual_problem
+        if dual.objective is None and (wolfe := numeric.wolfe_dual(self._program)):
+            return wolfe
         if dual.objective is None or dual.objective == -sp.oo:
             raise UnsupportedError(
-                "The dual problem can be solved if the problem has a conic form, or the dual "
-                "function a finite closed form, and this one has neither."
+                "The dual problem cannot be solved: the dual function has no finite closed form, "
+                "and the problem is not known to be conic, or smooth and convex everywhere."
             )
         relations = {f"c{number}": [found] for number, found in enumerate(dual.constraints, 1)}
         return numeric.to_problem(

@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import sympy as sp
-from sympy.printing.latex import LatexPrinter
-from sympy.printing.str import StrPrinter
-
 from kktlab.errors import UnsupportedError
 from kktlab.report.wording import prose
 from kktlab.symbolic.notation import Expr
+from kktlab.symbolic.printing import Latex, Text
 
 # These are written in mathematics mode, the one way that LaTeX, MathJax and KaTeX all agree on.
 _ESCAPES = {"\\": r"\backslash{}", "^": r"\wedge{}", "~": r"\sim{}", "<": r"\lt{}", ">": r"\gt{}"}
@@ -38,48 +35,6 @@ class Line:
 Lines = Iterator[Line]
 
 
-class _Plainly:
-    """Prints a function of each entry as `log(x)`, and a vector of ones as such."""
-
-    _print: Any
-
-    def _print_ElementwiseApplyFunction(self, expr: Expr) -> str:
-        text = self._print(expr.expr)
-        if (
-            isinstance(expr.expr, sp.MatAdd | sp.MatMul)
-            and expr.function.expr.args != expr.function.variables
-        ):
-            text = f"({text})"
-        u = sp.Symbol("ENTRY")
-        body = expr.function(u)
-        shown = self._print(body).replace("ENTRY", text)
-        return str(shown if isinstance(body, sp.Function) else f"[{shown}]")
-
-
-class _Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
-    def _print_Symbol(self, expr: Expr, style: str = "plain") -> str:
-        if expr.name.endswith("_star"):
-            return f"{{{self._print(sp.Symbol(expr.name.removesuffix('_star')))}^*}}"
-        return str(super()._print_Symbol(expr, style))
-
-    def _print_OneMatrix(self, expr: Expr) -> str:
-        return r"\mathbf{1}" + ("^{T}" if expr.rows == 1 != expr.cols else "")
-
-    def _print_MatrixElement(self, expr: Expr) -> str:
-        if isinstance(expr.parent, sp.MatrixSymbol) and expr.parent.cols == 1:
-            return f"{{{self._print(expr.parent)}}}_{{{self._print(expr.i)}}}"
-        return str(super()._print_MatrixElement(expr))
-
-
-class _Text(_Plainly, StrPrinter):  # type: ignore[misc]
-    def _print_Relational(self, expr: Expr) -> str:
-        sign = "=" if isinstance(expr, sp.Eq) else expr.rel_op
-        return f"{self._print(expr.lhs)} {sign} {self._print(expr.rhs)}"
-
-    def _print_OneMatrix(self, expr: Expr) -> str:
-        return "ones" + (".T" if expr.rows == 1 != expr.cols else "")
-
-
 def latex_text(text: str, command: str = "text") -> str:
     pieces = _SPECIAL.split(prose(text))
     return "".join(
@@ -101,7 +56,7 @@ class Displayed:
             yield Line(str(error))
 
     def __repr__(self) -> str:
-        printer, rows = _Text({"full_prec": False}), []
+        printer, rows = Text({"full_prec": False}), []
         for line in self._shown():
             formulas = ", ".join(map(printer.doprint, line.formulas))
             text = ": ".join(filter(None, (line.label, formulas)))
@@ -110,7 +65,7 @@ class Displayed:
 
     def latex(self) -> str:
         """An `aligned` environment, for mathematics mode."""
-        printer, rows = _Latex(), []
+        printer, rows = Latex(), []
         for line in self._shown():
             formulas = r",\quad ".join(map(printer.doprint, line.formulas))
             label = line.label + ": " * bool(line.label and formulas)

@@ -22,7 +22,7 @@ from kktlab.symbolic.notation import (
 )
 from kktlab.symbolic.program import Program, base_of
 
-MAX_LENGTH = 2500  # nodes of a formula: pages long, and sympy takes minutes on its next step
+MAX_LENGTH = 1500  # nodes of a formula: pages long, and sympy takes minutes on its next step
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,9 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> Closed | None:
     matrix, size = matrices.assemble(H, (x.rows, x.rows)), scale * H.get((), 0)
     k, factors = matrices.factored(matrices.assemble(c, x.shape))
     k *= reach
+    # Of a sum and its negative, the one that leaves the minimiser without a leading minus sign.
+    if isinstance(factors[-1], sp.MatAdd) and not (k * scale).could_extract_minus_sign():
+        k, factors = -k, [*factors[:-1], matrices.negated(factors[-1])]
     if list(H) == [()]:
         if size.is_negative:
             return Closed(-sp.oo)
@@ -116,10 +119,7 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> Closed | None:
         return Closed(rest, {str(x): relation(sp.Eq, x)}, provided=provided)
     mirrored = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
     gain = k**2 * step / 2 * matrices.as_scalar(matrices.times(*mirrored, *solved))
-    if (k * step).could_extract_minus_sign() or not isinstance(solved[-1], sp.MatAdd):
-        best = matrices.times(-k * step, *solved)
-    else:
-        best = matrices.times(k * step, *solved[:-1], matrices.negated(solved[-1]))
+    best = matrices.times(-k * step, *solved)
     return Closed(rest - gain, {str(x): relation(sp.Eq, x, best)}, provided=provided)
 
 

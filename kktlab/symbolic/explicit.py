@@ -19,7 +19,7 @@ from kktlab.numbers import real_array
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 
-_OPERATIONS: dict[type, Callable[..., Expr]] = {
+_OPERATIONS: dict[Any, Callable[..., Expr]] = {
     sp.MatAdd: lambda *parts: reduce(operator.add, parts),
     sp.MatMul: lambda *parts: reduce(operator.mul, parts),
     sp.HadamardProduct: lambda *parts: reduce(sp.matrix_multiply_elementwise, parts),

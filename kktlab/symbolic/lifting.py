@@ -19,7 +19,7 @@ from kktlab.symbolic.explicit import number
 from kktlab.symbolic.matrices import as_scalar, entrywise, factored, times
 from kktlab.symbolic.notation import Applied, Expr, is_matrix
 from kktlab.symbolic.program import Names, Program, restriction
-from kktlab.symbolic.relaxation import needed, paired, priced
+from kktlab.symbolic.relaxation import needed, paired
 
 MAX_BLOCKS = 120  # variables, constraints and function uses; past this nobody reads the formulas
 
@@ -57,8 +57,27 @@ def sides_of(form: Form, constraint: Constraint) -> Iterator[tuple[str, str, Arr
         yield constraint.name + f" ({side})" * (len(parts) > 1), kind, np.flatnonzero(rows), sign
 
 
+def _stated(form: Form) -> list[Constraint]:
+    """All constraints but those that only repeat the domain of a function that is shown."""
+    # Rows with the same value at a generic point are the same row.
+    z = np.random.default_rng(0).random(form.width)
+    repeats = [np.zeros(0)]
+    for term in form.terms:
+        held = term.function.nonnegative(term.shape[1])
+        if held is not None:
+            repeats.append(-term.argument(z).reshape(term.shape)[:, held].ravel())
+        if isinstance(term.function, functions.LambdaMax):
+            repeats.append(z[term.out])
+    is_repeat = np.isin(form.rows(z), np.concatenate(repeats))
+    return [
+        each
+        for each in form.constraints
+        if each.size and (each.source != "domain" or each.cone or not is_repeat[each.span].all())
+    ]
+
+
 def lift(form: Form) -> Program:
-    constraints = [constraint for constraint in priced(form) if constraint.size]
+    constraints = _stated(form)
     count = len(form.variables) + len(constraints) + sum(len(t.starts) for t in form.terms)
     if count > MAX_BLOCKS:
         raise UnsupportedError(
@@ -167,7 +186,7 @@ class _Lifter:
         # Constants mostly stand on the other side, as in A x - b.
         sign = -1 if letter == "b" else 1
         name = self.names.new(
-            "y" if letter == "b" and sp.Symbol("b", real=True) in self.unknowns else letter
+            "d" if letter == "b" and sp.Symbol("b", real=True) in self.unknowns else letter
         )
         self.data[name] = sign * values
         return times(sp.S(sign), sp.MatrixSymbol(name, rows, cols))

@@ -8,6 +8,9 @@ from typing import Any
 import sympy as sp
 from sympy.core.symbol import Str
 from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.printing.precedence import PRECEDENCE
+
+from kktlab.symbolic.printing import Latex
 
 Expr = Any  # a sympy object; sympy ships no usable types
 Limit = tuple[Expr, Expr, Expr]  # an index, with its first and last value
@@ -17,11 +20,13 @@ ENTRIES = (sp.Indexed, MatrixElement)
 class Inner(sp.Trace):  # type: ignore[misc]
     """The number that a 1 x 1 matrix expression such as `w.T * w` stands for."""
 
+    precedence = PRECEDENCE["Mul"]
+
     def _latex(self, printer: Any) -> str:
-        return str(printer._print(self.arg))
+        return str(Latex().doprint(self.arg))  # sympy alone prints a vector of ones as 1
 
     def _sympystr(self, printer: Any) -> str:
-        return f"({printer._print(self.arg)})"
+        return str(printer._print(self.arg))
 
 
 class ForAll(sp.Basic):  # type: ignore[misc]

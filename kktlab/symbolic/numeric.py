@@ -16,9 +16,9 @@ from kktlab.problem import Problem
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.conditions import primal_feasibility
 from kktlab.symbolic.elimination import Closed
-from kktlab.symbolic.explicit import entries, explicit
+from kktlab.symbolic.explicit import entries, explicit, written_out
 from kktlab.symbolic.lifting import sides_of
-from kktlab.symbolic.notation import Definite, Expr, is_matrix, limits_of
+from kktlab.symbolic.notation import Applied, Definite, Expr, is_matrix, limits_of
 from kktlab.symbolic.program import Program, base_of, declared_signs
 from kktlab.symbolic.relaxation import CANCELLED, dual_value, priced
 
@@ -63,6 +63,24 @@ def to_problem(
         if rows:
             (h if group[0].rel_op == "==" else g)[name] = rows if len(rows) > 1 else rows[0]
     return Problem(explicit(objective, program), g, h, maximize)
+
+
+def wolfe_dual(program: Program) -> Problem | None:
+    """Maximise `L` where its gradient is zero: the dual of a smooth and convex program."""
+    if program.lagrangian.has(sp.Abs, sp.Max, sp.Min, Applied):
+        return None
+    program = written_out(program)
+    sense = -1 if program.maximize else 1
+    signed = [each for each in program.restrictions if each.kind == "inequality"]
+    equations = [each.expr for each in program.restrictions if each.kind == "equality"]
+    # Each on its own, since the primal may be convex only where its constraints hold.
+    parts = [sense * program.objective, *(each.expr for each in signed), *equations]
+    parts += [-each for each in equations]
+    if not all(Problem(part).form.convex for part in parts if part.free_symbols):
+        return None
+    g = {f"sign of {each.name}": -each.multiplier for each in signed}
+    h = {f"stationarity in {x}": program.lagrangian.diff(x) for x in program.unknowns}
+    return Problem(sense * program.lagrangian, g, h, not program.maximize)
 
 
 def with_multipliers(program: Program, multipliers: Mapping[Any, Any]) -> Program:

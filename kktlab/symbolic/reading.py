@@ -13,7 +13,7 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.numbers import Array
 from kktlab.symbolic.explicit import written_out
 from kktlab.symbolic.indices import at, new_index, sides, subscripts
-from kktlab.symbolic.matrices import as_scalar
+from kktlab.symbolic.matrices import as_scalar, entrywise
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
 from kktlab.symbolic.program import (
     Names,
@@ -43,11 +43,11 @@ def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Progra
 
     restrictions = []
     for kind, name, expr in stated:
-        expr = _named_numbers(expr, names, data)
+        expr = _prepared(expr, names, data)
         limits = _free_indices(name, expr, everything, ranges, sizes)
         expr = as_scalar(expr) if is_matrix(expr) and expr.shape == (1, 1) else expr
         restrictions.append(restriction(name, kind, expr, names, limits))
-    objective = _named_numbers(origin.f, names, data)
+    objective = _prepared(origin.f, names, data)
     program = Program(
         as_scalar(objective) if is_matrix(objective) else objective,
         origin.maximize,
@@ -107,9 +107,13 @@ def _unknowns(found: list[Expr], variables: Any, parameters: Any, sizes: list[Ex
     return unknowns
 
 
-def _named_numbers(expr: Expr, names: Names, data: dict[str, Array]) -> Expr:
-    """With a symbol for each matrix of numbers inside a matrix expression."""
-    expr = expr.replace(sp.Trace, as_scalar)
+def _prepared(expr: Expr, names: Names, data: dict[str, Array]) -> Expr:
+    """In the notation of the calculus, with a symbol for each inner matrix of numbers."""
+    u = sp.Dummy("u")
+    expr = expr.replace(sp.Trace, as_scalar).replace(
+        lambda node: isinstance(node, sp.HadamardPower) and not is_matrix(node.exp),
+        lambda node: entrywise(u**node.exp, u, node.base),
+    )
     if isinstance(expr, sp.MatrixBase):
         return expr
     symbols = {}

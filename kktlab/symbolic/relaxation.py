@@ -15,6 +15,7 @@ from kktlab.errors import InputError, SolverError, UnsupportedError
 from kktlab.model import Builder, Constraint, Form, Solution, Statement, add_cone, to_claim
 from kktlab.numbers import EPS, Array
 from kktlab.problem import Problem
+from kktlab.solvers import has_conic_form
 
 # A solver's multipliers meet their equations to about this share of the terms, and no better.
 # Taken strictly, the dual function of a linear program would be minus infinity at all of them.
@@ -24,6 +25,15 @@ CANCELLED = EPS**0.5
 def priced(form: Form) -> list[Constraint]:
     """The constraints that have multipliers. A function's domain has none."""
     return [constraint for constraint in form.constraints if constraint.source != "domain"]
+
+
+def unpriced(form: Form) -> Array:
+    """The rows that stay as constraints: domains, and what a rewritten function brought along."""
+    kept = form.rows_from("domain")
+    for constraint in priced(form):
+        if constraint.cone is not None:  # the cone's multiplier covers its function's domain
+            kept[constraint.cone.domain_row[constraint.cone.domain_row >= 0]] = False
+    return np.flatnonzero(kept)
 
 
 def paired(form: Form, constraint: Constraint) -> Affine:
@@ -103,7 +113,7 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
     for constraint in constraints:
         if constraint.name not in given and constraint.size:
             raise InputError(f"The dual function needs a multiplier for {constraint.name}.")
-    parts, weights = [form.objective], [np.ones(1)]
+    parts, weights, sizes, held = [form.objective], [np.ones(1)], [np.ones(1)], unpriced(form)
     for constraint in (constraint for constraint in constraints if constraint.size):
         weight, part = given[constraint.name], paired(form, constraint)
         _require_admissible(form, constraint, weight)
@@ -112,16 +122,26 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
             part = part - np.where(weight == 0, 0, limit)
         parts.append(part)
         weights.append(_symmetrised(constraint, weight))
+        # The entries of one cone's multiplier share their error, so a zero among them is noisy.
+        groups = np.abs(weight).reshape(constraint.size, -1)
+        sizes.append(np.repeat(groups.max(axis=1), groups.shape[1]))
 
     def build(builder: Builder) -> Form:
-        whole, weight = Affine.stack(restate(form, builder, parts)), np.concatenate(weights)
+        rows, *moved = restate(form, builder, [form.rows.take(held), *parts])
+        builder.between("domain", rows, form.lower[held], form.upper[held], source="domain")
+        whole, weight = Affine.stack(moved), np.concatenate(weights)
         cost = whole.adjoint(weight, np.zeros(builder.width))
-        terms = whole.adjoint(np.abs(weight), np.zeros(builder.width), np.abs)
+        terms = whole.adjoint(np.concatenate(sizes), np.zeros(builder.width), np.abs)
         kept = np.flatnonzero(np.abs(cost) > CANCELLED * terms)
         return builder.finish((Affine.select(kept) * cost[kept]).sum() + weight @ whole.const)
 
     lagrangian = Problem.from_statement(Statement(build))
     cert = verify(lagrangian, solve(lagrangian))
+    # At the edge of the dual domain the minimisers form a ray, along which a tight solve drifts
+    # until rounding swamps the value. One at the usual tolerances stops early enough.
+    if has_conic_form(form) and cert.upper - cert.lower > cert.tol * abs(cert.lower):
+        other = verify(lagrangian, solve(lagrangian, "CLARABEL"))
+        cert = other if other.upper - other.lower < cert.upper - cert.lower else cert
     if cert.verdict is Verdict.UNBOUNDED:
         return -np.inf
     if not cert.upper - cert.lower <= cert.allowance:

@@ -8,10 +8,11 @@ from functools import lru_cache
 import sympy as sp
 from sympy.calculus.util import continuous_domain
 
-from kktlab.symbolic.notation import Expr, outermost, shortest, with_kinks
+from kktlab.symbolic.notation import Expr, length, outermost, shortest, with_kinks
 
 U, S = sp.Dummy("u", real=True), sp.Dummy("s", real=True)  # a function's argument, and its slope
 _POSITIVE = sp.Dummy("t", positive=True)
+_CANCELLABLE = 80  # nodes; polynomial gcds of longer formulas take seconds
 _PROBES = (sp.Rational(1, 7), sp.Rational(9, 10), 3)  # tell the branches of an inverse apart
 
 
@@ -40,7 +41,8 @@ def minimise(expr: Expr, x: Expr) -> Infimum | None:
 
 
 def _neat(expr: Expr) -> Expr:
-    return shortest(expr, sp.factor_terms(expr), sp.expand_mul(expr), sp.cancel(expr))
+    forms = [expr, sp.factor_terms(expr), sp.expand_mul(expr)]
+    return shortest(*forms, *([sp.cancel(expr)] if length(expr) < _CANCELLABLE else []))
 
 
 def _quadratic(curvature: Expr, slope: Expr, constant: Expr) -> Infimum:
