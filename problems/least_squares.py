@@ -28,7 +28,9 @@ GRADED = 1e4  # columns that differ in size by more than this need Jacobi's SVD
 class Fit(NamedTuple):
     w: Array
     b: float
-    residual: Array  # X w + b - y, and where it could be refined, stationary to its own rounding
+    residual: Array  # X w + b - y
+    # Nearly `w`. Where normal equations served, `X' residual + lam pull` is zero to rounding.
+    pull: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +62,16 @@ class LeastSquares:
         else:
             w = self._iterated(lam)
         residual = self._times(w) - self._targets
+        pull = w
         if solve is not None:
-            change = solve(self._adjoint(residual) + lam * w)
-            w, residual = w - change, residual - self._times(change)
-        return Fit(w, float(self.intercept_for(w)), self._without_mean(residual))
+            gradient = self._adjoint(residual) + lam * w
+            if gradient @ gradient < EPS * lam * (residual @ residual):  # the penalty absorbs it
+                pull = w - gradient / lam
+            else:
+                change = solve(gradient)
+                pull = w = w - change
+                residual = residual - self._times(change)
+        return Fit(w, float(self.intercept_for(w)), self._without_mean(residual), pull)
 
     def intercept_for(self, w: Array) -> Array:
         return np.asarray(self.y.mean() * self.intercept - w @ self._means)
@@ -110,7 +118,9 @@ class LeastSquares:
     @cached_property
     def _means(self) -> Array:
         n, d = self.X.shape
-        return np.asarray(self.X.T @ np.ones(n) / n) if self.intercept else np.zeros(d)
+        if not self.intercept:
+            return np.zeros(d)
+        return self._moments[0] if self._is_tall else np.asarray(self.X.T @ np.ones(n) / n)
 
     @cached_property
     def _targets(self) -> Array:
@@ -128,20 +138,40 @@ class LeastSquares:
     @cached_property
     def correlations(self) -> Array:
         """`X'y`, centred."""
-        return self._adjoint(self._targets)
+        return self._moments[1] if self._is_tall else self._adjoint(self._targets)
 
-    def _chunks(self, height: int) -> Iterator[tuple[slice, Array]]:
+    def _chunks(self, height: int, centre: Array) -> Iterator[tuple[slice, Array]]:
         X = self.X.tocsr() if sparse.issparse(self.X) else self.X
         for start in range(0, X.shape[0], height):
             rows = slice(start, start + height)
-            yield rows, (X[rows].toarray() if sparse.issparse(X) else X[rows]) - self._means
+            yield rows, (X[rows].toarray() if sparse.issparse(X) else X[rows]) - centre
+
+    @property
+    def _is_tall(self) -> bool:
+        return bool(self.X.shape[1] <= self.X.shape[0] and self.is_factorable)
 
     @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
+        """The means, and the centred `X'y` and `X'X`, from one pass over tall data."""
+        X, (n, d) = self.X, self.X.shape
+        height, centre = max(CHUNK // d, d), np.zeros(d)
+        sides = np.stack([np.full(n, self.intercept / n), self._targets])
+        if sparse.issparse(X) and X.nnz < n * d / 20:
+            sums, gram = sides @ X, (X.T @ X).toarray()
+        else:
+            # Any point among the data keeps the sums from cancelling, as the means would.
+            centre += self.intercept * np.asarray(X[:: max(n // 64, 1)].mean(axis=0))
+            sums, gram = np.zeros((2, d)), np.zeros((d, d))
+            for rows, chunk in self._chunks(height, centre):
+                sums += sides[:, rows] @ chunk
+                gram += chunk.T @ chunk
+        rest, correlations = sums
+        correlations = correlations - rest * self._targets.sum()
+        return centre + rest, correlations, gram - n * np.outer(rest, rest)
+
+    @property
     def _gram(self) -> Array:
-        n, d = self.X.shape
-        if not sparse.issparse(self.X) or self.X.nnz > n * d / 20:
-            return np.asarray(sum(rows.T @ rows for _, rows in self._chunks(max(CHUNK // d, d))))
-        return np.asarray((self.X.T @ self.X).toarray() - n * np.outer(self._means, self._means))
+        return self._moments[2]
 
     @cached_property
     def _lengths(self) -> Array:
@@ -164,7 +194,7 @@ class LeastSquares:
         from scipy.linalg import lapack
 
         n, d = self.X.shape
-        if d > n or not self.is_factorable:
+        if not self._is_tall:
             return None
         diagonal = self._gram.diagonal() + lam
         if not (diagonal > WELL_CONDITIONED * n * self._means**2).all():
@@ -189,7 +219,7 @@ class LeastSquares:
                 values = np.sqrt(squares)
                 return Spectrum(values, vectors.T, vectors.T @ self.correlations / values)
         elif n > 1:
-            _, rows = next(self._chunks(n))
+            _, rows = next(self._chunks(n, self._means))
             squares, vectors = np.linalg.eigh(rows @ rows.T)
             squares, vectors = squares[self.intercept :], vectors[:, self.intercept :]
             if squares[0] > WELL_CONDITIONED * (squares[-1] + n * self._means @ self._means):
@@ -201,7 +231,7 @@ class LeastSquares:
         """The rank is decided on columns of equal length, so that it does not depend on units."""
         d, lead = self.X.shape[1], int(self.intercept)
         R = np.zeros((0, lead + d + 1))
-        for rows, chunk in self._chunks(max(CHUNK // d, 4 * d)):
+        for rows, chunk in self._chunks(max(CHUNK // d, 4 * d), self._means):
             # A column of ones takes out what rounding left of the means.
             chunk = np.column_stack([np.ones((len(chunk), lead)), chunk, self._targets[rows]])
             R = np.asarray(np.linalg.qr(np.vstack([R, chunk]), mode="r"))

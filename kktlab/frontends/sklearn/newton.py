@@ -95,28 +95,27 @@ class Newton:
         value, best, bound = self._value(unknowns, fits), None, -np.inf
         for _ in range(MAX_ROUNDS if np.isfinite(value) else 0):
             springs = self.loss.springs(fits)
-            slope = self._balanced(springs.slope, springs, is_bare[:, -1])
+            slope, shift = self._balanced(springs.slope, springs, is_bare[:, -1])
             pull = -self._adjoint(self.loss.gradient(slope))
             if not needs_exact:
                 best, bound = self._better(best, bound, unknowns, slope, pull)
             if value - bound <= tol * abs(value) or time.monotonic() > deadline:
                 break
-            if slope is not springs.slope:
-                pull = -self._adjoint(self.loss.gradient(springs.slope))
             signs, descent = self._steepest(unknowns, pull)
             try:
                 move, fit_move = self._step(springs, descent, signs != 0, needs_exact)
             except SolverError:
                 break
-            slope = springs.slope + self.loss.force(springs, fit_move) / self.loss.divisor
-            slope = self._balanced(slope, springs, is_bare[:, -1])
+            slope = slope + self.loss.force(springs, fit_move) / self.loss.divisor
+            slope, _ = self._balanced(slope, springs, is_bare[:, -1])
             pull = -self._adjoint(self.loss.gradient(slope))
             if needs_exact:  # the estimate is a bound only near the optimum
                 bound = -np.inf
             best, bound = self._better(best, bound, unknowns, slope, pull)
             if abs(value - bound) <= tol * abs(value):
                 break
-            found = self._line_search(unknowns, fits, value, signs, move, fit_move)
+            move[:, -1] += shift  # the step started from the balanced slopes
+            found = self._line_search(unknowns, fits, value, signs, move, fit_move + shift[:, None])
             if found is None:
                 break
             unknowns, fits, value = found
@@ -136,12 +135,12 @@ class Newton:
 
     # ------------------------------------------------------------------ the dual
 
-    def _balanced(self, slope: Array, springs: Springs, is_free: Array) -> Array:
-        """Nearby slopes that are stationary in each unpenalised intercept."""
+    def _balanced(self, slope: Array, springs: Springs, is_free: Array) -> tuple[Array, Array]:
+        """Nearby slopes that are stationary in each free intercept, and those intercepts' moves."""
         loss = self.loss
-        slope = loss.function.clip(slope)
+        slope, moved = loss.function.clip(slope), np.zeros(len(is_free))
         if not is_free.any():
-            return slope
+            return slope, moved
         shifts = (np.broadcast_to(unit[:, None], loss.shape) for unit in np.eye(len(is_free)))
         is_coupled = springs.stiffness.null is not None
         forces = [loss.force(springs, s) for s in (shifts if is_coupled else [np.ones(loss.shape)])]
@@ -150,8 +149,8 @@ class Newton:
         for _ in range(2):
             shift = inverse @ loss.gradient(slope).sum(axis=1)
             force = loss.force(springs, np.broadcast_to(shift[:, None], loss.shape))
-            slope = loss.function.clip(slope - force / loss.divisor)
-        return slope
+            slope, moved = loss.function.clip(slope - force / loss.divisor), moved - shift
+        return slope, moved
 
     def _better(
         self, best: Progress | None, bound: float, unknowns: Array, slope: Array, pull: Array
