@@ -4,6 +4,7 @@ python benchmarks/speed.py [first | again | wrong | scaling | imports | reading]
 """
 
 import contextlib
+import itertools
 import statistics
 import subprocess
 import sys
@@ -168,7 +169,7 @@ def first():
     for title, column in zip(header[2:], columns[2:], strict=False):
         print(f"{title}: geometric mean {statistics.geometric_mean(column):.3g}")
     xs = sympy.symbols("x:200")
-    f = sum((a - b) ** 2 + sympy.exp(a) - a for a, b in zip(xs, xs[1:], strict=False))
+    f = sum((a - b) ** 2 + sympy.exp(a) - a for a, b in itertools.pairwise(xs))
     build = seconds(lambda: kktlab.Problem(f, g=[1 - sum(xs)]))
     problem = kktlab.Problem(f, g=[1 - sum(xs)])
     solution, solve = kktlab.solve(problem), seconds(lambda: kktlab.solve(problem))

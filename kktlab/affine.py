@@ -257,7 +257,7 @@ class Affine:
         """`matrix @ self`."""
         height, exact = matrix.shape[0], is_exact(self.const)
         exact_matrix = isinstance(matrix, np.ndarray) and is_exact(matrix)
-        is_small = matrix.nnz < 5 * SMALL if sparse.issparse(matrix) else _is_small_array(matrix)
+        is_small = matrix.nnz < 2 * SMALL if sparse.issparse(matrix) else _is_small_array(matrix)
         if not (is_small or exact_matrix) and height > 1 and self._is_plain_selection:
             ones = rational(np.ones(height)) if exact else np.ones(height)
             return Affine(ones * 0, blocks=(Block(matrix, np.arange(height), self.cols, ones),))

@@ -100,10 +100,11 @@ def residuals(
     """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
     held, claimed = as_problem(problem), _claimed(problem, solution)
     with np.errstate(all="ignore"):
-        ledger = _ledger(held, claimed, tol, atol, time.monotonic() + DEFAULT_TIME_LIMIT)
+        deadline = time.monotonic() + DEFAULT_TIME_LIMIT
+        ledger = _ledger(held, claimed, tol, atol, deadline)
         if ledger.claimed is None:
             raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
-        ledger.local = recover_locally(Search(ledger, math.inf))
+        ledger.local = recover_locally(Search(ledger, deadline))
         return DisplayedResiduals(**pointwise(ledger))
 
 

@@ -99,7 +99,7 @@ def test_a_quadrature_cone_is_checked_as_cvxpy_rewrites_it():
     cert = kktlab.verify(problem)
     assert cert.ok
     assert "rewrites" in str(cert)
-    assert not kktlab.verify(problem, {X: 0.8 * X.value}).ok
+    assert kktlab.verify(problem, {X: 0.8 * X.value}).verdict == "violates_constraints"
 
 
 @pytest.mark.parametrize(
@@ -266,7 +266,7 @@ def test_exact_assembly_rounds_nothing():
 
 def test_large_matrices_are_not_copied():
     y = cp.Variable(100)
-    for data in (np.ones((100, 100)), sparse.eye_array(100, format="csc")):
+    for data in (np.ones((100, 100)), sparse.csc_array(np.tri(100))):
         matrix = cp.Constant(data)
         kept = kktlab.Problem(0, [matrix @ y <= 1]).form.rows.blocks[0].matrix
         assert kept is matrix.value

@@ -120,7 +120,7 @@ def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> 
         gaps[span] += inside[first] + inside[last] * (first != last)
 
     def judge() -> bool:
-        cost = float(np.maximum(gaps, 0).sum())
+        cost = float(np.abs(gaps).sum())
         return cost <= pointwise_allowance(ledger, cost)
 
     return Measured(largest(gaps), judge, lambda _: worst(gaps, form.row_name))

@@ -35,7 +35,6 @@ class Ledger:
         self.direction: Array | None = None
         self._best_for: tuple[tuple[object, ...], tuple[Lagrangian | None, float, float]]
         self._best_for = (None,), (None, -np.inf, np.inf)
-        self._zero_levels: tuple[Point | None, tuple[float, float, float]] | None = None
 
     @cached_property
     def supplied(self) -> Supplied:
@@ -183,23 +182,20 @@ class Ledger:
             return float(np.log1p(max(self.tol, (self.atol or 0) / users if users else 0)))
         return max(self.tol * abs(value), self.atol or 0)
 
-    @property
+    @cached_property
     def zero_levels(self) -> tuple[float, float, float]:
         """The objective's size; the most that is zero to rounding; the least that is surely not.
 
-        These are taken at the witness, since a wild claim would inflate them.
+        These come from the constants alone, since a wild point would inflate them.
         """
-        if self._zero_levels is None or self._zero_levels[0] is not self.witness:
-            other = None if self.witness is self.claimed else self.witness
-            sizes = self.sizes if other is None else variable_sizes(self.form, other.z)
-            size = objective_size(self.form, sizes)
-            size = size if np.isfinite(size) else 0.0
-            at_most, exceeded = (
-                min(100 * share * size, objective_rounding(self.form, sizes, share))
-                for share in (ZERO_AT_MOST, ZERO_EXCEEDED)
-            )
-            self._zero_levels = self.witness, (size, at_most, exceeded)
-        return self._zero_levels[1]
+        sizes = variable_sizes(self.form, np.zeros(self.form.width))
+        size = objective_size(self.form, sizes)
+        size = size if math.isfinite(size) else 0.0
+        at_most, exceeded = (
+            min(100 * share * size, objective_rounding(self.form, sizes, share))
+            for share in (ZERO_AT_MOST, ZERO_EXCEEDED)
+        )
+        return size, at_most, exceeded
 
     @property
     def may_be_zero(self) -> bool:

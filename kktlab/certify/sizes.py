@@ -30,6 +30,10 @@ def variable_sizes(form: Form, z: Array) -> Array:
     Rows without constants hand sizes on. Plain bounds and far limits, which often stand for
     "positive" or "unlimited", are asked last. What no constant reaches has no units, and size 1.
     """
+    return _sizes(form, z, unitless=1.0)
+
+
+def _sizes(form: Form, z: Array, unitless: float) -> Array:
     at = np.where(np.isfinite(z), np.abs(z), 0)
     constants = _row_constants(form)
     varying = form.rows.linear(at, np.abs)
@@ -54,7 +58,7 @@ def variable_sizes(form: Form, z: Array) -> Array:
         lambda: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
         lambda: caps,
         lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
-        lambda: 1.0 * ~form.computed,
+        lambda: unitless * ~form.computed,
     ]
     for source in sources:
         if sizes.all():
@@ -62,7 +66,9 @@ def variable_sizes(form: Form, z: Array) -> Array:
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
             sizes = _spread(form, seeded, at, constants == 0)
-    return np.maximum(np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1)), at)
+    return np.maximum(
+        np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless)), at
+    )
 
 
 def _row_constants(form: Form) -> Array:
@@ -74,8 +80,16 @@ def _row_constants(form: Form) -> Array:
 
 def objective_size(form: Form, sizes: Array) -> float:
     """The size that the constants give the objective, less what a variable simply absorbs."""
-    size = _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
-    return size if form.cost.any() else size or 1.0  # the objective 0 has no units
+    if not form.objective.const[0] and not _has_units(form):
+        return 1.0
+    return _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
+
+
+def _has_units(form: Form) -> bool:
+    """Whether any constant reaches the objective."""
+    if any(term.argument.const.any() and form.cost[term.out].all() for term in form.terms):
+        return True
+    return bool(_sizes(form, np.zeros(form.width), unitless=0.0)[form.cost != 0].any())
 
 
 def objective_rounding(form: Form, sizes: Array, share: float) -> float:

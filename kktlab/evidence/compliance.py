@@ -107,7 +107,7 @@ class Compliance:
         rows[site.search.bounds.is_bound | freedom.pinned_rows] = 0
         if self.quick:
             rows[form.rows.touches(form.computed)] = 0
-        units = site.sizes / np.sqrt(site.scale)
+        units = site.sizes / np.sqrt(site.usual_scale)
         return System(form, self.free, self.own, rows, [*self.springs], units)
 
     def _springs(self, number: int) -> Springs:

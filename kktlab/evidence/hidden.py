@@ -12,10 +12,10 @@ import numpy as np
 
 from kktlab.affine import Affine
 from kktlab.certify import Ledger
-from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search
 from kktlab.evidence.search import Plan
-from kktlab.model import Claim, Form, Statement
+from kktlab.model import Claim, Form
+from kktlab.numbers import TINY, Array
 
 ACCURACY = 0.05  # the share of the tolerance that these values may cost
 PRICE = 100.0  # of a violation against the objective, each in its own size
@@ -27,20 +27,23 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
         depends[variable.span] = variable.hidden
     if claim.point is None or not depends.any():
         return claim
-    restricted = _with_the_rest_fixed(form, Ledger(form, claim, tol), depends)
-    plan = Plan(
-        Search(Ledger(restricted, Claim("unknown"), ACCURACY * tol), deadline),
-        Statement(lambda _: restricted),
-    )
-    plan.run()
+    ledger = Ledger(form, claim, tol)
+    # A rewriting's own rows give way only if they must: they define what the user's rows compare.
+    for may_give_way in (form.rows_from("user"), form.lower < form.upper):
+        restricted = _with_the_rest_fixed(ledger, depends.copy(), may_give_way)
+        inner = Ledger(restricted, Claim("unknown"), ACCURACY * tol)
+        plan = Plan(Search(inner, deadline))
+        plan.run()
+        if inner.witness is not None:
+            break
     rough = None if plan.last is None else plan.last.point
     found = plan.ledger.witness.z if plan.ledger.witness else rough
     point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
     return replace(claim, point=point, is_settled=plan.ledger.is_tight)
 
 
-def _with_the_rest_fixed(form: Form, ledger: Ledger, depends: np.ndarray) -> Form:
-    point: Point | None = ledger.claimed
+def _with_the_rest_fixed(ledger: Ledger, depends: Array, may_give_way: Array) -> Form:
+    form, point = ledger.form, ledger.claimed
     assert point is not None
     terms = []
     for term in form.terms:
@@ -50,11 +53,11 @@ def _with_the_rest_fixed(form: Form, ledger: Ledger, depends: np.ndarray) -> For
             terms.append(replace(term, argument=term.argument.take(entries), out=term.out[groups]))
             depends[term.out[groups]] = True
     kept = np.flatnonzero(form.rows.touches(depends))
-    elastic = np.flatnonzero(form.rows_from("user")[kept])
+    elastic = np.flatnonzero(may_give_way[kept])
     excess = Affine.select(form.width + np.arange(len(elastic)))
     direction = np.where(form.upper[kept] < np.inf, 1.0, -1.0)[elastic]
     size = float(np.abs(form.cost) @ ledger.sizes) or 1.0
-    prices = PRICE * size / form.rows.terms(ledger.sizes)[kept][elastic]
+    prices = PRICE * size / np.maximum(form.rows.terms(ledger.sizes), TINY)[kept][elastic]
     fixed = np.flatnonzero(~depends)
     values = np.nan_to_num(point.z[fixed], posinf=0, neginf=0)
     rows = form.rows.take(kept) - (excess * direction).sum_into(elastic, len(kept))

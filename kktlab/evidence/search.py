@@ -29,9 +29,10 @@ class Plan:
     """`slopes` are those that came with the claimed solution."""
 
     def __init__(
-        self, search: Search, statement: Statement, slopes: tuple[Array, ...] = ()
+        self, search: Search, statement: Statement | None = None, slopes: tuple[Array, ...] = ()
     ) -> None:
-        self.search, self.statement, self.slopes = search, statement, slopes
+        self.search, self.slopes = search, slopes
+        self.statement = statement or Statement(lambda _: search.form)
         self.ledger, self.form = search.ledger, search.form
         self.last: Answer | None = None
         self._answers: Iterator[Answer] | None = None

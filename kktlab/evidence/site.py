@@ -15,6 +15,7 @@ from kktlab.model.dual import Supplied
 from kktlab.numbers import TINY, Array
 
 BUDGET = 0.02  # the share of the tolerance that guessing which constraints are active may cost
+INACTIVE = 1e-2  # a row with this share of its size to spare has no multiplier
 DUST = 1e-9  # a multiplier worth under this share of the objective is as good as zero
 
 
@@ -26,7 +27,7 @@ class Site:
     ) -> None:
         self.search, self.form, self.point, self.objective = search, search.form, point, objective
         self.nearness = BUDGET * search.ledger.tol  # a slack under this share of its size is none
-        self._scale = scale if objective else 1.0
+        self._scale = scale
 
     @cached_property
     def sizes(self) -> Array:
@@ -39,9 +40,14 @@ class Site:
         return np.where(levers > 0, levers, 1)
 
     @cached_property
-    def scale(self) -> float:
+    def usual_scale(self) -> float:
         """The size of the objective."""
-        return self._scale or self.search.objective_scale(self.point.z, self.sizes)
+        return self.search.objective_scale(self.point.z, self.sizes) if self.objective else 1.0
+
+    @property
+    def scale(self) -> float:
+        """The size that gaps and residuals are measured against."""
+        return self._scale or self.usual_scale
 
     @cached_property
     def share(self) -> float:
@@ -73,7 +79,9 @@ class Site:
         is_open = (form.lower < form.upper) & (supplied is None or ~supplied.known_rows)
         if self.objective and is_open.any():
             above, below = (
-                self.budget / (np.maximum(slack, 0) + self.nearness * self.levers)
+                self.budget
+                / (np.maximum(slack, 0) + self.nearness * self.levers)
+                * (slack < INACTIVE * self.levers)
                 for slack in (form.upper - point.rows, point.rows - form.lower)
             )
             rows = np.where(is_open & np.isfinite(above - below), above - below, rows)

@@ -90,7 +90,7 @@ def accurate_answers(
         program = ConicProgram(form, sizes, margin=-room * form.rows.terms(sizes))
         answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
         yield answer
-        if (time_limit := deadline - time.monotonic()) <= 0:
+        if time_limit and (time_limit := deadline - time.monotonic()) <= 0:
             return
         use_answer = answer.point is not None and answer.status != "unbounded" and number != 1
         at = form.evaluate(answer.point) if answer.point is not None and use_answer else origin

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import threading
+from concurrent.futures import Future
 from typing import Any
 
 import clarabel
@@ -13,6 +15,7 @@ from kktlab.errors import SolverError
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
 
+GRACE = 2.0  # seconds past its time limit in which Clarabel may still hand over its last iterate
 _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
@@ -55,17 +58,32 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     P, A = sparse.triu(program.P, format="csc"), sparse.csc_array(-program.A)
     for matrix in (P, A):
         matrix.sum_duplicates()
-    solver = clarabel.DefaultSolver(P, program.q, A, program.b, cones, settings)
-    try:
-        found = solver.solve()
-    except BaseException as error:
-        # A failed eigendecomposition is a Rust panic, whose class cannot be imported.
-        if type(error).__name__ != "PanicException":
-            raise
-        raise SolverError(f"Clarabel failed: {error}") from None
+    found = _run((P, program.q, A, program.b, cones, settings), time_limit)
     word = str(found.status)
     status = _STATUSES.get(word.removeprefix("Almost"), f"stopped ({word})")
     return program.answer(status, np.array(found.x), np.array(found.z))
+
+
+def _run(data: tuple[Any, ...], time_limit: float | None) -> Any:
+    """In a thread, so that neither Ctrl-C nor the time limit waits for a long factorisation."""
+    outcome: Future[Any] = Future()
+    abandoned = threading.Event()
+
+    def work() -> None:
+        try:
+            solver = clarabel.DefaultSolver(*data)
+            solver.set_termination_callback(lambda _: abandoned.is_set())
+            outcome.set_result(solver.solve())
+        except BaseException as error:  # noqa: BLE001 - a Rust panic has no importable class
+            outcome.set_exception(SolverError(f"Clarabel failed: {error}"))
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return outcome.result(time_limit and time_limit + GRACE)
+    except TimeoutError:
+        raise SolverError("Clarabel did not finish a step within the time limit.") from None
+    finally:
+        abandoned.set()
 
 
 def _cones(cone: Cone) -> list[Any]:

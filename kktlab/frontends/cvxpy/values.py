@@ -149,7 +149,7 @@ class Combination(Value):
 
 
 def dense(array: Matrix) -> Array:
-    return array if isinstance(array, np.ndarray) else np.asarray(array.toarray())
+    return np.asarray(array.toarray() if sparse.issparse(array) else array)
 
 
 @lru_cache(maxsize=32)
