@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR, LinearSVR
@@ -100,6 +100,13 @@ def test_linear_svr_is_judged_with_its_penalised_intercept():
     w = np.r_[X.sum(axis=0), len(y)]  # every residual is positive, so every multiplier is C
     assert cert and cert.objective == pytest.approx((y + 1000).sum() - w @ w / 2)
     assert "penalises its intercept" in str(cert)
+
+
+def test_an_l1_multinomial_fit_far_from_its_optimum():
+    X, y = load_digits(n_class=4, return_X_y=True)
+    model = LogisticRegression(solver="saga", l1_ratio=1, max_iter=5, random_state=0)
+    cert = judged(model, X[:200], y[:200], time_limit=20)
+    assert cert.verdict == "suboptimal" and cert.findings[0].kind == "iteration_limit"
 
 
 def test_a_polynomial_fit_whose_small_directions_were_cut_off():

@@ -20,9 +20,12 @@ from kktlab.learning.hinges import cholesky
 from kktlab.model import Form
 from kktlab.numbers import TINY, Array, Matrix
 
-MAX_ROUNDS = 40
+MAX_ROUNDS = 100
 MAX_CONJUGATE_STEPS = 200
 HALVINGS = 30
+# The Hessian may be singular where only an l1 term holds the weights. This share of its
+# diagonal is then added at first, and ten times more or less as the steps turn out.
+FIRST_DAMPING = 1e-10
 MAX_GRAM = 2000  # features up to which the preconditioner is a matrix, and not its diagonal
 CHUNK = 1 << 17  # entries of X weighted at a time, so that they stay in cache
 # How far a linear solve reduces its residual. A penalty absorbs what is left, at a cost of its
@@ -93,6 +96,7 @@ class Newton:
         needs_exact = bool(is_bare[:, :-1].any())
         fits = self._times(unknowns)
         value, best, bound = self._value(unknowns, fits), None, -np.inf
+        damping = FIRST_DAMPING * bool(self.l1.any())
         for _ in range(MAX_ROUNDS if np.isfinite(value) else 0):
             springs = self.loss.springs(fits)
             slope, shift = self._balanced(springs.slope, springs, is_bare[:, -1])
@@ -103,7 +107,7 @@ class Newton:
                 break
             signs, descent = self._steepest(unknowns, pull)
             try:
-                move, fit_move = self._step(springs, descent, signs != 0, needs_exact)
+                move, fit_move = self._step(springs, descent, signs != 0, needs_exact, damping)
             except SolverError:
                 break
             slope = slope + self.loss.force(springs, fit_move) / self.loss.divisor
@@ -116,9 +120,13 @@ class Newton:
                 break
             move[:, -1] += shift  # the step started from the balanced slopes
             found = self._line_search(unknowns, fits, value, signs, move, fit_move + shift[:, None])
-            if found is None:
+            if found is not None:
+                unknowns, fits, value, length = found
+                damping *= 0.1 if length == 1 else length**-0.5
+            elif 0 < damping < 1:
+                damping *= 1e3
+            else:
                 break
-            unknowns, fits, value = found
             if abs(value - bound) <= tol * abs(value):
                 break
         return best and best._replace(unknowns=unknowns)
@@ -176,10 +184,10 @@ class Newton:
         return signs, (pull - self.l1 * signs) * (signs != 0)
 
     def _step(
-        self, springs: Springs, descent: Array, moves: Array, is_exact: bool
+        self, springs: Springs, descent: Array, moves: Array, is_exact: bool, damping: float
     ) -> tuple[Array, Array]:
         """Newton's step, by conjugate gradients, and its change to the predictions."""
-        precondition = self._preconditioner(springs, moves)
+        precondition, l2 = self._preconditioner(springs, moves, damping)
         move, fit_move = np.zeros(descent.shape), np.zeros(self.loss.shape)
         direction = precondition(descent)
         size = first = float(np.vdot(descent, direction))
@@ -188,7 +196,7 @@ class Newton:
                 break
             fits = self._times(direction)
             answer = self._adjoint(self.loss.gather(self.loss.force(springs, fits)))
-            answer = (answer + self.l2 * direction) * moves
+            answer = (answer + l2 * direction) * moves
             curvature = float(np.vdot(direction, answer))
             if not curvature > 0:
                 break
@@ -200,8 +208,13 @@ class Newton:
             direction = scaled + size / last * direction
         return move, fit_move
 
-    def _preconditioner(self, springs: Springs, moves: Array) -> Callable[[Array], Array]:
-        """One Hessian, at the outputs' mean curvature, stands for each output's."""
+    def _preconditioner(
+        self, springs: Springs, moves: Array, damping: float
+    ) -> tuple[Callable[[Array], Array], Array]:
+        """One Hessian, at the outputs' mean curvature, stands for each output's.
+
+        Also gives `l2` with the damping added.
+        """
         assert springs.stiffness.diagonal is not None
         bending = springs.weight[:, None] * springs.stiffness.diagonal
         curvature = self.loss.gather(bending, np.square).mean(axis=0)
@@ -213,11 +226,15 @@ class Newton:
                 if sparse.issparse(X)
                 else np.einsum("i,ij,ij->j", curvature, X, X)
             )
-            diagonal = np.append(squares, curvature.sum()) + self.l2
-            return lambda descent: descent / np.where(diagonal > 0, diagonal, np.inf)
+            diagonal = np.append(squares, curvature.sum())
+            damped = self.l2 + damping * diagonal
+            diagonal = np.where(diagonal + damped > 0, diagonal + damped, np.inf)
+            return lambda descent: descent / diagonal, damped
         gram, columns = _gram(self.X, used, curvature), np.append(used, -1)
+        damped = self.l2.copy()
+        damped[:, columns] += damping * gram.diagonal()
         parts = []
-        for own, l2 in zip(moves[:, columns], self.l2[:, columns], strict=True):
+        for own, l2 in zip(moves[:, columns], damped[:, columns], strict=True):
             own = np.flatnonzero(own & (gram.diagonal() + l2 > 0))
             parts.append((columns[own], len(own) and cholesky(gram[np.ix_(own, own)], l2[own])))
 
@@ -228,11 +245,11 @@ class Newton:
                     scaled[row, own] = solve(descent[row, own])
             return scaled
 
-        return precondition
+        return precondition, damped
 
     def _line_search(
         self, unknowns: Array, fits: Array, value: float, signs: Array, move: Array, fit_move: Array
-    ) -> tuple[Array, Array, float] | None:
+    ) -> tuple[Array, Array, float, float] | None:
         """An unknown that would cross a kink stops on it."""
         for length in 0.5 ** np.arange(HALVINGS):
             trial = unknowns + length * move
@@ -240,7 +257,7 @@ class Newton:
             trial[crosses] = 0
             there = self._times(trial) if crosses.any() else fits + length * fit_move
             if (lower := self._value(trial, there)) < value:
-                return trial, there, lower
+                return trial, there, lower, length
         return None
 
 
