@@ -142,7 +142,7 @@ def _solution(
 
 def _better(ledger: Ledger) -> Solution:
     """The best feasible point found: optimal, with multipliers, if the enclosure is tight."""
-    is_tight = ledger.is_tight
+    is_tight = ledger.is_tight and not is_contradictory(ledger)
     dual = ledger.best_bound if is_tight else None
     found = _solution(ledger, ledger.witness, dual, "optimal" if is_tight else "feasible")
     return replace(found, solver="")

@@ -108,7 +108,7 @@ class Compliance:
         if self.quick:
             rows[form.rows.touches(form.computed)] = 0
         units = site.sizes / np.sqrt(site.usual_scale)
-        return System(form, self.free, self.own, rows, [*self.springs], units)
+        return System(site.search, self.free, self.own, rows, [*self.springs], units)
 
     def _springs(self, number: int) -> Springs:
         site, state, term = self.site, self.state, self.site.form.terms[number]

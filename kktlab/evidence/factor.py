@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from scipy.sparse.linalg import splu
 
 from kktlab.evidence.context import StepFailed
 from kktlab.numbers import Array
+from kktlab.solvers.waiting import wait_for
 
 # Added to the equilibrated diagonal, so that redundant equations and idle variables leave the
 # matrix regular. Refinement removes its effect wherever the system has a solution.
@@ -25,7 +27,9 @@ DENSE_SHARE = 0.1
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def factorise(H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, units: Array) -> Solve:
+def factorise(
+    H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, units: Array, time_limit: float
+) -> Solve:
     """`H` and `E` are (rows, columns, values). `units` is a first guess at the columns' scale."""
     n, order = len(units), len(units) + len(stiffness)
     if not order:
@@ -53,7 +57,8 @@ def factorise(H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, unit
     else:
         K = sparse.csc_array((vals, (i, j)), shape=(order, order))
         try:
-            solve_once = splu(K, "COLAMD", PIVOT_THRESHOLD).solve
+            work = partial(splu, K, "COLAMD", PIVOT_THRESHOLD)
+            solve_once = wait_for(work, time_limit, "A sparse factorisation").solve
         except (RuntimeError, MemoryError) as error:
             raise StepFailed(f"a linear system could not be factorised ({error})") from None
 

@@ -95,7 +95,7 @@ def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: 
     own = np.where(form.computed, 0, 1 / (np.clip(room, 1e-30 * sizes, sizes) * sizes))
     stiffness = np.where(is_held, np.inf, 1 / (slack * levers)) * ~search.bounds.is_bound
     return System(
-        form,
+        search,
         in_rows & (room > 0),
         own,
         np.nan_to_num(stiffness, posinf=np.inf),

@@ -18,10 +18,10 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.affine import entries_of
-from kktlab.evidence.context import StepFailed
+from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.factor import factorise
 from kktlab.functions import Stiffness
-from kktlab.model import Form, Term
+from kktlab.model import Term
 from kktlab.numbers import Array, Matrix
 
 MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
@@ -51,14 +51,15 @@ class System:
 
     def __init__(
         self,
-        form: Form,
+        search: Search,
         free: Array,
         own: Array,
         row_stiffness: Array,
         springs: list[Springs | None],
         units: Array,
     ) -> None:
-        self.form, self.springs = form, springs
+        self.form = form = search.form
+        self.springs = springs
         self.columns = np.flatnonzero(free)
         self._width = len(self.columns)  # grows by the functions' `tau`s
         self._height = 0
@@ -83,6 +84,7 @@ class System:
             tuple(map(np.concatenate, zip(*self._E, strict=True))),
             np.concatenate(self._stiffness),
             np.concatenate(self._units),
+            search.time_left(),
         )
 
     def step(self, residual: Array, pull: Array | None = None) -> Step:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-from concurrent.futures import Future
 from typing import Any
 
 import clarabel
@@ -14,6 +13,7 @@ from scipy import sparse
 from kktlab.errors import SolverError
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
+from kktlab.solvers.waiting import wait_for
 
 GRACE = 2.0  # seconds past its time limit in which Clarabel may still hand over its last iterate
 _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
@@ -65,23 +65,15 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
 
 
 def _run(data: tuple[Any, ...], time_limit: float | None) -> Any:
-    """In a thread, so that neither Ctrl-C nor the time limit waits for a long factorisation."""
-    outcome: Future[Any] = Future()
     abandoned = threading.Event()
 
-    def work() -> None:
-        try:
-            solver = clarabel.DefaultSolver(*data)
-            solver.set_termination_callback(lambda _: abandoned.is_set())
-            outcome.set_result(solver.solve())
-        except BaseException as error:  # noqa: BLE001 - a Rust panic has no importable class
-            outcome.set_exception(SolverError(f"Clarabel failed: {error}"))
+    def work() -> Any:
+        solver = clarabel.DefaultSolver(*data)
+        solver.set_termination_callback(lambda _: abandoned.is_set())
+        return solver.solve()
 
-    threading.Thread(target=work, daemon=True).start()
     try:
-        return outcome.result(time_limit and time_limit + GRACE)
-    except TimeoutError:
-        raise SolverError("Clarabel did not finish a step within the time limit.") from None
+        return wait_for(work, time_limit and time_limit + GRACE, "Clarabel")
     finally:
         abandoned.set()
 
