@@ -41,7 +41,7 @@ _MODULES = {
     "verify_estimator": "estimators",
     "verify_scipy": "scipy_results",
 }
-_SUBMODULES = ("functions", "model", "problems", "testing")
+_SUBMODULES = ("exercises", "functions", "model", "plots", "problems", "testing")
 
 __all__ = [
     "Certificate",

@@ -1,0 +1,29 @@
+"""From what a user passes to the certificate that is drawn."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kktlab.api import solve, verify
+from kktlab.certificate import Certificate
+from kktlab.errors import InputError
+from kktlab.problem import library_of
+
+
+def certificate_of(subject: Any, solution: Any) -> Certificate:
+    """A certificate as it is; else that of the solution, of cvxpy's own, or of `kktlab.solve`'s."""
+    if isinstance(subject, Certificate):
+        if solution is not None:
+            raise InputError("A certificate holds its own solution. Pass the problem in its place.")
+        return subject
+    is_solved = library_of(subject) == "cvxpy" and getattr(subject, "status", None) is not None
+    return verify(subject, solve(subject) if solution is None and not is_solved else solution)
+
+
+def verdict_in_words(certificate: Certificate) -> str:
+    words = certificate.verdict.replace("_", " ").replace("kkt", "KKT")
+    return (
+        f"{words}, with wrong multipliers"
+        if certificate.multipliers_ok is False and (certificate.verdict in ("optimal", "kkt_point"))
+        else words
+    )
