@@ -35,6 +35,7 @@ from kktlab.solvers import has_conic_form, solve_accurately
 
 MARGINS = (1e-12, 1e-10, 1e-8)  # how far towards a central dual point, tried in turn
 RELUCTANCE = 1e-4  # the unit of a force that has only a margin to move in, against the others'
+FLATNESS = 1e3  # a point of tangency moves this much more freely: the harm is of second order
 _SIGNS = (ZERO, np.inf), (-np.inf, ZERO)
 
 
@@ -150,7 +151,7 @@ class DualSpace:
             near[weights], near[forces] = weight, force
             units[weights] = weight * (RELUCTANCE if has_curved_limits(function) else 1)
             if function.by_tangent:
-                unit = weight[:, None] * reach
+                unit = FLATNESS * weight[:, None] * reach
             elif has_curved_limits(function):
                 unit = RELUCTANCE * np.abs(force).max(axis=1, keepdims=True) + 0 * force
                 unit = np.where(unit > 0, unit, RELUCTANCE * weight[:, None])

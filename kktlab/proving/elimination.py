@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,14 @@ MAX_DENSE = 2000  # the order beyond which flint's dense solver takes minutes
 # about this many operations, for each row that is left.
 WORTH = 0.5
 DENSE_SPEED = 2e9  # of flint's solver: the order squared times the answer's bits, each second
+LONG_SPEED = 3e9  # of reducing and checking long fractions: their bits to the power 1.5, a second
+TOO_LONG = "solving the active constraints exactly would pass the time limit"
+
+
+def require_short(values: Iterable[Any], seconds: float) -> None:
+    """Refuses numbers so long that reducing and checking them would take more than `seconds`."""
+    if sum(value.height_bits() ** 1.5 for value in values) / LONG_SPEED > seconds:
+        raise NotProved(TOO_LONG)
 
 
 class Elimination:
@@ -86,6 +94,7 @@ class Elimination:
     def solve(self, right: Array) -> Array:
         b, x = right.tolist(), zeros(self.order).tolist()
         for i, _, _, _, multiples in self.steps:
+            self.time_left()
             for other, multiple in multiples if b[i] else ():
                 b[other] -= multiple * b[i]
         common = self._solve_rest(b, x, transposed=False)
@@ -93,11 +102,12 @@ class Elimination:
             self.time_left()
             known = sum((value * x[k] for k, value in row.items() if x[k]), ZERO)
             x[j] = (b[i] * common - known) / pivot
-        return np.array([value / common for value in x], dtype=object)
+        return self._divided(x, common)
 
     def solve_transposed(self, right: Array) -> Array:
         c, y = right.tolist(), zeros(self.order).tolist()
         for i, j, pivot, row, _ in self.steps:
+            self.time_left()
             y[i] = c[j] / pivot
             for k, value in row.items() if y[i] else ():
                 c[k] -= value * y[i]
@@ -106,7 +116,11 @@ class Elimination:
             self.time_left()
             known = sum((multiple * y[other] for other, multiple in multiples if y[other]), ZERO)
             y[i] = y[i] * common - known
-        return np.array([value / common for value in y], dtype=object)
+        return self._divided(y, common)
+
+    def _divided(self, numerators: list[Any], common: Any) -> Array:
+        require_short(numerators, self.time_left())
+        return np.array([value / common for value in numerators], dtype=object)
 
     def _solve_rest(self, right: list[Any], found: list[Any], *, transposed: bool) -> Any:
         """Fills in numerators, and returns their denominator: sums of those reduce quickly."""
@@ -121,7 +135,7 @@ class Elimination:
                 matrix[(place[j], at) if transposed else (at, place[j])] = value
         # flint cannot be interrupted, so it gets no task that looks too long.
         if order**2 * bits / DENSE_SPEED > self.time_left():
-            raise NotProved("solving the active constraints exactly would take too long")
+            raise NotProved(TOO_LONG)
         column = fmpq_mat(order, 1, [right[index] for index in equations])
         # One denominator, since flint would multiply each row by that of its right-hand side.
         numerators, denominator = column.numer_denom()

@@ -10,12 +10,14 @@ from kktlab.numbers import Array, rational
 from kktlab.proof import NotProved
 from kktlab.proof.maps import ExactMap, joined, merged
 from kktlab.proof.rationals import approximate, nonzero, zeros
+from kktlab.proving.elimination import require_short
 from kktlab.proving.polyhedron import Box, Polyhedron
 from kktlab.proving.simplex import NoOptimum, Program, is_manageable
 
 SLIGHT = 1e-9  # a move by this share of its unit is taken without weighing the alternatives
 SAMPLE, SPARE = 2, 12  # so many columns for each broken row, and so many more, are tried first...
 FEW = 10  # ...if there are this many times as many in all
+NONLINEAR_COST = 10  # how much longer than a linear program's a quadratic's check takes
 
 
 def settle(
@@ -112,6 +114,7 @@ def _least_change(
     program = Program(changes, rational(np.tile(1 / units[used], 2)), time_left)
     for vertex in program.vertices(optimal=False, magnified=True):
         if vertex.point is not None:
+            require_short(vertex.point, time_left() / NONLINEAR_COST)
             moved = x.copy()
             moved[used] += vertex.point[:n] - vertex.point[n:]
             return moved
