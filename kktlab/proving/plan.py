@@ -17,10 +17,10 @@ from kktlab.numbers import Array
 from kktlab.problem import Problem
 from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
 from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
-from kktlab.proving import answers, closed_forms, duals, interior, linear, points
+from kktlab.proving import answers, closed_forms, duals, linear, points
 from kktlab.proving.context import Context
 from kktlab.proving.simplex import NoOptimum
-from kktlab.solvers import has_conic_form, solve_accurately
+from kktlab.solvers import has_conic_form, interior, solve_accurately
 
 SMALL = 150  # entries of z, rows and arguments in all, up to which the exact optimum is sought
 COARSEST, FINEST = 1.0, 1e-4  # the gaps of the interior points that are tried, in tolerances
