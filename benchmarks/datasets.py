@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import kktlab
-import kktlab.solvers
+from kktlab import solve, solvers
 
 SOLVERS = ("CLARABEL", "HIGHS", "OSQP", "SCS")
 TOLERANCES = (1e-6, 1e-3)
@@ -30,7 +30,7 @@ REFUSALS = ("suboptimal", "violates_constraints")
 def solve_into(path, problem, solver, time_limit):
     started = time.process_time()
     try:
-        found = kktlab.solve(problem, solver, time_limit=time_limit)
+        found = solve(problem, solver, time_limit=time_limit)
     except kktlab.SolverError:
         return
     answer = (dict(found.primal), dict(found.dual), found.status, found.value, solver)
@@ -46,6 +46,9 @@ def answer_of(problem, row, solver, options):
         child = multiprocessing.get_context("fork").Process(target=solve_into, args=arguments)
         child.start()
         child.join(1.5 * options.time_limit)
+        if child.exitcode == 1:
+            path.unlink()
+            raise RuntimeError(f"Solving {row.name} with {solver} crashed.")
         child.kill()
     answer, seconds = pickle.loads(path.read_bytes())
     return answer and kktlab.Solution(*answer), seconds
@@ -169,7 +172,7 @@ def main():
     parser.add_argument("--solve-only", action="store_true")
     options = parser.parse_args()
     options.answers.mkdir(parents=True, exist_ok=True)
-    kktlab.solvers.installed()  # loads cvxpy once, rather than in each child
+    solvers.installed()  # loads cvxpy once, rather than in each child
     listed = pd.read_csv(options.folder / "reference.csv", dtype=str, keep_default_na=False)
     rows = [r for r in listed.itertuples() if not options.only or {r.name, r.set} & {*options.only}]
     records = [record for row in rows for record in judge(row, options)]

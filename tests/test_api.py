@@ -124,7 +124,7 @@ def test_residuals_are_the_textbooks():
         projection(),
         Solution(
             {"x": [0.7, 0.4, 0]},
-            {"A_ub": [-0.5], "A_eq": [0.2], "lb": [0, 1, 1.2], "ub": 0 * np.ones(3)},
+            {"A_ub": [-0.5], "A_eq": [0.2], "lb": [0, 1, 1.2], "ub": [0, 0, 0]},
         ),
     )
     # The gradient is (0.7 - 1 - 0.5 + 0.2, 0.4 - 0.6 + 0.2 - 1, 0).

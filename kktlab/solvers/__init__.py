@@ -25,6 +25,8 @@ __all__ = [
     "solve_with",
 ]
 
+SMALL_ORDER = 25
+
 
 def installed() -> list[str]:
     """The names of the solvers that cvxpy can reach."""
@@ -80,17 +82,27 @@ def accurate_answers(
 
         yield scipy.solve(form, near, time_limit, **options)
         return
-    from kktlab.solvers import clarabel
+    from kktlab.solvers import clarabel, interior
 
     deadline = time.monotonic() + (time_limit or np.inf)
     origin = np.zeros(form.width)
     at = origin if near is None else near
+    # Clarabel's steps cost the sixth power of a matrix's order, so it goes second on large ones.
+    turn = None
+    if interior.applies(form) and not options:
+        turn = 0 if max(term.shape[1] for term in form.terms) > SMALL_ORDER**2 else 1
     for number, (settings, room) in enumerate(clarabel.VARIANTS):
+        if number == turn:
+            yield interior.solve(form, deadline)
+        if (
+            time_limit
+            and (number or turn == 0)
+            and (time_limit := deadline - time.monotonic()) <= 0
+        ):
+            return
         sizes = variable_sizes(form, at)
         program = ConicProgram(form, sizes, margin=-room * form.rows.terms(sizes))
         answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
         yield answer
-        if time_limit and (time_limit := deadline - time.monotonic()) <= 0:
-            return
         use_answer = answer.point is not None and answer.status != "unbounded" and number != 1
         at = form.evaluate(answer.point) if answer.point is not None and use_answer else origin

@@ -93,10 +93,11 @@ class ConicProgram:
     ) -> None:
         self.form = form
         writer = _Writer(_positive(sizes))
-        objective = self._write_rows(writer, margin, prices)
+        objective, ceilings = self._write_rows(writer, margin, prices)
         self._arguments: list[Array] = []  # for each term, the variables that stand for them
         self._in_cones: list[bool] = []
         substituted, curvatures = self._write_terms(writer)
+        substituted.append((self._capped[1], ceilings))
         self.cones = writer.cones
         written = Affine.stack(writer.rows)
         self._written = written.matrix(np.arange(writer.width))
@@ -130,18 +131,21 @@ class ConicProgram:
 
     def _write_rows(
         self, writer: _Writer, margin: Array | float, prices: tuple[Array, Array] | None
-    ) -> Affine:
+    ) -> tuple[Affine, Affine]:
+        """The objective, and what each capped value is replaced by."""
         form, rows, objective = self.form, self.form.rows, self.form.objective
         for sign, price in zip((-1.0, 1.0), prices or (), strict=False):
             index = np.flatnonzero(np.isfinite(price))
             excess = writer.variable(writer.size(form.rows)[index])
             rows = rows - excess.sum_into(index, rows.size) * sign
             objective = objective + (excess * (sign * price[index])).sum()
-        is_equation = form.lower == form.upper
+        self._capped = capping, values, factors = _capped_values(form)
+        is_equation, has_upper = form.lower == form.upper, form.upper < np.inf
+        has_upper[capping] = False
         self._sides = [
             (np.flatnonzero(is_equation), 1.0),
             (np.flatnonzero(~is_equation & (form.lower > -np.inf)), 1.0),
-            (np.flatnonzero(~is_equation & (form.upper < np.inf)), -1.0),
+            (np.flatnonzero(~is_equation & has_upper), -1.0),
         ]
         limits = (form.lower, form.lower + margin, form.upper - margin)
         for cone, (index, sign), limit in zip(
@@ -149,7 +153,8 @@ class ConicProgram:
         ):
             writer.add(cone, [(rows.take(index) - limit[index]) * sign])
         writer.add("nonneg", [Affine.select(np.arange(form.width, writer.width))])
-        return objective
+        room = (form.upper - margin)[capping] - rows.take(capping)
+        return objective, room * (1 / factors) + Affine.select(values)
 
     def _write_terms(
         self, writer: _Writer
@@ -209,6 +214,8 @@ class ConicProgram:
             start += len(index)
         multipliers[:start] = 0
         pull = self._written.T @ multipliers
+        capping, values, factors = self._capped
+        rows[capping] = pull[values] / factors
         slopes = []
         for term, columns, in_cones in zip(
             self.form.terms, self._arguments, self._in_cones, strict=True
@@ -219,6 +226,20 @@ class ConicProgram:
             else:
                 slopes.append(-pull[columns].reshape(term.shape) / np.where(weight > 0, weight, 1))
         return Dual(rows, tuple(slopes))
+
+
+def _capped_values(form: Form) -> tuple[Array, Array, Array]:
+    """Rows, columns and factors of the function values that one row holds down and nothing else
+    uses. Such a value may as well sit at its cap, which leaves a cone just as it was stated."""
+    rows, cols, vals = form.rows.rows, form.rows.cols, form.rows.vals
+    uses = np.bincount(cols, minlength=form.width)
+    for block in form.rows.blocks:
+        uses[block.cols] += 2
+    is_spare = form.computed & (uses == 1) & ~form.in_functions & (form.cost == 0)
+    is_ceiling = (form.lower == -np.inf) & (form.upper < np.inf)
+    found = np.flatnonzero(is_spare[cols] & is_ceiling[rows] & (vals > 0))
+    found = found[np.unique(rows[found], return_index=True)[1]]
+    return rows[found], cols[found], vals[found]
 
 
 def _curvature(term: Term, weights: Array) -> Matrix:
