@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import kktlab
-from kktlab import solve, solvers
+from kktlab.model.claim import read_status
 
 SOLVERS = ("CLARABEL", "HIGHS", "OSQP", "SCS")
 TOLERANCES = (1e-6, 1e-3)
@@ -27,23 +27,24 @@ CONIC_SETS = ("sdplib", "cblib")
 REFUSALS = ("suboptimal", "violates_constraints")
 
 
-def solve_into(path, problem, solver, time_limit):
+def solve_into(path, file, solver, time_limit):
+    problem = kktlab.read(file)
     started = time.process_time()
     try:
-        found = solve(problem, solver, time_limit=time_limit)
+        found = kktlab.solve(problem, solver, time_limit=time_limit)
     except kktlab.SolverError:
         return
     answer = (dict(found.primal), dict(found.dual), found.status, found.value, solver)
     path.write_bytes(pickle.dumps((answer, time.process_time() - started)))
 
 
-def answer_of(problem, row, solver, options):
+def answer_of(row, solver, options):
     """The solver's answer and its time. A child process, since some ignore their time limit."""
     path = options.answers / f"{row.set}-{row.name}-{solver}"
     if not path.exists():
         path.write_bytes(pickle.dumps((None, options.time_limit)))
-        arguments = (path, problem, solver, options.time_limit)
-        child = multiprocessing.get_context("fork").Process(target=solve_into, args=arguments)
+        arguments = (path, options.folder / row.file, solver, options.time_limit)
+        child = multiprocessing.get_context("forkserver").Process(target=solve_into, args=arguments)
         child.start()
         child.join(1.5 * options.time_limit)
         if child.exitcode == 1:
@@ -94,10 +95,10 @@ def judge(row, options):
     for solver in SOLVERS:
         if row.set in CONIC_SETS and solver in ("HIGHS", "OSQP"):
             continue
-        solution, solve_time = answer_of(problem, row, solver, options)
+        solution, solve_time = answer_of(row, solver, options)
         claim = solution.status if solution else "none"
         record = {"set": row.set, "name": row.name, "solver": solver, "claim": claim}
-        if claim not in ("optimal", "infeasible", "unbounded") or options.solve_only:
+        if read_status(claim) == "unknown" or options.solve_only:
             yield record
             continue
         for tol in TOLERANCES:
@@ -105,7 +106,7 @@ def judge(row, options):
             cert = kktlab.verify(problem, solution, tol, time_limit=options.time_limit)
             seconds = time.process_time() - started
             fault = misjudgement(cert, row)
-            holds = cert.verdict == claim
+            holds = cert.verdict == read_status(claim)
             print(
                 row.name,
                 solver,
@@ -126,7 +127,9 @@ def judge(row, options):
             }
             if holds:  # then it holds at any looser tolerance too
                 looser = (t for t in TOLERANCES if t > tol)
-                yield from (record | {"tol": t, "verdict": claim, "holds": True} for t in looser)
+                yield from (
+                    record | {"tol": t, "verdict": str(cert.verdict), "holds": True} for t in looser
+                )
                 break
 
 
@@ -172,7 +175,7 @@ def main():
     parser.add_argument("--solve-only", action="store_true")
     options = parser.parse_args()
     options.answers.mkdir(parents=True, exist_ok=True)
-    solvers.installed()  # loads cvxpy once, rather than in each child
+    multiprocessing.set_forkserver_preload(["cvxpy", "kktlab.api", "kktlab.reading"])
     listed = pd.read_csv(options.folder / "reference.csv", dtype=str, keep_default_na=False)
     rows = [r for r in listed.itertuples() if not options.only or {r.name, r.set} & {*options.only}]
     records = [record for row in rows for record in judge(row, options)]

@@ -164,7 +164,7 @@ def _from_answer(form: Form, answer: Answer, solver: str) -> Solution:
         point,
         dual.dual.rows if dual else None,
         dual.forces if dual else (),
-        status=answer.status,
+        status=answer.status + "_inaccurate" * answer.inaccurate,
         value=value,
         solver=solver,
         slopes=dual.dual.slopes if dual else (),

@@ -21,7 +21,7 @@ from kktlab.certify.assessment import (
 from kktlab.certify.conditions import SHOWN, pointwise, worst
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.multipliers import closes_gap, multipliers_ok
+from kktlab.certify.multipliers import closes_gap, multipliers_ok, row_levers
 from kktlab.certify.primal import Point
 from kktlab.certify.verdict import beats_bound, decide, is_contradictory, status_holds, value_ok
 from kktlab.model import Constraint, Solution, to_solution
@@ -58,7 +58,7 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
         findings=(*findings, *_remarks(ledger)),
         tol=ledger.tol,
         atol=ledger.atol,
-        allowance=ledger.allowance * (abs(objective) if form.logarithmic else 1),
+        allowance=ledger.allowance * (abs(objective) if form.logarithmic and claimed else 1),
         rounding=ledger.reliance,
         gap_sources=sources,
         constraints=_States(ledger, best),
@@ -103,8 +103,9 @@ def _conditions(
         overruled["stationarity"] = False
     found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}
     if good_multipliers is False and ledger.form.convex:
-        at_supplied = ledger.repaired is not None and not closes_gap(ledger, ledger.repaired)
-        lower = ledger.lower_from(ledger.repaired) if ledger.repaired and at_supplied else -np.inf
+        repaired = ledger.repaired
+        is_loose = repaired is not None and not closes_gap(ledger, repaired)
+        lower = ledger.lower_from(repaired) if repaired and is_loose else -np.inf
         gap = abs(
             ledger.form.in_users_sense(ledger.claimed.objective) - ledger.form.in_users_sense(lower)
         )
@@ -188,7 +189,7 @@ class _States(Mapping[str, ConstraintState]):
         assert point is not None
         multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
         with np.errstate(all="ignore"):
-            levers = form.rows.terms(ledger.sizes)
+            levers = row_levers(ledger)
             closeness = -point.violation / levers
             pressure = np.abs(multipliers) * levers * ledger.tol / ledger.allowance
         # An interior-point answer has neither quite zero: the smaller share is the one that is.

@@ -114,6 +114,7 @@ def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> 
     gaps = local.row_gaps(point)
     gaps[form.equations] = 0
     cones = [(c.span, c.cone.value) for c in form.constraints if c.cone is not None]
+    cones = [(span, values) for span, values in cones if (values >= 0).any()]
     inside = local.function_gaps(point) if cones else gaps
     for span, values in cones:
         first, last = values.max(axis=1), np.where(values < 0, form.width, values).min(axis=1)

@@ -85,7 +85,12 @@ class Lagrangian:
         form = self.form
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
         share = np.where(form.in_functions, noise(longest), ROUNDING)
-        return np.asarray(~(np.abs(self.residual) <= share * self.terms))
+        allowed = share * self.terms
+        if self.has_objective:  # a cost that nothing cancels is never rounding
+            allowed = np.minimum(
+                allowed, np.where(form.cost, OWN_SHARE * np.abs(form.cost), np.inf)
+            )
+        return np.asarray(~(np.abs(self.residual) <= allowed))
 
     @cached_property
     def limits(self) -> Array:

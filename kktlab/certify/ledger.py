@@ -12,7 +12,14 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
 from kktlab.certify.sizes import objective_rounding, objective_size, variable_sizes
-from kktlab.certify.tolerances import RAY_ROUNDING, ROUNDING, ZERO_AT_MOST, ZERO_EXCEEDED
+from kktlab.certify.tolerances import (
+    RAY_ROUNDING,
+    ROUNDING,
+    UNDERFLOW,
+    ZERO_AT_MOST,
+    ZERO_BLUR,
+    ZERO_EXCEEDED,
+)
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.dual import Supplied, split
 from kktlab.numbers import Array
@@ -60,7 +67,7 @@ class Ledger:
     def offer_dual(self, dual: Dual) -> Lagrangian:
         """Evaluates a dual point, and keeps it if it bounds the optimal value."""
         checked = Lagrangian(self.form, dual)
-        if checked.value > -np.inf:
+        if checked.value > -np.inf and self.direction is None:
             self.bounds.append(checked)
         return checked
 
@@ -72,13 +79,16 @@ class Ledger:
     def offer_farkas(self, dual: Dual) -> Lagrangian:
         """Keeps a dual point that bounds the objective zero from below by a positive number."""
         checked = Lagrangian(self.form, dual, objective=False)
-        if checked.bound(self.sizes) > 0:
+        if checked.bound(self.sizes) > UNDERFLOW:
             self.farkas = checked
         return checked
 
     def offer_direction(self, direction: Array) -> None:
         if improves_forever(self.form, direction):
             self.direction = direction
+            # Far along an exact null direction any tilt passes as rounding, so a bound can hold
+            # only for slightly other data. A ray is held to less rounding than any bound.
+            self.bounds, self.repaired = [], None
 
     def offer(self, evidence: Evidence) -> None:
         for dual in evidence.duals:
@@ -155,7 +165,7 @@ class Ledger:
         """The largest relative change to the data that the evidence needs in order to be exact."""
         used = (self.witness, self.farkas or self.best_bound)
         shares = [piece.reliance for piece in used if piece is not None]
-        return min(max([*shares, RAY_ROUNDING * (self.direction is not None)]), ROUNDING)
+        return max([*shares, RAY_ROUNDING * (self.direction is not None)])
 
     # -------------------------------------------------------------- tolerances
 
@@ -203,6 +213,10 @@ class Ledger:
         lower, upper = self.lower, self.upper
         if self.form.logarithmic or abs(upper - lower) < self.tol * min(abs(lower), abs(upper)):
             return False
+        if self.witness is not None:
+            blur = ZERO_BLUR * (upper - self.witness.objective_range[0])
+            if upper < -blur or lower > blur:
+                return False
         size, _, exceeded = self.zero_levels
         return lower <= exceeded and upper >= -ZERO_EXCEEDED * size
 
@@ -222,7 +236,9 @@ class Ledger:
 
     def refuses(self, objective: float, excess: float, value: float) -> bool:
         """Whether an objective `excess` beyond the bound `value` is surely out of tolerance."""
-        if not excess > self.relative_allowance(value):
+        # In logarithms `atol` is worth most at the smaller of the two values.
+        ends = (value, objective) if self.form.logarithmic else (value,)
+        if not excess > max(map(self.relative_allowance, ends)):
             return False
         return not (self.may_be_zero and abs(objective) <= self.tol * self.zero_levels[0])
 
@@ -237,6 +253,5 @@ class Ledger:
 
 def _upper_from(witness: Point, best: Lagrangian | None) -> float:
     """Its objective, plus the price of whatever rounding-level violation it has."""
-    is_priced = best is not None and best.multipliers.any()
-    price = np.abs(best.multipliers) @ witness.worst_violation.clip(0) if best and is_priced else 0
+    price = 0 if best is None else np.abs(best.multipliers) @ witness.worst_violation.clip(0)
     return witness.objective_range[1] + float(price)

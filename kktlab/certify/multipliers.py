@@ -9,7 +9,8 @@ import numpy as np
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.tolerances import REPAIR
-from kktlab.numbers import Array
+from kktlab.model.dual import with_domains
+from kktlab.numbers import EPS, Array
 
 
 def row_levers(ledger: Ledger) -> Array:
@@ -23,7 +24,8 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
     levers = row_levers(ledger) * supplied.known_rows
     change = float(np.abs(repaired.multipliers - supplied.rows) @ levers)
     size = float(np.minimum(np.abs(repaired.multipliers), np.abs(supplied.rows)) @ levers)
-    for term, given, found in zip(form.terms, supplied.forces, repaired.forces, strict=True):
+    forces = with_domains(form, repaired.multipliers, repaired.forces)
+    for term, given, found in zip(form.terms, supplied.forces, forces, strict=True):
         known = supplied.known_values[term.out]
         if known.any():
             lever = np.linalg.norm(term.argument.terms(ledger.sizes).reshape(term.shape), axis=1)
@@ -84,9 +86,10 @@ def is_kkt(ledger: Ledger, dual: Lagrangian) -> bool:
     """
     form, point = ledger.form, ledger.claimed
     assert point is not None
-    gaps = np.abs(dual.row_gaps(point))[point.violation < 0].sum()
-    cost = float(gaps + np.abs(dual.function_gaps(point)).sum())
-    cost += float((np.abs(dual.residual) + np.finfo(float).eps * dual.terms) @ ledger.sizes)
+    gaps = dual.row_gaps(point).clip(0)
+    gaps[form.equations] = 0
+    cost = float(gaps.sum() + np.abs(dual.function_gaps(point)).sum())
+    cost += float((np.abs(dual.residual) + EPS * dual.terms) @ ledger.sizes)
     for term, u, at, weight, minorant in zip(
         form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
     ):

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.certify.tolerances import ROUNDING, SIZE_BESIDE_CONSTANT, noise
+from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, SIZE_BESIDE_CONSTANT, noise
 from kktlab.model import Form
 from kktlab.numbers import Array
 
@@ -46,10 +46,15 @@ class Point:
         return _beyond(self.form, self.rows, self.rows)
 
     @cached_property
+    def _broken_limit(self) -> Array:
+        """The limit that each row is beyond; some finite number where it is beyond none."""
+        lower, upper = self.form.finite_limits
+        return upper if lower is upper else np.where(self.rows > upper, upper, lower)
+
+    @cached_property
     def row_terms(self) -> Array:
         """How large the terms that each row compares are."""
-        limit = np.where(self.rows > self.form.upper, self.form.upper, self.form.lower)
-        broken = np.where(self.violation > 0, np.abs(limit), 0)
+        broken = np.abs(self._broken_limit) * (self.violation > 0)
         return np.asarray(self.form.rows.terms(self.magnitude) + broken)
 
     # ------------------------------------------------- as evidence: to rounding
@@ -80,17 +85,22 @@ class Point:
         where there is no interior, missing it by 1e-12 can gain 1e-6 in the objective.
         """
         form = self.form
-        met = self.violation <= self.rounding * self.row_terms
+        met = _at_most(self.violation, self.rounding * self.row_terms)
         if form.terms and form.rows.size:
             margin = (self.worst_violation - self.violation) * (self.rounding / noise(form.width))
-            met |= (self.violation <= margin) & np.isfinite(margin)
+            met |= _at_most(self.violation, margin)
             met = np.where(form.curved_rows, self.worst_violation <= 0, met)
-        return np.asarray(~met)
+        # Among huge entries a whole constant looks like rounding. It is not, unless it is itself.
+        constant = np.abs(self._broken_limit - form.rows.const)
+        is_lost = (self.violation > OWN_SHARE * constant) & (
+            constant > RAY_ROUNDING * self.row_terms
+        )
+        return np.asarray(~met | is_lost)
 
     @cached_property
     def is_witness(self) -> bool:
-        finite = np.isfinite(self.z).all() and not self.unmet.any()
-        return bool(finite and np.isfinite(self.objective_range).all())
+        finite = np.isfinite(self.z).all() and np.isfinite(self.row_terms).all()
+        return bool(finite and not self.unmet.any() and np.isfinite(self.objective_range).all())
 
     @cached_property
     def reliance(self) -> float:
@@ -119,17 +129,25 @@ class Point:
         """The rows that hold within `tol` of their own terms, with no need for sizes."""
         if (self.violation <= 0).all():
             return np.ones(len(self.rows), dtype=bool)
-        return np.asarray(self.violation <= tol * self.row_terms)
+        return _at_most(self.violation, tol * self.row_terms)
 
     def within(self, tol: float, sizes: Array) -> Array:
         """The rows that would hold if everything in them moved by `tol` of its size."""
         form = self.form
         sizes = np.where(form.computed, self.magnitude, sizes)
         low, high = form.rows.enclose(*self._enclose(sizes, tol))
-        limit = np.where(self.rows > form.upper, form.upper, form.lower)
-        weight = np.where(limit != form.rows.const, SIZE_BESIDE_CONSTANT, 1)
+        has_constant = self._broken_limit != form.rows.const
+        weight = np.where(has_constant, SIZE_BESIDE_CONSTANT, 1)
         slack = tol * np.maximum(self.row_terms, weight * form.rows.linear(sizes, np.abs))
-        return np.asarray(self.plainly_within(tol) | (_beyond(form, high, low) <= slack))
+        # An enclosure that is infinite on the side that matters has overflowed, and shows nothing.
+        nearest = np.where(self.rows < form.lower, high, low)
+        reaches = _at_most(_beyond(form, high, low), slack) & np.isfinite(nearest)
+        # Whatever the sizes say, a row with a constant is not missed by much of it, short of a pole.
+        is_near = (self.violation <= np.sqrt(tol) * self.row_terms) | (self.violation == np.inf)
+        return np.asarray(
+            self.plainly_within(tol)
+            | (reaches & (is_near | ~has_constant | ~form.rows.touches(form.computed)))
+        )
 
     def _enclose(self, sizes: Array, share: float) -> Interval:
         """Bounds on `z` when each function's argument may move by `share` of its terms."""
@@ -142,6 +160,10 @@ class Point:
             low[term.out] = np.where(np.isnan(least), -np.inf, least)
             high[term.out] = np.where(np.isnan(most), np.inf, most)
         return low, high
+
+
+def _at_most(violation: Array, allowed: Array) -> Array:
+    return np.asarray((violation <= 0) | ((violation <= allowed) & (allowed < np.inf)))
 
 
 def _widened(rows: Affine, box: Interval, sizes: Array, share: float) -> Interval:

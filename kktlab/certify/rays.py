@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.affine import Affine
 from kktlab.certify.primal import Point
-from kktlab.certify.tolerances import RAY_DESCENT, RAY_ROUNDING
+from kktlab.certify.tolerances import RAY_DESCENT, RAY_ROUNDING, UNDERFLOW
 from kktlab.functions import Hinge
 from kktlab.model import Form
 from kktlab.numbers import Array
@@ -36,11 +36,33 @@ def recession_form(form: Form) -> Form:
     )
 
 
+def with_apexes(far: Form, direction: Array, share: float) -> Form:
+    """A ray along which `A d` is zero has no margin in `|A d| <= 0`. So where all of a function's
+    arguments are zero, to `share` of their terms, this asks that of them as equations instead."""
+    z, terms, equations = far.evaluate(direction), [], []
+    for term in far.terms:
+        is_zero = np.abs(term.argument(z)) <= share * term.argument.terms(np.abs(z))
+        is_zero = np.repeat(is_zero.reshape(term.shape).all(axis=1), term.shape[1])
+        equations.append(term.argument.take(np.flatnonzero(is_zero)))
+        terms.append(replace(term, argument=term.argument * (1.0 - is_zero)))
+    zeros = np.zeros(sum(equation.size for equation in equations))
+    return replace(
+        far,
+        terms=tuple(terms),
+        rows=Affine.stack([far.rows, *equations]),
+        lower=np.r_[far.lower, zeros],
+        upper=np.r_[far.upper, zeros],
+    )
+
+
 def improves_forever(form: Form, direction: Array) -> bool:
     """Whether every feasible point stays feasible along `direction` while the objective falls."""
     if not form.convex:
         return False
-    ray = Point(recession_form(form), direction, RAY_ROUNDING)
+    direction = np.where(form.computed, 0, direction)
+    direction = np.ldexp(direction, -np.frexp(np.abs(direction).max())[1])
+    direction = np.where(np.abs(direction) < UNDERFLOW, 0, direction)
+    ray = Point(with_apexes(recession_form(form), direction, RAY_ROUNDING), direction, RAY_ROUNDING)
     descent = RAY_DESCENT * float(np.abs(form.cost) @ ray.magnitude)
     return ray.is_witness and ray.objective_range[1] < -descent
 

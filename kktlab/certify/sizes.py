@@ -41,16 +41,22 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
     is_far = is_limit & (varying < FAR * constants)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
-    is_floor = is_bound & ~is_limit
-    measure = np.where(constants > 0, constants + varying, 0)
+    # The point's own magnitudes count only in rows that it nearly meets: a slack row can be any size.
+    values = form.rows(np.where(np.isfinite(z), z, 0))
+    is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
+    is_slack = ~is_met & (form.lower < values) & (values < form.upper)
+    is_floor = (is_bound | is_slack) & ~is_limit
+    measure = np.where(constants > 0, constants + varying * is_met, 0)
 
     anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
     for term in form.terms:
         own = np.abs(term.argument.const) + term.function.unit()
         if own.any():
-            anchors.append((term.argument, (own + term.argument.linear(at, np.abs)) * (own > 0)))
+            reached = np.minimum(term.argument.linear(at, np.abs), own.mean() / FAR)
+            anchors.append((term.argument, (own + reached) * (own > 0)))
     caps = _implied(form, [(form.rows, np.where(is_far, measure, 0))])
     sizes = _implied(form, anchors)
+    caps = _smaller(caps, _through_functions(form, np.where(sizes, sizes, caps)))
     sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
     sources: list[Callable[[], Array | float]] = [
         lambda: 0.0,
@@ -65,10 +71,25 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
             break
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
-            sizes = _spread(form, seeded, at, constants == 0)
+            sizes = _spread(form, seeded, at, constants == 0, is_met)
     return np.maximum(
         np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless)), at
     )
+
+
+def _smaller(a: Array, b: Array) -> Array:
+    return np.where((a > 0) & (b > 0), np.minimum(a, b), a + b)
+
+
+def _through_functions(form: Form, sizes: Array) -> Array:
+    """The sizes that `|w|^2 <= 100` and its like hold their arguments to."""
+    measured = []
+    for term in form.terms:
+        function, d = term.function, term.shape[1]
+        if sizes[term.out].any() and function.nonnegative(d) is None and not function.unit():
+            held = function.argument_size(sizes[term.out], d).ravel()
+            measured.append((term.argument, held * (term.argument.const == 0)))
+    return _implied(form, measured)
 
 
 def _row_constants(form: Form) -> Array:
@@ -100,13 +121,20 @@ def objective_rounding(form: Form, sizes: Array, share: float) -> float:
 
 def _objective_change(form: Form, sizes: Array, constants: list[Array], share: float) -> float:
     change = sizes * share
+    is_anchored = np.zeros(form.width, dtype=bool)
     for term, own in zip(form.terms, constants, strict=True):
         own = own.reshape(term.shape)
         inherited = term.argument.linear(change, np.abs).reshape(term.shape)
         nested = term.argument.touches(form.computed).reshape(term.shape)
-        spread = np.where(own.any(axis=1, keepdims=True) & ~nested, own * share, inherited)
-        change[term.out] = _variation(term, spread)
-    return float(np.abs(form.cost) @ change + share * abs(form.objective.const[0]))
+        is_own = own.any(axis=1, keepdims=True) & ~nested
+        change[term.out] = _variation(term, np.where(is_own, own * share, inherited))
+        is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
+    parts = np.abs(form.cost) * change
+    # A part without constants is only as sound as its variables' sizes, and one of those can be
+    # huge: so such parts count only where there are no others, and then by their median.
+    loose = np.sort(parts[parts > 0])
+    total = parts[is_anchored].sum() or (len(loose) and len(loose) * loose[(len(loose) - 1) // 2])
+    return float(total + share * abs(form.objective.const[0]))
 
 
 def _variation(term: Term, spread: Array) -> Array:
@@ -133,14 +161,13 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
     return np.asarray(rows.linear(sizes, np.abs) / counts)
 
 
-def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array:
+def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array, is_met: Array) -> Array:
     """Carry sizes to the entries with none: through functions and rows, and last the objective."""
     for step in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
         if known in (0, form.width):
             break
         measured = []
-        sizes = np.maximum(sizes, at * (sizes > 0))
         for term in form.terms:
             if not sizes[term.out].all():
                 spread = term.argument.terms(sizes).reshape(term.shape)
@@ -151,7 +178,11 @@ def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array) -> Array
                 needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()
                 measured.append((term.argument, np.where(own > 0, own, needed)))
         if not sizes.all():
-            measured.append((form.rows, _mean_term(form.rows, sizes) * is_homogeneous))
+            handed = _mean_term(form.rows, sizes)
+            if at.any():
+                grown = _mean_term(form.rows, np.maximum(sizes, at * (sizes > 0)))
+                handed = np.where(is_met, grown, handed)
+            measured.append((form.rows, handed * is_homogeneous))
             sizes = np.where(sizes > 0, sizes, _implied(form, measured))
         if np.count_nonzero(sizes) == known or step >= NEAR_STEPS:
             through_objective = _implied(

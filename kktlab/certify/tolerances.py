@@ -19,10 +19,15 @@ RAY_ROUNDING = 1e-14
 # A ray must lower the objective by this share of its terms: far more than its errors could.
 RAY_DESCENT = 1e-9
 
+# A ray has no scale of its own. Parts of it this small could lose their products to underflow.
+UNDERFLOW = 1e-100
+
 # The optimal value is zero "to rounding" if it is no more than moving every constant by this
 # share could make it; and it is not zero if it exceeds what the smaller share could make it.
 ZERO_AT_MOST = 1e-11
 ZERO_EXCEEDED = 1e-13
+# Nor is it zero if it is this many times the rounding error of the objective at the witness.
+ZERO_BLUR = 1e3
 
 # In a row with a constant of its own, the sizes of its variables count for only this much, so
 # that `x <= 1e-6` is not measured against an `x` that is large somewhere else.

@@ -63,9 +63,7 @@ def is_contradictory(ledger: Ledger) -> bool:
     """Whether two pieces of evidence, each exact for data within rounding, cannot both be right."""
     if ledger.witness is None:
         return False
-    crossed = ledger.lower - ledger.upper > ledger.allowance
-    unbounded_and_bounded = ledger.direction is not None and ledger.lower > -np.inf
-    return crossed or unbounded_and_bounded or ledger.farkas is not None
+    return ledger.farkas is not None or ledger.lower - ledger.upper > ledger.allowance
 
 
 def _local_duals(ledger: Ledger) -> list[Lagrangian]:

@@ -24,7 +24,7 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
     assert point is not None
     rows = supplied.rows
     if found is not None:
-        rows = np.where(supplied.known_rows, rows, found.multipliers)
+        rows = np.where(supplied.known_rows | supplied.in_cones, rows, found.multipliers)
 
     def slope_for(number: int, weight: Array) -> Array:
         term, u = form.terms[number], point.arguments[number]

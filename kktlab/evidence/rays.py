@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.affine import Affine
 from kktlab.certify import Ledger
 from kktlab.certify.primal import Point
-from kktlab.certify.rays import recession_form
+from kktlab.certify.rays import recession_form, with_apexes
 from kktlab.certify.tolerances import RAY_ROUNDING
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
@@ -79,8 +79,7 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
         lower=np.r_[far.lower, 0],
         upper=np.r_[far.upper, np.inf],
     )
-    inner = Search(Ledger(far, Claim("unknown"), search.ledger.tol), search.deadline)
-    for direction in _directions(inner, hint, search.ledger.sizes):
+    for direction in _directions(search, far, hint):
         descent = -Point(far, direction).objective
         if not 0 < descent < np.inf:
             continue
@@ -88,15 +87,17 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
         shares = np.abs(direction) / search.ledger.sizes
         for cut in (1e-6, 1e-10):
             cleaned = np.where(shares > cut * shares[~far.computed].max(), direction, 0)
-            found = repair_point(inner, Point(far, cleaned, RAY_ROUNDING))
+            flat = with_apexes(far, cleaned, 10 * cut)
+            there = Search(Ledger(flat, Claim("unknown"), search.ledger.tol), search.deadline)
+            found = repair_point(there, Point(flat, cleaned, RAY_ROUNDING))
             search.ledger.offer_direction(found.z)
             if search.ledger.direction is not None:
                 return
 
 
-def _directions(inner: Search, hint: Array | None, sizes: Array) -> Iterator[Array]:
+def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array]:
     if hint is not None:
         yield hint
-    answer = solve_accurately(inner.form, sizes, inner.time_left())
+    answer = solve_accurately(far, search.ledger.sizes, search.time_left())
     if answer.point is not None:
         yield answer.point

@@ -120,6 +120,10 @@ class Plan:
         if self.ledger.claim.status == "infeasible" and self.ledger.claim.multipliers:
             site = Site(self.search, self._origin(), objective=False)
             rays.repair_farkas(self.search, site.guess(self.ledger.supplied))
+        elif "unbounded" in self.ledger.claim.status and self.form.convex:
+            rays.find_direction(self.search)
+            if self.ledger.direction is not None:
+                rays.least_violation(self.search)
 
     def _origin(self) -> Point:
         return Point(self.form, np.zeros(self.form.width))
@@ -197,5 +201,5 @@ class Plan:
     def find_rays(self) -> None:
         if self.ledger.witness is None:
             rays.least_violation(self.search)
-        if self.form.convex and self.ledger.witness is not None and self.ledger.lower == -np.inf:
+        if self.form.convex and self.ledger.witness is not None and not self.ledger.is_tight:
             rays.find_direction(self.search)

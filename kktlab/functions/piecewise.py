@@ -52,7 +52,8 @@ def soft_sign(u: Array, softness: Array) -> Array:
 def onto_simplex(dual: Array) -> Array:
     """Non-negative rows that sum to one. Rescaling keeps zeros, and small entries' digits."""
     weights = np.maximum(dual, 0)
-    weights = np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
+    top = weights.max(axis=1, keepdims=True)
+    weights = np.where(top == 0, 1.0, weights / np.where(top == 0, 1, top))
     return typed(weights / weights.sum(axis=1, keepdims=True))
 
 

@@ -31,6 +31,7 @@ class Supplied:
     known_rows: Array
     forces: tuple[Array, ...]  # for each term: weight times slope
     known_values: Array  # over z: the function values whose force is known
+    in_cones: Array  # the domain rows whose multipliers are part of a known force
 
 
 def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
@@ -38,6 +39,7 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
     rows, known_rows = np.zeros(form.rows.size), np.zeros(form.rows.size, dtype=bool)
     forces = tuple(np.zeros(term.shape) for term in form.terms)
     known_values = np.zeros(form.width, dtype=bool)
+    in_cones = np.zeros(form.rows.size, dtype=bool)
     for constraint in form.constraints:
         if constraint.name not in multipliers:
             continue
@@ -49,14 +51,28 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
         pulls = -flat.reshape(cone.value.shape) / cone.factor
         rows[constraint.span] = _cone_row_multiplier(constraint, cone, pulls)
         known_values[cone.value[cone.value >= 0]] = True
+        in_cones[cone.domain_row[cone.domain_row >= 0]] = True
         for number, inside, place in _places(form, cone):
             forces[number][place] = pulls[inside]
-    return Supplied(rows, known_rows, forces, known_values)
+    return Supplied(rows, known_rows, forces, known_values, in_cones)
+
+
+def with_domains(form: Form, rows: Array, forces: Sequence[Array]) -> list[Array]:
+    """Each term's forces, with the push of a cone's domain rows counted in, as its user sees it."""
+    total = list(forces)
+    for cone in (c.cone for c in form.constraints if c.cone and (c.cone.domain_row >= 0).any()):
+        pushes = np.where(cone.domain_row >= 0, rows[cone.domain_row], 0)
+        for number, inside, place in _places(form, cone):
+            total[number] = (
+                total[number].copy() if total[number] is forces[number] else total[number]
+            )
+            total[number][place] -= pushes[inside]
+    return total
 
 
 def gather(form: Form, rows: Array, forces: Sequence[Array]) -> dict[Constraint, Array]:
     """Flat multipliers for each constraint."""
-    multipliers = {}
+    multipliers, forces = {}, with_domains(form, rows, forces)
     for constraint in form.constraints:
         own, cone = rows[constraint.span], constraint.cone
         if cone is None:
@@ -65,8 +81,7 @@ def gather(form: Form, rows: Array, forces: Sequence[Array]) -> dict[Constraint,
         pulls = np.repeat(own[:, None], len(cone.factor), axis=1)
         for number, inside, place in _places(form, cone):
             pulls[inside] = forces[number][place]
-        domain = np.where(cone.domain_row >= 0, rows[cone.domain_row], 0)
-        multipliers[constraint] = ((domain - pulls) * cone.factor).ravel()
+        multipliers[constraint] = (-pulls * cone.factor).ravel()
     return multipliers
 
 

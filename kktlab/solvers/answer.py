@@ -19,3 +19,4 @@ class Answer:
     status: str
     point: Array | None = None  # over z; the computed entries are ignored
     dual: Dual | None = None
+    inaccurate: bool = False  # the solver met only its own looser tolerances

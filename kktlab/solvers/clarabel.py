@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from dataclasses import replace
 from typing import Any
 
 import clarabel
@@ -61,7 +62,8 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     found = _run((P, program.q, A, program.b, cones, settings), time_limit)
     word = str(found.status)
     status = _STATUSES.get(word.removeprefix("Almost"), f"stopped ({word})")
-    return program.answer(status, np.array(found.x), np.array(found.z))
+    answer = program.answer(status, np.array(found.x), np.array(found.z))
+    return replace(answer, inaccurate="Almost" in word and "reduced_tol_feas" not in options)
 
 
 def _run(data: tuple[Any, ...], time_limit: float | None) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -53,7 +54,8 @@ def solve(program: ConicProgram, name: str, time_limit: float | None, **options:
     parts = [_multipliers(cone, listed, found.dual_vars or {}) for cone, listed in stated]
     known = [part for part in parts if part is not None]
     multipliers = np.concatenate([np.zeros(0), *known]) if len(known) == len(parts) else None
-    return program.answer(status, None if point is None else np.ravel(point), multipliers)
+    answer = program.answer(status, None if point is None else np.ravel(point), multipliers)
+    return replace(answer, inaccurate=status != found.status)
 
 
 def _triangle_to_square(width: int) -> Any:
