@@ -50,12 +50,12 @@ class Measured(Condition):
     _rank: Callable[[bool], tuple[Entry, ...]]
 
     @cached_property
-    def ok(self) -> bool:  # type: ignore[override]
+    def ok(self) -> bool:
         with np.errstate(all="ignore"):
             return bool(self._judge())
 
     @cached_property
-    def worst(self) -> tuple[Entry, ...]:  # type: ignore[override]
+    def worst(self) -> tuple[Entry, ...]:
         return self.judged().worst
 
     def judged(self, ok: bool | None = None) -> Condition:

@@ -142,7 +142,7 @@ class Point:
         # An enclosure that is infinite on the side that matters has overflowed, and shows nothing.
         nearest = np.where(self.rows < form.lower, high, low)
         reaches = _at_most(_beyond(form, high, low), slack) & np.isfinite(nearest)
-        # Whatever the sizes say, a row with a constant is not missed by much of it, short of a pole.
+        # Whatever the sizes say, a function's limit is not missed by much, short of a pole.
         is_near = (self.violation <= np.sqrt(tol) * self.row_terms) | (self.violation == np.inf)
         return np.asarray(
             self.plainly_within(tol)

@@ -41,7 +41,7 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
     is_far = is_limit & (varying < FAR * constants)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
-    # The point's own magnitudes count only in rows that it nearly meets: a slack row can be any size.
+    # The point's magnitudes count only in rows that it nearly meets: a slack row can be any size.
     values = form.rows(np.where(np.isfinite(z), z, 0))
     is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
@@ -103,7 +103,12 @@ def objective_size(form: Form, sizes: Array) -> float:
     """The size that the constants give the objective, less what a variable simply absorbs."""
     if not form.objective.const[0] and not _has_units(form):
         return 1.0
-    return _objective_change(form, sizes, [_unabsorbed(term) for term in form.terms], 1.0)
+    parts, is_anchored = _objective_parts(form, sizes, list(map(_unabsorbed, form.terms)), 1.0)
+    # A part without constants is only as sound as its variables' sizes, and one of those can be
+    # huge: so such parts count only where there are no others, and then by their median.
+    loose = np.sort(parts[parts > 0])
+    total = parts[is_anchored].sum() or (len(loose) and len(loose) * loose[(len(loose) - 1) // 2])
+    return float(total + abs(form.objective.const[0]))
 
 
 def _has_units(form: Form) -> bool:
@@ -116,10 +121,14 @@ def _has_units(form: Form) -> bool:
 def objective_rounding(form: Form, sizes: Array, share: float) -> float:
     """How much the objective can change when every constant moves by `share` of itself."""
     constants = [np.abs(term.argument.const) for term in form.terms]
-    return _objective_change(form, sizes, constants, share)
+    parts, _ = _objective_parts(form, sizes, constants, share)
+    return float(parts.sum() + share * abs(form.objective.const[0]))
 
 
-def _objective_change(form: Form, sizes: Array, constants: list[Array], share: float) -> float:
+def _objective_parts(
+    form: Form, sizes: Array, constants: list[Array], share: float
+) -> tuple[Array, Array]:
+    """What each entry of `z` can add to the objective, and whether its own constants say so."""
     change = sizes * share
     is_anchored = np.zeros(form.width, dtype=bool)
     for term, own in zip(form.terms, constants, strict=True):
@@ -129,12 +138,7 @@ def _objective_change(form: Form, sizes: Array, constants: list[Array], share: f
         is_own = own.any(axis=1, keepdims=True) & ~nested
         change[term.out] = _variation(term, np.where(is_own, own * share, inherited))
         is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
-    parts = np.abs(form.cost) * change
-    # A part without constants is only as sound as its variables' sizes, and one of those can be
-    # huge: so such parts count only where there are no others, and then by their median.
-    loose = np.sort(parts[parts > 0])
-    total = parts[is_anchored].sum() or (len(loose) and len(loose) * loose[(len(loose) - 1) // 2])
-    return float(total + share * abs(form.objective.const[0]))
+    return np.abs(form.cost) * change, is_anchored
 
 
 def _variation(term: Term, spread: Array) -> Array:

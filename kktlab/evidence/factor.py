@@ -23,6 +23,7 @@ REFINEMENTS = 3
 SETTLED = 1e-9  # after a correction this small, the next would be under rounding
 DENSE_ORDER = 250  # below this, or above this density, a dense factorisation is the faster
 DENSE_SHARE = 0.1
+QUICK_ORDER = 4000  # up to this a factorisation takes seconds at most, so it needs no watching
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -58,7 +59,9 @@ def factorise(
         K = sparse.csc_array((vals, (i, j)), shape=(order, order))
         try:
             work = partial(splu, K, "COLAMD", PIVOT_THRESHOLD)
-            solve_once = wait_for(work, time_limit, "A sparse factorisation").solve
+            is_quick = order < QUICK_ORDER
+            factors = work() if is_quick else wait_for(work, time_limit, "A sparse factorisation")
+            solve_once = factors.solve
         except (RuntimeError, MemoryError) as error:
             raise StepFailed(f"a linear system could not be factorised ({error})") from None
 
