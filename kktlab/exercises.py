@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from kktlab.api import solve, verify
 from kktlab.certificate import Certificate
 from kktlab.certify import Verdict
@@ -80,7 +82,10 @@ def mark(
         return Mark("right", _MEANINGS[found.verdict] + certified, hint, found)
     if found.verdict is Verdict.UNDECIDED:
         return Mark("undecided", _MEANINGS[found.verdict], hint, found)
-    message = " ".join([_MEANINGS[found.verdict], *faults, *_failures(found)])
+    verdict = _MEANINGS[found.verdict]
+    if expected not in (Verdict.OPTIMAL, found.verdict):
+        verdict = f"The verdict is {found.verdict}, and should be {expected}."
+    message = " ".join([verdict, *faults, *_failures(found)])
     return Mark("wrong", message, hint, found)
 
 
@@ -183,6 +188,8 @@ def _is_blank(answer: Any) -> bool:
         return _is_blank([answer.primal, answer.dual])
     if isinstance(answer, Mapping):
         return _is_blank(list(answer.values()))
+    if isinstance(answer, np.ndarray) and answer.dtype == object:
+        return _is_blank(answer.tolist())
     if isinstance(answer, (list, tuple)):
         return any(map(_is_blank, answer))
     return answer is ... or answer is None

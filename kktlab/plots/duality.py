@@ -57,7 +57,10 @@ def dual_function(
     peak = float(np.real(np.ravel(best[name])[0])) if is_single else 1.0
     if values is None:
         is_active = certificate.better is not None or certificate.constraints[name].active.any()
-        values = STEPS * (peak if is_active and peak else 1.0)
+        (span,) = (each.span for each in form.constraints if each.name == name)
+        # A row that has only a lower limit, as scipy's may, takes negative multipliers.
+        sign = -1.0 if is_single and form.upper[span][0] == np.inf else 1.0
+        values = STEPS * (peak if (is_active and peak) or not is_single else sign)
     values = np.unique(real_array(values, "values"))
     if not len(values):
         raise InputError("values must hold one or more multipliers.")
@@ -106,6 +109,7 @@ def _chosen(multipliers: dict[str, Any], constraint: str | None) -> str:
 def _draw_levels(ax: Axes, certificate: Certificate) -> None:
     if certificate.upper - certificate.lower <= certificate.allowance:
         middle = (certificate.lower + certificate.upper) / 2
+        middle = 0 if certificate.lower <= 0 <= certificate.upper else middle
         ax.axhline(middle, color=style.INK, lw=1.2, label=f"optimal value, {middle:.4g}")
     if certificate.verdict != "optimal" and np.isfinite(certificate.objective):
         label = f"objective at the point, {certificate.objective:.4g}"

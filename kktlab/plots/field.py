@@ -55,7 +55,7 @@ class Grid:
 
 
 def evaluate_grid(form: Form, window: Array, steps: int) -> Grid:
-    x, y = np.meshgrid(np.linspace(*window[0], steps), np.linspace(*window[1], steps))
+    x, y = np.meshgrid(*np.linspace(window[:, 0], window[:, 1], steps).T)
     points, every = np.stack([x.ravel(), y.ravel()]), np.arange(form.width)
     maps = [*(term.argument for term in form.terms), form.objective, form.rows]
     *arguments, cost, rows = [(each.matrix(every, dense=None), each.const) for each in maps]

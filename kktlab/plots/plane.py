@@ -34,7 +34,7 @@ def contours(
     certificate = certificate_of(problem, solution)
     form, claimed = certificate.record.form, certificate.record.claim.point
     columns = plane_columns(form)
-    better = certificate.better if certificate.verdict != "unbounded" else None
+    better = None if certificate.verdict in ("unbounded", "kkt_point") else certificate.better
     rival = None if better is None else to_claim(form, better).point
     point, rival = (None if z is None else z[columns] for z in (claimed, rival))
     with np.errstate(all="ignore"):

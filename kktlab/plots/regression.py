@@ -68,7 +68,7 @@ def _draw_errors(
     """Above its minimum, the error is a quadratic form in the step from least squares."""
     X = _dense(problem.X)[:, pair]
     X = X - X.mean(axis=0) * problem.intercept
-    grid = np.stack(np.meshgrid(np.linspace(*window[0], STEPS), np.linspace(*window[1], STEPS)), -1)
+    grid = np.stack(np.meshgrid(*np.linspace(window[:, 0], window[:, 1], STEPS).T), -1)
     gram = X.T @ X
     rise, level = (np.einsum("...i,ij,...j", w - least, gram, w - least) for w in (grid, here))
     x, y = grid[..., 0], grid[..., 1]
@@ -118,7 +118,7 @@ def tube(problem: Any, solution: Any = None, *, tol: float = 1e-6, ax: Axes | No
     `problem` comes from `svr`. `solution` may be a certificate, such as `verify_estimator`'s. With
     several features, residuals are drawn against predictions. `tol` is that of `problem.classes`.
     """
-    _require(problem, "tube", "SVR", "svr")
+    _require(problem, "tube", ["SVR"], "svr")
     solution = solution.solution if isinstance(solution, Certificate) else solution
     solution = solve(problem) if solution is None else solution
     classes, fitted = problem.classes(solution, tol), problem.predict(solution)
@@ -142,8 +142,7 @@ def tube(problem: Any, solution: Any = None, *, tol: float = 1e-6, ax: Axes | No
     return style.finish(ax, problem.statement.title, *labels)
 
 
-def _require(problem: Any, plot: str, *kinds_then_makers: str) -> None:
-    *kinds, makers = kinds_then_makers
+def _require(problem: Any, plot: str, kinds: list[str], makers: str) -> None:
     problems = import_module("kktlab.problems")
     if not isinstance(problem, tuple(getattr(problems, kind) for kind in kinds)):
         raise InputError(
@@ -153,7 +152,7 @@ def _require(problem: Any, plot: str, *kinds_then_makers: str) -> None:
 
 
 def _penalty_and_bound(problem: Any, plot: str) -> tuple[float, float]:
-    _require(problem, plot, "Ridge", "NormConstrained", "ridge or norm_constrained")
+    _require(problem, plot, ["Ridge", "NormConstrained"], "ridge or norm_constrained")
     if not problem.xi_for(0):
         raise InputError("The weights are zero for every lam, so there is no path to draw.")
     if hasattr(problem, "lam"):

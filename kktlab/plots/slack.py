@@ -8,10 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kktlab.errors import InputError
+from kktlab.numbers import Array
 from kktlab.plots import style
 from kktlab.plots.subjects import certificate_of, verdict_in_words
 
 MAX_DRAWN = 5000  # marks of one kind; more would only lie on top of each other
+CELLS = 200  # a side of the grid that thins them; a mark covers several
 
 
 def slackness(problem: Any, solution: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -52,11 +54,11 @@ def slackness(problem: Any, solution: Any = None, *, ax: Axes | None = None) -> 
     return style.finish(ax, title, "slack (negative if violated)", "multiplier", 3)
 
 
-def _thinned(pairs: np.ndarray) -> np.ndarray:
+def _thinned(pairs: Array) -> Array:
     """One mark for each occupied cell of a fine grid, so that no outlier is lost."""
     pairs = pairs[np.isfinite(pairs).all(axis=1)]
     if len(pairs) <= MAX_DRAWN:
-        return pairs
+        return np.asarray(pairs)
     spans = np.ptp(pairs, axis=0)
-    cells = np.rint((pairs - pairs.min(axis=0)) / np.where(spans > 0, spans, 1) * 200)
-    return pairs[np.unique(cells @ [1, 201], return_index=True)[1]]
+    cells = np.rint((pairs - pairs.min(axis=0)) / np.where(spans > 0, spans, 1) * CELLS)
+    return np.asarray(pairs[np.unique(cells @ [1, CELLS + 1], return_index=True)[1]])

@@ -22,8 +22,6 @@ def certificate_of(subject: Any, solution: Any) -> Certificate:
 
 def verdict_in_words(certificate: Certificate) -> str:
     words = certificate.verdict.replace("_", " ").replace("kkt", "KKT")
-    return (
-        f"{words}, with wrong multipliers"
-        if certificate.multipliers_ok is False and (certificate.verdict in ("optimal", "kkt_point"))
-        else words
-    )
+    if certificate.verdict in ("optimal", "kkt_point") and certificate.multipliers_ok is False:
+        return f"{words}, with wrong multipliers"
+    return words
