@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from kktlab.certificate import Certificate
 from kktlab.errors import InputError, SolverError
-from kktlab.model import Statement
+from kktlab.model import Form, Statement
 from kktlab.numbers import real_array
 from kktlab.plots import style
 from kktlab.plots.subjects import certificate_of
@@ -46,7 +46,7 @@ def dual_function(
             f"The verdict is {certificate.verdict}."
         )
     best = dict(optimum.dual or certificate.solution.dual)
-    name = _chosen(best, constraint)
+    name = _chosen(form, best, constraint)
     if isinstance(problem, Certificate) or (form.convex and len(best) > 1):
         # Keeping a constraint, as a domain is kept, is maximising over its multiplier.
         kept = [c if c.name == name else replace(c, source="domain") for c in form.constraints]
@@ -94,10 +94,12 @@ def dual_function(
     return style.finish(ax, "Weak duality", xlabel.format(style.plain(name)), "objective value")
 
 
-def _chosen(multipliers: dict[str, Any], constraint: str | None) -> str:
+def _chosen(form: Form, multipliers: dict[str, Any], constraint: str | None) -> str:
     arrays = {name: value for name, value in multipliers.items() if not isinstance(value, list)}
     if constraint is None and arrays:
-        return max(arrays, key=lambda name: np.abs(arrays[name]).max(initial=0))
+        # Without its bounds a linear program is unbounded at nearly all multipliers.
+        own = {each.name for each in form.constraints if each.source == "user"}
+        return max(arrays, key=lambda name: (name in own, np.abs(arrays[name]).max(initial=0)))
     if not isinstance(constraint, str) or constraint not in arrays:
         raise InputError(
             f"constraint must name one whose multiplier is a number or one array "
