@@ -49,7 +49,7 @@ def solve(
     if callable(solver):
         return _as_solution(solver(problem, **options))
     if solver is None and held.statement.solver is not None:
-        return _as_solution(held.statement.solver(**options))
+        return _as_solution(held.statement.solver(time_limit=time_limit, **options))
     if not (solver is None or isinstance(solver, str)):
         raise InputError(f"solver must be a name or a function, but is {type(solver).__name__}.")
     form = held.form

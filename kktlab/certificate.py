@@ -31,5 +31,7 @@ class Certificate(report.Displayed, Assessment):
 
         save(self, path)
 
+    _repr_pretty_ = report.Displayed._repr_pretty_  # or IPython would prefer the `__repr__` below
+
     def __repr__(self) -> str:
         return f"<Certificate: {self.verdict}, ok={self.ok}, [{self.lower:.9g}, {self.upper:.9g}]>"

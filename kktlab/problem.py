@@ -38,7 +38,9 @@ class Problem:
         library = "cvxpy" if any(library_of(entry) == "cvxpy" for entry in entries) else "sympy"
         frontend = import_module(f"kktlab.frontends.{library}")
         statement = frontend.from_expressions(f, inequalities, equalities, bool(maximize))
-        self._hold(replace(statement, solver=solver))
+        if solver is not None:
+            statement = replace(statement, solver=lambda time_limit, **options: solver(**options))
+        self._hold(statement)
 
     @classmethod
     def from_statement(cls, statement: Statement) -> Self:
@@ -85,9 +87,7 @@ class Problem:
         variables = ", ".join(v.name for v in form.variables[:8] if not v.hidden)
         count = sum(constraint.source == "user" for constraint in form.constraints)
         sense = "maximise" if form.maximize else "minimise"
-        return (
-            f"<{self.statement.title or 'Problem'}: {sense} over {variables}; {count} constraints>"
-        )
+        return f"<{self.statement.title or 'Problem'}: {sense} over {variables}; {count} constraint{'s' * (count != 1)}>"
 
 
 def library_of(value: Any) -> str:

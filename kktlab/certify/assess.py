@@ -42,7 +42,9 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
     ends = form.in_users_sense(lower), form.in_users_sense(upper)
     gap = (ends[0] - objective if form.maximize else objective - ends[0]) if claimed else np.nan
     sources = () if claimed is None or best is None else _gap_sources(best, claimed)
-    is_improved = verdict is not Verdict.OPTIMAL and ledger.witness not in (None, claimed)
+    is_improved = ledger.witness is not None and verdict is not Verdict.OPTIMAL
+    if claimed is not None and verdict is not Verdict.VIOLATES_CONSTRAINTS:
+        is_improved = is_improved and upper < claimed.objective and ledger.witness is not claimed
     return Assessment(
         verdict=verdict,
         ok=ok,
@@ -53,7 +55,7 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
         conditions=_conditions(ledger, verdict, ok, good_multipliers, gap, sources),
         multipliers_ok=good_multipliers,
         value_ok=good_value,
-        solution=_solution(ledger, claimed, certifying, ledger.claim.status),
+        solution=_solution(ledger, claimed, certifying, verdict.value),
         better=_better(ledger) if is_improved else None,
         findings=(*findings, *_remarks(ledger)),
         tol=ledger.tol,
@@ -115,13 +117,15 @@ def _conditions(
 
 def _gap_sources(dual: Lagrangian, point: Point) -> tuple[Entry, ...]:
     form = dual.form
-    by_term: dict[str, float] = {}
+    by_name: dict[str, float] = {}
     gaps = dual.function_gaps(point)
     for term in form.terms:
         totals = np.add.reduceat(gaps[term.out], term.starts)
         for entry in worst(totals, term.names.__getitem__):
-            by_term[entry.name] = by_term.get(entry.name, 0) + entry.value
-    entries = [*worst(dual.row_gaps(point), form.row_name), *map(Entry, by_term, by_term.values())]
+            by_name[entry.name] = by_name.get(entry.name, 0) + entry.value
+    for entry in worst(dual.row_gaps(point), form.row_name):
+        by_name[entry.name] = by_name.get(entry.name, 0) + entry.value
+    entries = map(Entry, by_name, by_name.values())
     return tuple(sorted(entries, key=lambda entry: -abs(entry.value))[: 2 * SHOWN])
 
 

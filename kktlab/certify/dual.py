@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify.primal import Point
-from kktlab.certify.tolerances import OWN_SHARE, ROUNDING, noise
+from kktlab.certify.tolerances import OWN_SHARE, ROUNDING, UNCANCELLED_REACH, noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
 from kktlab.numbers import EPS, Array
@@ -85,12 +85,7 @@ class Lagrangian:
         form = self.form
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
         share = np.where(form.in_functions, noise(longest), ROUNDING)
-        allowed = share * self.terms
-        if self.has_objective:  # a cost that nothing cancels is never rounding
-            allowed = np.minimum(
-                allowed, np.where(form.cost, OWN_SHARE * np.abs(form.cost), np.inf)
-            )
-        return np.asarray(~(np.abs(self.residual) <= allowed))
+        return np.asarray(~(np.abs(self.residual) <= share * self.terms))
 
     @cached_property
     def limits(self) -> Array:
@@ -125,7 +120,9 @@ class Lagrangian:
         """The lower bound, after charging what rounding left at variables as large as `reach`."""
         if self.value == -np.inf:
             return -np.inf
-        bound = self.value - float((np.abs(self.residual) + EPS * self.terms) @ reach)
+        left, own = np.abs(self.residual) + EPS * self.terms, self._terms[1]
+        is_uncancelled = (own > 0) & (left > OWN_SHARE * own)
+        bound = self.value - float(left @ (reach * np.where(is_uncancelled, UNCANCELLED_REACH, 1)))
         return bound if np.isfinite(bound) else -np.inf
 
     @cached_property

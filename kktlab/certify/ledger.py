@@ -16,6 +16,7 @@ from kktlab.certify.tolerances import (
     RAY_ROUNDING,
     ROUNDING,
     UNDERFLOW,
+    UNPRICED,
     ZERO_AT_MOST,
     ZERO_BLUR,
     ZERO_EXCEEDED,
@@ -60,7 +61,8 @@ class Ledger:
             checked = self.claimed
         else:
             checked = Point(self.form, point, min(rounding, ROUNDING))
-        if checked.is_witness and _upper_from(checked, self.best_bound) < self.upper:
+        is_feasible = checked.is_witness and not self._is_ruled_out(checked)
+        if is_feasible and _upper_from(checked, self.best_bound) < self.upper:
             self.witness = checked
         return checked
 
@@ -81,13 +83,23 @@ class Ledger:
         checked = Lagrangian(self.form, dual, objective=False)
         if checked.bound(self.sizes) > UNDERFLOW:
             self.farkas = checked
+            if self.witness is not None and self._is_ruled_out(self.witness):
+                self.witness = None
         return checked
+
+    def _is_ruled_out(self, witness: Point) -> bool:
+        """Whether the Farkas ray shows a witness's own violations, small only beside its huge
+        entries, to be what lets it pass."""
+        ray = self.farkas
+        return (
+            ray is not None and 2 * np.abs(ray.multipliers) @ witness.violation.clip(0) > ray.value
+        )
 
     def offer_direction(self, direction: Array) -> None:
         if improves_forever(self.form, direction):
             self.direction = direction
-            # Far along an exact null direction any tilt passes as rounding, so a bound can hold
-            # only for slightly other data. A ray is held to less rounding than any bound.
+            # Far along an exact null direction any tilt passes as rounding. Singular data are far
+            # commoner than data within RAY_ROUNDING of singular, so the ray prevails.
             self.bounds, self.repaired = [], None
 
     def offer(self, evidence: Evidence) -> None:
@@ -211,7 +223,7 @@ class Ledger:
     def may_be_zero(self) -> bool:
         """Whether the enclosure leaves room for an optimal value of zero."""
         lower, upper = self.lower, self.upper
-        if self.form.logarithmic or abs(upper - lower) < self.tol * min(abs(lower), abs(upper)):
+        if self.form.logarithmic:
             return False
         if self.witness is not None:
             blur = ZERO_BLUR * (upper - self.witness.objective_range[0])
@@ -253,5 +265,8 @@ class Ledger:
 
 def _upper_from(witness: Point, best: Lagrangian | None) -> float:
     """Its objective, plus the price of whatever rounding-level violation it has."""
-    price = 0 if best is None else np.abs(best.multipliers) @ witness.worst_violation.clip(0)
+    if best is not None and best.multipliers.any():
+        price = np.abs(best.multipliers) @ witness.worst_violation.clip(0)
+    else:
+        price = UNPRICED * witness.breach * (np.abs(witness.form.cost) @ witness.magnitude)
     return witness.objective_range[1] + float(price)

@@ -103,10 +103,17 @@ class Point:
         return bool(finite and not self.unmet.any() and np.isfinite(self.objective_range).all())
 
     @cached_property
+    def breach(self) -> float:
+        """The largest violation, as a share of its row's terms."""
+        return self._share_of_terms(self.violation)
+
+    @cached_property
     def reliance(self) -> float:
         """The relative change to the data that makes a witness exactly feasible."""
-        shares = self.worst_violation / np.where(self.row_terms > 0, self.row_terms, 1)
-        return min(float(shares.max(initial=0)), self.rounding)
+        return min(self._share_of_terms(self.worst_violation), self.rounding)
+
+    def _share_of_terms(self, violation: Array) -> float:
+        return float((violation / np.where(self.row_terms > 0, self.row_terms, 1)).max(initial=0))
 
     # ------------------------------------------------------ as a claim: to `tol`
 
@@ -114,11 +121,13 @@ class Point:
     def claimed_range(self) -> tuple[float, float]:
         """As `objective_range`; but beside a pole, rounding is part of projecting on the domain."""
         low, high = self.objective_range
-        return low, self.objective if high == np.inf and self.arguments_touch_pole else high
+        if high == np.inf and self.arguments_touch_pole:
+            return min(low, self.objective), self.objective
+        return low, high
 
     @property
     def arguments_touch_pole(self) -> bool:
-        return bool((self.worst_violation[self.form.rows_from("domain")] > 0).any())
+        return bool((self.worst_violation[self.form.rows_from("domain")] >= 0).any())
 
     @property
     def poles(self) -> Array:

@@ -14,10 +14,12 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.affine import Affine, pattern
+from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
+GROWTH = 1e4  # a point can make a row count as at most this many times its constant
 MAX_STEPS = 60  # how many rows away from a constant a size is carried
 NEAR_STEPS = 3  # and how many before the objective, which joins all variables, helps
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
@@ -46,7 +48,9 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
     is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
     is_floor = (is_bound | is_slack) & ~is_limit
-    measure = np.where(constants > 0, constants + varying * is_met, 0)
+    is_real = constants > ZERO_EXCEEDED * varying  # and not itself the rounding of a zero
+    reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying)
+    measure = np.where(constants > 0, constants + reached * is_met, 0)
 
     anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
     for term in form.terms:
@@ -104,11 +108,17 @@ def objective_size(form: Form, sizes: Array) -> float:
     if not form.objective.const[0] and not _has_units(form):
         return 1.0
     parts, is_anchored = _objective_parts(form, sizes, list(map(_unabsorbed, form.terms)), 1.0)
-    # A part without constants is only as sound as its variables' sizes, and one of those can be
-    # huge: so such parts count only where there are no others, and then by their median.
-    loose = np.sort(parts[parts > 0])
-    total = parts[is_anchored].sum() or (len(loose) and len(loose) * loose[(len(loose) - 1) // 2])
+    # A penalty's weight or one variable's size can be huge, and must not set the measure. So the
+    # smallest term with constants of its own counts, or else all parts, each by its median.
+    groups = [parts[term.out][is_anchored[term.out]] for term in form.terms]
+    total = min((_typical_sum(group) for group in groups if group.any()), default=None)
+    total = _typical_sum(parts) if total is None else total
     return float(total + abs(form.objective.const[0]))
+
+
+def _typical_sum(parts: Array) -> float:
+    ordered = np.sort(parts[parts > 0])
+    return float(len(ordered) and len(ordered) * ordered[(len(ordered) - 1) // 2])
 
 
 def _has_units(form: Form) -> bool:
@@ -185,7 +195,7 @@ def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array, is_met: 
             handed = _mean_term(form.rows, sizes)
             if at.any():
                 grown = _mean_term(form.rows, np.maximum(sizes, at * (sizes > 0)))
-                handed = np.where(is_met, grown, handed)
+                handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
             measured.append((form.rows, handed * is_homogeneous))
             sizes = np.where(sizes > 0, sizes, _implied(form, measured))
         if np.count_nonzero(sizes) == known or step >= NEAR_STEPS:
@@ -236,7 +246,7 @@ def _unabsorbed(term: Term) -> Array:
     )
     if not (rest.any() and explicit):
         return np.asarray(np.abs(rest))
-    directions = [np.full(argument.size, argument.size**-0.5)]
+    directions = [np.ones(argument.size)]
     squares = argument.adjoint(np.ones(argument.size), np.zeros(argument.width), np.square)
     removed: list[Array] = []
     for _ in range(4):

@@ -13,6 +13,12 @@ ROUNDING = 1e-12
 # Huge multipliers that cancel make any residual look like rounding. So where the objective is under
 # this share of an entry's terms, the residual is charged over the variable's whole size.
 OWN_SHARE = 1e-3
+# Where they hide the objective's own gradient, it is charged over this many sizes: that ruins the
+# bound, unless the gradient is dust.
+UNCANCELLED_REACH = 1e6
+
+# With no multipliers to price it, a witness's breach is taken to gain this many times its share.
+UNPRICED = 100.0
 
 # As ROUNDING, for a ray, which is followed without end, so that no error is small for long.
 RAY_ROUNDING = 1e-14

@@ -35,7 +35,7 @@ def descend(search: Search, is_done: Callable[[], bool]) -> None:
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
             return
         gained, left = point.objective - ledger.upper, ledger.upper - ledger.lower
-        if gained < SLOW * left < np.inf:
+        if gained < SLOW * min(left, abs(point.objective)) and left < np.inf:
             return
 
 

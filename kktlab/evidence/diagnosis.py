@@ -62,7 +62,8 @@ def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
     ledger, form, point = search.ledger, search.form, search.ledger.claimed
     if point is not None and ledger.broken_rows.any():
         row = int(np.argmax(point.violation * ledger.broken_rows / row_levers(ledger)))
-        if point.violation[row] < ABSOLUTE_TOLERANCE and row_levers(ledger)[row] < 1e-2:
+        written = max(row_levers(ledger)[row], form.rows.terms(np.ones(form.width))[row])
+        if point.violation[row] < ABSOLUTE_TOLERANCE and written < 1e-2:
             name = form.row_name(row)
             yield Finding(
                 "constraint_units",

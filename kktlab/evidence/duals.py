@@ -74,8 +74,6 @@ class DualRepair:
                 models += 1
             needs_system = (model.free & unmet & (residual != 0)).any()
             step = model.system.step(residual) if needs_system else None
-            if step is not None and self.first_move is None:
-                self.first_move = step.move
             last_error = error
             state = site.check(self._apply(state, model, freedom, net, residual, step))
         return state
@@ -129,6 +127,8 @@ class DualRepair:
         if step is not None and form.rows.size:
             rows, net = self._moved(rows, step, freedom), self._pushed(net, model, step, freedom)
         own_move = np.where(model.absorbing, -residual / np.where(model.alone, model.alone, 1), 0)
+        if self.first_move is None:
+            self.first_move = own_move if step is None else own_move + step.move
 
         def slope_for(number: int, weight: Array) -> Array:
             """One that changes the force by just the step's amount, under the new weight."""

@@ -58,7 +58,7 @@ def factorise(
     else:
         K = sparse.csc_array((vals, (i, j)), shape=(order, order))
         try:
-            work = partial(splu, K, "COLAMD", PIVOT_THRESHOLD)
+            work = partial(splu, K, "COLAMD", PIVOT_THRESHOLD, relax=1, panel_size=1)
             is_quick = order < QUICK_ORDER
             factors = work() if is_quick else wait_for(work, time_limit, "A sparse factorisation")
             solve_once = factors.solve

@@ -18,6 +18,7 @@ from kktlab.evidence.duals import DualRepair, repairs
 from kktlab.evidence.local import local_dual
 from kktlab.evidence.points import repair_point
 from kktlab.evidence.site import Site
+from kktlab.functions.scalar import Scalar
 from kktlab.model import Claim, Dual, Statement, to_claim
 from kktlab.model.dual import Supplied, split
 from kktlab.numbers import Array
@@ -60,6 +61,7 @@ class Plan:
                 self.attempt(step)
                 if self.is_done():
                     break
+            self.attempt(self.doubt_zero)
             self.attempt(lambda: supplied.vindicate(search))
             if ledger.farkas is not None:
                 self.attempt(lambda: shrink_conflict(search))
@@ -117,9 +119,11 @@ class Plan:
         return Dual(guess.rows, tuple(merged))
 
     def from_status(self) -> None:
-        if self.ledger.claim.status == "infeasible" and self.ledger.claim.multipliers:
+        if self.ledger.claim.status == "infeasible":
             site = Site(self.search, self._origin(), objective=False)
             rays.repair_farkas(self.search, site.guess(self.ledger.supplied))
+            if self.ledger.farkas is None:
+                rays.least_violation(self.search)
         elif "unbounded" in self.ledger.claim.status and self.form.convex:
             rays.find_direction(self.search)
             if self.ledger.direction is not None:
@@ -133,7 +137,7 @@ class Plan:
     def from_instance(self) -> None:
         if self.statement.solver is None:
             return
-        solution = self.statement.solver()
+        solution = self.statement.solver(time_limit=self.search.time_left())
         claim = to_claim(self.form, solution)
         if claim.point is not None:
             site = Site(self.search, Point(self.form, claim.point))
@@ -142,6 +146,15 @@ class Plan:
 
     def descend(self) -> None:
         descend(self.search, self.is_done)
+
+    def doubt_zero(self) -> None:
+        """A function such as `exp` only tends to zero, so its least value may be tiny, not zero."""
+        ledger, functions = self.ledger, (term.function for term in self.form.terms)
+        if (
+            any(isinstance(f, Scalar) and np.isinf(f.minimiser()) for f in functions)
+            and ledger.is_zero
+        ):
+            descend(self.search, lambda: not ledger.is_zero and self.is_done())
 
     def descend_if_cheaper(self) -> None:
         is_smooth = not self.form.rows.size and not any(t.function.kinked for t in self.form.terms)

@@ -10,11 +10,18 @@ from typing import Any
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.errors import InputError
+from kktlab.errors import InputError, UnsupportedError
 from kktlab.functions import Function, LambdaMax
 from kktlab.model.form import ConeLinks, Constraint, Form, Source, Term, Variable
 from kktlab.model.layout import Layout
 from kktlab.numbers import Array, join
+
+MAX_WIDTH = 50_000_000  # each of the dozens of vectors over z then takes 400 MB
+
+
+def check_size(count: int) -> None:
+    if count > MAX_WIDTH:
+        raise UnsupportedError(f"The problem has over {MAX_WIDTH:,} unknowns, which is the limit.")
 
 
 @dataclass
@@ -174,6 +181,7 @@ class Builder:
 
     def _allocate(self, count: int, depth: int) -> Array:
         start, self.width = self.width, self.width + count
+        check_size(self.width)
         if self.width > len(self._depth):
             self._depth = np.resize(self._depth, 2 * self.width)
         self._depth[start : self.width] = depth

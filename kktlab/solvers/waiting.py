@@ -26,6 +26,6 @@ def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        return outcome.result(time_limit)
+        return outcome.result(time_limit and min(time_limit, threading.TIMEOUT_MAX))
     except TimeoutError:
         raise SolverError(f"{name} did not finish within the time limit.") from None
