@@ -93,7 +93,7 @@ class KernelMatrix:
     def diagonal(self) -> Array:
         if self.kind == "rbf":
             return np.ones(self.shape[0])
-        return self._of_products(_squares(self.X))
+        return self._of_products(squared_lengths(self.X))
 
     def predict(self, samples: Matrix, coefficients: Array) -> Array:
         """`sum_j coefficients[j] k(x, X[j])` for each row `x` of `samples`."""
@@ -150,7 +150,9 @@ class KernelMatrix:
     def _by_differences(self) -> bool:
         if self.kind != "rbf":
             return False
-        return bool(self.gamma * _squares(self._centred(self._stored(self.X))).max() > MAX_EXPANDED)
+        return bool(
+            self.gamma * squared_lengths(self._centred(self._stored(self.X))).max() > MAX_EXPANDED
+        )
 
     def _stored(self, samples: Matrix) -> Matrix:
         return _dense(samples) if self._is_dense else sparse.csr_array(samples)
@@ -166,7 +168,7 @@ class KernelMatrix:
             return samples, samples
         # With two more columns, one matrix product gives the whole exponent.
         scaled = self._centred(samples) * math.sqrt(2 * self.gamma)
-        extra = np.column_stack([-_squares(scaled) / 2, np.ones(scaled.shape[0])])
+        extra = np.column_stack([-squared_lengths(scaled) / 2, np.ones(scaled.shape[0])])
         if self._is_dense:
             return np.hstack([scaled, extra]), np.hstack([scaled, extra[:, ::-1]])
         return sparse.hstack([scaled, extra], "csr"), sparse.hstack([scaled, extra[:, ::-1]], "csr")
@@ -206,7 +208,7 @@ class KernelMatrix:
         """`|K[i, j]| <= reach[i] * reach[j]`, by the Cauchy-Schwarz inequality."""
         if self.kind == "poly":
             return np.asarray(
-                (self.gamma * _squares(self.X) + abs(self.coef0)) ** (self.degree / 2)
+                (self.gamma * squared_lengths(self.X) + abs(self.coef0)) ** (self.degree / 2)
             )
         return np.sqrt(self.diagonal()) if self.kind == "linear" else np.ones(self.shape[0])
 
@@ -248,8 +250,8 @@ def _dense(matrix: Matrix) -> Array:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
-def _squares(samples: Matrix) -> Array:
-    """The squared length of each row."""
+def squared_lengths(samples: Matrix) -> Array:
+    """Of the rows."""
     if sparse.issparse(samples):
         return np.asarray(samples.multiply(samples).sum(axis=1)).ravel()
     return np.asarray(np.einsum("ij,ij->i", samples, samples))

@@ -6,8 +6,9 @@ Normal equations are used where they are well conditioned, and orthogonal factor
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,13 +16,15 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError, UnsupportedError
+from kktlab.kernels import squared_lengths
+from kktlab.learning.data import CHUNK
 from kktlab.numbers import EPS, Array, Matrix
 
 # Normal equations lose EPS over this of their accuracy, and one refinement restores it.
 WELL_CONDITIONED = 1e-7
 MAX_ORDER = 4000  # of a dense factorisation of sparse data; beyond it, LSMR iterates
 MAX_DENSIFIED = 50_000_000  # entries of wide sparse data that may be made dense
-CHUNK = 1 << 17  # entries centred at a time, so that they stay in cache
+MAX_SECANTS = 200  # they converge superlinearly, so this only ends a cycle in the last digits
 GRADED = 1e4  # columns that differ in size by more than this need Jacobi's SVD
 
 
@@ -51,6 +54,11 @@ class LeastSquares:
     X: Matrix
     y: Array
     intercept: bool
+    deadline: float = math.inf
+
+    def until(self, deadline: float) -> LeastSquares:
+        """Only LSMR can be stopped. A factorisation is one step, and is kept for the next call."""
+        return self if self.is_factorable else replace(self, deadline=deadline)
 
     def fit(self, lam: float) -> Fit:
         """At `lam = 0`, the least-squares solution of least norm."""
@@ -105,7 +113,7 @@ class LeastSquares:
         most = float(np.linalg.norm(self.correlations)) / radius
         last, lam = most, 0.0
         last_miss = radius / self.norm(last) - 1
-        for _ in range(200):
+        for _ in range(MAX_SECANTS):
             miss = radius / self.norm(lam) - 1
             if abs(miss) <= 4 * EPS or miss == last_miss:
                 break
@@ -176,8 +184,7 @@ class LeastSquares:
     @cached_property
     def _lengths(self) -> Array:
         """Of the columns before centring, since their rounding errors are relative to that."""
-        X = self.X
-        squares = X.multiply(X).sum(axis=0) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
+        squares = squared_lengths(self.X.T)
         return np.sqrt(np.where(squares > 0, squares, 1))
 
     # ---------------------------------------------------------- factorisations
@@ -251,7 +258,12 @@ class LeastSquares:
     def _iterated(self, lam: float) -> Array:
         from scipy.sparse.linalg import LinearOperator, lsmr
 
-        operator = LinearOperator(self.X.shape, self._times, self._adjoint, dtype=float)
+        def times(w: Array) -> Array:
+            if time.monotonic() > self.deadline:
+                raise SolverError("LSMR did not finish within the time limit.")
+            return self._times(w)
+
+        operator = LinearOperator(self.X.shape, times, self._adjoint, dtype=float)
         found = lsmr(operator, self._targets, math.sqrt(lam), EPS, EPS, 0, 10 * min(self.X.shape))
         return np.asarray(found[0])
 

@@ -129,8 +129,7 @@ class Ridge(_Regression):
         return builder.finish(objective)
 
     def _solve(self, **options: Any) -> Solution:
-        data.no_options(options)
-        fit = self._system.fit(self.lam)
+        fit = self._system.until(data.deadline_from(**options)).fit(self.lam)
         return self._solution(fit, fit.w, np.zeros(0), self.lam * float(fit.w @ fit.w))
 
 
@@ -147,9 +146,9 @@ class NormConstrained(_Regression):
         return builder.finish(objective)
 
     def _solve(self, **options: Any) -> Solution:
-        data.no_options(options)
-        lam = self._system.lam_for(self.xi)
-        fit = self._system.fit(lam)
+        system = self._system.until(data.deadline_from(**options))
+        lam = system.lam_for(self.xi)
+        fit = system.fit(lam)
         # Just inside the ball, so that the point is feasible whichever way |w|^2 is rounded.
         inside = self.xi * (1 - 8 * EPS * (8 + math.sqrt(len(fit.w))))
         squared = float(fit.w @ fit.w)

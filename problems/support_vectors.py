@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 import kktlab
-from kktlab.errors import InputError
+from kktlab.errors import InputError, SolverError
 from kktlab.frontends.matrices import dot
 from kktlab.functions import Square
 from kktlab.kernels import KINDS, KernelMatrix
@@ -70,6 +70,7 @@ class SVR(Problem):
         self.K = _kernel_matrix(self.X, kernel, gamma, degree, coef0)
         self._hinges = Hinges.tube(self.y, self.epsilon, self.C)
         self._half_norm = machines.half_norm(self.K)
+        self._solved: Machine | None = None
         title = f"SVR, {kernel} kernel, C = {self.C:g}, epsilon = {self.epsilon:g}"
         self._hold(Statement(self._build, title, solver=self._solve, guess=self._guess))
 
@@ -128,24 +129,32 @@ class SVR(Problem):
             penalty = builder.apply(self._half_norm, weights, name="|w|^2 / 2")
         return builder.finish(penalty + (xi + xi_star).sum() * self.C)
 
-    @cached_property
-    def _machine(self) -> Machine:
+    def _machine(self, **options: Any) -> Machine:
+        """The solution, which the primal and the dual share."""
+        deadline = data.deadline_from(**options)
+        if self._solved is None:
+            found = self._search(deadline)
+            if time.monotonic() > deadline:
+                raise SolverError("The SVR's solver did not finish within the time limit.")
+            self._solved = found
+        return self._solved
+
+    def _search(self, deadline: float) -> Machine:
         n, d = self.X.shape
         is_wide = d > machines.MAX_ORDER or (d > n and n <= machines.SOLVED_WHOLE)
         if self.is_linear and not is_wide:
-            return machines.solve_linear(self.X, self._hinges)
+            return machines.solve_linear(self.X, self._hinges, deadline=deadline)
         is_convex, beta = self._half_norm.is_convex, np.zeros(n)
         if n > machines.SOLVED_WHOLE or not is_convex:
-            beta = machines.libsvm_regression(self.K, self.y, self.C, self.epsilon)
+            beta = machines.libsvm_regression(self.K, self.y, self.C, self.epsilon, deadline)
         if not is_convex:
             b = float(np.mean(self._hinges.intercepts(self.K @ beta)))
             return Machine(beta, b, self._hinges.multipliers(beta))
-        found = machines.solve_kernel(self.K, self._hinges, beta)
+        found = machines.solve_kernel(self.K, self._hinges, beta, deadline)
         return found._replace(weights=self.X.T @ found.weights) if self.is_linear else found
 
     def _solve(self, **options: Any) -> Solution:
-        data.no_options(options)
-        weights, b, multipliers = self._machine
+        weights, b, multipliers = self._machine(**options)
         fitted = self._weights[1] @ weights
         losses = np.maximum(self._hinges.excess(fitted + b), 0)
         squared_norm = weights @ (weights if self.is_linear else fitted)
@@ -202,8 +211,7 @@ class SVR(Problem):
             return builder.finish(gain - penalty, maximize=True)
 
         def solve(**options: Any) -> Solution:
-            data.no_options(options)
-            (weights, b, multipliers), form = self._machine, problem.form
+            (weights, b, multipliers), form = self._machine(**options), problem.form
             excess = self._hinges.excess(self._weights[1] @ weights + b).ravel()
             point = form.evaluate(np.append(multipliers, 0))
             return to_solution(

@@ -117,3 +117,20 @@ def test_a_large_kernel_is_never_formed(monkeypatch):
     assert not kktlab.verify(problem, {**solution.primal, "b": 9.0}).ok
     assert kktlab.verify_estimator(SVR(tol=0.1).fit(X, y), X, y).verdict == "suboptimal"
     assert not kktlab.verify_estimator(SVR(kernel="sigmoid").fit(X, y), X, y).ok
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_running_out_of_time_raises_and_is_not_remembered(kernel):
+    samples = np.random.default_rng(0).normal(size=(500, 2))
+    problem = svr(samples, np.sin(samples[:, 0]), kernel=kernel)
+    with pytest.raises(kktlab.SolverError, match="time limit"):
+        kktlab.solve(problem, time_limit=1e-9)
+    assert kktlab.verify(problem, kktlab.solve(problem), tol=1e-9)
+
+
+def test_libsvm_leaves_the_global_random_state_alone():
+    samples = np.random.default_rng(0).normal(size=(500, 2))
+    generator = np.random.get_bit_generator()
+    before = repr(generator.state)
+    kktlab.solve(svr(samples, samples[:, 0], kernel="rbf"))
+    assert repr(generator.state) == before

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -13,6 +14,8 @@ from kktlab.errors import InputError
 from kktlab.frontends.matrices import real_matrix
 from kktlab.model import Affine, Form, Solution
 from kktlab.numbers import EPS, Array, Matrix, real_array
+
+CHUNK = 1 << 17  # entries of X that are worked on at a time, so that they stay in cache
 
 
 def samples(X: Any, columns: int | None = None) -> Matrix:
@@ -114,9 +117,11 @@ def same_columns(X: Any, names: list[str] | None) -> None:
         raise InputError(f"X does not have the columns that the model was fitted on: {fault}.")
 
 
-def no_options(options: Mapping[str, Any]) -> None:
+def deadline_from(time_limit: float | None = None, **options: Any) -> float:
+    """When an instance's own solver must stop. It has no other option."""
     for name in options:
         raise InputError(
             f"This problem's own solver has no option {name}. To pass options, name a solver, as "
             'in kktlab.solve(problem, "CLARABEL", ...).'
         )
+    return math.inf if time_limit is None else time.monotonic() + time_limit

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
 from kktlab.functions import Quadratic, is_semidefinite
-from kktlab.kernels import KernelMatrix
+from kktlab.kernels import KernelMatrix, squared_lengths
 from kktlab.learning.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
 from kktlab.numbers import Array, Matrix
+from kktlab.solvers.waiting import wait_for
 
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
 MANY_FEATURES = 1000  # beyond which a method without factorisations wins, where there is one
@@ -81,14 +81,18 @@ def solve_kernel(
     return Machine(hinges.coefficients(multipliers), b, multipliers)
 
 
-def libsvm_regression(K: KernelMatrix | Array, y: Array, C: float, epsilon: float) -> Array:
+def libsvm_regression(
+    K: KernelMatrix | Array, y: Array, C: float, epsilon: float, deadline: float
+) -> Array:
     """Rough coefficients of an SVR."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVR
 
     unit = float(y.std()) or 1.0  # libsvm's tolerance is absolute
     model = SVR(C=C / unit, epsilon=epsilon / unit, tol=LIBSVM_TOLERANCE)
     model.set_params(max_iter=LIBSVM_STEPS * len(y), kernel="precomputed")
+    # `fit` would otherwise draw from NumPy's global generator, and warn of stopping early. A
+    # warning filter is shared by all threads, so none is set.
+    model.random_state, model._warn_from_fit_status = 0, lambda: None
     X = K
     if isinstance(K, KernelMatrix):
         model.set_params(kernel=K.kind, gamma=K.gamma, degree=K.degree, coef0=K.coef0)
@@ -98,12 +102,10 @@ def libsvm_regression(K: KernelMatrix | Array, y: Array, C: float, epsilon: floa
             X.indices, X.indptr = sparse.safely_cast_index_arrays(X)
         elif K.kind == "rbf":
             X = X - K.X.mean(axis=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        try:
-            model.fit(X, (y - y.mean()) / unit)
-        except ValueError as error:
-            raise SolverError(f"libsvm failed: {error}") from None
+    try:
+        wait_for(lambda: model.fit(X, (y - y.mean()) / unit), deadline - time.monotonic(), "libsvm")
+    except ValueError as error:
+        raise SolverError(f"libsvm failed: {error}") from None
     return coefficients_of(model.dual_coef_, model.support_, len(y)) * unit
 
 
@@ -119,7 +121,7 @@ def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
     from scipy.optimize import Bounds, minimize
     from scipy.sparse.linalg import lsmr
 
-    sums = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    sums = squared_lengths(X)
     units = 1 / np.sqrt(np.where(sums > 0, sums, 1))  # in which the Hessian has a unit diagonal
     gains = hinges.excess(0.0)
 

@@ -15,6 +15,7 @@ from kktlab.numbers import Array, Matrix
 SINGLE = float(np.finfo(np.float32).eps)
 UNEVEN = 1e3  # features whose spreads differ by this factor slow every first-order solver
 SAMPLED = 5000  # rows that are enough to tell so large a factor
+NEAR = 1e-3  # a relative error that a default stopping rule explains without any other cause
 SHOWN = 3  # features named in a message
 
 
@@ -25,7 +26,7 @@ def causes(fitted: Fitted, cert: Assessment) -> list[Finding]:
         return found
     checks = (_rank_cut_off, _iteration_limit, _libsvm_tolerance, _single_precision, _uneven)
     specific = [finding for check in checks for finding in check(fitted, cert)]
-    return [*(specific or _tolerance(fitted)), *found]
+    return [*(specific or _tolerance(fitted, cert)), *found]
 
 
 def _remarks(model: Any) -> Iterator[Finding]:
@@ -120,13 +121,13 @@ def _uneven(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
         yield Finding(
             "uneven_features",
             f"The feature {large} varies {spreads.max() / varying.min():.2g} times as much as "
-            f"{small}, so the iterative solver met its stopping rule far from the optimum.",
+            f"{small}, which stalls an iterative solver.",
             "Put a StandardScaler before it in a pipeline, or lower its tol.",
             (large, small),
         )
 
 
-def _tolerance(fitted: Fitted) -> list[Finding]:
+def _tolerance(fitted: Fitted, cert: Assessment) -> list[Finding]:
     """What is left: the stopping rule, or data other than those that the model was fitted on."""
     model, name = fitted.model, type(fitted.model).__name__
     other_data = Finding(
@@ -137,7 +138,9 @@ def _tolerance(fitted: Fitted) -> list[Finding]:
     if not _is_iterative(fitted):
         return [other_data]
     message = f"{name}'s stopping rule, at tol={model.tol:g}, does not bound the relative error."
-    return [Finding("loose_tolerance", message, "Lower its tol, and raise max_iter."), other_data]
+    remedy = "Lower its tol and raise max_iter, or verify with a larger tol if this is near enough."
+    loose = Finding("loose_tolerance", message, remedy)
+    return [loose] if cert.objective - cert.upper < NEAR * abs(cert.upper) else [loose, other_data]
 
 
 def _is_iterative(fitted: Fitted) -> bool:

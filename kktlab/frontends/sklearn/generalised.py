@@ -29,9 +29,8 @@ def quantile(model: Any, training: Training) -> Fitted:
         return weighted_sum(builder, Hinge(0, 1), Affine.stack([residual, -residual]), sides)
 
     formula = f"mean(s pinball(y - X w - b, {q:g}))"
-    return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 1), search=None).fitted(
-        formula
-    )
+    penalty = Penalty.elastic(model.alpha, 1)
+    return LinearModel(model, training, loss, penalty, search=None).fitted(formula)
 
 
 def poisson(model: Any, training: Training) -> Fitted:

@@ -69,4 +69,4 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
         getattr(model, "classes_", None),
         by_newton if is_squared else by_machines,
     )
-    return linear.fitted(f"{model.C:g} sum(s max(0, {inside}){'^2' * is_squared})")
+    return linear.fitted(f"{model.C:g} * sum(s max(0, {inside}){'^2' * is_squared})")

@@ -60,7 +60,7 @@ class _Model:
         self._check_samples()
         name = type(model).__name__
         title = f"{name}, {kernel if isinstance(kernel, str) else 'callable'} kernel"
-        build = noting(self._build, name, f"|w|^2 / 2 + {model.C:g} {formula}")
+        build = noting(self._build, name, f"|w|^2 / 2 + {model.C:g} * {formula}")
         solver = self._solve if self._is_linear or self._half_norm.is_convex else None
         statement = Statement(build, title, solver=solver, guess=self._guess)
         weights = self.training.X.T @ self._beta if self._is_linear else self._beta
@@ -159,7 +159,8 @@ class _Model:
         slope = 2 * (self.training.X.T @ beta) if self._is_linear else beta
         return slope[None], shares.reshape(-1, 1)
 
-    def _solve(self) -> Solution:
+    def _solve(self, time_limit: float | None = None) -> Solution:
+        """The limit is already in `training.deadline`."""
         found = self._machine(0.0, self._beta) if self.nu is None else self._nu_machine()
         slopes = self._slopes(found.multipliers)
         return Solution(self._point(found.weights, found.b), slopes=slopes)

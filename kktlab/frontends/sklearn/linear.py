@@ -13,6 +13,7 @@ from scipy import sparse
 
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn import newton
+from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
 from kktlab.frontends.sklearn.training import Fitted, Training, noting
 from kktlab.functions import Function, Hinge, Square
 from kktlab.learning.data import predictions, slopes_by_name
@@ -82,7 +83,7 @@ def by_newton(linear: LinearModel) -> newton.Progress | None:
     shape, builder = (len(start), len(training.y)), Builder()
     fits = builder.variable("fits", shape)
     each = [fits.take(rows) for rows in np.arange(fits.size).reshape(shape)]
-    loss = newton.Loss(builder.finish(linear.loss(builder, each)), shape)
+    loss = SmoothLoss(builder.finish(linear.loss(builder, each)), shape)
     is_weight = np.broadcast_to(np.arange(start.shape[1]) < start.shape[1] - 1, start.shape)
     is_positive = is_weight & linear.is_positive
     method = newton.Newton(
@@ -174,7 +175,8 @@ class LinearModel:
     def _found(self) -> newton.Progress | None:
         return self.search(self) if self.search else None
 
-    def _solve(self) -> Solution:
+    def _solve(self, time_limit: float | None = None) -> Solution:
+        """The limit is already in `training.deadline`."""
         return Solution(self._point(self._found.unknowns if self._found else self.unknowns))
 
     def _guess(self, form: Form, claim: Claim) -> Dual | None:
@@ -184,13 +186,12 @@ class LinearModel:
         pull, (l1, l2) = self._found.pull, self.strengths
         on_l1 = np.clip(pull, -l1, l1)
         on_bound = np.maximum(on_l1 - pull, 0) * self.is_positive
+        on_l2 = (pull - on_l1 + on_bound) * (l2 > 0)
         kept = self._units > 0
         slopes = {
             "loss": self._found.slope,
             "l1 penalty": (on_l1 / (l1 + TINY))[:, kept],
-            "l2 penalty": (2 * (pull - on_l1 + on_bound) * self._units / (l2 + TINY) * (l2 > 0))[
-                :, kept
-            ],
+            "l2 penalty": (2 * on_l2 * self._units / (l2 + TINY))[:, kept],
         }
         rows = on_bound[:, :-1].ravel() if self.is_positive else np.zeros(0)
         return Dual(rows, slopes_by_name(form, slopes))

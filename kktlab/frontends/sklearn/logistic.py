@@ -26,12 +26,11 @@ def classifier(model: Any, training: Training) -> Fitted:
             return weighted_sum(builder, Logistic(), fits[0] * (1.0 - 2 * labels), caps)
         scores = Affine.side_by_side(fits, len(labels))
         own = [dot(times(caps, 1.0 * (labels == k)), fit) for k, fit in enumerate(fits)]
-        return dot(caps, builder.apply(LogSumExp(), scores, len(labels), "loss")) - Affine.total(
-            own
-        )
+        losses = builder.apply(LogSumExp(), scores, len(labels), "loss")
+        return dot(caps, losses) - Affine.total(own)
 
     each = "log(1 + exp(-t (X w + b)))" if count == 2 else "(logsumexp(W x + b) - (W x + b)[y])"
-    formula = f"{C:g} sum(s {each})"
+    formula = f"{C:g} * sum(s {each})"
     return LinearModel(model, training, loss, penalty, model.classes_).fitted(formula)
 
 

@@ -15,9 +15,10 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
-from kktlab.evidence.system import Springs, respond
+from kktlab.evidence.system import Springs
+from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
+from kktlab.learning.data import CHUNK
 from kktlab.learning.hinges import cholesky
-from kktlab.model import Form
 from kktlab.numbers import TINY, Array, Matrix
 
 MAX_ROUNDS = 100
@@ -27,7 +28,6 @@ HALVINGS = 30
 # diagonal is then added at first, and ten times more or less as the steps turn out.
 FIRST_DAMPING = 1e-10
 MAX_GRAM = 2000  # features up to which the preconditioner is a matrix, and not its diagonal
-CHUNK = 1 << 17  # entries of X weighted at a time, so that they stay in cache
 # How far a linear solve reduces its residual. A penalty absorbs what is left, at a cost of its
 # square; without one, the checker wants rounding.
 ROUGH, EXACT = 1e-3, 1e-11
@@ -39,52 +39,12 @@ class Progress(NamedTuple):
     pull: Array  # minus the loss's gradient at `slope`, which the penalties must balance
 
 
-class Loss:
-    """A form whose variable is the predictions, and whose one term is smooth."""
-
-    def __init__(self, form: Form, shape: tuple[int, int]) -> None:
-        self.term, self.shape = form.terms[0], shape
-        self.function, self.argument = self.term.function, self.term.argument
-        self.weight, self.linear = form.cost[self.term.out], form.cost[~form.computed]
-        self.divisor = np.where(self.weight > 0, self.weight, np.inf)[:, None]
-
-    def value(self, fits: Array) -> float:
-        values = self.function.value(self.term.at(fits.ravel()))
-        return float(self.weight @ values + self.linear @ fits.ravel())
-
-    def springs(self, fits: Array) -> Springs:
-        u, softness = self.term.at(fits.ravel()), np.full((len(self.weight), 1), TINY)
-        slope = self.function.dual_at(u, softness)
-        return Springs(self.weight, slope, self.function.stiffness(u, slope, softness))
-
-    def gather(self, force: Array, of: Callable[[Array], Array] | None = None) -> Array:
-        total = np.zeros(len(self.linear))
-        return self.argument.adjoint(force.ravel(), total, of).reshape(self.shape)
-
-    def gradient(self, slope: Array) -> Array:
-        return self.gather(self.weight[:, None] * slope) + self.linear.reshape(self.shape)
-
-    def force(self, springs: Springs, move: Array) -> Array:
-        return respond(springs, self.argument.linear(move.ravel()).reshape(*self.term.shape, 1))[
-            ..., 0
-        ]
-
-    def shrunk(self, slope: Array, factor: float) -> Array:
-        """The slope at which the gradient is `factor` times as large."""
-        flat = -self.argument.linear(self.linear).reshape(self.term.shape) / self.divisor
-        return np.asarray(flat + factor * (slope - flat))
-
-    def dual_value(self, slope: Array) -> float:
-        at_zero = (slope * self.argument.const.reshape(slope.shape)).sum(axis=1)
-        return float(self.weight @ (at_zero - self.function.conjugate(slope)))
-
-
 @dataclass(frozen=True, eq=False)
 class Newton:
     """The arrays have the shape of the unknowns."""
 
     X: Matrix
-    loss: Loss
+    loss: SmoothLoss
     l1: Array
     l2: Array
     exists: Array  # false for the intercept of a model without one

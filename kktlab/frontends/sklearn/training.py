@@ -100,8 +100,10 @@ class Fitted:
 def noting(build: Callable[[Builder], Form], name: str, formula: str) -> Callable[[Builder], Form]:
     """`build`, with the objective stated for the reader of the certificate."""
 
+    labels = ", and t its label as 1 or -1" * ("t (" in formula)
+
     def noted(builder: Builder) -> Form:
-        builder.notes.append(f"This {name} minimises {formula}. Each sample's weight is s.")
+        builder.notes.append(f"This {name} minimises {formula}. s is a sample's weight{labels}.")
         return build(builder)
 
     return noted
