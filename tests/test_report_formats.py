@@ -122,6 +122,24 @@ def test_sections_come_in_order_with_the_culprits_by_name():
     assert "cannot all hold.\n  A_ub\n  lb[0]\n  lb[1]" in str(certificate("infeasible"))
 
 
+def test_a_refusal_gives_the_error_to_hold_against_tol():
+    assert "a relative error of 0.45." in str(certificate("worse"))  # 1.125 / 2.5
+
+
+def test_a_report_leaves_out_what_does_not_apply():
+    assert "gap comes from" not in str(certificate("pass"))
+    assert "Cause" not in str(certificate("infeasible"))
+    text = str(verify(Problem.from_matrices([[2]], [-2]), {"x": [3]}))
+    assert "with no constraints" in text
+    assert "multipliers" not in text.replace("no multipliers", "")
+
+
+def test_a_long_vector_does_not_crowd_a_constraint_out_of_the_conflict():
+    conflict = (*(f"lb[{j}]" for j in range(30)), "target")
+    text = str(replace(certificate("infeasible"), conflict=conflict))
+    assert "\n  lb (30 entries)\n  target\n" in text
+
+
 def test_printed_bounds_are_still_bounds():
     text = str(replace(certificate("pass"), lower=2 / 3, upper=4 / 3))
     lower, upper = map(float, re.findall(r"at (?:least|most) +(\S+)", text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from kktlab.certify import Assessment, Condition, Residuals, Verdict
@@ -18,7 +19,9 @@ _REMARKS = (
     "irreducible_conflict",
     "time_limit",
     "search_failed",
+    "not_proved",
 )
+_NEGLIGIBLE = 1e-4  # a share of the gap that does not show in its three printed digits
 
 
 def of_certificate(cert: Assessment) -> Report:
@@ -37,7 +40,7 @@ def of_residuals(residuals: Residuals) -> Report:
         f"{sentence} Residuals alone do not decide optimality: kktlab.verify does.",
         "bad" if failed else "open",
         "",
-        (Section("Conditions", table=_condition_table(residuals)),),
+        (Section("Conditions", _ranking(residuals), _condition_table(residuals)),),
     )
 
 
@@ -47,7 +50,7 @@ def _subject(cert: Assessment) -> str:
     rows = sum(constraint.size for constraint in form.constraints if constraint.source != "domain")
     sense = "maximise" if form.maximize else "minimise"
     text = f"{sense} over {counted(unknowns, 'variable')} with {counted(rows, 'constraint')}"
-    answer = f"; answer from {name(solver)}" if solver else ""
+    answer = f"; answer from {name(solver)}" if not cert.title.startswith(solver) else ""
     return f"{name(cert.title) or 'Problem'}: {text}{answer}."
 
 
@@ -61,7 +64,8 @@ def _enclosure(cert: Assessment) -> Section | None:
         )
         lead = f"It is {number(cert.lower)}: {evidence}. {_arithmetic(cert)}"
         return Section("Optimal value", lead)
-    sources = ("from multipliers, by weak duality", "reached by a feasible point")
+    duals = "multipliers" if cert.record.form.rows.size else "subgradients"
+    sources = (f"from {duals}, by weak duality", "reached by a feasible point")
     rows = [
         (text, level(cert, end, rounding), source if math.isfinite(end) else "no evidence")
         for text, end, rounding, source in zip(
@@ -112,8 +116,21 @@ def _conditions(cert: Assessment) -> Section | None:
         True: "At the supplied multipliers, which are right.",
         False: "At the supplied multipliers, which do not certify an optimum.",
     }[cert.multipliers_ok]
+    if not cert.record.form.rows.size:
+        lead = "There are no constraints, and so no multipliers."
     is_open = wording.tone(cert) == "open"
+    lead = f"{lead} {_ranking(cert.conditions)}".strip()
     return Section("Conditions", lead, _condition_table(cert.conditions, is_open))
+
+
+def _ranking(conditions: Residuals) -> str:
+    """Explains a residual that is not its own first entry."""
+    is_puzzling = any(
+        not found.ok and found.worst and abs(found.worst[0].value) < found.residual
+        for key, found in conditions.items()
+        if key != "duality_gap"
+    )
+    return "The worst entries matter most, and need not be the largest." * is_puzzling
 
 
 def _condition_table(conditions: Residuals, gap_is_open: bool = False) -> Table:
@@ -139,18 +156,19 @@ def _condition_table(conditions: Residuals, gap_is_open: bool = False) -> Table:
 
 def _gap(cert: Assessment) -> Section | None:
     entries = [entry for entry in cert.gap_sources if math.isfinite(entry.value)]
-    # Beside the wide gap of wrong multipliers, the tiny one of the best would only confuse.
-    is_beside_the_point = cert.verdict is Verdict.OPTIMAL and cert.multipliers_ok is False
-    if not entries or not math.isfinite(cert.gap) or is_beside_the_point:
+    # An optimal point's gap is within the tolerance, and mostly rounding: it needs no explaining.
+    if not math.isfinite(cert.gap) or cert.verdict is Verdict.OPTIMAL:
         return None
-    entries = entries[: 3 if cert.verdict is Verdict.OPTIMAL else None]
-    largest = max(abs(cert.gap), *(abs(entry.value) for entry in entries)) or 1.0
+    largest = max([abs(cert.gap), *(abs(entry.value) for entry in entries)])
+    entries = [entry for entry in entries if abs(entry.value) > _NEGLIGIBLE * largest]
+    if not entries:
+        return None
     table = Table(
         (Column("term or constraint", "name"), Column("contribution", "number")),
         tuple((name(entry.name), number(entry.value)) for entry in entries),
         tuple(abs(entry.value) / largest for entry in entries),
     )
-    lead = f"At the best checked multipliers it is {number(cert.gap)}."
+    lead = f"The least gap that was checked is {number(cert.gap)}."
     return Section("Where the gap comes from", lead, table)
 
 
@@ -188,14 +206,28 @@ def _constraints(cert: Assessment) -> Section | None:
 def _conflict(cert: Assessment) -> Section | None:
     if not cert.conflict:
         return None
-    shown = cert.conflict[: constraints.SHOWN]
+    listed = cert.conflict if len(cert.conflict) <= constraints.SHOWN else _grouped(cert.conflict)
+    shown = listed[: constraints.SHOWN]
     lead = "This constraint cannot hold."
     if len(cert.conflict) > 1:
         lead = f"These {len(cert.conflict):,} constraints cannot all hold."
+    if len(shown) < len(listed):
+        lead += " Only the first are shown."
     if len(shown) < len(cert.conflict):
-        lead += f" The first {len(shown)} are shown; the certificate's conflict lists them all."
+        lead += " The certificate's conflict lists them all."
     table = Table((Column("", "name"),), tuple((name(entry),) for entry in shown))
     return Section("Conflict", lead, table)
+
+
+def _grouped(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """One line for all entries of a vector constraint, which would crowd out the others."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.rpartition("[")[0] if entry.endswith("]") else entry].append(entry)
+    return tuple(
+        f"{whole} ({len(own):,} entries)" if len(own) > 1 else own[0]
+        for whole, own in groups.items()
+    )
 
 
 def _findings(cert: Assessment) -> Section | None:
@@ -212,4 +244,5 @@ def _findings(cert: Assessment) -> Section | None:
         remarks.append(Remark("Found", f"{quality} point is in the certificate, as .better."))
     if not remarks:
         return None
-    return Section("Notes" if cert else "Cause and remedy", remarks=tuple(remarks))
+    has_cause = any(remark.label == "Cause" for remark in remarks)
+    return Section("Cause and remedy" if has_cause else "Notes", remarks=tuple(remarks))

@@ -26,7 +26,7 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{f'{count:,}' if count else 'no'} {noun}{'s' * (count != 1)}"
 
 
 def level(cert: Assessment, value: float, rounding: str = ROUND_HALF_EVEN) -> str:
@@ -99,9 +99,12 @@ def _optimal(cert: Assessment) -> str:
 
 def _suboptimal(cert: Assessment) -> str:
     reached = cert.lower if cert.record.form.maximize else cert.upper
+    error = abs(cert.objective - reached)
+    # This is the number to hold against `tol`. Beside an optimum near zero it means nothing.
+    share = f", a relative error of {error / abs(reached):.2g}" if error < abs(reached) else ""
     return (
         f"The point is not optimal: its objective is {level(cert, cert.objective)}, "
-        f"and a feasible point reaches {level(cert, reached)}."
+        f"and a feasible point reaches {level(cert, reached)}{share}."
     )
 
 
