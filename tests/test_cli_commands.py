@@ -57,6 +57,12 @@ def test_demo(run):
     assert (code, verdicts) == (0, ["optimal", "optimal", "optimal", "suboptimal"])
 
 
+def test_the_demo_is_short_and_names_a_cause(run):
+    code, out, _ = run("demo")
+    assert (code, out.count("   OPTIMAL."), out.count("SUBOPTIMAL.")) == (0, 3, 1)
+    assert "Cause:" in out and len(out.splitlines()) < 50
+
+
 def test_list(run):
     code, out, _ = run("list")
     assert code == 0 and all(word in out for word in ("ridge", "norm_constrained", "svr", "lam=1"))

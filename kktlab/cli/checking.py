@@ -56,7 +56,7 @@ def has_claim(solution: Solution) -> bool:
 
 
 def check(problem: Any, solution: Any, options: Namespace) -> Certificate:
-    with working("Checking"):
+    with working("Checking and proving" if options.prove else "Checking"):
         return kktlab.verify(
             problem, solution, options.tol, options.atol, options.prove, options.time_limit
         )

@@ -5,16 +5,11 @@ from __future__ import annotations
 import csv
 import io
 import math
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, astuple, fields
 from itertools import product
 from typing import Any
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from kktlab.cli.exits import Exit, exit_code, visible
 from kktlab.cli.loading import load
@@ -37,19 +32,9 @@ def compare(options: Namespace) -> Exit:
             as_problem(load(path).problem)
     pairs = list(product(options.problems, _solvers(options.solver)))
     trials: list[Trial] = []
-    progress = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True),
-        transient=True,
-    )
-    task = progress.add_task("", total=len(pairs))
     try:
-        with progress if sys.stderr.isatty() else nullcontext():
-            for path, solver in pairs:
-                description = visible(f"{solver} on {path}")
-                progress.update(task, description=description, completed=len(trials))
+        for number, (path, solver) in enumerate(pairs, start=1):
+            with working(f"{number} of {len(pairs)}: {solver} on {path}"):
                 trials.append(attempt(path, solver, options))
     finally:  # after Ctrl-C too, so that finished work is kept
         if options.json:

@@ -13,6 +13,7 @@ from kktlab.certificate import Certificate
 from kktlab.certify import Verdict
 from kktlab.cli.exits import Exit, say
 from kktlab.cli.output import show, show_json
+from kktlab.report.wording import label, level, number
 
 
 class Step(NamedTuple):
@@ -28,12 +29,11 @@ class Step(NamedTuple):
 
 def demo(options: Namespace) -> Exit:
     steps = []
-    for number, step in enumerate(_steps(), start=1):
+    for place, step in enumerate(_steps(), start=1):
         steps.append(step)
         if not options.json:
-            show(f"{number}. {step.story}\n")
-            show(step.certificate)
-            show("")
+            show(f"{place}. {step.story}")
+            _show(step.certificate)
     if options.json:
         show_json(
             [
@@ -50,6 +50,16 @@ def demo(options: Namespace) -> Exit:
             "Three answers certified, one refuted. Next: kktlab run ridge data.csv --target COLUMN"
         )
     return Exit.OK
+
+
+def _show(cert: Certificate) -> None:
+    """A right answer takes one line, and only a wrong one its whole report."""
+    if cert:
+        value, gap = level(cert, cert.objective), number(cert.gap, 2)
+        show(f"   {label(cert)}. All five conditions hold: objective {value}, duality gap {gap}.\n")
+    else:
+        for part in ("", cert, ""):
+            show(part)
 
 
 def _steps() -> Iterator[Step]:
@@ -72,9 +82,7 @@ def _steps() -> Iterator[Step]:
         "scikit-learn's Ridge() on the breast cancer data, stored sparse.\n"
         "   Its iterative solver stops early, and gives no warning.",
         Verdict.SUBOPTIMAL,
-        kktlab.verify(
-            problems.ridge(X, y, lam=model.alpha), {"w": model.coef_, "b": model.intercept_}
-        ),
+        kktlab.verify_estimator(model, X, y),
     )
 
 

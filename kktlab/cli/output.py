@@ -6,12 +6,13 @@ import io
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -23,11 +24,16 @@ from kktlab.report.data import strict
 _PIPE_WIDTH = 10_000  # rich would otherwise fold a table for a terminal that is not there
 
 
-def working(description: str) -> AbstractContextManager[object]:
-    """A spinner, on a terminal only."""
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """What is being done, and for how long so far: on a terminal only."""
     if not sys.stderr.isatty():
-        return nullcontext()
-    return Console(stderr=True).status(Text(visible(description)))
+        yield
+        return
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        progress.add_task(visible(description), total=None)
+        yield
 
 
 def show(item: Certificate | str) -> None:
