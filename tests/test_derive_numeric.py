@@ -128,3 +128,9 @@ def test_too_many_parts_for_formulas_still_have_a_dual():
         derivation.lagrangian  # noqa: B018
     assert "at most" in str(derivation)
     assert certified(derivation.dual_problem).objective == pytest.approx(199)
+
+
+def test_a_dual_function_may_be_zero():
+    v = cp.Variable(2)
+    nearest = cp.Problem(cp.Minimize(cp.sum_squares(v - [2, 0.4])), [cp.norm1(v) <= 1])
+    assert -1e-11 < kktlab.derive(nearest).dual_function({"g1": 0}) <= 0

@@ -24,6 +24,10 @@ n, i = sp.symbols("n i", integer=True)
         (x ** sp.Rational(3, 2), (0, 9), -0.7),
         (sp.Abs(x - 2) ** 3, (-9, 9), -0.7),
         (sp.Max(x - 1, -2 * x), (-9, 9), 0.5),
+        ((x - 2) ** 2 / 2 + sp.Abs(x), (-9, 9), 0.7),
+        ((x - 2) ** 2 / 2 + sp.Abs(x), (-9, 9), -2.5),
+        (3 * x**2 + sp.Abs(1 - 2 * x), (-9, 9), -4.0),
+        (x**2 + sp.Max(x - 1, -2 * x), (-9, 9), 5.0),
     ],
 )
 def test_closed_forms_match_a_search_on_the_line(f, interval, price):
@@ -37,12 +41,20 @@ def test_closed_forms_match_a_search_on_the_line(f, interval, price):
     assert dual({"h1": price}) == pytest.approx(least, abs=1e-6)
 
 
-@pytest.mark.parametrize("f", [x**3, 1 / x, sp.sin(x), x**4 - 3 * x**2, 1 / x**2, sp.sqrt(x)])
+@pytest.mark.parametrize(
+    "f", [x**3, 1 / x, sp.sin(x), x**4 - 3 * x**2, 1 / x**2, sp.sqrt(x), x**2 - sp.Abs(x)]
+)
 def test_a_stationary_point_is_not_passed_off_as_the_infimum(f):
     dual = derive(Problem(f, h=[1 - x])).dual_function
     assert not dual.has_closed_form
     with pytest.raises(kktlab.UnsupportedError, match="not known to be convex"):
         dual({"h1": 1.0})
+
+
+def test_a_sign_is_stated_once():
+    a, b = sp.symbols("a b", real=True)
+    for problem in (Problem(a, [a**2]), Problem(-sp.log(a) - sp.log(b), [2 * a + 3 * b - 1])):
+        assert list(map(str, derive(problem).dual_problem.constraints)) == ["lambda_1 > 0"]
 
 
 def test_no_closed_form_says_so_and_still_evaluates():

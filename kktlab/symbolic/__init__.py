@@ -1,8 +1,8 @@
 """Derivations: the Lagrangian, the KKT system and the dual, in sympy.
 
 `reading` (sympy problems) and `lifting` (any other) make a `Program`. `conditions`, `elimination`
-and `cases` work on that, with the calculus of `scalars`, `indices` and `matrices`. `relaxation` and
-`conic_dual` give the numeric dual function and dual problem from the form alone.
+and `cases` work on that, with the calculus of `scalars`, `conjugates`, `indices` and `matrices`.
+`dual_value` and `conic_dual` give the numeric dual function and dual problem from the form alone.
 """
 
 from kktlab.symbolic.cases import Case, Cases

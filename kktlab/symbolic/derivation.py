@@ -19,13 +19,13 @@ from kktlab.symbolic.conditions import KKTSystem, conditions
 from kktlab.symbolic.conic_dual import build_dual
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.dual import DualFunction, DualProblem
+from kktlab.symbolic.dual_value import dual_value
 from kktlab.symbolic.elimination import Closed, eliminate
 from kktlab.symbolic.explicit import entries, with_values
 from kktlab.symbolic.lifting import lift
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of
 from kktlab.symbolic.program import Program
 from kktlab.symbolic.reading import read
-from kktlab.symbolic.relaxation import dual_value
 
 
 def derive(

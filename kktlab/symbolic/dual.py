@@ -111,7 +111,9 @@ def dual_constraints(program: Program, closed: Closed) -> tuple[Expr, ...]:
             signs.append(dual_feasibility(each))
         else:
             domain[domain.index(uses[0])] = slack
-    return tuple(dict.fromkeys((*domain, *reversed(signs), *assumed)))
+    listed = dict.fromkeys((*domain, *reversed(signs), *assumed))
+    strict = {found.args for found in listed if getattr(found, "rel_op", "") == ">"}
+    return tuple(r for r in listed if not (getattr(r, "rel_op", "") == ">=" and r.args in strict))
 
 
 def _slack(each: Restriction, found: Expr) -> Expr | None:

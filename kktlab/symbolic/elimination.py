@@ -56,7 +56,7 @@ def eliminate(program: Program) -> Closed | str:
         found = Closed(
             step.value,
             found.minimiser | step.minimiser,
-            found.domain + step.domain,
+            tuple(dict.fromkeys(found.domain + step.domain)),
             tuple(dict.fromkeys(found.provided + step.provided)),
         )
     return replace(found, value=indices.gathered(program.letters.name(found.value)[0]))
@@ -221,6 +221,8 @@ def _collected(part: Expr, entry: Expr) -> Expr:
 
 def balanced(kind: Expr, expr: Expr, limits: tuple[Limit, ...] = ()) -> Expr:
     """`expr` against zero, with its negative terms moved to the other side."""
+    if not is_matrix(expr) and expr.is_Mul and expr.args[0].is_Number:
+        expr /= abs(expr.args[0])
     terms = matrices.words(expr) if is_matrix(expr) else {}
     terms = terms or {(term,): term for term in sp.Add.make_args(expr)}
     left = {word: k for word, k in terms.items() if not k.could_extract_minus_sign()}

@@ -15,12 +15,13 @@ from kktlab.numbers import Array, real_array
 from kktlab.problem import Problem
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.conditions import primal_feasibility
+from kktlab.symbolic.dual_value import CANCELLED, dual_value
 from kktlab.symbolic.elimination import Closed
 from kktlab.symbolic.explicit import entries, explicit, written_out
 from kktlab.symbolic.lifting import sides_of
 from kktlab.symbolic.notation import Applied, Definite, Expr, is_matrix, limits_of
 from kktlab.symbolic.program import Program, base_of, declared_signs
-from kktlab.symbolic.relaxation import CANCELLED, dual_value, priced
+from kktlab.symbolic.relaxation import priced
 
 
 def require_values(program: Program) -> None:

@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import replace
 
 import sympy as sp
-from sympy.calculus.util import continuous_domain
 
+from kktlab.symbolic.conjugates import Infimum, S, U, conjugate
 from kktlab.symbolic.notation import Expr, length, outermost, shortest, with_kinks
 
-U, S = sp.Dummy("u", real=True), sp.Dummy("s", real=True)  # a function's argument, and its slope
-_POSITIVE = sp.Dummy("t", positive=True)
 _CANCELLABLE = 80  # nodes; polynomial gcds of longer formulas take seconds
-_PROBES = (sp.Rational(1, 7), sp.Rational(9, 10), 3)  # tell the branches of an inverse apart
-
-
-@dataclass(frozen=True)
-class Infimum:
-    value: Expr
-    minimiser: Expr | None = None
-    # Pairs of a relation's class and what it compares with zero.
-    domain: tuple[tuple[Expr, Expr], ...] = ()  # elsewhere the infimum is minus infinity
-    provided: tuple[tuple[Expr, Expr], ...] = ()  # elsewhere the formula says nothing
 
 
 def minimise(expr: Expr, x: Expr) -> Infimum | None:
@@ -51,7 +38,7 @@ def _quadratic(curvature: Expr, slope: Expr, constant: Expr) -> Infimum:
         return Infimum(constant, domain=((sp.Eq, slope),))
     if curvature.is_negative:
         return Infimum(-sp.oo)
-    value = constant - sp.factor_terms(slope) ** 2 / (2 * curvature)
+    value = constant - sp.factor_terms(slope) ** 2 / sp.factor_terms(2 * curvature)
     forms = [value, *([sp.expand(value)] if curvature.is_number else [])]
     return Infimum(shortest(*forms), _neat(-slope / curvature), provided=((sp.Gt, curvature),))
 
@@ -72,6 +59,8 @@ def _through(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
     if scale == 0:
         return None
     expr = sp.expand_mul(expr.xreplace({u: U}).xreplace({x: inverse}))
+    if expr.has(sp.Abs(U)) and (found := _thresholded(expr, inverse)):
+        return replace(found, provided=((sp.Ne, scale), *found.provided))
     rest, varying = expr.as_independent(U, as_Add=True)
     linear = sp.Add(*(term for term in sp.Add.make_args(varying) if not (term / U).has(U)))
     k, phi = sp.factor_terms(sp.collect(varying - linear, U)).as_independent(U, as_Add=False)
@@ -93,82 +82,18 @@ def _through(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
     return None
 
 
-@lru_cache(maxsize=256)
-def conjugate(phi: Expr, is_nonnegative: bool) -> Infimum | None:
-    """`sup(S U - phi)`, where it is finite, and the `U` that attains it, for a convex `phi`."""
-    if phi == sp.Abs(U):
-        return Infimum(sp.S.Zero, domain=((sp.Ge, S + 1), (sp.Ge, 1 - S)))
-    smooth = phi.xreplace({sp.Abs(U): U})
-    if smooth.has(sp.Abs, sp.Piecewise):
+def _thresholded(expr: Expr, inverse: Expr) -> Infimum | None:
+    """`k |u| + curvature u^2 / 2 + c u + rest` is least at a soft threshold."""
+    k, smooth = expr.coeff(sp.Abs(U)), expr.coeff(sp.Abs(U), 0)
+    is_split = not k.has(U) and sp.expand_mul(expr - k * sp.Abs(U) - smooth) == 0
+    if not (is_split and smooth.is_polynomial(U) and sp.degree(smooth, U) == 2):
         return None
-    try:
-        domain = continuous_domain(smooth, U, sp.S.Reals)
-    except NotImplementedError:
+    curvature, c, rest = (_neat(smooth.diff(U, order).subs(U, 0)) for order in (2, 1, 0))
+    if k.is_negative or curvature.is_nonpositive:
         return None
-    half_line = sp.Interval(0, sp.oo)
-    if is_nonnegative and not _is_convex(phi, domain):
-        domain &= half_line
-    found = _smooth_conjugate(phi, domain) if smooth == phi else None
-    if found is not None or phi.xreplace({U: -U}) != phi or domain & half_line != half_line:
-        return found
-    # An even function that is flat at zero, such as u^4, mirrors its right half.
-    half, size = _smooth_conjugate(smooth, half_line), {sp.Max(S, 0): sp.Abs(S)}
-    if half is None or half.domain or half.minimiser is None or not half.minimiser.has(*size):
-        return None
-    return Infimum(half.value.xreplace(size), sp.sign(S) * half.minimiser.xreplace(size))
-
-
-def _inside(domain: Expr) -> Expr:
-    """Sweeps the interval's interior as `_POSITIVE` sweeps the positive numbers."""
-    low, high = domain.start, domain.end
-    if low.is_finite and high.is_finite:
-        return low + (high - low) * _POSITIVE / (1 + _POSITIVE)
-    return (
-        low + _POSITIVE
-        if low.is_finite
-        else high - _POSITIVE
-        if high.is_finite
-        else sp.log(_POSITIVE)
+    excess = sp.Max(sp.Abs(c) - k, 0)
+    return Infimum(
+        rest - excess**2 / (2 * curvature),
+        inverse.xreplace({U: -sp.sign(c) * excess / curvature}),
+        provided=((sp.Ge, k), (sp.Gt, curvature)),
     )
-
-
-def _is_convex(phi: Expr, domain: Expr) -> bool:
-    if not isinstance(domain, sp.Interval) or phi.has(sp.Abs):
-        return False
-    return bool(sp.factor(phi.diff(U, 2).xreplace({U: _inside(domain)})).is_positive)
-
-
-def _smooth_conjugate(phi: Expr, domain: Expr) -> Infimum | None:
-    """For a strictly convex `phi`: invert its derivative, whose range is the conjugate's domain."""
-    if not _is_convex(phi, domain):
-        return None
-    slope = phi.diff(U)
-    try:
-        roots = sp.solve(slope - S, U, check=False)
-    except NotImplementedError:
-        return None
-    probes = [_inside(domain).subs(_POSITIVE, t) for t in _PROBES]
-    roots = [
-        root
-        for root in roots
-        if all(abs((root.subs(S, slope.subs(U, u)) - u).evalf(chop=True)) == 0 for u in probes)
-    ]
-    if not roots:
-        return None
-    loss = sp.powdenest(sp.expand_log(phi.xreplace({U: roots[0]})), force=False)
-    value, clipped, bounds = S * roots[0] - loss, S, []
-    for end, side, inward in ((domain.start, 1, "+"), (domain.end, -1, "-")):
-        extreme = sp.limit(slope, U, end, inward)
-        if extreme.is_finite and end.is_finite:  # steeper slopes are met at the end itself
-            if end != 0:
-                return None
-            clipped = (sp.Max if side > 0 else sp.Min)(clipped, extreme)
-        elif extreme.is_finite:
-            is_closed = sp.limit(extreme * U - phi, U, end).is_finite
-            bounds.append((sp.Ge if is_closed else sp.Gt, side * (S - extreme)))
-        elif not extreme.is_infinite:
-            return None
-    value = shortest(value, sp.simplify(value))
-    if bounds == [(sp.Gt, -S)]:  # the sign lets a logarithm come apart
-        value = sp.expand_log(value.xreplace({S: -_POSITIVE})).xreplace({_POSITIVE: -S})
-    return Infimum(value.xreplace({S: clipped}), roots[0].xreplace({S: clipped}), tuple(bounds))
