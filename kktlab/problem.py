@@ -87,7 +87,8 @@ class Problem:
         variables = ", ".join(v.name for v in form.variables[:8] if not v.hidden)
         count = sum(constraint.source == "user" for constraint in form.constraints)
         sense = "maximise" if form.maximize else "minimise"
-        return f"<{self.statement.title or 'Problem'}: {sense} over {variables}; {count} constraint{'s' * (count != 1)}>"
+        constraints = f"{count} constraint{'s' * (count != 1)}"
+        return f"<{self.statement.title or 'Problem'}: {sense} over {variables}; {constraints}>"
 
 
 def library_of(value: Any) -> str:

@@ -72,7 +72,7 @@ def pointwise_allowance(ledger: Ledger, cost: float) -> float:
     assert ledger.claimed is not None
     objective = ledger.claimed.objective
     allowance = ledger.relative_allowance(objective)
-    if cost <= allowance or ledger.form.logarithmic:
+    if cost <= allowance or ledger.form.logarithmic or (ledger.bounds and not ledger.may_be_zero):
         return allowance
     at_zero = ledger.tol * ledger.zero_levels[0]
     return max(allowance, at_zero) if abs(objective) <= at_zero else allowance

@@ -23,9 +23,10 @@ class Point:
     ) -> None:
         self.form, self.rounding = form, rounding
         self.z = np.where(form.computed, 0.0, point)
-        self.arguments = []
+        self.arguments, self._unprojected = [], []
         for term in form.terms:
-            u = term.at(self.z)
+            self._unprojected.append(term.argument(self.z))
+            u = term.function.project(self._unprojected[-1].reshape(term.shape))
             if leeway is not None:
                 u = term.function.off_pole(u, term.argument.linear(leeway, np.abs).reshape(u.shape))
             self.arguments.append(u)
@@ -66,16 +67,18 @@ class Point:
     @cached_property
     def objective_range(self) -> tuple[float, float]:
         """The objective, widened by the rounding error of computing it."""
-        low, high = _widened(self.form.objective, self._rounded, self.magnitude, 0.0)
+        objective = self.form.objective
+        low, high = _widened(objective, objective.enclose(*self._rounded), self.magnitude, 0.0)
         return float(low[0]), float(high[0])
 
     @cached_property
     def worst_violation(self) -> Array:
         """The violation of each row if rounding has hidden as much as it can."""
-        if not self.form.terms:
-            return np.asarray(self.violation + noise(self.form.width) * self.row_terms)
-        low, high = _widened(self.form.rows, self._rounded, self.magnitude, 0.0)
-        return _beyond(self.form, low, high)
+        form = self.form
+        if not (form.is_nested & form.computed).any():
+            return np.asarray(self.violation + _noise_of(form.rows) * self.row_terms)
+        low, high = _widened(form.rows, form.rows.enclose(*self._rounded), self.magnitude, 0.0)
+        return _beyond(form, low, high)
 
     @cached_property
     def unmet(self) -> Array:
@@ -151,18 +154,20 @@ class Point:
         # An enclosure that is infinite on the side that matters has overflowed, and shows nothing.
         nearest = np.where(self.rows < form.lower, high, low)
         reaches = _at_most(_beyond(form, high, low), slack) & np.isfinite(nearest)
-        # Whatever the sizes say, a function's limit is not missed by much, short of a pole.
-        is_near = (self.violation <= np.sqrt(tol) * self.row_terms) | (self.violation == np.inf)
-        return np.asarray(
-            self.plainly_within(tol)
-            | (reaches & (is_near | ~has_constant | ~form.rows.touches(form.computed)))
-        )
+        doubted = reaches & has_constant & (self.violation < np.inf) & ~self.plainly_within(tol)
+        if (doubted := doubted & form.rows.touches(form.computed)).any():
+            # Whatever the sizes say, a function's limit is not missed by much of its own terms.
+            low, high = form.rows.enclose(*self._enclose(self.magnitude, np.sqrt(tol)))
+            reaches &= ~doubted | (_beyond(form, high, low) <= np.sqrt(tol) * self.row_terms)
+        return np.asarray(self.plainly_within(tol) | reaches)
 
     def _enclose(self, sizes: Array, share: float) -> Interval:
         """Bounds on `z` when each function's argument may move by `share` of its terms."""
         low, high = self.z.copy(), self.z.copy()
-        for term in self.form.terms:
-            least, most = _widened(term.argument, (low, high), sizes, share)
+        for term, u in zip(self.form.terms, self._unprojected, strict=True):
+            is_nested = self.form.computed[term.argument.used].any()
+            ends = term.argument.enclose(low, high) if is_nested else (u, u)
+            least, most = _widened(term.argument, ends, sizes, share)
             least, most = term.function.enclose(least.reshape(term.shape), most.reshape(term.shape))
             error = noise(term.shape[1])
             least, most = least * (1 - error * np.sign(least)), most * (1 + error * np.sign(most))
@@ -175,9 +180,12 @@ def _at_most(violation: Array, allowed: Array) -> Array:
     return np.asarray((violation <= 0) | ((violation <= allowed) & (allowed < np.inf)))
 
 
-def _widened(rows: Affine, box: Interval, sizes: Array, share: float) -> Interval:
-    low, high = rows.enclose(*box)
-    spread = (share + noise(min(rows.stored, rows.width))) * rows.terms(sizes)
+def _noise_of(rows: Affine) -> float:
+    return noise(min(rows.stored, rows.width))
+
+
+def _widened(rows: Affine, ends: Interval, sizes: Array, share: float) -> Interval:
+    (low, high), spread = ends, (share + _noise_of(rows)) * rows.terms(sizes)
     return low - spread, high + spread
 
 

@@ -67,8 +67,14 @@ def recover_locally(search: Search) -> Dual:
     if (np.abs(at_claim.residual) <= np.sqrt(ledger.tol) * at_claim.terms).all():
         return plain
     site = Site(search, ledger.claimed)
-    repair = DualRepair(site, newton=True, mobility=1.0 * ~known.known_rows)
+    # Bounds, and kinks in one variable each, take up the residual without a linear system.
+    kinked = (term for term in form.terms if term.function.kinked)
+    is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(
+        term.function.separable and term.argument.selects for term in kinked
+    )
+    repair = DualRepair(site, quick=is_plain, newton=True, mobility=1.0 * ~known.known_rows)
     try:
-        return local_dual(search, repair.run(site.guess(known), steps=3, enough=ledger.tol))
+        found = repair.run(site.guess(known), 1 if is_plain else 3, enough=ledger.tol)
+        return local_dual(search, found)
     except StepFailed:
         return plain
