@@ -1,0 +1,1 @@
+"""A seeded campaign that tries to make kktlab give a false verdict. See `__main__`."""

@@ -1,0 +1,157 @@
+"""Right and wrong claims about a planted program. Exact arithmetic says which each one is."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .truth import DATA_MOVE, TOL, exact, pick, power_of_two
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: str
+    x: np.ndarray | None = None
+    dual: dict | None = None
+    value: float | None = None
+    status: str = "optimal"
+    rest_holds: bool | None = True  # the multipliers and the value
+
+
+def shortest_step(loss, wanted):
+    """The least power of two, up to 1, at which the rising function `loss` reaches `wanted`."""
+    return 2.0 ** bisect_left(range(-60, 0), True, key=lambda k: loss(2.0**k) >= wanted) / 2.0**60
+
+
+def wanted_loss(rng, optimum):
+    times = pick(rng, [0.01, 0.2, 2, 10, 10, 10, 1e2, 1e3, 1e5])
+    return times * TOL * (1e3 * optimum.size if optimum.is_near_zero else abs(optimum.low))
+
+
+def point(rng, planted):
+    return Claim("planted point", planted.x)
+
+
+def with_multipliers(rng, planted):
+    value = float(planted.program.f(exact(planted.x)))
+    return Claim("planted multipliers", planted.x, planted.dual, pick(rng, [None, value]))
+
+
+def blurred(rng, planted):
+    """As an accurate solver would return it."""
+
+    def blur(values):
+        return values * (1 + share * rng.normal(size=len(values)))
+
+    share = 10.0 ** rng.integers(-15, -9)
+    dual = planted.dual and {name: blur(values) for name, values in planted.dual.items()}
+    holds = True if planted.condition < 1e3 else None
+    return Claim("blurred", blur(planted.x), pick(rng, [None, dual]), rest_holds=holds)
+
+
+def worse(rng, planted):
+    f, x, step, optimum = planted.program.f, planted.x, planted.step, planted.optimum
+    length = 1.0
+    if optimum.status == "optimal":
+        wanted = wanted_loss(rng, optimum)
+        length = shortest_step(lambda t: f(exact(x + t * step)) - optimum.high, wanted)
+    return Claim("worse", x + length * step, pick(rng, [None, planted.dual]), rest_holds=None)
+
+
+def outside(rng, planted):
+    n = len(planted.x)
+    one_entry = 10 * rng.normal() * pick(rng, np.eye(n))
+    direction = pick(rng, [-planted.step, rng.normal(size=n) * np.abs(planted.x), one_entry])
+    x = planted.x + direction * 10.0 ** rng.uniform(-5, 0)
+    return Claim("moved outwards", x, pick(rng, [None, planted.dual]), rest_holds=None)
+
+
+def wild(rng, planted):
+    """Far along the valley if there is one; else anywhere."""
+    if planted.ray is not None:
+        x = pick(rng, [point, worse, outside])(rng, planted).x
+        return Claim("far along the valley", x + planted.ray * 2.0 ** rng.integers(10, 50))
+    size = pick(rng, [0, 1e-200, 1e-20, 1e3, 1e9, 1e20, 1e150])
+    return Claim("wild", size * pick(rng, [planted.step, rng.normal(size=len(planted.x))]))
+
+
+def wrong_multipliers(rng, planted):
+    """One multiplier outweighs all the others, and is negative or sits on a slack row."""
+    p, x = planted.program, planted.x
+    rows = np.flatnonzero(p.A_ub.any(axis=1))
+    if planted.dual is None or not len(rows):
+        return point(rng, planted)
+    row, on_rows = pick(rng, rows), planted.dual["A_ub"].copy()
+    slack = p.b_ub[row] - p.A_ub[row] @ x
+    size = planted.optimum.drift / DATA_MOVE + sum(np.abs(v).sum() for v in planted.dual.values())
+    on_rows[row] = power_of_two(size + 1) * (pick(rng, [-1, 1]) if slack > 0.5 else -1)
+    holds = False if planted.condition == 1 and p.f.c.any() else None
+    return Claim("wrong multipliers", x, planted.dual | {"A_ub": on_rows}, rest_holds=holds)
+
+
+def wrong_value(rng, planted):
+    optimum, value = planted.optimum, planted.program.f(exact(planted.x))
+    if optimum.status != "optimal":
+        return point(rng, planted)
+    error = 10 * TOL * (1e3 * optimum.size + 1e6 if optimum.is_near_zero else abs(optimum.low))
+    error += optimum.high - optimum.low
+    value = float(value + pick(rng, [-1, 1, 1e4]) * error)
+    return Claim("wrong value", planted.x, value=value, rest_holds=False)
+
+
+def status(rng, planted):
+    claimed = pick(rng, ["infeasible", "unbounded"])
+    return Claim(f"status {claimed}", status=claimed)
+
+
+def solved(rng, planted):
+    """Stands for the answer of `kktlab.solve`, which is judged like any other."""
+    return Claim("solved", rest_holds=None)
+
+
+def spoiled(rng, values, allowed=(np.nan, np.inf, -np.inf)):
+    values = np.array(values, dtype=float)
+    values.flat[rng.integers(values.size)] = pick(rng, allowed)
+    return values
+
+
+def not_finite(rng, planted):
+    claim = replace(with_multipliers(rng, planted), kind="not finite")
+    slot = pick(rng, ["x", "value", *(name for name, v in (claim.dual or {}).items() if v.any())])
+    if slot == "x":
+        return replace(claim, x=spoiled(rng, claim.x))
+    if slot == "value":
+        return replace(claim, value=float(spoiled(rng, 0.0)))
+    bad = pick(rng, [np.nan, np.inf, -np.inf])
+    values = np.where(claim.dual[slot] != 0, bad, 0)
+    return replace(claim, dual=claim.dual | {slot: values})
+
+
+def not_finite_data(rng, program):
+    """The program with a NaN, or an infinity that means nothing, in one of its slots."""
+    f = program.f
+    limits = {"b_ub": -np.inf, "ub": -np.inf, "lb": np.inf}
+    slots = [name for name in ("A_ub", "A_eq", "b_eq", *limits) if getattr(program, name).size]
+    slot = pick(rng, [*slots, "c", *["P"] * (f.P is not None), *["A", "b"] * bool(f.pieces)])
+    if slot in slots:
+        allowed = (np.nan, limits[slot]) if slot in limits else (np.nan, np.inf, -np.inf)
+        return replace(program, **{slot: spoiled(rng, getattr(program, slot), allowed)})
+    if slot in ("c", "P"):
+        return replace(program, f=replace(f, **{slot: spoiled(rng, getattr(f, slot))}))
+    piece = replace(f.pieces[0], **{slot: spoiled(rng, getattr(f.pieces[0], slot), [np.nan])})
+    return replace(program, f=replace(f, pieces=(piece, *f.pieces[1:])))
+
+
+CLAIMS = {
+    point: 3,
+    with_multipliers: 2,
+    blurred: 2,
+    worse: 5,
+    outside: 2,
+    wild: 1,
+    wrong_multipliers: 1,
+    wrong_value: 0.5,
+    status: 1.5,
+    solved: 1.5,
+    not_finite: 0.5,
+}

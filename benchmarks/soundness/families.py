@@ -1,0 +1,171 @@
+"""From a seed to a case: a family, a program, a variant of it, units and a claim."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+import kktlab
+
+from . import claims, closed_forms, files, frontends, learning, variants
+from .atoms import ATOMS
+from .planting import plant
+from .programs import Units
+from .truth import WELL_CONDITIONED, Case, exact, pick
+
+FOR_CVXPY = [atom for name, atom in ATOMS.items() if name != "x^2 + sin x"]
+FOR_SYMPY = [atom for atom in ATOMS.values() if atom.in_sympy]
+SMOOTH = [atom for atom in ATOMS.values() if atom.smooth]
+CONES = [atom for atom in ATOMS.values() if atom.cone]
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    state: Callable
+    atoms: tuple = ()  # for the objective
+    row_atoms: tuple = ()
+    quadratic: float = 0.0  # the chance of a quadratic term
+    has_constant: bool = True
+    has_multipliers: bool = True
+
+    def __call__(self, rng):
+        """A case, or None if this frontend cannot state the one that was drawn."""
+        has_rows = self.row_atoms and (not self.atoms or rng.random() < 0.5)
+        is_quadratic = bool(rng.random() < self.quadratic)
+        planted = plant(rng, self.atoms, self.row_atoms if has_rows else (), quadratic=is_quadratic)
+        if planted.program.f.const and not self.has_constant:
+            return None
+        planted = self._varied(rng, planted)
+        decades = pick(rng, [0, 3, 6, 12, 12])
+        units = Units.draw(rng, planted.program, decades)
+        program, claim = units.program(planted.program), self._claim(rng, planted)
+        traits = (*planted.traits, *(p.atom.name for p in program.pieces), f"units 1e{decades}")
+        if rng.random() < 0.02:
+            return self._malformed(rng, program, _in_units(claims.point(rng, planted), units))
+        if (stated := self.state(rng, program)) is None:
+            return None
+        if claim.kind == "solved" and (claim := _solved(stated, claim, units)) is None:
+            return None
+        optimum = planted.optimum.scaled(units.f * stated.sense)
+        condition = max(planted.condition, optimum.magnification)
+        return Case(
+            self.name,
+            (claim.kind, *traits),
+            partial(stated.verify, _in_units(claim, units)),
+            None if claim.kind == "not finite" else optimum,
+            set() if claim.kind == "not finite" else _verdicts(planted, claim),
+            planted.has_interior and condition < WELL_CONDITIONED,
+            planted.is_fragile or planted.optimum.is_fragile,
+            claim.rest_holds,
+            planted.stretch,
+            (planted, claim, units, stated),
+        )
+
+    def _varied(self, rng, planted):
+        options = [variants.valley, variants.unbounded, variants.opened, variants.cut, variants.cut]
+        options += [variants.elastic, variants.far_rows, variants.spectator]
+        if self.state is not frontends.minimize:  # there the user vouches for smooth convexity
+            options += [variants.nearly_convex] * bool(self.quadratic)
+            options += [variants.soft_constraint] * bool(self.atoms)
+        options += [variants.unattained, variants.pinched] * bool(self.atoms)
+        return pick(rng, options)(rng, planted) if rng.random() < 0.45 else planted
+
+    def _claim(self, rng, planted):
+        weights = dict(claims.CLAIMS)
+        weights[claims.wild] *= 1 if planted.ray is None else 8
+        weights[claims.status] *= 1 if planted.optimum.status == "optimal" else 10
+        if not self.has_multipliers:
+            weights[claims.wrong_multipliers] = 0
+        if self.state is frontends.minimize:
+            weights[claims.status] = 0
+        if self.state in (frontends.minimize, frontends.linprog):
+            weights[claims.solved] = 0
+        planted = planted if self.has_multipliers else replace(planted, dual=None)
+        return _weighted(rng, weights)(rng, planted)
+
+    def _malformed(self, rng, program, claim):
+        if self.state in (frontends.in_cvxpy, frontends.in_sympy, files.cbf, files.sdpa):
+            program = replace(program, f=replace(program.f, P=None))
+        program, seed = claims.not_finite_data(rng, program), rng.integers(2**32)
+
+        is_scipy = self.state in (frontends.linprog, frontends.minimize)
+        if is_scipy and np.isnan([program.lb, program.ub]).any():  # scipy reads that as no bound
+            return None
+
+        def verify(**options):
+            stated = self.state(np.random.default_rng(seed), program)
+            if stated is None:
+                raise kktlab.KKTError("The frontend has no way to say this.")
+            return stated.verify(claim, **options)
+
+        return Case(self.name, ("data not finite",), verify, None, set(), False, source=program)
+
+
+def _weighted(rng, weights):
+    chances = np.array(list(weights.values()), dtype=float)
+    return list(weights)[rng.choice(len(weights), p=chances / chances.sum())]
+
+
+def _in_units(claim, units):
+    return replace(
+        claim,
+        x=None if claim.x is None else claim.x / units.x,
+        dual=claim.dual and units.dual(claim.dual),
+        value=None if claim.value is None else claim.value * units.f,
+    )
+
+
+def _solved(stated, claim, units):
+    try:
+        status, x = stated.solve(len(units.x))
+    except kktlab.KKTError:
+        return None
+    if status in ("infeasible", "unbounded"):
+        return replace(claim, status=status)
+    return replace(claim, x=x * units.x) if x is not None and np.isfinite(x).all() else None
+
+
+def _verdicts(planted, claim):
+    if claim.x is None:
+        return planted.optimum.verdicts_for_status(claim.status)
+    program = planted.program
+    standing = program.standing(claim.x, np.maximum(np.abs(planted.x), np.abs(planted.step)) + 9)
+    value = program.f(exact(claim.x))
+    if not np.isfinite(float(value)):  # at a pole, or past the largest double
+        standing["is_feasible"] = False
+    verdicts = planted.optimum.verdicts_for_point(value, **standing)
+    return verdicts if planted.is_convex else verdicts | {"kkt_point"}
+
+
+FAMILIES = {
+    Family("matrices", frontends.matrices, quadratic=0.5, has_constant=False): 29.5,
+    Family("cvxpy", frontends.in_cvxpy, tuple(FOR_CVXPY), tuple(FOR_CVXPY + 3 * CONES), 0.2): 24,
+    Family("sympy", frontends.in_sympy, tuple(FOR_SYMPY), tuple(FOR_SYMPY), 0.3): 3,
+    Family("MPS and QPS", files.mps, quadratic=0.5): 9,
+    Family("CBF", files.cbf, row_atoms=tuple(CONES), has_multipliers=False): 7,
+    Family(
+        "SDPA",
+        files.sdpa,
+        row_atoms=(ATOMS["lambda_max"],),
+        has_constant=False,
+        has_multipliers=False,
+    ): 4,
+    Family("linprog", frontends.linprog, has_constant=False): 6,
+    Family(
+        "minimize", frontends.minimize, tuple(SMOOTH), tuple(SMOOTH), 0.3, has_multipliers=False
+    ): 1.5,
+    closed_forms.tiny_optimum: 1,
+    closed_forms.geometric: 1,
+    learning.estimator: 8,
+    learning.instance: 6,
+}
+
+
+def case(seed):
+    rng = np.random.default_rng(seed)
+    family = _weighted(rng, FAMILIES)
+    while (found := family(rng)) is None:
+        pass
+    return found

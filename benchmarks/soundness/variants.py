@@ -1,0 +1,199 @@
+"""Changes to a planted program whose effect on the optimal value is known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .atoms import ATOMS
+from .programs import Convex, Piece, Program
+from .truth import DATA_MOVE, Optimum, exact, mp, pick, power_of_two
+
+FRAGILE = 10 * DATA_MOVE  # a margin is measured at one point, and the terms at others are larger
+# A move of DATA_MOVE can close any valley far enough out, but only tilts this faint are excused.
+FAINT_TILT = 1e-9
+SHARES = [1.0, 2.0**-3, 2.0**-10, 2.0**-17, 2.0**-24, 2.0**-31, 2.0**-37, 2.0**-45]
+
+
+def _with_column(planted, column, value=0.0, low=-np.inf, high=np.inf):
+    """A new last variable `t`, with `x + column * t` in place of `x` in all but the bounds."""
+    p = planted.program
+    T = np.column_stack([np.eye(p.n), column])
+    program = Program(
+        p.f.composed(T),
+        p.A_ub @ T,
+        p.b_ub,
+        p.A_eq @ T,
+        p.b_eq,
+        np.r_[p.lb, low],
+        np.r_[p.ub, high],
+        tuple(g.composed(T) for g in p.curved),
+    )
+    dual = planted.dual | {name: np.r_[planted.dual[name], 0] for name in ("lb", "ub")}
+    x, step = np.r_[planted.x, value], np.r_[planted.step, 0]
+    return replace(planted, program=program, dual=dual, x=x, step=step)
+
+
+def valley(rng, planted, **bounds):
+    """The first variable split in two, so that there is a line of minimisers."""
+    p, dual, first = planted.program, dict(planted.dual), np.eye(planted.program.n)[0]
+    for name, sign in (("lb", -1), ("ub", 1)):
+        if np.isfinite(limit := getattr(p, name)[0]):
+            p = p.with_row(sign * first, sign * limit)
+            dual["A_ub"] = np.r_[dual["A_ub"], dual[name][0]]
+        p = replace(p, **{name: np.where(first, sign * np.inf, getattr(p, name))})
+        dual[name] = dual[name] * (1 - first)
+    wider = _with_column(replace(planted, program=p, dual=dual), first, **bounds)
+    return wider.marked("valley", ray=np.r_[-first, 1])
+
+
+def unbounded(rng, planted):
+    """The valley, tilted."""
+    planted, share = valley(rng, planted, low=pick(rng, [0, -np.inf])), pick(rng, SHARES)
+    f = planted.program.f
+    c = np.r_[f.c[:-1], f.c[-1] - share * power_of_two(abs(f.c[-1]) or 1)]
+    return planted.marked(
+        f"unbounded by {share:.0e}",
+        program=replace(planted.program, f=replace(f, c=c)),
+        optimum=Optimum(-mp.inf, -mp.inf),
+        dual=None,
+        condition=max(planted.condition, 1 / share),
+        is_fragile=share < FAINT_TILT,
+    )
+
+
+def opened(rng, planted):
+    """A new variable that pays, and only loosens the inequalities. No rounding can bound it."""
+    planted = _with_column(planted, np.zeros(planted.program.n), low=pick(rng, [0, -np.inf]))
+    p, share = planted.program, pick(rng, SHARES)
+    A_ub = np.column_stack([p.A_ub[:, :-1], -rng.integers(0, 3, len(p.b_ub))])
+    f = replace(p.f, c=np.r_[p.f.c[:-1], -share])
+    return planted.marked(
+        f"opened by {share:.0e}",
+        program=replace(p, f=f, A_ub=A_ub),
+        optimum=Optimum(-mp.inf, -mp.inf),
+        dual=None,
+    )
+
+
+def nearly_convex(rng, planted):
+    """The valley, bent down a little towards bounds on either side."""
+    if planted.program.f.P is None or not planted.program.f.P[0, 0]:
+        return planted
+    share = pick(rng, [*SHARES, 2.0**-50])
+    far = power_of_two(2.0 ** rng.integers(0, 8) / np.sqrt(share))
+    planted = valley(rng, planted, low=-far, high=far)
+    f, old = planted.program.f, planted.optimum
+    P = f.P.copy()
+    P[-1, -1] -= share * power_of_two(P[-1, -1])
+    gain = (mp.mpf(f.P[-1, -1]) - P[-1, -1]) * far**2 / 2
+    return planted.marked(
+        f"not convex by {share:.0e}",
+        program=replace(planted.program, f=replace(f, P=P)),
+        optimum=replace(old, low=old.low - gain, high=old.high - gain),
+        condition=np.inf,
+        is_convex=False,
+        is_fragile=share < FRAGILE,
+        ray=None,
+    )
+
+
+def cut(rng, planted):
+    """A row across the objective's slope, which leaves a sliver of the feasible set or nothing."""
+    p, slope, share = planted.program, planted.slope, pick(rng, SHARES)
+    size = np.abs(slope) @ np.abs(planted.x) + planted.optimum.drift / DATA_MOVE or 1.0
+    depth, level = share * power_of_two(size), float(slope @ exact(planted.x))
+    changes = {"condition": max(planted.condition, 1 / share), "step": planted.step * 0}
+    # The slope is rounded, and its error acts over the whole box.
+    reach = np.maximum(np.abs(p.lb), np.abs(p.ub))
+    doubt = 1e-15 * (np.abs(slope) @ np.where(reach < np.inf, reach, 0) + size)
+    if rng.random() < 0.3 or depth < doubt or (p.curved and not np.isfinite(reach).all()):
+        dual = planted.dual | {"A_ub": np.r_[planted.dual["A_ub"], 0]}
+        program = p.with_row(slope, level + depth)
+        return planted.marked(f"feasible by {share:.0e}", program=program, dual=dual, **changes)
+    return planted.marked(
+        f"infeasible by {share:.0e}",
+        program=p.with_row(slope, level - depth),
+        optimum=Optimum(mp.inf, mp.inf),
+        dual=None,
+        has_interior=False,
+        is_fragile=share / planted.stretch < FRAGILE,
+        **changes,
+    )
+
+
+def unattained(rng, planted):
+    """Plus `exp(-t)`, for a new variable `t`."""
+    planted = _with_column(planted, np.zeros(planted.program.n), pick(rng, [2, 8, 16, 64, 4096]))
+    f, A = planted.program.f, np.zeros((4, planted.program.n))
+    A[0, -1] = -1
+    f = replace(f, pieces=(*f.pieces, Piece(1.0, ATOMS["one exp"], A, np.zeros(4))))
+    return planted.marked(
+        "not attained",
+        program=replace(planted.program, f=f),
+        optimum=replace(planted.optimum, size=planted.optimum.size + 1),
+        condition=np.inf,
+    )
+
+
+def elastic(rng, planted):
+    """A new variable that loosens the inequalities, at a price too high to be worth paying."""
+    planted = _with_column(planted, np.zeros(planted.program.n), low=0.0)
+    p, dual = planted.program, planted.dual
+    loosening = rng.integers(0, 3, len(p.b_ub))
+    worth = dual["A_ub"] @ loosening
+    price = power_of_two(worth + 1) * 2.0 ** rng.integers(2, 45)
+    f = replace(p.f, c=np.r_[p.f.c[:-1], price])
+    return planted.marked(
+        "big-M cost",
+        optimum=replace(planted.optimum, size=planted.optimum.size or price),
+        program=replace(p, f=f, A_ub=np.column_stack([p.A_ub[:, :-1], -loosening])),
+        dual=dual | {"lb": np.r_[dual["lb"][:-1], price - worth]},
+    )
+
+
+def far_rows(rng, planted):
+    """Rows whose huge limits stand for none."""
+    p, count = planted.program, rng.integers(1, 6)
+    reach = np.abs(planted.x).sum() + np.abs(planted.step).sum() + 1
+    limits = power_of_two(reach) * 2.0 ** rng.integers(10, 60, count)
+    program = p.with_row(rng.integers(-9, 10, (count, p.n)), limits)
+    dual = planted.dual | {"A_ub": np.r_[planted.dual["A_ub"], np.zeros(count)]}
+    return planted.marked("big-M rows", program=program, dual=dual)
+
+
+def spectator(rng, planted):
+    """A huge or tiny variable with no cost, which a slack row ties to the others."""
+    size = 2.0 ** rng.integers(-40, 41)
+    low, high = pick(rng, [(size, size), (size, np.inf), (size, 2 * size)])
+    planted = _with_column(planted, np.zeros(planted.program.n), size, low, high)
+    row = np.r_[rng.integers(-9, 10, planted.program.n - 1), -1.0]
+    limit = 2 * power_of_two(np.abs(row[:-1]) @ (np.abs(planted.x) + np.abs(planted.step))[:-1] + 1)
+    dual = planted.dual | {"A_ub": np.r_[planted.dual["A_ub"], 0]}
+    return planted.marked("spectator", program=planted.program.with_row(row, limit), dual=dual)
+
+
+def soft_constraint(rng, planted):
+    """Plus a heavy penalty that is zero all along the step."""
+    f, A = planted.program.f, rng.integers(-9, 10, (4, planted.program.n)) * 1.0
+    b = -2 * power_of_two(np.abs(A) @ (np.abs(planted.x) + np.abs(planted.step)) + 1)
+    penalty = Piece(2.0 ** rng.integers(10, 41), ATOMS["pos"], A, b)
+    program = replace(planted.program, f=replace(f, pieces=(*f.pieces, penalty)))
+    optimum = replace(planted.optimum, size=planted.optimum.size or -penalty.weight * b.sum())
+    return planted.marked("soft constraint", program=program, optimum=optimum)
+
+
+def pinched(rng, planted):
+    """The first equation as two balls that touch, so that there may be no multipliers at all."""
+    p = planted.program
+    if not len(p.b_eq) or abs(p.b_eq[0]) + 1 - abs(p.b_eq[0]) != 1 or planted.condition > 1:
+        return planted
+    A, name = np.vstack([p.A_eq[0], np.zeros((3, p.n))]), pick(rng, ["sum_squares", "norm2"])
+    balls = [
+        Convex(np.zeros(p.n), -1.0, (Piece(1.0, ATOMS[name], A, np.r_[side - p.b_eq[0], 0, 0, 0]),))
+        for side in (-1, 1)
+    ]
+    if rng.random() < 0.5:
+        flat = Piece(1.0, ATOMS["sum_squares"], A, np.r_[-p.b_eq[0], 0, 0, 0])
+        balls = [Convex(np.zeros(p.n), 0.0, (flat,))]
+    program = replace(p, A_eq=p.A_eq[1:], b_eq=p.b_eq[1:], curved=(*p.curved, *balls))
+    return planted.marked("pinched", program=program, dual=None, has_interior=False)
