@@ -17,6 +17,7 @@ from kktlab.numbers import EPS, Array, real_array
 REMEMBERED = 8  # points; the search returns to the last few again and again
 DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12
 CHECK_STEPS = 10.0 ** -np.arange(2, 9)
+BEND_STEPS = 10.0 ** -np.arange(5, 15)  # tried only before a derivative is refused
 MAX_CHECKED = 200  # with more variables, a gradient is tested along this many mixed directions
 AGREEMENT = 1e-7  # a derivative this near its differences, relatively, is right
 STEADY = 0.2  # a mismatch that changes by less over two decades of step is no artefact of the step
@@ -138,23 +139,34 @@ class Differentiable:
         for label, direction in self._directions(x):
             slope, run = jacobian @ direction, []
             for step in CHECK_STEPS:
-                ends = [(t, x + t * direction) for t in (step, -step)]
-                secants = [(self.values(at) - values) / t for t, at in ends if self._inside(at)]
-                secants = [secant for secant in secants if np.isfinite(secant).all()]
-                if not secants:
+                if not (secants := self._secants(x, direction, step)):
                     continue
                 nearest = np.clip(slope, np.min(secants, axis=0), np.max(secants, axis=0))
                 mismatch = slope - nearest
                 is_clear = np.abs(mismatch) > noise / step + AGREEMENT * np.abs(slope)
                 run.append(np.where(is_clear, mismatch, np.nan))
                 steady = np.ptp(run[-3:], axis=0) < STEADY * np.abs(mismatch)
-                for row in np.flatnonzero(steady) if len(run) >= 3 else ():
+                if len(run) < 3 or not steady.any():
+                    continue
+                # A sharp bend, nearer than these steps, also leaves a steady mismatch.
+                allowed = STEADY * np.abs(mismatch)
+                for closer in BEND_STEPS[step > BEND_STEPS]:
+                    if secants := self._secants(x, direction, closer):
+                        agrees = (np.abs(secants - slope) < allowed) & (np.array(secants) != 0)
+                        steady &= ~(agrees.all(axis=0) & (noise / closer < allowed))
+                for row in np.flatnonzero(steady):
                     unit = np.abs(direction).max()
                     raise InputError(
                         f"The jac of {self.name} does not match the function: along {label} it "
                         f"gives {slope[row] / unit:.6g}, and differences give "
                         f"{nearest[row] / unit:.6g}. Correct it, and run the solver again."
                     )
+
+    def _secants(self, x: Array, direction: Array, step: float) -> list[Array]:
+        """On each side that is within the bounds and the domain."""
+        ends = [(t, x + t * direction) for t in (step, -step)]
+        secants = [(self.values(at) - self(x)[0]) / t for t, at in ends if self._inside(at)]
+        return [secant for secant in secants if np.isfinite(secant).all()]
 
     def _directions(self, x: Array) -> Iterator[tuple[str, Array]]:
         box = self.box

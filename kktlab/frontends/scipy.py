@@ -248,10 +248,8 @@ class Minimisation:
         signs = {each.name: each.sign for each in self.constraints}
         dual = {name: signs.get(name, 1) * v for name, v in found.items() if np.isfinite(v).all()}
         status = "optimal" if result.get("success", True) else "unknown"
-        value = np.ravel(result.get("fun", np.nan))[0]
-        return Solution(
-            {"x": self.x}, dual, status, value if np.isfinite(value) else None, "minimize"
-        )
+        value = None if result.get("fun") is None else np.ravel(result["fun"])[0]
+        return Solution({"x": self.x}, dual, status, value, "minimize")
 
     def _from_slsqp(self, multipliers: Array) -> dict[str, Array]:
         """SLSQP lists all equations, and then the inequalities: those of each constraint with its

@@ -14,6 +14,7 @@ from kktlab.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
 NUDGE = 1e-9  # a step whose square is below rounding, and which is itself far above it
+TREMOR = 64 * EPS  # a step that changes how the callable rounds, and next to nothing else
 LEAST_SIZE = 1e-2  # an argument nearer zero is nudged as if it were this large
 SAMPLES = 3  # of the gradient's rounding error
 MAX_NOISE = 1e3  # times the usual rounding error; what seems to be more is a kink
@@ -53,7 +54,17 @@ class BlackBox(Tangential):
         value, slope = self.value(middle), np.abs(self.gradient(middle))
         spread = np.fmin((slope * width).sum(axis=1) / 2, 2 * self.size * width.max(axis=1) ** 2)
         spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
+        spread += self._roughness(middle, value)
         return value - spread, value + spread
+
+    def _roughness(self, u: Array, value: Array) -> Array:
+        """The rounding error of terms that cancel inside the callable, from second differences."""
+        reach = np.minimum(TREMOR * np.abs(u), np.minimum(u - self.low, self.high - u))
+        found = np.zeros(len(u))
+        for shares in np.random.default_rng(0).uniform(-1, 1, (SAMPLES, u.shape[1])):
+            ahead, behind = (self.value(u + side * shares * reach) - value for side in (1, -1))
+            found = np.fmax(found, np.abs(ahead + behind))
+        return found
 
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
         value, slope = self.value(u), self.gradient(u)
