@@ -452,6 +452,18 @@ def test_the_better_point_is_called_optimal_only_if_it_is():
     assert assess(on_floor([2])).better is assess(on_floor([3], points=[])).better is None
 
 
+def test_a_worse_point_is_shown_only_in_place_of_one_that_is_not_feasible():
+    assert assess(on_floor([3], points=[[4]])).better is None
+    assert assess(on_floor([1], points=[[4]])).better.value == 12
+    assert assess(on_floor("infeasible", points=[[4]])).better.value == 12
+
+
+def test_a_small_objective_is_not_measured_as_zero_once_a_bound_rules_that_out():
+    form, name = floor(1.0, const=1e-8 - 2), "complementary_slackness"
+    assert measured(name, form, [2 + 1e-6], dual([1]))[0]
+    assert not measured(name, form, [2 + 1e-6], dual([1]), duals=[dual([1])])[0]
+
+
 def test_a_claim_is_not_better_than_itself():
     ledger = on_floor([3], points=[])
     ledger.offer_point(ledger.claimed.z)

@@ -328,6 +328,12 @@ def test_a_fourth_remainder_is_the_last():
     assert size_of_objective(fit(columns, 50.0 ** np.arange(5, -1, -1))) == close(50**2 + 1)
 
 
+def test_a_huge_constant_in_another_term_does_not_set_the_measure():
+    builder, x = start("x")
+    penalty = apply(builder, Hinge(0.0, 1.0), x - 1e9)
+    assert size_of_objective(builder.finish(apply(builder, Square(), x - 3.0) + penalty)) == 9
+
+
 def test_a_logarithm_that_meets_its_pole_has_size_one():
     builder, x, y = start("x y")
     assert size_of_objective(builder.finish(apply(builder, NegLog(), x + 3.0, y) * 7.0)) == 7
