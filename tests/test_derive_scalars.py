@@ -196,3 +196,21 @@ def test_names_stay_text_in_latex_and_in_the_terminal():
     assert sp.latex(derive(Problem(x**2, [1 - x])).lagrangian) == (
         r"\lambda_{1} \left(1 - x\right) + x^{2}"
     )
+
+
+def test_a_huge_sum_is_refused_before_it_is_written_out():
+    w = sp.IndexedBase("w")
+    problem = Problem(sp.Sum(w[i] ** 2, (i, 1, n)))
+    huge = derive(problem, variables=[w]).subs({n: 10**9})
+    with pytest.raises(kktlab.UnsupportedError, match="at most 8 variables"):
+        huge.cases()
+    with pytest.raises(kktlab.UnsupportedError, match="limit is 1,000,000"):
+        kktlab.solve(huge.problem)
+
+
+def test_a_tower_of_functions_is_refused():
+    tower = x
+    for _ in range(70):
+        tower = sp.exp(tower, evaluate=False)
+    with pytest.raises(kktlab.UnsupportedError, match="nested"):
+        derive(Problem(tower))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import sympy as sp
 
@@ -71,13 +71,15 @@ def solve_by_cases(program: Program) -> Cases:
 
 
 def _require_small(program: Program) -> None:
-    def count(symbols: list[Expr]) -> Expr:
-        return sum(symbol.rows * symbol.cols if is_matrix(symbol) else 1 for symbol in symbols)
+    def count(symbol: Expr, ranges: Sequence[Any]) -> Expr:
+        entries = symbol.rows * symbol.cols if is_matrix(symbol) else 1
+        return entries * sp.Mul(*(last - first + 1 for *_, first, last in ranges))
 
-    signed = [each.multiplier for each in program.restrictions if each.kind != "equality"]
+    signed = [count(r.multiplier, r.limits) for r in program.restrictions if r.kind != "equality"]
+    unknowns = [count(x, program.ranges.get(str(x), ())) for x in program.unknowns]
     for size, limit, noun in (
-        (count(signed), MAX_INEQUALITIES, "inequalities"),
-        (count(list(program.unknowns)), MAX_VARIABLES, "variables"),
+        (sum(signed), MAX_INEQUALITIES, "inequalities"),
+        (sum(unknowns), MAX_VARIABLES, "variables"),
     ):
         if sp.S(size - limit).is_positive:
             raise UnsupportedError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.sympy.scalars import MAX_ENTRIES
 from kktlab.numbers import real_array
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
@@ -39,7 +41,16 @@ def number(value: Any) -> Expr:
     return sp.Integer(value) if value.is_integer() and abs(value) < 2**53 else sp.Float(value)
 
 
+def _require_few(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise UnsupportedError(
+            f"A sum or matrix of {int(count):,} entries cannot be written out: the limit is "
+            f"{MAX_ENTRIES:,}. Give smaller sizes."
+        )
+
+
 def assignments(limits: Sequence[Limit]) -> Iterator[dict[Expr, Expr]]:
+    _require_few(math.prod(int(last - first) + 1 for _, first, last in limits))
     for values in product(*(range(int(first), int(last) + 1) for _, first, last in limits)):
         yield {limit[0]: sp.Integer(value) for limit, value in zip(limits, values, strict=True)}
 
@@ -67,6 +78,8 @@ def explicit(expr: Expr, program: Program) -> Expr:
             if not all(0 <= i < n for i, n in zip(offsets, data[name].shape, strict=True)):
                 raise InputError(f"The value of {name} has no entry {node.base[tuple(place)]}.")
             return number(data[name][offsets])
+        if isinstance(node, sp.MatrixSymbol):
+            _require_few(node.rows * node.cols)
         if isinstance(node, sp.MatrixSymbol) and node.name in data:
             if node not in matrices:
                 values: Any = data[node.name]

@@ -25,12 +25,15 @@ from kktlab.symbolic.program import (
     sizes_in,
 )
 
+MAX_DEPTH = 60  # sympy's calculus and printers recurse several calls deep for each level
+
 
 def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Program:
     stated = [("inequality", *item) for item in origin.g.items()]
     stated += [("equality", *item) for item in origin.h.items()]
     stated = [(*head, _whole(expr)) for *head, expr in stated]
     expressions = [origin.f, *(expr for _, _, expr in stated)]
+    _require_shallow(expressions)
     everything = sp.Tuple(*expressions)
     indices = {i for e in everything.atoms(*ENTRIES) for s in subscripts(e) for i in s.free_symbols}
     sizes = sizes_in(expressions)
@@ -70,6 +73,16 @@ def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Progra
             f"range, and {oddity} does not. Use a matrix in its place, or give numeric sizes."
         )
     return written_out(program)
+
+
+def _require_shallow(level: Sequence[Expr]) -> None:
+    for _ in range(MAX_DEPTH):
+        level = list({id(arg): arg for node in level for arg in node.args}.values())
+    if level:
+        raise UnsupportedError(
+            f"An expression is nested over {MAX_DEPTH} levels deep, which is derive's limit. "
+            "Name a part of it with a new variable."
+        )
 
 
 def _whole(expr: Expr) -> Expr:
