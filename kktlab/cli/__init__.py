@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kktlab.cli.arguments import parse
 from kktlab.cli.exits import Exit, say
@@ -13,8 +15,18 @@ from kktlab.errors import KKTError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    code = _run(list(sys.argv[1:] if argv is None else argv))
+    if argv is None and any(thread.name == "kktlab" for thread in threading.enumerate()):
+        # Compiled code that was given up on still runs, and Python would wait for it to end.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    return code
+
+
+def _run(argv: list[str]) -> int:
     try:
-        command, options = parse(list(sys.argv[1:] if argv is None else argv))
+        command, options = parse(argv)
         code = command(options)
         sys.stdout.flush()
         return code
