@@ -21,7 +21,7 @@ _REMARKS = (
     "search_failed",
     "not_proved",
 )
-_NEGLIGIBLE = 1e-4  # a share of the gap that does not show in its three printed digits
+_NEGLIGIBLE = 1e-4  # a share of a gap that does not show in its three printed digits
 
 
 def of_certificate(cert: Assessment) -> Report:
@@ -140,6 +140,8 @@ def _condition_table(conditions: Residuals, gap_is_open: bool = False) -> Table:
         mark = "holds" if found.ok else "not shown" if is_open else "FAILS"
         # The gap's entries have a section of their own; those of a condition that holds are noise.
         shown = () if is_gap else found.worst[: 1 if found.ok else None]
+        if key == "complementary_slackness":  # its entries alone are all in the same units
+            shown = tuple(e for e in shown if not abs(e.value) < _NEGLIGIBLE * found.residual)
         worst = ", ".join(
             name(entry.name) + ("" if found.ok else f": {number(entry.value)}") for entry in shown
         )
