@@ -8,6 +8,7 @@ import numpy as np
 
 from kktlab.certify.dual import Lagrangian, admissible
 from kktlab.evidence.compliance import Compliance, Freedom, absorbs_alone
+from kktlab.evidence.context import StepFailed
 from kktlab.evidence.site import DUST, Site
 from kktlab.evidence.system import Step
 from kktlab.model import Dual
@@ -15,23 +16,31 @@ from kktlab.numbers import Array
 
 SHRUNK = 1e-3  # a multiplier that falls to this share of itself is heading for zero
 REMNANT = 1e-8  # one of either sign may pass near zero; only this little of it is surely rounding
+DWARFED = 1e-3  # a multiplier's share of the objective, against its slack's share of the row
 ROUGH = 1e-4  # a residual worth this share of the objective is far from needing only polish
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 8
+FEW_FACTORISATIONS = 4  # for a repair that has a more patient one behind it
 
 
 def repairs(site: Site, dual: Dual, *, newton: bool = False) -> Iterator[Lagrangian]:
     """Ever costlier repairs of one dual point."""
-    if absorbs_alone(site.form):
-        yield (found := DualRepair(site, quick=True).run(dual))
-        if found.dual is dual:
+    shortcuts = {"quick": absorbs_alone(site.form), "decisive": site.form.rows.size and not newton}
+    for name in (name for name, applies in shortcuts.items() if applies):
+        try:
+            found = DualRepair(site, quick=name == "quick", decisive=name == "decisive").run(dual)
+        except StepFailed:
+            continue
+        yield found
+        if found.dual is dual and not found.unmet.any():
             return
     yield DualRepair(site, newton=newton).run(dual)
 
 
 class DualRepair:
     """With `quick`, a variable with curvature of its own absorbs its residual there, which takes
-    no factorisation. With `newton`, the first step is Newton's. `mobility` scales how readily each
+    no factorisation. With `newton`, the first step is Newton's. With `decisive`, multipliers that
+    are dwarfed by their slack are set to zero from the start. `mobility` scales how readily each
     row's multiplier changes."""
 
     def __init__(
@@ -40,10 +49,12 @@ class DualRepair:
         *,
         quick: bool = False,
         newton: bool = False,
+        decisive: bool = False,
         mobility: Array | float = 1.0,
     ) -> None:
         self.site, self.form, self.bounds = site, site.form, site.search.bounds
         self.quick, self.newton, self.mobility = quick, newton, mobility
+        self.decisive = decisive
         self.first_move: Array | None = None  # the move of the point that goes with the first step
 
     def run(self, dual: Dual, steps: int = MAX_STEPS, enough: float = 0.0) -> Lagrangian:
@@ -54,6 +65,8 @@ class DualRepair:
         if not state.unmet.any():
             return state
         freedom = Freedom.starting(site, state, self.mobility)
+        if self.decisive:
+            state = site.check(self._without_inactive(state, freedom))
         model, step, models, last_error = None, None, 0, np.inf
         for count in range(steps):
             site.search.time_left()
@@ -65,9 +78,11 @@ class DualRepair:
             net, residual = self._absorb_in_bounds(state, freedom)
             error = float(np.abs(residual * unmet) @ site.sizes)
             if model is None or error > 0.1 * last_error:
-                if models == (2 if self.quick else MAX_FACTORISATIONS):
+                if models == (
+                    FEW_FACTORISATIONS if self.quick or self.decisive else MAX_FACTORISATIONS
+                ):
                     break
-                if step is not None:
+                if model is not None and step is not None:
                     freedom.release(site, step.move)
                 is_rough = error > ROUGH * site.scale or (self.newton and not models)
                 model = Compliance(site, state, net, freedom, quick=self.quick, newton=is_rough)
@@ -77,6 +92,17 @@ class DualRepair:
             last_error = error
             state = site.check(self._apply(state, model, freedom, net, residual, step))
         return state
+
+    def _without_inactive(self, state: Lagrangian, freedom: Freedom) -> Dual:
+        """Left to shrink one by one, such multipliers take a factorisation for every few."""
+        site, (rows, cols, _) = self.site, self.bounds.entries
+        slack = np.abs(state.limits - site.point.rows) / site.levers
+        is_inactive = np.abs(state.multipliers) * site.levers < DWARFED * slack * site.share
+        is_inactive &= (self.form.lower < self.form.upper) & (slack > site.nearness)
+        freedom.pinned_rows |= is_inactive & ~self.bounds.is_bound
+        freedom.pinned_bounds[cols] = True
+        freedom.pinned_bounds[cols[~is_inactive[rows]]] = False
+        return Dual(np.where(is_inactive, 0, state.multipliers), state.dual.slopes)
 
     def _absorb_in_bounds(self, state: Lagrangian, freedom: Freedom) -> tuple[Array, Array]:
         """The bounds' net multipliers, changed to cancel each residual where that costs little."""
@@ -90,6 +116,9 @@ class DualRepair:
         is_cheap = np.abs(wanted) * slack <= 2 * before + site.budget
         is_cheap |= (slack <= site.nearness * site.sizes) | (wanted == 0)
         absorbs = is_cheap & ~freedom.held_bounds
+        # Pinned equations may outnumber the multipliers, and agree only if all aim at zero.
+        if (state.unmet & ~absorbs).any():
+            absorbs &= ~freedom.pinned_bounds
         # Where the multiplier would have to change sign, it is zero from now on.
         stuck = ~is_cheap & (wanted * net < 0) & ~freedom.held_bounds
         freedom.pinned_bounds |= stuck

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
 from kktlab.certify.primal import Point
-from kktlab.evidence.context import Search
+from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.system import Springs, System
 from kktlab.numbers import TINY, Array
 
 SHRUNK = 1e-3  # a slack that falls to this share of itself is heading for zero
+TIGHT = 1e-8  # what an interior-point method leaves of an active constraint's size as slack
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 10
 
@@ -20,26 +23,37 @@ def repair_point(search: Search, start: Point) -> Point:
     Each slack changes in proportion to itself, so that few change sign. One that reaches zero is
     an equation from then on. A curved row is pushed until it holds with a margin.
     """
-    form, (lower, upper) = search.form, search.bounds.limits
     point = search.ledger.offer_point(start.z, start.rounding)
     if point.is_witness:
         return point
     sizes = search.sizes_at(start.z)
-    if ((start.z < lower) | (start.z > upper)).any():
-        point = search.ledger.offer_point(np.clip(start.z, lower, upper), start.rounding)
-    pinned = form.lower == form.upper
+    # Settling what is active at once makes the system small, and is nearly always right.
+    with suppress(StepFailed):
+        if (point := _repair(search, start, sizes, TIGHT, 2)).is_witness:
+            return point
+    return _repair(search, start, sizes, 0.0, MAX_FACTORISATIONS)
+
+
+def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int) -> Point:
+    """A linear constraint with a slack under the share `tight` is an equation from the start."""
+    form, (lower, upper) = search.form, search.bounds.limits
+    z = np.where(start.z < lower + tight * sizes, lower, start.z)
+    z = np.where(z > upper - tight * sizes, upper, z)
+    point = start if np.array_equal(z, start.z) else search.ledger.offer_point(z, start.rounding)
+    levers = np.maximum(form.rows.terms(sizes), TINY)
+    is_plain = ~form.rows.touches(form.computed) & ~form.rows_from("domain")
+    pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * levers))
     system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
     for _ in range(MAX_STEPS):
         if point.is_witness or not np.isfinite(point.violation[point.unmet]).all():
             break
         search.time_left()
-        levers = np.maximum(form.rows.terms(sizes), TINY)
         error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
         curved = form.curved_rows & (form.lower < form.upper)
         pinned = pinned | (point.unmet & ~curved)
         margin = _margins(point, levers, curved) * eagerness
         if system is None or not error < 0.1 * last_error or (curved & point.unmet).any():
-            if factorisations == MAX_FACTORISATIONS:
+            if factorisations == most:
                 break
             is_held = pinned | (curved & (point.violation > -margin))
             system = _system(search, point, sizes, is_held, margin)
