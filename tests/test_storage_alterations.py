@@ -10,8 +10,9 @@ import pytest
 
 import kktlab
 from kktlab import KKTError, Problem, Solution
-from kktlab.functions import Exp, Power
+from kktlab.functions import Exp, Power, Square
 from kktlab.model import Statement
+from kktlab.numbers import rational
 from kktlab.storage import container
 from kktlab.storage.values import Node, pack
 
@@ -200,3 +201,24 @@ def test_a_function_cannot_lose_its_domain(recheck, tmp_path):
     assert recheck(content)
     with pytest.raises(KKTError, match="to its domain"):
         recheck(freed)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_number_too_small_for_a_float_keeps_its_sign(is_nested, recheck, tmp_path):
+    def build(builder):
+        x = builder.variable("x")
+        decay = builder.apply(Exp(), -x)
+        builder.inequality("row", (builder.apply(Square(), decay) if is_nested else decay) - 2.0)
+        return builder.finish(-x)
+
+    first = kktlab.verify(built(build), Solution(status="unbounded"), prove=True)
+    content = content_of(first, tmp_path / "c")
+    assert recheck(content).proved and first.verdict == "unbounded"
+    tiny, problem = rational([2.0]) ** -2000, content["problem"]
+    if is_nested:  # (exp(-x) - tiny)^2 <= tiny^2 / 4 holds only for x near 1386
+        problem["terms"][1]["argument"]["constant"] = pack(-tiny)
+        problem["rows"]["constant"] = pack(-tiny * tiny / 4)
+    else:  # tiny (1 - exp(-x)) <= 0 means x <= 0
+        problem["rows"] |= {"constant": pack(tiny), "values": pack(-tiny)}
+    content["proof"]["point"] = pack(rational(np.full(problem["width"], 1386.0 * is_nested)))
+    assert recheck(content).verdict != "unbounded"

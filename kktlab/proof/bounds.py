@@ -19,7 +19,7 @@ from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.functions import ExactQuadratic, rigorous
 from kktlab.proof.maps import ExactMap, Known
 from kktlab.proof.quadratic import gradients
-from kktlab.proof.rationals import ONE, ZERO, NotProved, dot, nonzero, zeros
+from kktlab.proof.rationals import ONE, ZERO, NotProved, dot, nonzero, rounded_form, zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,16 @@ class ExactProblem:
         self.has_lower, self.has_upper = self.lower != -np.inf, self.upper != np.inf
         if (self.lower == np.inf).any() or (self.upper == -np.inf).any():
             raise NotProved("a limit is infinite")
+        for term, function in zip(form.terms, self.functions, strict=True):
+            # How the outer function was written, or composed, may rest on this one's sign.
+            is_inner = form.in_functions[term.out].any()
+            if is_inner and isinstance(function, ExactQuadratic) and function.seems_convex:
+                with _within(term):
+                    function.require_convexity()
+
+    @cached_property
+    def rounded(self) -> Form:
+        return rounded_form(self.form)
 
     def exact(self, affine: Affine) -> ExactAffine:
         const = rational(affine.const)

@@ -111,6 +111,7 @@ class ExactQuadratic:
     def __init__(self, function: Quadratic) -> None:
         self.entries = symmetric_entries(function)
         self._times = ExactMap(function.P.shape, *self.entries)
+        self.seems_convex = function.is_convex  # so a frontend may have taken it to be nonnegative
 
     @cached_property
     def is_convex(self) -> bool:
@@ -121,11 +122,17 @@ class ExactQuadratic:
         return slope, (slope * at).sum(axis=1) / 2
 
     def value(self, u: Enclosure) -> Enclosure:
-        return Enclosure(self._tangent(_point(u, "its argument is not rational"))[1])
+        values = self._tangent(_point(u, "its argument is not rational"))[1]
+        if self.seems_convex and (values < ZERO).any():
+            raise NotProved("its matrix is semidefinite only to rounding")
+        return Enclosure(values)
 
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
+    def require_convexity(self) -> None:
         if not self.is_convex:
             raise NotProved("its matrix, exactly as given, was not shown to be semidefinite")
+
+    def minorant(self, dual: Array) -> tuple[Array, Array]:
+        self.require_convexity()
         return self._tangent(dual)
 
 

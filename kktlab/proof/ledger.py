@@ -9,14 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certify import Assessment, Finding, Ledger, Proof, Verdict, assess, decide
+from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict, assess, decide
 from kktlab.certify.dual import Lagrangian
+from kktlab.certify.multipliers import certifies, is_near_supplied, multipliers_ok
 from kktlab.certify.primal import Point
 from kktlab.model import Dual
 from kktlab.numbers import Array
 from kktlab.proof.answer import ExactAnswer
 from kktlab.proof.bounds import Bound, ExactProblem
-from kktlab.proof.rationals import NotProved, approximate, round_down, round_up, rounded_dual
+from kktlab.proof.rationals import (
+    NotProved,
+    approximate,
+    has_same_numbers,
+    round_down,
+    round_up,
+    rounded_dual,
+)
+
+_APART_FROM_MULTIPLIERS = ("stale_parameter", "wrong_value", "convexity_unconfirmed")
+_LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure")  # of the search in floats
 
 
 class ExactLedger:
@@ -27,6 +38,23 @@ class ExactLedger:
         self.objective: Any = None  # at `proof.point`, or a little more
         self.bound: Bound | None = None
         self.obstacles: dict[str, str] = {}
+        self._restated: tuple[Ledger, Ledger] | None = None
+        self._rounded: dict[Dual, Dual] = {}
+
+    def restated(self, ledger: Ledger) -> Ledger:
+        """The claim, on the exact problem's own numbers. Assembly in floats may have lost them."""
+        if self._restated is None or self._restated[0] is not ledger:
+            found = ledger
+            if not has_same_numbers(ledger.form, self.problem.rounded):
+                found = Ledger(self.problem.rounded, ledger.claim, ledger.tol, ledger.atol)
+                found.offer(Evidence(repaired=ledger.evidence().repaired, local=ledger.local))
+            self._restated = ledger, found
+        return self._restated[1]
+
+    def rounded(self, dual: Dual) -> Dual:
+        if dual not in self._rounded:
+            self._rounded[dual] = rounded_dual(dual)
+        return self._rounded[dual]
 
     @contextmanager
     def noting(self, kind: str) -> Iterator[None]:
@@ -48,16 +76,16 @@ class ExactLedger:
 
     def offer_dual(self, dual: Dual) -> bool:
         with self.noting("dual"):
-            rounded_dual(dual)
+            self.rounded(dual)
             bound = self.problem.lower_bound(dual)
-            if self.bound is None or bound.value > self.bound.value:
+            if self.bound is None or bound.value >= self.bound.value:
                 self.bound, self.proof = bound, replace(self.proof, dual=dual)
             return True
         return False
 
     def offer_farkas(self, dual: Dual) -> bool:
         with self.noting("farkas"):
-            rounded_dual(dual)
+            self.rounded(dual)
             if not self.problem.lower_bound(dual, objective=False).value > 0:
                 raise NotProved("the ray's bound is not positive")
             self.proof = replace(self.proof, farkas=dual)
@@ -107,15 +135,28 @@ class ProvedLedger(Ledger):
     """A claim and its tolerances, beside nothing but proved bounds and rays."""
 
     def __init__(self, ledger: Ledger, exact: ExactLedger) -> None:
+        ledger = exact.restated(ledger)
         vars(self).update(vars(ledger))
         form, proof, self._ends = ledger.form, exact.proof, (exact.lower, exact.upper)
         self.witness = None if proof.point is None else Point(form, approximate(proof.point))
         if self.witness and self.claimed and np.array_equal(self.witness.z, self.claimed.z):
             self.witness = self.claimed
-        self.bounds = [Lagrangian(form, rounded_dual(proof.dual))] if proof.dual else []
-        ray = proof.farkas and rounded_dual(proof.farkas)
+        self.bounds = [Lagrangian(form, exact.rounded(proof.dual))] if proof.dual else []
+        ray = proof.farkas and exact.rounded(proof.farkas)
         self.farkas = Lagrangian(form, ray, objective=False) if ray else None
         self.direction = None if proof.direction is None else approximate(proof.direction)
+
+    def lower_from(self, bound: Lagrangian) -> float:
+        return self.lower if bound in self.bounds else super().lower_from(bound)
+
+    def vindicate(self) -> bool:
+        """Lets the proof's multipliers stand for supplied ones that floats could not confirm."""
+        if multipliers_ok(self) is not False or not self.bounds:
+            return False
+        bound = self.bounds[0]
+        if is_right := certifies(self, bound) and is_near_supplied(self, bound):
+            self.repaired = bound
+        return is_right
 
     @property
     def lower(self) -> float:
@@ -157,6 +198,10 @@ def assess_exactly(
     _drop_refuted(ledger, exact)
     is_proved = supports_verdict(ledger, exact)
     final = ProvedLedger(ledger, exact) if is_proved else ledger
+    if isinstance(final, ProvedLedger) and final.vindicate():
+        findings = [finding for finding in findings if finding.kind in _APART_FROM_MULTIPLIERS]
+    if is_proved and before is Verdict.UNDECIDED:
+        findings = [finding for finding in findings if finding.kind not in _LACKS]
     remarks = [] if is_proved else [not_proved(_what_is_missing(exact))]
     if before not in (decide(final), Verdict.UNDECIDED):
         findings = [_overruled(before)]  # the others explained that verdict

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from flint import fmpq
 
 from kktlab.affine import Affine
 from kktlab.errors import KKTError
+from kktlab.functions import Function
 from kktlab.model import Dual, Form
 from kktlab.numbers import Array, is_exact
 
@@ -89,10 +92,15 @@ def rounded_dual(dual: Dual) -> Dual:
 
 def rounded_form(form: Form) -> Form:
     """An exact form in floats."""
+    return form_with(form, approximate)
+
+
+def form_with(form: Form, changed: Callable[[Array], Array]) -> Form:
+    """With each array of rationals changed."""
 
     def affine(rows: Affine) -> Affine:
-        blocks = tuple(replace(block, scale=approximate(block.scale)) for block in rows.blocks)
-        const, vals = approximate(rows.const), approximate(rows.vals)
+        blocks = tuple(replace(block, scale=changed(block.scale)) for block in rows.blocks)
+        const, vals = changed(rows.const), changed(rows.vals)
         return Affine(const, rows.rows, rows.cols, vals, blocks, selects=rows.selects)
 
     return replace(
@@ -100,6 +108,25 @@ def rounded_form(form: Form) -> Form:
         objective=affine(form.objective),
         terms=tuple(replace(term, argument=affine(term.argument)) for term in form.terms),
         rows=affine(form.rows),
-        lower=approximate(form.lower),
-        upper=approximate(form.upper),
+        lower=changed(form.lower),
+        upper=changed(form.upper),
     )
+
+
+def has_same_numbers(a: Form, b: Form) -> bool:
+    """Whether two forms in floats hold the same arrays, in the same order."""
+
+    def parts(form: Form) -> Iterator[Any]:
+        yield from (form.lower, form.upper)
+        for rows in (form.objective, form.rows, *(term.argument for term in form.terms)):
+            yield from (rows.const, rows.rows, rows.cols, rows.vals)
+            for block in rows.blocks:
+                yield from (block.matrix, block.rows, block.cols, block.scale)
+        yield from (term.function for term in form.terms)
+
+    def is_same(x: Any, y: Any) -> bool:
+        if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
+            return x is y or np.array_equal(x, y)
+        return x is y or (isinstance(x, Function) and x == y)
+
+    return all(is_same(x, y) for x, y in zip_longest(parts(a), parts(b)))

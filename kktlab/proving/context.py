@@ -12,7 +12,7 @@ from kktlab.evidence.context import Search
 from kktlab.evidence.site import Site
 from kktlab.model import Claim, Form
 from kktlab.numbers import Array
-from kktlab.proof import ExactProblem, rounded_form
+from kktlab.proof import ExactProblem
 from kktlab.proving.polyhedron import LinearRows
 
 AFFORDABLE = 0.2  # the share of the tolerance that a margin on one side may cost
@@ -25,7 +25,7 @@ class Context(Site):
         self, problem: ExactProblem, near: Array | None, tol: float, deadline: float
     ) -> None:
         self.problem, self.tol, self.deadline = problem, tol, deadline
-        form = rounded_form(problem.form)
+        form = problem.rounded
         point = Point(form, np.zeros(form.width) if near is None else near)
         super().__init__(self.searching(form), point)
         self.time_left = self.search.time_left

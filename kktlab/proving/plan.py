@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify import Assessment, Finding, Ledger, Verdict, assess
+from kktlab.certify.multipliers import multipliers_ok
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence.context import OutOfTime
 from kktlab.model import Dual, Form, Solution
-from kktlab.numbers import Array
+from kktlab.numbers import Array, rational
 from kktlab.problem import Problem
 from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
 from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
@@ -103,6 +104,15 @@ class Plan:
                 answer = solve_accurately(form, self.context.point.z, self.context.time_left())
                 if answer.status not in ("infeasible", "unbounded"):
                     self.settle_both(answer.point, answer.dual)
+        self.try_supplied()
+
+    def try_supplied(self) -> None:
+        """Multipliers that floats could not confirm may be exactly right as they stand."""
+        found = self.exact.proof.dual
+        if found is not None and multipliers_ok(self.ledger) is False:
+            supplied = self.ledger.supplied
+            rows = np.where(supplied.known_rows, rational(supplied.rows), found.rows)
+            self.exact.offer_dual(Dual(rows, found.slopes))
 
     def is_worth_solving(self) -> bool:
         """Curved rows have had their second solve, with margins, if there was a place to start."""

@@ -26,20 +26,43 @@ from kktlab.model import Form
 from kktlab.numbers import Array
 
 
-def is_monotone(form: Form) -> bool:
-    """Whether raising a function's value never helps the objective or a constraint."""
+def is_monotone(form: Form, *, exact: bool) -> bool:
+    """Whether raising a function's value never helps the objective or a constraint.
+
+    An `exact` form is judged by signs alone, which no rounding can change.
+    """
+    if exact:
+        from kktlab.proof.rationals import form_with
+
+        form = form_with(form, _signs)
+
+    def kept(least: Array, most: Array) -> tuple[Array, Array]:
+        if not exact:
+            return least, most
+        return np.where(least >= 0, 0, -np.inf), np.where(most <= 0, 0, np.inf)
+
+    def enclose(affine: Affine) -> tuple[Array, Array]:
+        return kept(*affine.enclose(low, high))
+
     low, high = np.full(form.width, -np.inf), np.full(form.width, np.inf)
     for term in form.terms:
-        least, most = (end.reshape(term.shape) for end in term.argument.enclose(low, high))
+        least, most = (end.reshape(term.shape) for end in enclose(term.argument))
         rises, falls = _directions(term.function, least, most)
         if not _has_signs(form, term.argument, rises.ravel(), falls.ravel()):
             return False
-        floor, ceiling = term.function.enclose(least, most)
+        floor, ceiling = kept(*term.function.enclose(least, most))
         low[term.out] = np.where(np.isnan(floor), -np.inf, floor)
         high[term.out] = np.where(np.isnan(ceiling), np.inf, ceiling)
-    least, most = form.rows.enclose(low, high)
+    least, most = enclose(form.rows)
     rows_fit = _has_signs(form, form.rows, form.lower <= least, most <= form.upper)
+    if exact:  # signs do not add up, so each entry counts
+        return rows_fit and _has_signs(form, form.objective, np.ones(1, bool), np.zeros(1, bool))
     return rows_fit and bool((form.cost[form.computed] >= 0).all())
+
+
+def _signs(values: Array) -> Array:
+    """Infinite limits stay."""
+    return np.array([v if isinstance(v, float) else float((v > 0) - (v < 0)) for v in values])
 
 
 def _has_signs(form: Form, affine: Affine, may_add: Array, may_subtract: Array) -> bool:

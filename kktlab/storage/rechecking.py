@@ -51,7 +51,7 @@ def recheck(path: Any, problem: Any = None) -> Certificate:
 
 
 def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
-    proof = None
+    proof, stated = None, form
     if content["proof"]:
         from kktlab.proof import assess_proof, rounded_form
 
@@ -62,7 +62,9 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     evidence, findings = _evidence(content["evidence"], ledger), []
     has_direction = evidence.direction is not None or (proof and proof.direction is not None)
     is_doubted = content["problem"]["convex"].of(bool) and not form.convex
-    if not vouched and (is_doubted or (has_direction and not is_monotone(form))):
+    if not vouched and (
+        is_doubted or (has_direction and not is_monotone(stated, exact=bool(proof)))
+    ):
         evidence = replace(evidence, direction=None)
         proof = proof and replace(proof, direction=None)
         findings.append(_UNVOUCHED)

@@ -103,6 +103,8 @@ class Assembly:
     def build(self, builder: Builder) -> Form:
         if builder.exact and (inexact := self.translate.rules.inexact):
             raise UnsupportedError(f"{inexact[0]} needs a number that cannot be held exactly.")
+        if builder.exact and not self.translate.rules.ranges.is_certain():
+            raise UnsupportedError("The sign of a power's base is too close to call.")
         writer = _Writer(builder)
         variables = []
         for unknown in self.unknowns:

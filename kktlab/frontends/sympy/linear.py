@@ -12,9 +12,12 @@ import numpy as np
 
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.functions import Function, Quadratic
+from kktlab.numbers import TINY
 
 ZERO, ONE = Fraction(0), Fraction(1)
 Range = tuple[Fraction | float, Fraction | float]
+LEEWAY = 1e-9  # far more than a function's value or argument is rounded by, as a share of itself
+LANDMARKS = -math.inf, -1.0, 0.0, 1.0, math.inf  # no function of these is rounded to another
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,7 @@ class Ranges:
     def __init__(self) -> None:
         self._facts: dict[frozenset[Atom], list[Linear]] = {}
         self._atoms: dict[Atom, Range] = {}
+        self._answers: dict[Linear, int] = {}
 
     def assume_nonnegative(self, affine: Linear) -> None:
         self._facts.setdefault(frozenset(affine.terms), []).append(affine)
@@ -117,14 +121,23 @@ class Ranges:
     def sign(self, linear: Linear) -> int:
         """1 if it is never negative, -1 if it is never positive, and otherwise 0."""
         low, high = self.of(linear)
-        return 1 if low >= 0 else -1 if high <= 0 else 0
+        sign = 1 if low >= 0 else -1 if high <= 0 else 0
+        if sign:
+            self._answers[linear] = sign
+        return sign
+
+    def is_certain(self) -> bool:
+        """Whether each sign given so far holds however the functions' values were rounded."""
+        outer = _OuterRanges()
+        outer._facts = self._facts
+        return all(outer.of(linear * sign)[0] >= 0 for linear, sign in self._answers.items())
 
     def of(self, linear: Linear) -> Range:
         low: Fraction | float = linear.const
         high = low
         for atom, c in linear.terms.items():
             if c:
-                ends = [c * end for end in self.of_atom(atom)]
+                ends = [_times(c, end) for end in self.of_atom(atom)]
                 low, high = low + min(ends), high + max(ends)
         stated = self._stated(linear)
         return max(stated[0], low), min(stated[1], high)  # in this order a NaN loses
@@ -148,6 +161,37 @@ class Ranges:
             return 0.0 if sign > 0 else -math.inf, 0.0 if sign < 0 else math.inf
         if isinstance(atom.function, Quadratic):
             return 0.0 if atom.function.is_convex else -math.inf, math.inf
-        box = np.array([self.of(arg) for arg in atom.args], dtype=float).T
-        low, high = atom.function.enclose(box[:1], box[1:])
+        return self._over(atom.function, [self.of(arg) for arg in atom.args])
+
+    def _over(self, function: Function, ranges: list[Range]) -> Range:
+        box = np.array(ranges, dtype=float).T
+        low, high = function.enclose(box[:1], box[1:])
         return float(np.fmax(low[0], -np.inf)), float(np.fmin(high[0], np.inf))
+
+
+class _OuterRanges(Ranges):
+    """Rounded outward, for proofs."""
+
+    def _over(self, function: Function, ranges: list[Range]) -> Range:
+        inner = super()._over
+        lows, highs = zip(
+            *(out(inner(function, list(map(out, ranges)))) for out in (_widened, _to_landmarks)),
+            strict=True,
+        )
+        return max(lows), min(highs)
+
+
+def _times(c: Fraction, end: Fraction | float) -> Fraction | float:
+    return (end if c > 0 else -end) if abs(end) == math.inf else c * Fraction(end)
+
+
+def _widened(ends: Range) -> Range:
+    low, high = (float(np.clip(float(end), -1 / TINY, 1 / TINY)) for end in ends)
+    return (
+        low - LEEWAY * abs(low) - TINY if low > -1 / TINY else -math.inf,
+        high + LEEWAY * abs(high) + TINY if high < 1 / TINY else math.inf,
+    )
+
+
+def _to_landmarks(ends: Range) -> Range:
+    return max(m for m in LANDMARKS if m <= ends[0]), min(m for m in LANDMARKS if m >= ends[1])
