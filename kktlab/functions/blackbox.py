@@ -14,7 +14,7 @@ from kktlab.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
 NUDGE = 1e-9  # a step whose square is below rounding, and which is itself far above it
-TREMOR = 64 * EPS  # a step that changes how the callable rounds, and next to nothing else
+FARTHEST_TANGENT = 1e6  # beyond so many sizes, the gradient's rounding would hide a real slope
 LEAST_SIZE = 1e-2  # an argument nearer zero is nudged as if it were this large
 SAMPLES = 3  # of the gradient's rounding error
 MAX_NOISE = 1e3  # times the usual rounding error; what seems to be more is a kink
@@ -54,17 +54,9 @@ class BlackBox(Tangential):
         value, slope = self.value(middle), np.abs(self.gradient(middle))
         spread = np.fmin((slope * width).sum(axis=1) / 2, 2 * self.size * width.max(axis=1) ** 2)
         spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
-        spread += self._roughness(middle, value)
+        # Terms that cancel inside the callable, as in an expanded square, show in its curvature.
+        spread += np.fmax(EPS * (self.first_order(middle)[2] * np.abs(middle)).sum(axis=1), 0)
         return value - spread, value + spread
-
-    def _roughness(self, u: Array, value: Array) -> Array:
-        """The rounding error of terms that cancel inside the callable, from second differences."""
-        reach = np.minimum(TREMOR * np.abs(u), np.minimum(u - self.low, self.high - u))
-        found = np.zeros(len(u))
-        for shares in np.random.default_rng(0).uniform(-1, 1, (SAMPLES, u.shape[1])):
-            ahead, behind = (self.value(u + side * shares * reach) - value for side in (1, -1))
-            found = np.fmax(found, np.abs(ahead + behind))
-        return found
 
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
         value, slope = self.value(u), self.gradient(u)
@@ -73,11 +65,12 @@ class BlackBox(Tangential):
         reach = NUDGE * np.maximum(np.abs(u), LEAST_SIZE)
         reach = np.minimum(reach, np.minimum(u - self.low, self.high - u) / 2)
         moved, noise = np.zeros((2, *u.shape))
-        for signs in np.random.default_rng(0).choice([-1.0, 1.0], (SAMPLES, u.shape[1])):
-            ahead, behind = (self.gradient(u + side * signs * reach) - slope for side in (1, -1))
+        for shares in _nudges(u.shape[1]):
+            ahead, behind = (self.gradient(u + side * shares * reach) - slope for side in (1, -1))
             # The smaller of the two is the one that has not crossed a kink.
             moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / NUDGE)
             noise = np.fmax(noise, np.abs(ahead + behind) / EPS)
+        value = np.where(np.abs(u).max(axis=1) <= FARTHEST_TANGENT, value, np.nan)
         return value, slope, np.abs(slope) + moved + np.minimum(noise, MAX_NOISE * moved)
 
     def _hessian_times(self, u: Array, moves: Array) -> Array:
@@ -100,3 +93,9 @@ class BlackBox(Tangential):
             )
         blocks = [self._hessian_times(row, np.eye(d)) for row in at]
         return Stiffness(matrix=sparse.block_diag([(H + H.T) / 2 for H in blocks], format="csr"))
+
+
+def _nudges(d: int) -> Array:
+    """Of random sign and of uneven size, so that two equal columns cannot cancel."""
+    random = np.random.default_rng(0)
+    return random.choice([-1.0, 1.0], (SAMPLES, d)) * random.uniform(0.5, 1, (SAMPLES, d))
