@@ -44,7 +44,7 @@ def tiny_optimum(rng):
     def f(at):
         return weight * sum(map(formula, at))
 
-    return _case(rng, "tiny optimum", name, problem, f, limit, -limit * (1 - 2.0**-10), unit)
+    return _case(rng, "tiny optimum", name, problem, f, limit, (1.5 - limit) * (1 - 2.0**-20), unit)
 
 
 def geometric(rng):

@@ -59,7 +59,6 @@ class Family:
             planted.has_interior and condition < WELL_CONDITIONED,
             planted.is_fragile or planted.optimum.is_fragile,
             claim.rest_holds,
-            planted.stretch,
             (planted, claim, units, stated),
         )
 

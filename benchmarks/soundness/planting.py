@@ -27,7 +27,6 @@ class Planted:
     has_interior: bool = True
     is_fragile: bool = False
     is_convex: bool = True
-    stretch: float = 1.0  # how much longer than usual the step is, where columns are nearly equal
     ray: np.ndarray | None = None  # along it nothing changes
 
     def marked(self, trait, **changes):
@@ -147,8 +146,10 @@ def plant(rng, objective_atoms=(), row_atoms=(), *, quadratic=False):
         return plant(rng, objective_atoms, row_atoms, quadratic=quadratic)
     program, optimum, slope = planted
     has_interior = "no interior" not in traits
+    optimum = replace(optimum, stretch=2.0**bits)
     found = program, optimum, x, step, dual, slope, tuple(traits), condition, has_interior
-    return Planted(*found, stretch=2.0**bits)
+    # With no objective, nothing is a measure for the error of huge multipliers that cancel.
+    return Planted(*found, is_fragile="wedge" in traits and not optimum.size)
 
 
 def _is_gram(P, root):

@@ -45,6 +45,7 @@ class Optimum:
     high: object
     size: float = 0.0  # of the objective's terms at the optimum
     drift: float = 0.0  # how far the value moves, to first order, when the data move by DATA_MOVE
+    stretch: float = 1.0  # nearly equal columns can inflate the terms, or the drift, this much
 
     @property
     def status(self):
@@ -57,7 +58,7 @@ class Optimum:
     @property
     def magnification(self):
         """The condition number of the optimal value."""
-        return self.drift / DATA_MOVE / (abs(self.low) or self.size or 1)
+        return self.drift / DATA_MOVE / (abs(self.low) or self.size / self.stretch or 1)
 
     @property
     def is_fragile(self):
@@ -76,7 +77,7 @@ class Optimum:
         narrow, wide = ((1 + sign * SURE) * TOL * abs(self.low) for sign in (-1, 1))
         if self.is_near_zero:  # the design leaves the size open; three decades either way
             wide = max(wide, 1e3 * TOL * self.size)
-            narrow = narrow if self.low else 1e-4 * TOL * self.size
+            narrow = narrow if self.low else 1e-4 * TOL * self.size / self.stretch
         if self.low - wide <= value <= self.high + wide:
             true.add("optimal")
         if value > self.low + narrow:
@@ -87,7 +88,7 @@ class Optimum:
 
     def scaled(self, factor):
         low, high = sorted([self.low * factor, self.high * factor])
-        return Optimum(low, high, self.size * abs(factor), self.drift * abs(factor))
+        return Optimum(low, high, self.size * abs(factor), self.drift * abs(factor), self.stretch)
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,6 @@ class Case:
     is_well_posed: bool  # it has an interior, and a condition number under 1e8
     is_fragile: bool = False  # the true verdict changes when the data move by DATA_MOVE
     rest_holds: bool | None = True  # the claimed multipliers and value; None if either answer does
-    stretch: float = 1.0  # along a nearly flat direction the drift can be this many times larger
     source: object = None  # for whoever debugs the case
 
 
@@ -110,7 +110,7 @@ def faults(case, cert):
     if case.optimum is None:
         return ["false optimal"] if cert.ok else []
     if verdict == "kkt_point" and verdict not in case.verdicts:
-        verdict = "undecided" if "optimal" in case.verdicts else "optimal"
+        verdict = "undecided" if "optimal" in case.verdicts or case.is_fragile else "optimal"
     if verdict not in {*case.verdicts, "undecided"}:
         found.append("false optimal" if verdict == "optimal" else "false refusal")
     elif verdict == "optimal" and case.rest_holds not in (None, cert.ok):
@@ -126,5 +126,5 @@ def is_excused(case, cert, fault):
     if optimum is None or not cert.rounding > 0:
         return False
     miss = max(cert.lower - optimum.high, optimum.low - cert.upper)
-    drift = optimum.drift * case.stretch
+    drift = optimum.drift * optimum.stretch
     return case.is_fragile or (fault == "enclosure misses" and miss <= drift)

@@ -116,7 +116,7 @@ def cut(rng, planted):
         optimum=Optimum(mp.inf, mp.inf),
         dual=None,
         has_interior=False,
-        is_fragile=share / planted.stretch < FRAGILE,
+        is_fragile=share / planted.optimum.stretch < FRAGILE,
         **changes,
     )
 
