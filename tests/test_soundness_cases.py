@@ -1,0 +1,101 @@
+"""The smallest case of each kind of false verdict that the campaign has found."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from kktlab.problems import norm_constrained
+from scipy.optimize import OptimizeResult
+
+import kktlab
+
+from_matrices = kktlab.Problem.from_matrices
+x = cp.Variable(2, name="x")
+PENALTY = 1e12 * cp.pos(x[0] - 50)
+
+# The objective, the constraints, a worse point and the optimal value.
+NOT_AT_ZERO = {
+    "a tiny feature": (
+        cp.exp(x[0] + 1e-9 * x[1]) - 3 * x[0] + x[1] ** 2,
+        [],
+        [0, 0],
+        3 - 3 * np.log(3),
+    ),
+    "exp": (cp.sum(cp.exp(x)), [x >= -40], [-20, -20], 2 * np.exp(-40)),
+    "logistic": (cp.sum(cp.logistic(x)), [x >= -30], [-20, -20], 2 * np.log1p(np.exp(-30))),
+    "inv_pos": (cp.sum(cp.inv_pos(x)), [x <= 1e15, x >= 1], [1e8, 1e8], 2e-15),
+    "a penalty beside squares": (cp.sum_squares(x - 1) + PENALTY, [], [4, 4], 0),
+    "a penalty beside a nested term": (cp.norm1(x - 1) ** 2 + x[0] + PENALTY, [], [4, 4], 0.75),
+    "a penalty beside a linear term": (cp.sum(x) + PENALTY, [x >= [1, -1]], [4, 4], 0),
+}
+
+
+@pytest.mark.parametrize("name", NOT_AT_ZERO)
+def test_a_large_size_elsewhere_excuses_no_point(name):
+    objective, constraints, point, best = NOT_AT_ZERO[name]
+    cert = kktlab.verify(cp.Problem(cp.Minimize(objective), constraints), {x: point})
+    assert cert.verdict == "suboptimal"
+    assert cert.lower <= best <= cert.upper
+
+
+def test_a_tiny_feature_does_not_widen_a_ball():
+    X = np.array([[1, 1e-9], [2, -1e-9], [4, 3e-9]])
+    problem = norm_constrained(X, np.array([1, 3, 3]), xi=100)
+    found = kktlab.solve(problem).primal
+    cert = kktlab.verify(problem, {"w": [found["w"][0], 50], "b": found["b"]})
+    assert cert.verdict == "violates_constraints"
+
+
+def test_huge_entries_elsewhere_do_not_loosen_a_row():
+    A = [[-4, -6, -1, -4], [5, -3, 9, 5], [0, 0, 8, 0], [4, -4, 0, 4], [-1, 0, 0, -1]]
+    problem = from_matrices(q=[1, 0, 0, 1], A_ub=A, b_ub=[-57, -30, -16, -16, -2])
+    cert = kktlab.verify(problem, {"x": [2 - 2.0**29, 10.2, -1.89, 2.0**29]})
+    assert cert.verdict == "violates_constraints"
+
+
+@pytest.mark.parametrize("limit", [1e-17, 1e-9])
+def test_a_limit_near_zero_is_no_stricter_than_zero(limit):
+    problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.sum(cp.log(x)) >= limit])
+    assert kktlab.verify(problem, {x: [1, 1 - 1e-16]})
+
+
+@pytest.mark.parametrize("claim", [kktlab.Solution(status="unbounded"), {"x": np.zeros(3)}])
+def test_a_tilted_valley_has_no_lower_bound(claim):
+    # Along (-1, 0, 1) only the linear term changes.
+    root = np.array([[7, -3, 7], [2, 5, 2]])
+    problem = from_matrices(root.T @ root, [90, -40, 90 - 2.0**-10], [[3, 1, 3]], [1])
+    assert kktlab.verify(problem, claim).verdict == "unbounded"
+
+
+def test_minimize_s_value_is_checked_even_if_it_is_nan():
+    result = OptimizeResult(x=np.ones(1), fun=np.nan, success=True)
+    call = {"fun": lambda v: (v[0] - 1) ** 2 + 1, "jac": lambda v: 2 * (v - 1)}
+    cert = kktlab.verify_scipy(result, **call, convex=True)
+    assert cert.verdict == "optimal" and cert.value_ok is False
+
+
+def test_a_right_jac_is_not_refused_beside_a_sharp_bend():
+    # A softened |v - 1| + 1, at a bound 1e-7 short of its least.
+    call = {
+        "fun": lambda v: np.hypot(v[0] - 1, 1e-8) + 1,
+        "jac": lambda v: (v - 1) / np.hypot(v - 1, 1e-8),
+        "bounds": [(1 - 1e-7, 2)],
+    }
+    result = OptimizeResult(x=np.array([1 - 1e-7]), success=True)
+    assert kktlab.verify_scipy(result, **call, convex=True).verdict in ("optimal", "undecided")
+    with pytest.raises(kktlab.KKTError, match="does not match"):
+        kktlab.verify_scipy(result, **call | {"jac": lambda v: np.array([-3.0])})
+
+
+def test_a_proof_does_not_take_a_tiny_optimum_for_zero():
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.logistic(x))), [x >= -33])
+    assert kktlab.verify(problem, {x: [-29, -29]}, prove=True).verdict == "suboptimal"
+
+
+def test_terms_that_cancel_inside_a_callable_give_no_false_bound():
+    # (v0 + v1 - 3)^2 + 1, expanded, far along its valley.
+    P = np.full((2, 2), 1.9)
+    call = {"fun": lambda v: v @ P @ v / 1.9 - 6 * v.sum() + 10, "jac": lambda v: P @ v / 0.95 - 6}
+    for far in 1e7 * np.arange(1, 6):
+        result = OptimizeResult(x=np.array([far + 3.3, -far]), success=True)
+        cert = kktlab.verify_scipy(result, **call, convex=True)
+        assert cert.lower <= 1 <= cert.upper
