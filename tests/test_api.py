@@ -228,3 +228,26 @@ def test_heavy_libraries_load_only_on_use():
         "*{'cvxpy', 'sympy', 'sklearn', 'pandas', 'flint', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["optimal"]
+
+
+@pytest.mark.parametrize("n", [100, 300])
+def test_coefficients_that_decay_do_not_blur_the_optimum(n):
+    # The least |u|^2 with a'u >= 1 is 1 / |a|^2, however small the last entries of a are.
+    a, u = 0.9 ** np.arange(n), cp.Variable(n, name="u")
+    problem = Problem(cp.sum_squares(u), [a @ u >= 1])
+    cert = kktlab.verify(problem, kktlab.solve(problem))
+    assert cert and cert.objective == pytest.approx(1 / (a @ a), rel=1e-6)
+    assert kktlab.verify(problem, {u: np.eye(n)[0]}).verdict == "suboptimal"
+
+
+def test_a_large_degenerate_lp_needs_no_second_solve(monkeypatch):
+    rng, n = np.random.default_rng(0), 8000
+    rows = np.repeat(np.arange(n // 2), 8)
+    A = sparse.csr_array(
+        (rng.normal(size=4 * n), (rows, (2 * rows + rng.integers(0, 20, 4 * n)) % n))
+    )
+    x, y = 1.0 * (rng.random(n) < 0.3), 1.0 * (rng.random(n // 2) < 0.6)
+    problem = Problem.from_matrices(None, 1 - x - A.T @ y, A, A @ x + 1 - y, lb=0)
+    solution = kktlab.solve(problem, "CLARABEL")
+    monkeypatch.delattr("kktlab.solvers.clarabel.solve")
+    assert kktlab.verify(problem, solution, tol=1e-5)

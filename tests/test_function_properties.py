@@ -76,13 +76,13 @@ def inside(function, d, count, seed, spread=1.0):
 
 
 def test_every_function_has_a_sample():
-    # `Smooth` wraps a formula of the user, and is tested with the frontends that make one.
+    # These two wrap a user's formula or callable, and are tested with their frontends.
     listed = {
         name
         for name, kind in fn.FUNCTIONS.items()
         if kind.__module__.startswith("kktlab.functions.") and not kind.__subclasses__()
     }
-    assert listed - {type(row[0]).__name__ for row in SAMPLES} <= {"Smooth"}
+    assert listed - {type(row[0]).__name__ for row in SAMPLES} <= {"Smooth", "BlackBox"}
 
 
 @for_each

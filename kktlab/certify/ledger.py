@@ -11,8 +11,9 @@ from kktlab.certify.assessment import Evidence
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
-from kktlab.certify.sizes import objective_rounding, objective_size, variable_sizes
+from kktlab.certify.sizes import balanced, objective_rounding, objective_size, variable_sizes
 from kktlab.certify.tolerances import (
+    FARKAS_REACH,
     RAY_ROUNDING,
     ROUNDING,
     UNDERFLOW,
@@ -81,7 +82,7 @@ class Ledger:
     def offer_farkas(self, dual: Dual) -> Lagrangian:
         """Keeps a dual point that bounds the objective zero from below by a positive number."""
         checked = Lagrangian(self.form, dual, objective=False)
-        if checked.bound(self.sizes) > UNDERFLOW:
+        if checked.bound(FARKAS_REACH * self.sizes) > UNDERFLOW:
             self.farkas = checked
             if self.witness is not None and self._is_ruled_out(self.witness):
                 self.witness = None
@@ -205,12 +206,21 @@ class Ledger:
         return max(self.tol * abs(value), self.atol or 0)
 
     @cached_property
+    def _constant_sizes(self) -> Array:
+        return variable_sizes(self.form, np.zeros(self.form.width))
+
+    @cached_property
+    def _generous_size(self) -> float:
+        """The objective's size, were no cost tiny. A refusal must stand even against this."""
+        return max(objective_size(self.form, self._constant_sizes), self.zero_levels[0])
+
+    @cached_property
     def zero_levels(self) -> tuple[float, float, float]:
         """The objective's size; the most that is zero to rounding; the least that is surely not.
 
         These come from the constants alone, since a wild point would inflate them.
         """
-        sizes = variable_sizes(self.form, np.zeros(self.form.width))
+        sizes = balanced(self.form, self._constant_sizes)
         size = objective_size(self.form, sizes)
         size = size if math.isfinite(size) else 0.0
         at_most, exceeded = (
@@ -252,7 +262,7 @@ class Ledger:
         ends = (value, objective) if self.form.logarithmic else (value,)
         if not excess > max(map(self.relative_allowance, ends)):
             return False
-        return not (self.may_be_zero and abs(objective) <= self.tol * self.zero_levels[0])
+        return not (self.may_be_zero and abs(objective) <= self.tol * self._generous_size)
 
     @property
     def allowance(self) -> float:

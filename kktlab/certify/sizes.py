@@ -15,6 +15,7 @@ from scipy import sparse
 
 from kktlab.affine import Affine, pattern
 from kktlab.certify.tolerances import ZERO_EXCEEDED
+from kktlab.functions import Power
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
@@ -76,9 +77,23 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
             sizes = _spread(form, seeded, at, constants == 0, is_met)
-    return np.maximum(
-        np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless)), at
-    )
+    sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless))
+    if at.any():
+        sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
+    return np.maximum(sizes, at)
+
+
+def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) -> Array:
+    """A tiny coefficient gives a variable a huge size, which its own cost forbids. So no size costs
+    over `room` times the objective's `value`, or what the cheapest size costs if that is more."""
+    budget = (value or 1.0) / np.where(form.cost, np.abs(form.cost), np.inf)
+    caps = _smaller(budget, _through_functions(form, budget))
+    is_costly = (caps > 0) & (sizes > 0)
+    if not is_costly.any():
+        return sizes
+    cheapest = (sizes[is_costly] / caps[is_costly]).min()
+    factor = room * (max(cheapest, 1) if value else cheapest)
+    return np.where(is_costly, np.minimum(sizes, factor * caps), sizes)
 
 
 def _smaller(a: Array, b: Array) -> Array:
@@ -90,7 +105,9 @@ def _through_functions(form: Form, sizes: Array) -> Array:
     measured = []
     for term in form.terms:
         function, d = term.function, term.shape[1]
-        if sizes[term.out].any() and function.nonnegative(d) is None and not function.unit():
+        is_power = isinstance(function, Power) and function.p > 1
+        grows = is_power or (function.nonnegative(d) is None and not function.unit())
+        if grows and sizes[term.out].any():
             held = function.argument_size(sizes[term.out], d).ravel()
             measured.append((term.argument, held * (term.argument.const == 0)))
     return _implied(form, measured)
@@ -109,10 +126,10 @@ def objective_size(form: Form, sizes: Array) -> float:
         return 1.0
     parts, is_anchored = _objective_parts(form, sizes, list(map(_unabsorbed, form.terms)), 1.0)
     # A penalty's weight or one variable's size can be huge, and must not set the measure. So the
-    # smallest term with constants of its own counts, or else all parts, each by its median.
+    # smallest counts, of each term with constants of its own and of the rest, each by its median.
     groups = [parts[term.out][is_anchored[term.out]] for term in form.terms]
-    total = min((_typical_sum(group) for group in groups if group.any()), default=None)
-    total = _typical_sum(parts) if total is None else total
+    groups.append(parts[~is_anchored])
+    total = min((_typical_sum(group) for group in groups if group.any()), default=0.0)
     return float(total + abs(form.objective.const[0]))
 
 

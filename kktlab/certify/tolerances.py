@@ -25,6 +25,10 @@ RAY_ROUNDING = 1e-14
 # A ray must lower the objective by this share of its terms: far more than its errors could.
 RAY_DESCENT = 1e-9
 
+# A Farkas ray must rule out points this many times the variables' sizes, whatever rounding left
+# of its residual: dust on one constraint can otherwise tip a sum that is exactly zero.
+FARKAS_REACH = 1e4
+
 # A ray has no scale of its own. Parts of it this small could lose their products to underflow.
 UNDERFLOW = 1e-100
 

@@ -53,6 +53,7 @@ class Plan:
             self.find_rays,
             self.solve,
             self.solve,
+            self.solve,
             self.solve_inside,
             self.descend,
         ]
@@ -212,7 +213,8 @@ class Plan:
         DualRepair(site, quick=True).run(Dual(np.zeros(self.form.rows.size), flat))
 
     def find_rays(self) -> None:
-        if self.ledger.witness is None:
+        witness = self.ledger.witness
+        if witness is None or (witness.breach > 0 and not self.ledger.is_tight):
             rays.least_violation(self.search)
         if self.form.convex and self.ledger.witness is not None and not self.ledger.is_tight:
             rays.find_direction(self.search)

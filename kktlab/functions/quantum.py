@@ -98,7 +98,9 @@ class QuantumRelativeEntropy(Function):
             steps = np.repeat(STEP * least, len(at) // 2)
             ahead, behind = (self.minorant(at + s * np.diag(steps)).slope for s in (1, -1))
             blocks.append(symmetric(((ahead - behind) / (2 * steps[:, None])).reshape(1, -1))[0])
-        return Stiffness(matrix=sparse.block_diag(blocks, format="csr"))
+        return Stiffness(
+            matrix=sparse.block_diag(list(map(sparse.coo_array, blocks)), format="csr")
+        )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         # With v = vec X and M(s) = (1 - s) X (x) I + s I (x) Y, the value is the integral over

@@ -21,7 +21,7 @@ MAX_WIDTH = 50_000_000  # each of the dozens of vectors over z then takes 400 MB
 
 def check_size(count: int) -> None:
     if count > MAX_WIDTH:
-        raise UnsupportedError(f"The problem has over {MAX_WIDTH:,} unknowns, which is the limit.")
+        raise UnsupportedError(f"The problem has over {MAX_WIDTH:,} unknowns, which is the limit")
 
 
 @dataclass

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kktlab.certify.sizes import variable_sizes
+from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.errors import SolverError
 from kktlab.functions import Function
 from kktlab.model import Form
@@ -26,6 +27,10 @@ __all__ = [
 ]
 
 SMALL_ORDER = 25
+# An answer that shows the objective to be this much smaller than was supposed is found again.
+MISSCALED = 1e-3
+RESCALINGS = 4
+ROOM = 10.0
 
 
 def installed() -> list[str]:
@@ -64,7 +69,8 @@ def solve_accurately(
 ) -> Answer:
     """The first of `accurate_answers` that comes to a conclusion, or else the last."""
     for answer in accurate_answers(form, near, time_limit, **options):
-        if not answer.status.startswith("stopped"):
+        # In the user's own units, a solver's word is worth too little to end on.
+        if not answer.status.startswith("stopped") and not answer.inaccurate:
             break
     return answer
 
@@ -91,7 +97,7 @@ def accurate_answers(
     turn = None
     if interior.applies(form) and not options:
         turn = 0 if max(term.shape[1] for term in form.terms) > SMALL_ORDER**2 else 1
-    for number, (settings, room) in enumerate(clarabel.VARIANTS):
+    for number, (scaled, settings, room) in enumerate(clarabel.VARIANTS):
         if number == turn:
             yield interior.solve(form, deadline)
         if (
@@ -100,9 +106,25 @@ def accurate_answers(
             and (time_limit := deadline - time.monotonic()) <= 0
         ):
             return
-        sizes = variable_sizes(form, at)
-        program = ConicProgram(form, sizes, margin=-room * form.rows.terms(sizes))
-        answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
-        yield answer
-        use_answer = answer.point is not None and answer.status != "unbounded" and number != 1
+        sizes = _sizes_at(form, at)
+        for _ in range(RESCALINGS):
+            margin = -room * form.rows.terms(sizes)
+            program = ConicProgram(
+                form, sizes if scaled else origin + 1, scaled=scaled, margin=margin
+            )
+            answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
+            if answer.point is None or answer.status == "unbounded" or not scaled:
+                break
+            before, sizes = sizes, _sizes_at(form, form.evaluate(answer.point))
+            if not np.abs(form.cost) @ sizes < MISSCALED * np.abs(form.cost) @ before:
+                break
+        yield answer if scaled else replace(answer, inaccurate=True)
+        use_answer = answer.point is not None and answer.status != "unbounded" and number != 2
         at = form.evaluate(answer.point) if answer.point is not None and use_answer else origin
+
+
+def _sizes_at(form: Form, z: Array) -> Array:
+    """With none much costlier than the whole objective, whose digits it would take."""
+    sizes, at = variable_sizes(form, z), np.where(np.isfinite(z), np.abs(z), 0)
+    value = float(np.abs(form.cost) @ at)
+    return np.maximum(balanced(form, sizes, value, ROOM), at) if value else sizes

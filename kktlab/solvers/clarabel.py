@@ -14,9 +14,8 @@ from scipy import sparse
 from kktlab.errors import SolverError
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
-from kktlab.solvers.waiting import wait_for
+from kktlab.solvers.waiting import GRACE, wait_for
 
-GRACE = 2.0  # seconds past its time limit in which Clarabel may still hand over its last iterate
 _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
@@ -32,13 +31,14 @@ ACCURATE = {
     "tol_infeas_rel": 1e-11,
     "max_iter": 300,
 }
-# Further settings for each try, and the share of its size by which each inequality is loosened to
-# give the problem an interior.
-VARIANTS: list[tuple[dict[str, Any], float]] = [
-    ({}, 0.0),
-    ({"max_step_fraction": 0.9}, 1e-11),
-    ({"equilibrate_enable": False, "max_step_fraction": 0.8}, 0.0),
-    ({"static_regularization_constant": 1e-10, "max_step_fraction": 0.9}, 1e-10),
+# For each try: whether kktlab scales the problem, further settings, and the share of its size by
+# which each inequality is loosened to give the problem an interior.
+VARIANTS: list[tuple[bool, dict[str, Any], float]] = [
+    (True, {}, 0.0),
+    (False, {}, 0.0),
+    (True, {"max_step_fraction": 0.9}, 1e-11),
+    (True, {"equilibrate_enable": False, "max_step_fraction": 0.8}, 0.0),
+    (True, {"static_regularization_constant": 1e-10, "max_step_fraction": 0.9}, 1e-10),
 ]
 
 

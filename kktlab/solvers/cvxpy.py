@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -14,7 +15,9 @@ from kktlab.errors import SolverError
 from kktlab.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
+from kktlab.solvers.waiting import GRACE, wait_for
 
+SCS_INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
 _TIME_OPTIONS = {"SCS": "time_limit_secs", "OSQP": "time_limit", "HIGHS": "time_limit"}
 _PACKAGES = {"HIGHS": "highspy", "GUROBI": "gurobipy", "GLPK": "cvxopt", "PROXQP": "proxsuite"}
 
@@ -46,7 +49,11 @@ def solve(program: ConicProgram, name: str, time_limit: float | None, **options:
         # Not `problem.solve`, which warns of inaccuracy: the status says that.
         data, chain, inverse = problem.get_problem_data(name, solver_opts=options)
         verbose = options.pop("verbose", False)
-        found = chain.invert(chain.solve_via_data(problem, data, False, verbose, options), inverse)
+        work = partial(chain.solve_via_data, problem, data, False, verbose, options)
+        raw = wait_for(work, time_limit and 2 * time_limit + GRACE, name)
+        if name == "SCS" and raw["info"]["status_val"] == SCS_INTERRUPTED:
+            raise KeyboardInterrupt
+        found = chain.invert(raw, inverse)
     except (cp.SolverError, TypeError, ValueError) as error:
         raise SolverError(f"{name} could not solve the problem: {error}") from None
     status = found.status.removesuffix("_inaccurate")

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from kktlab.errors import SolverError
 
+GRACE = 2.0  # seconds past its time limit in which a solver may still hand over its last iterate
 _Result = TypeVar("_Result")
 
 
@@ -24,7 +25,8 @@ def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -
             is_panic = type(error).__name__ == "PanicException"
             outcome.set_exception(SolverError(f"{name} failed: {error}") if is_panic else error)
 
-    threading.Thread(target=run, daemon=True).start()
+    # Not a daemon: Python must not tear down the memory of a library that is still at work.
+    threading.Thread(target=run, name="kktlab").start()
     try:
         return outcome.result(time_limit and min(time_limit, threading.TIMEOUT_MAX))
     except TimeoutError:

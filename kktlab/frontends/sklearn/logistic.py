@@ -40,12 +40,17 @@ def _regularisation(model: Any) -> tuple[float, Penalty]:
             "With refit=False, LogisticRegressionCV averages the folds' coefficients, which "
             "minimises nothing. Use refit=True."
         )
-    is_searched = hasattr(model, "C_")
-    C = float(np.ravel(model.C_ if is_searched else model.C)[0])
-    ratio = np.ravel(model.l1_ratio_ if is_searched else model.l1_ratio)[0] or 0.0
+    suffix = "_" if hasattr(model, "l1_ratio_") else ""  # where the strength was searched for
+    ratio = np.ravel(getattr(model, f"l1_ratio{suffix}"))[0] or 0.0
+    # From scikit-learn 1.10 the penalty is weighted by alpha, unless the loss's weight C is set.
+    has_alpha = hasattr(model, f"alpha{suffix}") and isinstance(getattr(model, "C", ""), str)
+    weight = float(np.ravel(getattr(model, f"{'alpha' if has_alpha else 'C'}{suffix}"))[0])
+    C, alpha = (1.0, weight) if has_alpha else (weight, 1.0)
     named = getattr(model, "penalty", "deprecated")  # where it is given, it overrides l1_ratio
-    if named is None or np.isinf(C):
+    if named is None or np.isinf(C) or not alpha:
         return 1.0, Penalty()
-    scaling = model.intercept_scaling if model.solver == "liblinear" else None
-    ratio = {"l1": 1.0, "l2": 0.0}.get(named, ratio)
-    return C, Penalty.elastic(1.0, ratio, scaling if model.fit_intercept else None)
+    scaling = None
+    if getattr(model, "solver_", model.solver) == "liblinear" and model.fit_intercept:
+        scaling = getattr(model, "intercept_scaling", "")
+        scaling = 1.0 if isinstance(scaling, str) else scaling
+    return C, Penalty.elastic(alpha, {"l1": 1.0, "l2": 0.0}.get(named, ratio), scaling)
