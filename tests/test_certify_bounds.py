@@ -340,6 +340,7 @@ def test_a_farkas_ray_holds_at_any_length(size):
         (1.0, [NAN, 1, 0]),
         (0.0, [1, 1, 0]),
         (4 * EPS, [1, 1, 0]),
+        (1e-9, [1, 1 + 1e-12, 0]),  # what is left could tip it, far away
         (-1.0, [1, 1, 0]),
         (-1.0, [-1, -1, 0]),
     ],

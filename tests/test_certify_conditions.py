@@ -462,6 +462,7 @@ def test_a_small_objective_is_not_measured_as_zero_once_a_bound_rules_that_out()
     form, name = floor(1.0, const=1e-8 - 2), "complementary_slackness"
     assert measured(name, form, [2 + 1e-6], dual([1]))[0]
     assert not measured(name, form, [2 + 1e-6], dual([1]), duals=[dual([1])])[0]
+    assert measured(name, floor(1.0, const=-2.0), [2 + 1e-6], dual([1]), duals=[dual([1])])[0]
 
 
 def test_a_claim_is_not_better_than_itself():

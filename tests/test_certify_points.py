@@ -135,6 +135,13 @@ def test_cancellation_in_an_argument_widens_the_objective():
     assert (1 - low, high - 1) == close((2e9 * noise(1),) * 2, rel=0.1)
 
 
+def test_an_outer_function_inherits_the_error_of_an_inner_one():
+    builder, x, y = start("x y")
+    outer = apply(builder, Hinge(), apply(builder, Hinge(), x - 1e9) + y)
+    high = checked(builder.finish(outer), 1e9 + 1, 0).objective_range[1]
+    assert high - 1 == close(2e9 * noise(1), rel=0.1)
+
+
 def test_the_best_witness_is_kept_in_any_order():
     for points in ([[3], [2.5], [1]], [[1], [2.5], [3]]):
         assert ledger_for(floor(), points=points).upper == close(7.5)
@@ -168,7 +175,8 @@ def test_a_witness_pays_even_where_some_multipliers_are_zero():
     builder, x = start("x")
     builder.inequality("floor", 2.0 - x)
     builder.inequality("idle", x - 9.0)
-    assert ledger_for(builder.finish(x), points=[[2 - 3e-12]], duals=[dual([1, 0])]).upper >= 2
+    ledger = ledger_for(builder.finish(x), points=[[2 - 3e-12]], duals=[dual([1, 0])])
+    assert 2 <= ledger.upper < 2 + 1e-13
 
 
 @pytest.mark.parametrize("x", [NAN, INF, -INF, 1e308])

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from tiny_forms import INF, NAN, QUIET, apply, at, close, floor, parabola, start
 
-from kktlab.certify.sizes import objective_rounding, objective_size, variable_sizes
+from kktlab.certify.sizes import balanced, objective_rounding, objective_size, variable_sizes
 from kktlab.functions import Exp, Hinge, NegLog, Norm, Power, Quadratic, Square
 from kktlab.kernels import KernelMatrix
 from kktlab.model import Affine, Builder
@@ -33,7 +33,7 @@ def with_no_objective(builder):
 def test_a_size_has_the_units_of_its_variable_and_not_of_its_row(scale, unit):
     builder, x, y = start("x y")
     builder.equality("total", (x * (2 / unit) + y * 5.0 - 10.0) * scale)
-    form = builder.finish(x + y)
+    form = with_no_objective(builder)
     assert sizes(form) == sizes(form, NAN, INF) == close([5 * abs(unit), 2])
     assert sizes(form, 5 * unit, 0) == sizes(form, NAN, 2) == close([10 * abs(unit), 4])
 
@@ -139,9 +139,10 @@ def test_each_value_of_a_batch_gets_a_size_and_keeps_one_that_it_has():
 
 
 @pytest.mark.parametrize(
-    ("function", "size"), [(Square(), 0.5), (Power(2.0), 100), (Exp(), 2 / (1 + 1 / 100))]
+    ("function", "size"),
+    [(Square(), 0.5), (Power(2.0), 0.5), (Power(0.5), 100), (Exp(), 2 / (1 + 1 / 100))],
 )
-def test_a_limit_is_no_cap_through_a_function_with_a_domain_or_a_unit(function, size):
+def test_a_limit_is_no_cap_through_a_function_that_is_concave_or_has_a_unit(function, size):
     builder, x, y = start("x y")
     builder.equality("total", x + y - 100.0)
     builder.inequality("limit", apply(builder, function, x) - 0.25)
@@ -218,6 +219,31 @@ def test_a_row_that_the_point_is_far_inside_is_asked_last():
     assert sizes(form, 0, 1e-6 * (1 + 1e-4))[0] == close(4e-6, rel=1e-3)
 
 
+@pytest.mark.parametrize(("constant", "size"), [(1.0, 1e4 + 1), (1e-9, 2e9)])
+def test_a_wild_point_on_a_row_lends_little_unless_the_constant_is_rounding(constant, size):
+    builder, x, y, z = start("x y z")
+    builder.equality("total", x + y - z - constant)
+    assert sizes(builder.finish(x), 0, 1e9, 1e9)[0] == close(size)
+
+
+@pytest.mark.parametrize("scale", [1e-9, -1e9])
+@pytest.mark.parametrize(
+    ("value", "room", "expected"),
+    [(0, 1, [2, 0.6, 7]), (1, 1, [2, 0.6, 7]), (20, 1, [2, 2, 7]), (20, 1e3, [2, 2e3, 7])],
+)
+def test_no_size_costs_more_than_the_objective_or_the_cheapest_size(scale, value, room, expected):
+    builder, x, y, _ = start("x y free")
+    form = builder.finish((x * 3.0 + y * 10.0) * scale)
+    assert balanced(form, np.array([2, 1e9, 7]), value * abs(scale), room) == close(expected)
+
+
+@pytest.mark.parametrize("cost", [3.0, -3.0])
+def test_at_a_point_a_size_may_cost_a_thousand_times_as_much(cost):
+    builder, x, y = start("x y")
+    builder.equality("total", x + y * 1e-9 - 1.0)
+    assert sizes(builder.finish(x * cost + y), 1, 0) == close([2, 6e3])  # the size of x costs 6
+
+
 def test_a_wild_argument_lends_a_thousand_times_its_constant_at_most():
     builder, x, y = start("x y")
     assert sizes(builder.finish(apply(builder, Square(), x + y - 2.0)), 0, 1e12)[0] == close(2002)
@@ -225,14 +251,14 @@ def test_a_wild_argument_lends_a_thousand_times_its_constant_at_most():
 
 @pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
 def test_every_size_scales_with_the_constants(unit):
-    builder, a, b, c, d, e, f, g = start("a b c d e f g")
+    builder, a, b, c, d, e, g = start("a b c d e g")
     builder.equality("total", a + b - 6 * unit)
     builder.between("cap", a, 0.0, 2 * unit)
     builder.equality("double", c - a * 2.0)
     builder.inequality("offset", 1e3 * unit - c - g)
     inner = apply(builder, Hinge(), c - d * 2.0)
-    form = builder.finish(apply(builder, Square(), inner, e - b) * (1 / unit) + f)
-    found = sizes(form, 0, 0, 0, 0, 0, 0, 1e4 * unit)
+    form = builder.finish(apply(builder, Square(), inner, e - b) * 0.0)
+    found = sizes(form, 0, 0, 0, 0, 0, 1e4 * unit)
     assert found[:5] == close(np.array([2, 6, 4, 2, 6]) * unit)
 
 

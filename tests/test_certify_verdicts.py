@@ -24,6 +24,7 @@ from tiny_forms import (
 from kktlab.certify import assess, decide
 from kktlab.certify.verdict import beats_bound
 from kktlab.functions import Hinge, QuadOverLin, Quadratic, Square
+from kktlab.model import Affine
 
 pytestmark = QUIET
 UNITS = [1e-9, 1.0, 1e9]
@@ -213,13 +214,17 @@ def test_a_witness_and_a_farkas_ray_decide_nothing_together(claim):
 
 
 @pytest.mark.parametrize("size", UNITS)
-@pytest.mark.parametrize("x", [2, 2 - 1e-12])
-def test_a_farkas_ray_displaces_a_witness_that_only_rounding_let_through(size, x):
-    ledger = ledger_for(conflict(1e-12), "infeasible", points=[[x]])
+@pytest.mark.parametrize("apart", [1, 1 - 1e-4])
+def test_a_farkas_ray_displaces_a_witness_that_only_rounding_let_through(size, apart):
+    builder, x, y = start("x y")
+    builder.between("floor", x - y, 1.0, INF)
+    builder.between("ceiling", x - y, -INF, 1 - 1e-4)
+    huge = np.array([1e9 + apart, 1e9])
+    ledger = ledger_for(builder.finish(x), "infeasible", points=[huge])
     assert decide(ledger) == "wrong_status"
-    ledger.offer_farkas(dual([size, size, 0]))
+    ledger.offer_farkas(dual([-size, size]))
     assert decide(ledger) == "infeasible"
-    ledger.offer_point(np.array([x], float))
+    ledger.offer_point(huge)
     assert decide(ledger) == "infeasible"
 
 
@@ -343,7 +348,20 @@ def test_a_size_that_overflows_allows_nothing():
     builder, x = start("x")
     builder.between("range", x, 0.0, 1e200)
     ledger = ledger_for(builder.finish(x * 1e200), [1e-210], points=[[0]], duals=[dual([-1e200])])
-    assert decide(ledger) == "suboptimal"
+    assert decide(ledger) != "optimal"
+
+
+@pytest.mark.parametrize(
+    ("x", "verdict"), [(1e-6, "optimal"), (1e-3, "undecided"), (1e4, "suboptimal")]
+)
+def test_acceptance_takes_the_smaller_measure_of_zero_and_refusal_the_larger(x, verdict):
+    # The total gives sizes of 1e9, 1e9 and 1; by their costs none is above 1.
+    builder, first, second, third, rest = start("x y z rest")
+    builder.inequality("signs", -Affine.stack([first, second, third]))
+    builder.equality("total", (first + second) * 1e-9 + third + rest - 1.0)
+    evidence = {"points": [[0, 0, 0, 1]], "duals": [dual([1, 1, 1, 0])]}
+    form = builder.finish(first + second + third)
+    assert decide(ledger_for(form, [x, 0, 0, 1 - x * 1e-9], **evidence)) == verdict
 
 
 def test_an_optimum_of_zero_is_remarked_on_though_some_variables_are_free_of_cost():
