@@ -58,17 +58,17 @@ def outcome(certificate: kktlab.Certificate, row: dict[str, str]) -> str:
 
 
 def cost_of_proofs() -> None:
-    """The best of five runs, in processor time, with and without a proof."""
+    """The best of 15 runs in processor time, with and without a proof, taken in turns."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(10_000, 50))
     y = X @ rng.normal(size=50) + rng.normal(size=10_000)
     for instance in (ridge, norm_constrained, svr):
         problem = instance(X, y)
         verify = partial(kktlab.verify, problem, kktlab.solve(problem))
-        plain, proved = (
-            min(timeit.repeat(partial(verify, prove=prove), timer=time.process_time, number=1))
-            for prove in (False, True)
-        )
+        timers = [
+            timeit.Timer(partial(verify, prove=p), timer=time.process_time) for p in (False, True)
+        ]
+        plain, proved = np.min([[min(t.repeat(3, 1)) for t in timers] for _ in range(5)], axis=0)
         print(
             f"{instance.__name__:<18} proved={verify(prove=True).proved} {proved / plain:.0f} times"
         )

@@ -10,6 +10,7 @@ from mpmath import mp, mpf
 from kktlab import functions as F
 from kktlab.numbers import rational
 from kktlab.proof import NotProved, spectra
+from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.functions import BY_FORMULA, rigorous
 from kktlab.proof.products import SlicedMatrix
@@ -48,16 +49,16 @@ def test_products_are_exact(least, most, transposed):
     expected = [
         sum(Fraction(a) * fraction(v) for a, v in zip(r, vector, strict=True)) for r in used
     ]
-    found = SlicedMatrix(matrix).times(vector, transposed=transposed)
+    found = SlicedMatrix(matrix).times(Dyadic.of(vector), transposed=transposed).rationals()
     assert list(map(fraction, found)) == expected
 
 
 def test_a_long_sum_of_full_slices_is_exact():
     top = 1 - 2.0**-53
     found = SlicedMatrix(np.full((1, 4095), top)).times(
-        rational(np.full(4095, top)), transposed=False
+        Dyadic.of(rational(np.full(4095, top))), transposed=False
     )
-    assert fraction(found[0]) == 4095 * Fraction(top) ** 2
+    assert fraction(found.total()) == 4095 * Fraction(top) ** 2
 
 
 @pytest.mark.parametrize("exponent", [-1200, -1074, -1022, 0, 1023, 1024, 1200])
@@ -144,7 +145,8 @@ def test_minorants_lie_below(function, reference):
         if isinstance(function, F.SumLargest) and trial % 2:
             dual[0, 1] = rational(1.5) - dual[0, 0]
         try:
-            slope, conjugate = exact.minorant(dual)
+            point, conjugate = exact.minorant(dual)
+            slope = point.low
         except NotProved:
             continue
         accepted += 1
@@ -197,3 +199,30 @@ def test_a_singular_matrix_is_semidefinite_and_the_slightest_change_is_not():
     assert spectra.is_semidefinite(spectra.dense_entries(matrix))
     matrix[3, 3] -= rational(1e-300)
     assert not spectra.is_semidefinite(spectra.dense_entries(matrix))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dyadic_arithmetic_is_exact(seed):
+    rng = np.random.default_rng(seed)
+
+    def numbers():
+        floats = rng.normal(size=12) * 10.0 ** rng.integers(-(3**seed), 3**seed, 12)
+        floats = np.repeat(floats * (rng.random(12) < 0.8), 2)
+        assert (Dyadic.of_floats(floats).rationals() == rational(floats)).all()
+        return rational(floats) / rng.choice([1, 1, 1, 1 + 2 * (seed % 2)], 24).astype(object)
+
+    a, b, quarters, target = (
+        numbers(),
+        numbers(),
+        rational(np.full(24, 0.25)),
+        rng.integers(0, 5, 24),
+    )
+    found = (Dyadic.of(a) * Dyadic.of(b) + Dyadic.of(b)) * Dyadic.of(quarters[:1])
+    found += Dyadic.of(quarters) * Dyadic.of(a)
+    expected = np.array(
+        [(x * y + y + x) / 4 for x, y in zip(map(fraction, a), map(fraction, b), strict=True)]
+    )
+    assert list(map(fraction, found.rationals())) == list(expected)
+    assert fraction(found.total()) == expected.sum()
+    sums = found.sum_into(target, 5).rationals()
+    assert list(map(fraction, sums)) == [expected[target == k].sum() for k in range(5)]

@@ -6,11 +6,12 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import sympy
+from kktlab.problems import ridge
 
 import kktlab
 from kktlab import Problem, Solution
 
-x, y = sympy.symbols("x y", real=True)
+x = sympy.Symbol("x", real=True)
 
 
 def test_the_claim_is_measured_on_the_exact_problem():
@@ -60,3 +61,18 @@ def test_exact_multipliers_of_any_size_are_right(shares, is_right, tmp_path):
         assert not {"wide_enclosure", is_right and "wrong_multipliers"} & {
             finding.kind for finding in each.findings
         }
+
+
+@pytest.mark.parametrize("spread", [0, 8, 60])
+def test_long_data_give_the_enclosure_that_fractions_do(spread):
+    rng = np.random.default_rng(spread)
+    X, target = rng.normal(size=(1100, 2)), rng.normal(size=1100)
+    X[::97] *= 10.0**-spread
+    target[::89] *= 10.0 ** (-2 * spread)
+    problem = ridge(X, target, lam=0.1)
+    found = kktlab.verify(problem, kktlab.solve(problem), prove=True)
+    exact = np.vectorize(Fraction, otypes=[object])
+    A, b = exact(np.c_[X, np.ones(1100)]), exact(target)
+    normal = sympy.Matrix(A.T @ A + np.diag(exact([0.1, 0.1, 0])))
+    least = Fraction(b @ b) - Fraction(str((A.T @ b) @ normal.solve(sympy.Matrix(A.T @ b))[:]))
+    assert found.proved and found.lower <= least <= found.upper < found.lower * (1 + 1e-13)

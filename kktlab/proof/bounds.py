@@ -15,7 +15,8 @@ from kktlab.certify.rays import recession_form
 from kktlab.functions import Square
 from kktlab.model import Constraint, Dual, Form, Layout, Term
 from kktlab.numbers import Array, rational
-from kktlab.proof.enclosure import Enclosure
+from kktlab.proof.dyadic import Dyadic
+from kktlab.proof.enclosure import Enclosure, Points
 from kktlab.proof.functions import ExactQuadratic, rigorous
 from kktlab.proof.maps import ExactMap, Known
 from kktlab.proof.quadratic import gradients
@@ -27,14 +28,27 @@ class ExactAffine:
     linear: ExactMap
     const: Array
 
+    @cached_property
+    def _dyadic_const(self) -> Dyadic:
+        return Dyadic.of(self.const)
+
     def __call__(self, z: Enclosure) -> Enclosure:
+        if self.linear.dense and z.low is z.high:
+            return Points(self.linear.times(Dyadic.of(z.low)) + self._dyadic_const)
         return self.linear.enclose(z, self.const)
+
+    def adjoint(self, s: Enclosure) -> tuple[Array, Any]:
+        """`A' s` and `<s, b>`, for a point `s`."""
+        if not self.linear.dense:
+            return self.linear.T(s.low), dot(s.low, self.const)
+        given = s.numbers
+        return self.linear.T.times(given).rationals(), (given * self._dyadic_const).total()
 
 
 @dataclass(frozen=True, eq=False)
 class Bound:
     value: Any
-    forces: tuple[Array, ...]
+    forces: tuple[Enclosure, ...]  # points
 
 
 class ExactProblem:
@@ -49,10 +63,8 @@ class ExactProblem:
         self.arguments = [self.exact(term.argument) for term in form.terms]
         self.functions = [rigorous(term.function, term.names[0]) for term in form.terms]
         self.cost = self.objective.linear.T(np.array([ONE]))
-        self.lower, self.upper = rational(form.lower), rational(form.upper)
-        self.has_lower, self.has_upper = self.lower != -np.inf, self.upper != np.inf
-        if (self.lower == np.inf).any() or (self.upper == -np.inf).any():
-            raise NotProved("a limit is infinite")
+        self.lower, self.has_lower = _limits(form.lower, -np.inf)
+        self.upper, self.has_upper = _limits(form.upper, np.inf)
         for term, function in zip(form.terms, self.functions, strict=True):
             # How the outer function was written, or composed, may rest on this one's sign.
             is_inner = form.in_functions[term.out].any()
@@ -97,23 +109,27 @@ class ExactProblem:
         if not np.where(is_high, self.has_upper[pressed], self.has_lower[pressed]).all():
             raise NotProved("a multiplier has the wrong sign")
         limits = np.where(is_high, self.upper[pressed], self.lower[pressed])
-        value = dot(y[pressed], self.rows.const[pressed] - limits)
-        residual = self.rows.linear.T(y)
+        residual, value = self.rows.adjoint(Enclosure(y))
+        value -= dot(y[pressed], limits)
         if objective:
             value, residual = value + self.objective.const[0], residual + self.cost
         forces = []
         for number, term in reversed(list(enumerate(form.terms))):
             weight, argument = residual[term.out], self.arguments[number]
-            used, force = nonzero(weight), zeros(term.shape)
+            used, force = nonzero(weight), Enclosure(zeros(term.shape))
             with _within(term):
                 if (weight < ZERO).any():
                     raise NotProved("its weight in the Lagrangian is negative")
                 if used.any():
                     slope, conjugate = self.functions[number].minorant(dual.slopes[number][used])
-                    force[used] = weight[used, None] * slope
-                    value += dot(force.ravel(), argument.const) - dot(weight[used], conjugate)
+                    if used.all():
+                        force = slope * Enclosure(weight[:, None])
+                    else:
+                        force.low[used] = slope.low * weight[used, None]
+                    value -= dot(weight[used], conjugate)
             residual[term.out] = ZERO
-            residual += argument.linear.T(force.ravel())
+            pull, offset = argument.adjoint(force.reshape((-1,)))
+            residual, value = residual + pull, value + offset
             forces.append(force)
         if nonzero(residual).any():
             name = form.column_name(int(nonzero(residual).argmax()))
@@ -137,6 +153,15 @@ class ExactProblem:
         start, added = len(lower), far.rows.size - len(lower)
         growth = Constraint("no growth", "inequality", start, added, Layout.plain((added,)))
         return ExactProblem(replace(far, constraints=(*self.form.constraints, growth)))
+
+
+def _limits(given: Array, absent: float) -> tuple[Array, Array]:
+    """In rationals, and which of them there are."""
+    if (given == -absent).any():
+        raise NotProved("a limit is infinite")
+    limits, is_present = np.full(len(given), absent, dtype=object), given != absent
+    limits[is_present] = rational(given[is_present])
+    return limits, is_present
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,12 @@ from flint import arb, ctx, fmpq
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from kktlab.numbers import Array, rational
+from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.rationals import ONE, ZERO, NotProved, nonzero, power_of_two
 
 PRECISION = 128  # bits; `log(1 + 1e-16)` still has a double's worth of them
 MAX_ORDER = 5000  # binary; far beyond doubles, and it keeps `exp(1e300)` out of memory
+MANY = 500  # entries, from which `Points` are the quicker
 MAX_EXACT_POWER = 64  # the largest numerator or denominator of an exponent that is tried exactly
 
 
@@ -42,6 +44,11 @@ class Enclosure(NDArrayOperatorsMixin):
     @property
     def is_point(self) -> bool:
         return self.low is self.high or not nonzero(np.asarray(self.high - self.low)).any()
+
+    @cached_property
+    def numbers(self) -> Dyadic:
+        """The lower ends."""
+        return Dyadic.of(np.atleast_1d(self.low))
 
     def each_end(self, increasing: Callable[[Array], Any]) -> Enclosure:
         high = None if self.low is self.high else increasing(self.high)
@@ -106,6 +113,43 @@ class Enclosure(NDArrayOperatorsMixin):
         return NotImplemented
 
 
+class Points(Enclosure):
+    """Many points, whose products and row sums are formed without a rational for each."""
+
+    def __init__(self, numbers: Dyadic) -> None:
+        self.numbers = numbers
+
+    @staticmethod
+    def at(values: Array) -> Enclosure:
+        if values.size < MANY:
+            return Enclosure(values)
+        points = Points(Dyadic.of(values))
+        points.low = values
+        return points
+
+    @cached_property
+    def low(self) -> Array:  # type: ignore[override]
+        return self.numbers.rationals()
+
+    @property
+    def high(self) -> Array:  # type: ignore[override]
+        return self.low
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.numbers.counts.shape
+
+    def reshape(self, shape: tuple[int, ...]) -> Enclosure:
+        return Points(self.numbers.each_part(lambda part: part.reshape(shape)))
+
+    def sum(self, **along: Any) -> Enclosure:
+        if along != {"axis": 1} or len(self.shape) != 2:
+            return super().sum(**along)
+        count, d = self.shape
+        flat = self.numbers.each_part(np.ravel)
+        return Enclosure(flat.sum_into(np.repeat(np.arange(count), d), count).rationals())
+
+
 def _shape(values: Any) -> tuple[int, ...]:
     return values.shape if isinstance(values, Enclosure) else np.shape(values)
 
@@ -131,6 +175,8 @@ def _negative(a: Enclosure) -> Enclosure:
 
 
 def _multiply(a: Enclosure, b: Enclosure) -> Enclosure:
+    if isinstance(a, Points) and (isinstance(b, Points) or b.low is b.high):
+        return Points(a.numbers * b.numbers)
     corners = [np.asarray(x * y, dtype=object) for x in _ends(a) for y in _ends(b)]
     return Enclosure(corners[0]) if len(corners) == 1 else _hull(corners, corners)
 

@@ -14,7 +14,7 @@ from kktlab.functions import Function, Max, NegGeoMean, Norm, Power, Quadratic, 
 from kktlab.functions.spectral import Spectral
 from kktlab.numbers import EPS, Array, rational
 from kktlab.proof import spectra
-from kktlab.proof.enclosure import Enclosure
+from kktlab.proof.enclosure import Enclosure, Points
 from kktlab.proof.maps import ExactMap
 from kktlab.proof.quadratic import symmetric_entries
 from kktlab.proof.rationals import ONE, ZERO, NotProved, zeros
@@ -44,8 +44,8 @@ class Rigorous(Protocol):
     def value(self, u: Enclosure) -> Enclosure:
         """Raises `NotProved` unless `u` is in the domain."""
 
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
-        """Rational `s` and `k` with `phi(u) >= <s, u> - k` for every `u`."""
+    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
+        """A rational point `s` and `k` with `phi(u) >= <s, u> - k` for every `u`."""
 
 
 def rigorous(function: Function, name: str) -> Rigorous:
@@ -94,17 +94,18 @@ class _Formula:
             raise NotProved("an argument is outside the domain")
         return Enclosure.of(self.function.value(u))
 
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
-        slope = _point(self.function.clip(Enclosure(dual)), "a slope is not strictly admissible")
-        return slope, Enclosure.of(self.function.conjugate(Enclosure(slope))).high
+    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
+        clipped = self.function.clip(Enclosure(dual))
+        slope = Points.at(_point(clipped, "a slope is not strictly admissible"))
+        return slope, Enclosure.of(self.function.conjugate(slope)).high
 
 
 class _SumLargest(_Formula):
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
+    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
         in_box = ((dual >= ZERO) & (dual <= ONE)).all()
         if not (in_box and (dual.sum(axis=1) == rational(self.function.k)).all()):
             raise NotProved("a slope is not admissible")
-        return dual, zeros(len(dual))
+        return Enclosure(dual), zeros(len(dual))
 
 
 class ExactQuadratic:
@@ -131,9 +132,10 @@ class ExactQuadratic:
         if not self.is_convex:
             raise NotProved("its matrix, exactly as given, was not shown to be semidefinite")
 
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
+    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
         self.require_convexity()
-        return self._tangent(dual)
+        slope, conjugate = self._tangent(dual)
+        return Enclosure(slope), conjugate
 
 
 def symmetric_parts(values: Array) -> Array:
@@ -155,19 +157,19 @@ class _OfEigenvalues:
                     high[:] = np.minimum(high, ZERO)
         return self.inner.value(values)
 
-    def minorant(self, dual: Array) -> tuple[Array, Array]:
+    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
         matrices, inner = symmetric_parts(dual), self.inner.function
         if isinstance(inner, Max):
             if not all(m.trace() == 1 and _is_semidefinite(m) for m in matrices):
                 raise NotProved("a multiplier was not shown to be semidefinite")
-            return matrices.reshape(dual.shape), zeros(len(dual))
+            return Enclosure(matrices.reshape(dual.shape)), zeros(len(dual))
         values = _eigenvalues(matrices)
         kept = inner.clip(values)
         if not (
             inner.separable and (kept.low == values.low).all() & (kept.high == values.high).all()
         ):
             raise NotProved("a slope is not strictly admissible")
-        return matrices.reshape(dual.shape), Enclosure.of(inner.conjugate(values)).high
+        return Enclosure(matrices.reshape(dual.shape)), Enclosure.of(inner.conjugate(values)).high
 
 
 def _is_semidefinite(matrix: Array) -> bool:

@@ -40,6 +40,7 @@ class ExactLedger:
         self.obstacles: dict[str, str] = {}
         self._restated: tuple[Ledger, Ledger] | None = None
         self._rounded: dict[Dual, Dual] = {}
+        self._proved: tuple[Ledger, Proof, ProvedLedger] | None = None
 
     def restated(self, ledger: Ledger) -> Ledger:
         """The claim, on the exact problem's own numbers. Assembly in floats may have lost them."""
@@ -50,6 +51,12 @@ class ExactLedger:
                 found.offer(Evidence(repaired=ledger.evidence().repaired, local=ledger.local))
             self._restated = ledger, found
         return self._restated[1]
+
+    def beside(self, ledger: Ledger) -> ProvedLedger:
+        """The ledger's claim with the evidence so far."""
+        if self._proved is None or self._proved[:2] != (ledger, self.proof):
+            self._proved = ledger, self.proof, ProvedLedger(ledger, self)
+        return self._proved[2]
 
     def rounded(self, dual: Dual) -> Dual:
         if dual not in self._rounded:
@@ -138,9 +145,11 @@ class ProvedLedger(Ledger):
         ledger = exact.restated(ledger)
         vars(self).update(vars(ledger))
         form, proof, self._ends = ledger.form, exact.proof, (exact.lower, exact.upper)
-        self.witness = None if proof.point is None else Point(form, approximate(proof.point))
-        if self.witness and self.claimed and np.array_equal(self.witness.z, self.claimed.z):
-            self.witness = self.claimed
+        self.witness, claimed, free = None, self.claimed, ~form.computed
+        if proof.point is not None:
+            z = approximate(proof.point)
+            is_claimed = claimed is not None and np.array_equal(z[free], claimed.z[free])
+            self.witness = claimed if is_claimed else Point(form, z)
         self.bounds = [Lagrangian(form, exact.rounded(proof.dual))] if proof.dual else []
         ray = proof.farkas and exact.rounded(proof.farkas)
         self.farkas = Lagrangian(form, ray, objective=False) if ray else None
@@ -184,7 +193,7 @@ def assess_proof(
 
 def supports_verdict(ledger: Ledger, exact: ExactLedger) -> bool:
     """Whether the proved facts alone decide. A broken constraint is found without them."""
-    verdict = decide(ProvedLedger(ledger, exact))
+    verdict = decide(exact.beside(ledger))
     if verdict is Verdict.VIOLATES_CONSTRAINTS:
         return exact.is_conclusive
     return verdict not in (Verdict.UNDECIDED, Verdict.KKT_POINT)
@@ -197,7 +206,9 @@ def assess_exactly(
     before = decide(ledger)
     _drop_refuted(ledger, exact)
     is_proved = supports_verdict(ledger, exact)
-    final = ProvedLedger(ledger, exact) if is_proved else ledger
+    final = exact.beside(ledger) if is_proved else ledger
+    if final.repaired and not _stands(final.repaired, final, exact):
+        final.repaired = None
     if isinstance(final, ProvedLedger) and final.vindicate():
         findings = [finding for finding in findings if finding.kind in _APART_FROM_MULTIPLIERS]
     if is_proved and before is Verdict.UNDECIDED:
@@ -216,16 +227,15 @@ def assess_exactly(
     )
 
 
+def _stands(bound: Lagrangian, ledger: Ledger, exact: ExactLedger) -> bool:
+    is_unbounded = exact.proof.direction is not None and exact.proof.point is not None
+    return not (is_unbounded or ledger.lower_from(bound) > exact.upper + ledger.allowance)
+
+
 def _drop_refuted(ledger: Ledger, exact: ExactLedger) -> None:
     proof, margin = exact.proof, ledger.allowance
-
-    def stands(bound: Lagrangian) -> bool:
-        is_unbounded = proof.direction is not None and proof.point is not None
-        return not (is_unbounded or ledger.lower_from(bound) > exact.upper + margin)
-
     is_too_good = proof.farkas is not None or ledger.upper < exact.lower - margin
-    ledger.bounds = list(filter(stands, ledger.bounds))
-    ledger.repaired = ledger.repaired if ledger.repaired and stands(ledger.repaired) else None
+    ledger.bounds = [bound for bound in ledger.bounds if _stands(bound, ledger, exact)]
     ledger.witness = None if is_too_good else ledger.witness
     ledger.farkas = None if proof.point is not None else ledger.farkas
     ledger.direction = None if proof.dual is not None else ledger.direction

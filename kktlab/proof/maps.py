@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.affine import SMALL, Affine, entries_of
 from kktlab.numbers import Array, rational
+from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.products import SlicedMatrix
 from kktlab.proof.rationals import ZERO, NotProved, nonzero, shared_denominator, zeros
@@ -23,27 +25,25 @@ class Dense:
     """`diag(scale) M` at these rows and columns; or, if `transposed`, its transpose there."""
 
     sliced: SlicedMatrix
-    scale: Array
+    scale: Dyadic
     rows: Array
     cols: Array
-    is_plain: bool  # every scale is 1
     transposed: bool = False
 
     @property
     def floats(self) -> Array:
         return self.sliced.matrix.T if self.transposed else self.sliced.matrix
 
-    def times(self, x: Array) -> Array:
-        if self.is_plain:
-            return self.sliced.times(x[self.cols], transposed=self.transposed)
+    def times(self, x: Dyadic) -> Dyadic:
         if self.transposed:
             return self.sliced.times(self.scale * x[self.cols], transposed=True)
-        return np.asarray(self.scale * self.sliced.times(x[self.cols], transposed=False))
+        return self.scale * self.sliced.times(x[self.cols], transposed=False)
 
     def entries(self, wanted: Array) -> Entries:
         kept = np.flatnonzero(wanted[self.cols])
         i, j, values = entries_of(self.floats[:, kept])
-        scale = self.scale[kept[j] if self.transposed else i]
+        used, index = np.unique(kept[j] if self.transposed else i, return_inverse=True)
+        scale = self.scale[used].rationals()[index]
         return self.rows[i], self.cols[kept[j]], scale * rational(values)
 
 
@@ -63,8 +63,7 @@ class ExactMap:
             matrix, scale = block.matrix, rational(block.scale)
             if isinstance(matrix, np.ndarray) and matrix.size >= SMALL:
                 _, sliced = known.setdefault(id(matrix), (matrix, SlicedMatrix(matrix)))
-                is_plain = scale.tolist().count(scale[0]) == len(scale) and scale[0] == 1
-                dense.append(Dense(sliced, scale, block.rows, block.cols, is_plain))
+                dense.append(Dense(sliced, Dyadic.of(scale), block.rows, block.cols))
             elif isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
                 i, j, values = entries_of(matrix)
                 parts.append((block.rows[i], block.cols[j], scale[i] * rational(values)))
@@ -83,7 +82,11 @@ class ExactMap:
         )
         return ExactMap(shape, *entries, dense)
 
-    @property
+    @cached_property
+    def _numbers(self) -> Dyadic:
+        return Dyadic.of(self.vals)
+
+    @cached_property
     def T(self) -> ExactMap:
         dense = tuple(
             replace(block, rows=block.cols, cols=block.rows, transposed=not block.transposed)
@@ -92,14 +95,20 @@ class ExactMap:
         return ExactMap(self.shape[::-1], self.cols, self.rows, self.vals, dense)
 
     def __call__(self, x: Array) -> Array:
+        if self.dense:
+            return self.times(Dyadic.of(x)).rationals()
         result, used = zeros(self.shape[0]), nonzero(x)[self.cols]
         denominator = shared_denominator(x)
         scaled = x if denominator == 1 else x * denominator
         np.add.at(result, self.rows[used], self.vals[used] * scaled[self.cols[used]])
         if denominator != 1:
             result /= denominator
+        return result
+
+    def times(self, x: Dyadic) -> Dyadic:
+        result = (self._numbers * x[self.cols]).sum_into(self.rows, self.shape[0])
         for block in self.dense:
-            result[block.rows] += block.times(x)
+            result += block.times(x).sum_into(block.rows, self.shape[0])
         return result
 
     def entries(self, wanted: Array) -> Entries:

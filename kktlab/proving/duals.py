@@ -168,8 +168,10 @@ class DualSpace:
     def dual_from(self, unknowns: Array) -> Dual:
         slopes = []
         for weights, forces in self.spans:
-            weight = unknowns[weights]
-            slopes.append(unknowns[forces] / np.where(nonzero(weight), weight, ONE)[:, None])
+            weight, slope = unknowns[weights], unknowns[forces]
+            scaled = nonzero(weight) & (weight != ONE)
+            slope[scaled] /= weight[scaled, None]
+            slopes.append(slope)
         return Dual(unknowns[: self.context.form.rows.size], tuple(slopes))
 
     def exact_dual(self, dual: Dual) -> Dual:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify import Assessment, Finding, Ledger, Verdict, assess
+from kktlab.certify import Assessment, Finding, Ledger, Verdict, assess, decide
 from kktlab.certify.multipliers import multipliers_ok
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence.context import OutOfTime
@@ -17,7 +17,7 @@ from kktlab.model import Dual, Form, Solution
 from kktlab.numbers import Array, rational
 from kktlab.problem import Problem
 from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
-from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
+from kktlab.proof.ledger import not_proved, supports_verdict
 from kktlab.proving import answers, closed_forms, duals, linear, points
 from kktlab.proving.context import Context
 from kktlab.proving.simplex import NoOptimum
@@ -65,6 +65,8 @@ class Plan:
         self.ledger, self.exact, self.evidence = ledger, exact, ledger.evidence()
         near = ledger.witness or ledger.claimed
         self.context = Context(exact.problem, near.z if near else None, ledger.tol, deadline)
+        if exact.restated(ledger) is ledger and decide(ledger) is Verdict.OPTIMAL:
+            self.context.sizes = ledger.sizes  # which the certificate may need as well
         form = self.form = self.context.form
         self.is_small = (
             form.width + form.rows.size + sum(t.argument.size for t in form.terms) <= SMALL
@@ -160,7 +162,7 @@ class Plan:
 
     def is_open(self) -> bool:
         """Whether better bounds could still tell the user something."""
-        exact, proved = self.exact, ProvedLedger(self.ledger, self.exact)
+        exact, proved = self.exact, self.exact.beside(self.ledger)
         if exact.proof.farkas is not None or exact.is_exact:
             return False
         return not (self.is_done() and proved.accepts(proved.upper - proved.lower, proved.lower))

@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.numbers import Array
 from kktlab.proof import ExactProblem
 from kktlab.proof.maps import ExactMap, merged
-from kktlab.proof.rationals import ZERO, approximate, zeros
+from kktlab.proof.rationals import ZERO, nonzero, zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Box:
 
     @cached_property
     def finite(self) -> tuple[Array, Array]:
-        return np.isfinite(approximate(self.lower)), np.isfinite(approximate(self.upper))
+        return self.lower != -np.inf, self.upper != np.inf
 
     def __getitem__(self, index: Array) -> Box:
         return Box(self.lower[index], self.upper[index])
@@ -38,14 +38,27 @@ class Box:
     def minus(self, values: Array) -> Box:
         ends = self.lower.copy(), self.upper.copy()
         for end, finite in zip(ends, self.finite, strict=True):
-            end[finite] -= values[finite]
+            moved = finite & nonzero(values)
+            end[moved] -= values[moved]
         return Box(*ends)
 
+    def outside(self, values: Array) -> tuple[Array, Array]:
+        """Which entries are, and the limit that each is beyond."""
+        below, above = (np.flatnonzero(finite) for finite in self.finite)
+        below = below[values[below] < self.lower[below]]
+        above = above[values[above] > self.upper[above]]
+        return np.r_[below, above], np.concatenate([self.lower[below], self.upper[above]])
+
     def clip(self, values: Array) -> Array:
-        clipped, (below, above) = values.copy(), self.finite
-        clipped[below] = np.maximum(clipped[below], self.lower[below])
-        clipped[above] = np.minimum(clipped[above], self.upper[above])
+        clipped, (index, limits) = values.copy(), self.outside(values)
+        clipped[index] = limits
         return clipped
+
+    def lack(self, values: Array) -> Array:
+        """What clipping adds."""
+        lack, (index, limits) = zeros(len(values)), self.outside(values)
+        lack[index] = limits - values[index]
+        return lack
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +92,17 @@ class LinearRows:
         ends = Box.free(form.width)
         sources, coefficients = np.full((2, form.width), -1), zeros((2, form.width))
         alone = (counts[rows] == 1) & ~is_dropped[rows]
+        # A column's only such row needs no comparing, and most are of that kind.
+        only = alone & (np.bincount(cols[alone], minlength=form.width)[cols] == 1)
+        only &= ~np.logical_and(*limits.finite)[rows]
+        i, j, value = rows[only], cols[only], vals[only]
+        is_dropped[i], is_rising = True, value > ZERO
+        for own, limit in enumerate((limits.lower, limits.upper)):
+            for side, end in enumerate((ends.lower, ends.upper)):
+                at = limits.finite[own][i] & (is_rising == (own == side))
+                end[j[at]] = limit[i[at]] / value[at]
+                sources[side, j[at]], coefficients[side, j[at]] = i[at], value[at]
+        alone &= ~only
         for i, j, value in zip(*(part[alone].tolist() for part in (rows, cols, vals)), strict=True):
             pair = (limits.lower[i], limits.upper[i])[:: 1 if value > ZERO else -1]
             low, high = old = ends.lower[j], ends.upper[j]
@@ -92,7 +116,9 @@ class LinearRows:
             for side, end in enumerate((low, high)):
                 if end is not old[side]:
                     sources[side, j], coefficients[side, j] = i, value
-        limits.lower[is_dropped], limits.upper[is_dropped] = -np.inf, np.inf
+        limits = Box(
+            np.where(is_dropped, -np.inf, limits.lower), np.where(is_dropped, np.inf, limits.upper)
+        )
         kept = ~is_dropped[rows]
         matrix = ExactMap(matrix.shape, rows[kept], cols[kept], vals[kept], matrix.dense)
         return LinearRows(Polyhedron(matrix, limits, ends), sources, coefficients)

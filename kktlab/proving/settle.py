@@ -8,6 +8,7 @@ import numpy as np
 
 from kktlab.numbers import Array, rational
 from kktlab.proof import NotProved
+from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.maps import ExactMap, joined, merged
 from kktlab.proof.rationals import approximate, nonzero, zeros
 from kktlab.proving.elimination import require_short
@@ -24,13 +25,23 @@ def settle(
     polyhedron: Polyhedron, near: Array, units: Array, time_left: Callable[[], float]
 ) -> Array:
     """`units` says how far each entry moves for the same harm; one with a unit of 0 stays put."""
-    x = polyhedron.bounds.clip(rational(near))
-    activity = polyhedron.matrix(x)
-    lack = polyhedron.limits.clip(activity) - activity
-    if nonzero(lack).any():
-        _absorb(polyhedron, x, activity, lack, units)
+    x, matrix = rational(near), polyhedron.matrix
+    moved, limits = polyhedron.bounds.outside(x)
+    clipping, x[moved] = limits - x[moved], limits
+    if matrix.dense:  # floats are read faster than rationals
+        numbers = Dyadic.of_floats(near)
+        if len(moved):
+            numbers += Dyadic.of(clipping).sum_into(moved, len(x))
+        activity = matrix.times(numbers).rationals()
+    else:
+        activity = matrix(x)
+    lack = _absorb(polyhedron, x, activity, units)
     if not nonzero(lack).any():
         return x
+    if nonzero(lack).sum() == 1 and matrix.dense and FEW * len(lack) < len(x):
+        found = _by_one_variable(polyhedron, x, activity, lack, units)
+        if found is not None:
+            return found
     failure = NotProved("the problem is too large to correct in rationals")
     for movable in _choices(polyhedron, x, units, nonzero(lack)):
         try:
@@ -40,19 +51,48 @@ def settle(
     raise failure
 
 
-def _absorb(polyhedron: Polyhedron, x: Array, activity: Array, lack: Array, units: Array) -> None:
-    """Mends, in place, each row that has a variable to itself with room to spare."""
+def _by_one_variable(
+    polyhedron: Polyhedron, x: Array, activity: Array, lack: Array, units: Array
+) -> Array | None:
+    """Mends the one broken row, such as an intercept's, if the others can absorb that."""
     matrix = polyhedron.matrix
-    kept = _is_alone(matrix) & nonzero(lack)[matrix.rows] & nonzero(matrix.vals)
+    entries = np.flatnonzero(nonzero(lack)[matrix.rows])
+    if not len(entries):
+        return None
+    entry = entries[np.argmax(units[matrix.cols[entries]])]
+    column, x, activity = matrix.cols[entry : entry + 1], x.copy(), activity.copy()
+    if not matrix.vals[entry]:
+        return None
+    move = lack[matrix.rows[entry : entry + 1]] / matrix.vals[entry]
+    x[column] += move
+    is_slight = np.abs(approximate(move)) < SLIGHT * units[column]
+    if not is_slight.all() or nonzero(polyhedron.bounds[column].lack(x[column])).any():
+        return None
+    rows, _, vals = matrix.entries(np.arange(len(x)) == column)
+    np.add.at(activity, rows, vals * move)
+    return None if nonzero(_absorb(polyhedron, x, activity, units)).any() else x
+
+
+def _absorb(polyhedron: Polyhedron, x: Array, activity: Array, units: Array) -> Array:
+    """Mends, in place, each row that has a variable to itself with room to spare.
+
+    Returns what each row still lacks.
+    """
+    matrix, lack = polyhedron.matrix, polyhedron.limits.lack(activity)
+    if not nonzero(lack).any():
+        return lack
+    kept = _is_alone(matrix) & nonzero(lack)[matrix.rows]
+    kept[kept] = nonzero(matrix.vals[kept])
     rows, cols = matrix.rows[kept], matrix.cols[kept]
     moves = lack[rows] / matrix.vals[kept]
     moved, harm = x[cols] + moves, np.abs(approximate(moves)) / units[cols]
-    fits = np.flatnonzero((harm < SLIGHT) & (polyhedron.bounds[cols].clip(moved) == moved))
+    fits = np.flatnonzero((harm < SLIGHT) & ~nonzero(polyhedron.bounds[cols].lack(moved)))
     fits = fits[np.argsort(harm[fits])]
     mended, first = np.unique(rows[fits], return_index=True)
     x[cols[fits[first]]] = moved[fits[first]]
     activity[mended] += lack[mended]
     lack[mended] = zeros(len(mended))
+    return lack
 
 
 def _choices(polyhedron: Polyhedron, x: Array, units: Array, broken: Array) -> Iterator[Array]:
