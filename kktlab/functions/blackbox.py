@@ -98,4 +98,5 @@ class BlackBox(Tangential):
 def _nudges(d: int) -> Array:
     """Of random sign and of uneven size, so that two equal columns cannot cancel."""
     random = np.random.default_rng(0)
-    return random.choice([-1.0, 1.0], (SAMPLES, d)) * random.uniform(0.5, 1, (SAMPLES, d))
+    signs: Array = random.choice([-1.0, 1.0], (SAMPLES, d))
+    return signs * random.uniform(0.5, 1, (SAMPLES, d))
