@@ -340,13 +340,22 @@ def test_a_farkas_ray_holds_at_any_length(size):
         (1.0, [NAN, 1, 0]),
         (0.0, [1, 1, 0]),
         (4 * EPS, [1, 1, 0]),
-        (1e-9, [1, 1 + 1e-12, 0]),  # what is left could tip it, far away
         (-1.0, [1, 1, 0]),
         (-1.0, [-1, -1, 0]),
     ],
 )
 def test_a_false_farkas_ray_is_dropped(gap, ray):
     assert not is_farkas(conflict(gap), ray)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize(("gap", "holds"), [(1e-7, True), (1e-8, False)])
+def test_a_farkas_ray_must_rule_out_points_far_beyond_the_variables_sizes(unit, gap, holds):
+    # The residual of 1e-12, over 1e4 times a size of 2, is worth 2e-8.
+    builder, x = start("x")
+    builder.inequality("floor", 2.0 - x * unit)
+    builder.inequality("ceiling", x * unit - (2.0 - gap))
+    assert is_farkas(builder.finish(x), [1, 1 + 1e-12]) == holds
 
 
 def test_a_farkas_ray_must_not_rest_on_underflow():

@@ -235,6 +235,7 @@ def test_no_size_costs_more_than_the_objective_or_the_cheapest_size(scale, value
     builder, x, y, _ = start("x y free")
     form = builder.finish((x * 3.0 + y * 10.0) * scale)
     assert balanced(form, np.array([2, 1e9, 7]), value * abs(scale), room) == close(expected)
+    assert balanced(form, np.array([2, 1e9, 7])) == close([2, 0.6, 7])
 
 
 @pytest.mark.parametrize("cost", [3.0, -3.0])
