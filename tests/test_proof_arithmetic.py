@@ -224,5 +224,7 @@ def test_dyadic_arithmetic_is_exact(seed):
     )
     assert list(map(fraction, found.rationals())) == list(expected)
     assert fraction(found.total()) == expected.sum()
+    assert list(found.signs()) == [(each > 0) - (each < 0) for each in expected]
+    assert not Dyadic.of(a).less(a).signs().any()
     sums = found.sum_into(target, 5).rationals()
     assert list(map(fraction, sums)) == [expected[target == k].sum() for k in range(5)]

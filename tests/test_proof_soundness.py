@@ -76,3 +76,12 @@ def test_long_data_give_the_enclosure_that_fractions_do(spread):
     normal = sympy.Matrix(A.T @ A + np.diag(exact([0.1, 0.1, 0])))
     least = Fraction(b @ b) - Fraction(str((A.T @ b) @ normal.solve(sympy.Matrix(A.T @ b))[:]))
     assert found.proved and found.lower <= least <= found.upper < found.lower * (1 + 1e-13)
+
+
+def test_a_tiny_optimum_is_not_taken_for_zero(tmp_path):
+    v = cp.Variable(2, name="v")
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.logistic(v))), [v >= -33])
+    found = kktlab.verify(problem, {v: [-29, -29]}, prove=True)  # e^4 times the optimal value
+    found.save(tmp_path / "c.json")
+    for each in (found, kktlab.recheck(tmp_path / "c.json")):
+        assert each.proved and each.verdict == "suboptimal"

@@ -20,7 +20,16 @@ from kktlab.proof.enclosure import Enclosure, Points
 from kktlab.proof.functions import ExactQuadratic, rigorous
 from kktlab.proof.maps import ExactMap, Known
 from kktlab.proof.quadratic import gradients
-from kktlab.proof.rationals import ONE, ZERO, NotProved, dot, nonzero, rounded_form, zeros
+from kktlab.proof.rationals import (
+    ONE,
+    ZERO,
+    NotProved,
+    dot,
+    nonzero,
+    plus_sparse,
+    rounded_form,
+    zeros,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +46,12 @@ class ExactAffine:
             return Points(self.linear.times(Dyadic.of(z.low)) + self._dyadic_const)
         return self.linear.enclose(z, self.const)
 
-    def adjoint(self, s: Enclosure) -> tuple[Array, Any]:
-        """`A' s` and `<s, b>`, for a point `s`."""
+    def adjoint(self, s: Enclosure, total: Array) -> tuple[Array, Any]:
+        """`total + A' s`, and `<s, b>`, for a point `s`."""
         if not self.linear.dense:
-            return self.linear.T(s.low), dot(s.low, self.const)
-        given = s.numbers
-        return self.linear.T.times(given).rationals(), (given * self._dyadic_const).total()
+            return plus_sparse(total, self.linear.T(s.low)), dot(s.low, self.const)
+        found = self.linear.T.times(s.numbers) + Dyadic.of(total)
+        return found.rationals(), (s.numbers * self._dyadic_const).total()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +104,13 @@ class ExactProblem:
                 z = Enclosure(z.low, z.low.copy())
             z.low[term.out], z.high[term.out] = values.low, values.high
         rows, unmet = self.rows(z), np.zeros(form.rows.size, dtype=bool)
-        unmet[self.has_lower] = rows.low[self.has_lower] < self.lower[self.has_lower]
-        unmet[self.has_upper] |= rows.high[self.has_upper] > self.upper[self.has_upper]
+        below, above = self.has_lower, self.has_upper
+        if isinstance(rows, Points):
+            unmet[below] = rows.numbers[below].less(self.lower[below]).signs() < 0
+            unmet[above] |= rows.numbers[above].less(self.upper[above]).signs() > 0
+        else:
+            unmet[below] = rows.low[below] < self.lower[below]
+            unmet[above] |= rows.high[above] > self.upper[above]
         if unmet.any():
             raise NotProved(f"{form.row_name(int(unmet.argmax()))} was not shown to hold exactly")
         return self.objective(z).high[0]
@@ -109,10 +123,12 @@ class ExactProblem:
         if not np.where(is_high, self.has_upper[pressed], self.has_lower[pressed]).all():
             raise NotProved("a multiplier has the wrong sign")
         limits = np.where(is_high, self.upper[pressed], self.lower[pressed])
-        residual, value = self.rows.adjoint(Enclosure(y))
+        residual, value = self.rows.adjoint(
+            Enclosure(y), self.cost if objective else zeros(form.width)
+        )
         value -= dot(y[pressed], limits)
         if objective:
-            value, residual = value + self.objective.const[0], residual + self.cost
+            value += self.objective.const[0]
         forces = []
         for number, term in reversed(list(enumerate(form.terms))):
             weight, argument = residual[term.out], self.arguments[number]
@@ -128,8 +144,8 @@ class ExactProblem:
                         force.low[used] = slope.low * weight[used, None]
                     value -= dot(weight[used], conjugate)
             residual[term.out] = ZERO
-            pull, offset = argument.adjoint(force.reshape((-1,)))
-            residual, value = residual + pull, value + offset
+            residual, offset = argument.adjoint(force.reshape((-1,)), residual)
+            value += offset
             forces.append(force)
         if nonzero(residual).any():
             name = form.column_name(int(nonzero(residual).argmax()))

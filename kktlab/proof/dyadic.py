@@ -14,7 +14,7 @@ import numpy as np
 from flint import fmpq
 
 from kktlab.numbers import Array, rational
-from kktlab.proof.rationals import nonzero, power_of_two, zeros
+from kktlab.proof.rationals import ZERO, nonzero, plus_sparse, power_of_two, zeros
 
 MAX_BITS = 300  # of a numerator or a denominator; a longer one would lengthen all the others
 
@@ -66,7 +66,18 @@ class Dyadic:
         found, present = zeros(self.counts.shape), nonzero(self.counts)
         unit = np.array([power_of_two(self.exponent)], dtype=object)
         found[present] = unit * self.counts[present]
-        return found if self.rest is None else _plus(found, self.rest)
+        return found if self.rest is None else plus_sparse(found, self.rest)
+
+    def signs(self) -> Array:
+        signs = np.sign(self.counts).astype(int)
+        if self.rest is not None:
+            slow = nonzero(self.rest)
+            exact = self[slow].rationals()
+            signs[slow] = np.where(exact < ZERO, -1, nonzero(exact))
+        return signs
+
+    def less(self, values: Array) -> Dyadic:
+        return self + Dyadic.of(values).each_part(np.negative)
 
     def each_part(self, linear: Callable[[Array], Array]) -> Dyadic:
         """`linear` may move entries and add them up."""
@@ -103,7 +114,7 @@ class Dyadic:
         counts = fine.counts + (coarse.counts << shift if shift else coarse.counts)
         if self.rest is None or other.rest is None:
             return Dyadic(counts, fine.exponent, other.rest if self.rest is None else self.rest)
-        return Dyadic(counts, fine.exponent, _plus(self.rest, other.rest))
+        return Dyadic(counts, fine.exponent, plus_sparse(self.rest, other.rest))
 
     def __mul__(self, other: Dyadic) -> Dyadic:
         """Entry by entry, broadcast as NumPy does."""
@@ -122,9 +133,3 @@ class Dyadic:
             )
             counts[slow], rest[slow] = 0, a.rationals() * b.rationals()
         return Dyadic(counts, self.exponent + other.exponent, rest)
-
-
-def _plus(values: Array, few: Array) -> Array:
-    total, present = values.copy(), nonzero(few)
-    total[present] += few[present]
-    return total

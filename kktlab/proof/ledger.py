@@ -141,9 +141,13 @@ class ExactLedger:
 class ProvedLedger(Ledger):
     """A claim and its tolerances, beside nothing but proved bounds and rays."""
 
+    _is_not_zero: bool
+
     def __init__(self, ledger: Ledger, exact: ExactLedger) -> None:
+        agrees = ledger.lower <= exact.upper and exact.lower <= ledger.upper
+        is_not_zero = agrees and not ledger.may_be_zero
         ledger = exact.restated(ledger)
-        vars(self).update(vars(ledger))
+        vars(self).update(vars(ledger), _is_not_zero=is_not_zero)
         form, proof, self._ends = ledger.form, exact.proof, (exact.lower, exact.upper)
         self.witness, claimed, free = None, self.claimed, ~form.computed
         if proof.point is not None:
@@ -154,6 +158,11 @@ class ProvedLedger(Ledger):
         ray = proof.farkas and exact.rounded(proof.farkas)
         self.farkas = Lagrangian(form, ray, objective=False) if ray else None
         self.direction = None if proof.direction is None else approximate(proof.direction)
+
+    @property
+    def may_be_zero(self) -> bool:
+        """A loose proof must not earn the wider allowance of an optimal value of zero."""
+        return not self._is_not_zero and super().may_be_zero
 
     def lower_from(self, bound: Lagrangian) -> float:
         return self.lower if bound in self.bounds else super().lower_from(bound)
@@ -219,11 +228,15 @@ def assess_exactly(
     found = assess(final, [*findings, *remarks], title)
     if not is_proved:
         return found
+    # A recheck needs the bounds in floats too, to tell whether the optimal value may be zero.
+    floats, evidence = ledger.evidence(), found.record.evidence
+    if exact.lower <= 0 <= exact.upper:
+        evidence = replace(evidence, points=floats.points, duals=floats.duals)
     return replace(
         found,
         proved=True,
         exact=ExactAnswer(exact.proof, exact.bound) if exact.bound and exact.is_exact else {},
-        record=replace(found.record, proof=exact.proof),
+        record=replace(found.record, evidence=evidence, proof=exact.proof),
     )
 
 

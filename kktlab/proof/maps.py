@@ -92,7 +92,10 @@ class ExactMap:
             replace(block, rows=block.cols, cols=block.rows, transposed=not block.transposed)
             for block in self.dense
         )
-        return ExactMap(self.shape[::-1], self.cols, self.rows, self.vals, dense)
+        transpose = ExactMap(self.shape[::-1], self.cols, self.rows, self.vals, dense)
+        if "_numbers" in vars(self):
+            vars(transpose)["_numbers"] = self._numbers
+        return transpose
 
     def __call__(self, x: Array) -> Array:
         if self.dense:

@@ -36,6 +36,13 @@ def nonzero(values: Array) -> Array:
     return values.astype(bool)
 
 
+def plus_sparse(values: Array, few: Array) -> Array:
+    """The sum, which is quick where `few` is zero."""
+    total, present = values.copy(), nonzero(few)
+    total[present] += few[present]
+    return total
+
+
 def dot(a: Array, b: Array) -> Any:
     both = nonzero(a) & nonzero(b)
     return sum((a[both] * b[both]).tolist(), ZERO)

@@ -9,6 +9,7 @@ import numpy as np
 
 from kktlab.numbers import Array
 from kktlab.proof import ExactProblem
+from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.maps import ExactMap, merged
 from kktlab.proof.rationals import ZERO, nonzero, zeros
 
@@ -42,22 +43,19 @@ class Box:
             end[moved] -= values[moved]
         return Box(*ends)
 
-    def outside(self, values: Array) -> tuple[Array, Array]:
-        """Which entries are, and the limit that each is beyond."""
-        below, above = (np.flatnonzero(finite) for finite in self.finite)
-        below = below[values[below] < self.lower[below]]
-        above = above[values[above] > self.upper[above]]
-        return np.r_[below, above], np.concatenate([self.lower[below], self.upper[above]])
-
     def clip(self, values: Array) -> Array:
-        clipped, (index, limits) = values.copy(), self.outside(values)
-        clipped[index] = limits
+        clipped, (below, above) = values.copy(), self.finite
+        clipped[below] = np.maximum(clipped[below], self.lower[below])
+        clipped[above] = np.minimum(clipped[above], self.upper[above])
         return clipped
 
-    def lack(self, values: Array) -> Array:
-        """What clipping adds."""
-        lack, (index, limits) = zeros(len(values)), self.outside(values)
-        lack[index] = limits - values[index]
+    def lack(self, values: Dyadic) -> Array:
+        """What clipping would add."""
+        lack = zeros(len(self.lower))
+        for end, finite, sign in zip((self.lower, self.upper), self.finite, (-1, 1), strict=True):
+            excess = values[finite].less(end[finite])
+            beyond = excess.signs() == sign
+            lack[np.flatnonzero(finite)[beyond]] = -excess[beyond].rationals()
         return lack
 
 

@@ -10,7 +10,7 @@ from kktlab.numbers import Array, rational
 from kktlab.proof import NotProved
 from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.maps import ExactMap, joined, merged
-from kktlab.proof.rationals import approximate, nonzero, zeros
+from kktlab.proof.rationals import approximate, nonzero, plus_sparse, zeros
 from kktlab.proving.elimination import require_short
 from kktlab.proving.polyhedron import Box, Polyhedron
 from kktlab.proving.simplex import NoOptimum, Program, is_manageable
@@ -25,19 +25,21 @@ def settle(
     polyhedron: Polyhedron, near: Array, units: Array, time_left: Callable[[], float]
 ) -> Array:
     """`units` says how far each entry moves for the same harm; one with a unit of 0 stays put."""
-    x, matrix = rational(near), polyhedron.matrix
-    moved, limits = polyhedron.bounds.outside(x)
-    clipping, x[moved] = limits - x[moved], limits
-    if matrix.dense:  # floats are read faster than rationals
-        numbers = Dyadic.of_floats(near)
-        if len(moved):
-            numbers += Dyadic.of(clipping).sum_into(moved, len(x))
-        activity = matrix.times(numbers).rationals()
+    if not np.isfinite(near).all():
+        raise NotProved("the point to start from is not finite")
+    numbers, matrix = Dyadic.of_floats(near), polyhedron.matrix
+    clipping = polyhedron.bounds.lack(numbers)
+    x = plus_sparse(rational(near), clipping)
+    if matrix.dense:
+        activity = matrix.times(
+            numbers + Dyadic.of(clipping) if nonzero(clipping).any() else numbers
+        )
     else:
-        activity = matrix(x)
-    lack = _absorb(polyhedron, x, activity, units)
+        activity = Dyadic.of(matrix(x))
+    lack, mended = _absorb(polyhedron, x, activity, units)
     if not nonzero(lack).any():
         return x
+    activity += Dyadic.of(mended)
     if nonzero(lack).sum() == 1 and matrix.dense and FEW * len(lack) < len(x):
         found = _by_one_variable(polyhedron, x, activity, lack, units)
         if found is not None:
@@ -52,7 +54,7 @@ def settle(
 
 
 def _by_one_variable(
-    polyhedron: Polyhedron, x: Array, activity: Array, lack: Array, units: Array
+    polyhedron: Polyhedron, x: Array, activity: Dyadic, lack: Array, units: Array
 ) -> Array | None:
     """Mends the one broken row, such as an intercept's, if the others can absorb that."""
     matrix = polyhedron.matrix
@@ -60,39 +62,41 @@ def _by_one_variable(
     if not len(entries):
         return None
     entry = entries[np.argmax(units[matrix.cols[entries]])]
-    column, x, activity = matrix.cols[entry : entry + 1], x.copy(), activity.copy()
+    column, x = matrix.cols[entry : entry + 1], x.copy()
     if not matrix.vals[entry]:
         return None
     move = lack[matrix.rows[entry : entry + 1]] / matrix.vals[entry]
     x[column] += move
     is_slight = np.abs(approximate(move)) < SLIGHT * units[column]
-    if not is_slight.all() or nonzero(polyhedron.bounds[column].lack(x[column])).any():
+    if not is_slight.all() or polyhedron.bounds[column].clip(x[column]) != x[column]:
         return None
     rows, _, vals = matrix.entries(np.arange(len(x)) == column)
-    np.add.at(activity, rows, vals * move)
-    return None if nonzero(_absorb(polyhedron, x, activity, units)).any() else x
+    activity += Dyadic.of(vals * move).sum_into(rows, len(lack))
+    return None if nonzero(_absorb(polyhedron, x, activity, units)[0]).any() else x
 
 
-def _absorb(polyhedron: Polyhedron, x: Array, activity: Array, units: Array) -> Array:
+def _absorb(
+    polyhedron: Polyhedron, x: Array, activity: Dyadic, units: Array
+) -> tuple[Array, Array]:
     """Mends, in place, each row that has a variable to itself with room to spare.
 
-    Returns what each row still lacks.
+    Returns what each row still lacks, and what it gained.
     """
     matrix, lack = polyhedron.matrix, polyhedron.limits.lack(activity)
+    gain = zeros(len(lack))
     if not nonzero(lack).any():
-        return lack
+        return lack, gain
     kept = _is_alone(matrix) & nonzero(lack)[matrix.rows]
     kept[kept] = nonzero(matrix.vals[kept])
     rows, cols = matrix.rows[kept], matrix.cols[kept]
     moves = lack[rows] / matrix.vals[kept]
     moved, harm = x[cols] + moves, np.abs(approximate(moves)) / units[cols]
-    fits = np.flatnonzero((harm < SLIGHT) & ~nonzero(polyhedron.bounds[cols].lack(moved)))
+    fits = np.flatnonzero((harm < SLIGHT) & (polyhedron.bounds[cols].clip(moved) == moved))
     fits = fits[np.argsort(harm[fits])]
     mended, first = np.unique(rows[fits], return_index=True)
     x[cols[fits[first]]] = moved[fits[first]]
-    activity[mended] += lack[mended]
-    lack[mended] = zeros(len(mended))
-    return lack
+    gain[mended], lack[mended] = lack[mended], gain[mended]
+    return lack, gain
 
 
 def _choices(polyhedron: Polyhedron, x: Array, units: Array, broken: Array) -> Iterator[Array]:
@@ -133,7 +137,7 @@ def _is_alone(matrix: ExactMap) -> Array:
 def _least_change(
     polyhedron: Polyhedron,
     x: Array,
-    activity: Array,
+    activity: Dyadic,
     broken: Array,
     units: Array,
     movable: Array,
@@ -150,7 +154,9 @@ def _least_change(
     entries = joined([(rows, cols, vals), (rows, cols + n, -vals)])
     bounds = Box(zeros(2 * n), np.concatenate([room.upper, -room.lower]))
     matrix = ExactMap((len(involved), 2 * n), *entries)
-    changes = Polyhedron(matrix, polyhedron.limits[involved].minus(activity[involved]), bounds)
+    changes = Polyhedron(
+        matrix, polyhedron.limits[involved].minus(activity[involved].rationals()), bounds
+    )
     program = Program(changes, rational(np.tile(1 / units[used], 2)), time_left)
     for vertex in program.vertices(optimal=False, magnified=True):
         if vertex.point is not None:
