@@ -205,6 +205,18 @@ def test_multipliers_that_cancel_are_charged_over_the_whole_size(size, is_borrow
     assert bound.value - ledger.lower == close(EPS * 2 * size * reach, rel=0.01)
 
 
+@pytest.mark.parametrize("cost", [4.0, -4.0])
+@pytest.mark.parametrize(
+    ("size", "left", "hides"),
+    [(1e6, 0.5, True), (1e6, -0.5, True), (1e6, 0.3, False), (1, 2, False)],
+)
+def test_multipliers_that_cancel_may_hide_a_share_of_the_cost(cost, size, left, hides):
+    builder, x, y = start("x y")
+    builder.equality("same", x - y)
+    builder.equality("again", x - y)
+    assert checked(builder.finish(x * cost), [size, left - cost - size]).hides_cost(0.1) == hides
+
+
 def test_a_function_in_a_row_borrows_its_terms():
     assert checked(disc(), [1, -0.6, -0.8], [0.6, 0.8]).is_borrowed.tolist() == [0, 1, 1, 1]
     assert not checked(demand(), [4], [4, 4]).is_borrowed.any()

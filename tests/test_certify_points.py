@@ -70,7 +70,7 @@ def test_a_witness_may_miss_a_linear_row_by_rounding(scale, miss, holds):
     # The terms of 2 - x add up to 4.
     ledger = ledger_for(floor(scale=scale), points=[[2 - miss]])
     assert (ledger.witness is not None) == holds
-    assert ledger.upper == (close(6) if holds else INF)
+    assert ledger.upper == (close(6, rel=1e-3) if holds else INF)
     assert ledger.reliance == close(miss / 4 * holds, rel=0.01)
 
 
@@ -163,8 +163,17 @@ def test_a_witness_pays_for_what_it_misses(sign):
 
 @pytest.mark.parametrize("cost", [3.0, -3.0])
 def test_with_no_multipliers_it_pays_a_hundred_times_its_share(cost):
-    ledger = ledger_for(floor(cost), points=[[2 - 3e-12]])
-    assert ledger.upper - ledger.witness.objective == close(100 * 3e-12 / 4 * 6, rel=1e-3)
+    ledger = ledger_for(floor(cost), points=[[2 - 2.0**-45]])
+    assert ledger.upper - ledger.witness.objective == close(100 * 2.0**-45 / 4 * 6, rel=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("multiplier", "doubt"), [(None, 8e9 * (5e-13 - 1e-14)), (3.99, 5e-5), (4, 0)]
+)
+def test_a_breach_above_polishing_is_doubted_as_far_as_the_gap_allows(multiplier, doubt):
+    duals = [] if multiplier is None else [dual([multiplier], [multiplier] * 2)]
+    ledger = ledger_for(demand(), points=[[2, 2 - 4e-12]], duals=duals)
+    assert ledger.upper - 8 == close(doubt, rel=1e-3, abs=1e-12)
 
 
 def test_slack_earns_a_witness_nothing():
@@ -306,6 +315,14 @@ def test_but_a_large_size_excuses_only_a_root_of_tol_of_its_own_terms(limit, x, 
 @pytest.mark.parametrize(("misfit", "holds"), [(1e-6, True), (2e-6, False), (NAN, False)])
 def test_a_claim_must_have_the_structure_of_its_variables(misfit, holds):
     assert on_floor([2], misfits={"x": misfit, "y": 0.0}).is_feasible == holds
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+@pytest.mark.parametrize(
+    ("limit", "x", "holds"), [(1.0, 0.8, True), (1.0, 0.7, False), (1e-3, -100, True)]
+)
+def test_no_size_excuses_over_a_quarter_of_a_constant_that_is_not_rounding(sign, limit, x, holds):
+    assert ledger_for(budget(limit, 1e12, sign), [x, 1e12 - x]).is_feasible == holds
 
 
 def test_a_claim_at_a_pole_of_the_objective_is_not_feasible():
