@@ -6,7 +6,6 @@ their exact binary values, so the same code assembles a problem in either arithm
 
 from __future__ import annotations
 
-from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,8 +39,11 @@ def rational(values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype == float and np.isfinite(array).all():
         distinct, index = np.unique(array, return_inverse=True)
-        found = starmap(fmpq, map(float.as_integer_ratio, distinct.tolist()))
-        return np.fromiter(found, object, len(distinct))[index.ravel()].reshape(array.shape)
+        mantissas, orders = np.frexp(distinct)
+        orders, place = np.unique(orders, return_inverse=True)
+        units = np.fromiter((fmpq(2) ** (k - 53) for k in orders.tolist()), object, len(orders))
+        found = units[place] * (mantissas * 2.0**53).astype(np.int64).astype(object)
+        return np.asarray(found[index.ravel()].reshape(array.shape))
     items = array.ravel().tolist()
     converted = items if set(map(type, items)) == {fmpq} else map(convert, items)
     return np.fromiter(converted, object, len(items)).reshape(array.shape)
@@ -52,7 +54,12 @@ def times(a: Any, b: Any) -> Any:
 
 
 def plus(a: Any, b: Any) -> Any:
-    return rational(a) + rational(b) if is_exact(a) or is_exact(b) else a + b
+    if not (is_exact(a) or is_exact(b)):
+        return a + b
+    a, b = rational(a), rational(b)
+    if a.ndim and a.shape == b.shape and not a.astype(bool).any():  # as most constants are
+        return b
+    return a + b
 
 
 def join(parts: list[Array]) -> Array:

@@ -159,7 +159,7 @@ BAD_INPUT = {
     "no variable named y": lambda: kktlab.verify(projection(), {"x": [0, 0, 1], "y": 1}),
     r"x has shape \(2,\)": lambda: kktlab.verify(projection(), {"x": [0, 1]}),
     r"x\[2\] is NaN": lambda: kktlab.verify(projection(), {"x": [0, 1, np.nan]}),
-    "no constraint named Aub": lambda: kktlab.verify(projection(), Solution({"x": [0, 0, 1]}, {"Aub": 1})),
+    "constraint named Aub": lambda: kktlab.verify(projection(), Solution(dual={"Aub": 1})),
     "no solution to check": lambda: kktlab.verify(projection()),
     "dict of values": lambda: kktlab.verify(projection(), [0, 0, 1]),
     "tol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, tol=np.nan),

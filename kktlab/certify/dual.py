@@ -75,6 +75,11 @@ class Lagrangian:
         """The entries where multipliers cancel each other rather than the objective's gradient."""
         return np.asarray(self._terms[1] < OWN_SHARE * self.terms)
 
+    def hides_cost(self, share: float) -> bool:
+        """Whether cancelling multipliers pass off over `share` of a linear cost as rounding."""
+        cost = np.abs(self.form.cost)
+        return bool((self.is_borrowed & (cost > 0) & (np.abs(self.residual) > share * cost)).any())
+
     @cached_property
     def unmet(self) -> Array:
         """The entries whose residual is above rounding.

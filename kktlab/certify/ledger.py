@@ -14,6 +14,8 @@ from kktlab.certify.rays import improves_forever
 from kktlab.certify.sizes import balanced, objective_rounding, objective_size, variable_sizes
 from kktlab.certify.tolerances import (
     FARKAS_REACH,
+    ILL_CONDITIONED,
+    POLISHED,
     RAY_ROUNDING,
     ROUNDING,
     UNDERFLOW,
@@ -63,7 +65,7 @@ class Ledger:
         else:
             checked = Point(self.form, point, min(rounding, ROUNDING))
         is_feasible = checked.is_witness and not self._is_ruled_out(checked)
-        if is_feasible and _upper_from(checked, self.best_bound) < self.upper:
+        if is_feasible and _upper_from(checked, self.best_bound, self.lower) < self.upper:
             self.witness = checked
         return checked
 
@@ -153,8 +155,9 @@ class Ledger:
         if evidence != self._best_for[0]:
             lowers = [self.lower_from(bound) for bound in self.bounds]
             best = self.bounds[int(np.argmax(lowers))] if lowers else None
-            upper = np.inf if self.witness is None else _upper_from(self.witness, best)
-            self._best_for = evidence, (best, max(lowers, default=-np.inf), upper)
+            lower = max(lowers, default=-np.inf)
+            upper = np.inf if self.witness is None else _upper_from(self.witness, best, lower)
+            self._best_for = evidence, (best, lower, upper)
         return self._best_for[1]
 
     @property
@@ -273,10 +276,15 @@ class Ledger:
         return max(allowance, self.tol * self.zero_levels[0]) if self.is_zero else allowance
 
 
-def _upper_from(witness: Point, best: Lagrangian | None) -> float:
-    """Its objective, plus the price of whatever rounding-level violation it has."""
+def _upper_from(witness: Point, best: Lagrangian | None, lower: float) -> float:
+    """Its objective, plus the price of whatever rounding-level violation it has.
+
+    Multipliers give that price only if they are nearly optimal; the true ones may be far larger.
+    """
+    upper, terms = witness.objective_range[1], np.abs(witness.form.cost) @ witness.magnitude
     if best is not None and best.multipliers.any():
-        price = np.abs(best.multipliers) @ witness.worst_violation.clip(0)
+        upper += np.abs(best.multipliers) @ witness.worst_violation.clip(0)
     else:
-        price = UNPRICED * witness.breach * (np.abs(witness.form.cost) @ witness.magnitude)
-    return witness.objective_range[1] + float(price)
+        upper += UNPRICED * witness.breach * terms
+    doubt = ILL_CONDITIONED * max(witness.breach - POLISHED, 0) * terms
+    return float(upper + min(doubt, max(upper - lower, 0)))

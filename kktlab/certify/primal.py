@@ -150,7 +150,10 @@ class Point:
         low, high = form.rows.enclose(*self._enclose(sizes, tol))
         has_constant = self._broken_limit != form.rows.const
         weight = np.where(has_constant, SIZE_BESIDE_CONSTANT, 1)
-        slack = tol * np.maximum(self.row_terms, weight * form.rows.linear(sizes, np.abs))
+        sized = form.rows.linear(sizes, np.abs)
+        is_real = (constant := np.abs(self._broken_limit - form.rows.const)) > RAY_ROUNDING * sized
+        borrowed = np.minimum(tol * weight * sized, np.where(is_real, constant / 4, np.inf))
+        slack = np.maximum(tol * self.row_terms, borrowed)
         # An enclosure that is infinite on the side that matters has overflowed, and shows nothing.
         nearest = np.where(self.rows < form.lower, high, low)
         reaches = _at_most(_beyond(form, high, low), slack) & np.isfinite(nearest)

@@ -86,13 +86,17 @@ def _sizes(form: Form, z: Array, unitless: float) -> Array:
 def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) -> Array:
     """A tiny coefficient gives a variable a huge size, which its own cost forbids. So no size costs
     over `room` times the objective's `value`, or what the cheapest size costs if that is more."""
-    budget = (value or 1.0) / np.where(form.cost, np.abs(form.cost), np.inf)
+    costs = np.abs(form.cost) * sizes
+    value = value or float(costs[costs > 0].min(initial=np.inf))
+    if value == np.inf:
+        return sizes
+    budget = value / np.where(form.cost, np.abs(form.cost), np.inf)
     caps = _smaller(budget, _through_functions(form, budget))
     is_costly = (caps > 0) & (sizes > 0)
     if not is_costly.any():
         return sizes
     cheapest = (sizes[is_costly] / caps[is_costly]).min()
-    factor = room * (max(cheapest, 1) if value else cheapest)
+    factor = room * max(cheapest, 1)
     return np.where(is_costly, np.minimum(sizes, factor * caps), sizes)
 
 

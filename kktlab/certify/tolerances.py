@@ -19,6 +19,10 @@ UNCANCELLED_REACH = 1e6
 
 # With no multipliers to price it, a witness's breach is taken to gain this many times its share.
 UNPRICED = 100.0
+# A breach that a repair could not polish away is a sign of nearly dependent rows. It may gain this
+# many times its share, though hardly more than the gap that the multipliers leave.
+POLISHED = 1e-14
+ILL_CONDITIONED = 1e9
 
 # As ROUNDING, for a ray, which is followed without end, so that no error is small for long.
 RAY_ROUNDING = 1e-14

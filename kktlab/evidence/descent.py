@@ -46,10 +46,22 @@ def _improve(search: Search, point: Point, move: Array) -> bool:
         if trial.objective < point.objective:
             repair_point(search, trial)
             if search.ledger.witness is not point:
+                if not halving:
+                    _extend(search, point, move)
                 return True
             if halving >= 3:
                 break
     return False
+
+
+def _extend(search: Search, point: Point, move: Array) -> None:
+    """Where the objective flattens out, as `1 / x` does, Newton's step is far too short."""
+    for doubling in range(1, HALVINGS):
+        best = search.ledger.witness
+        if search.ledger.offer_point(point.z + move * 2.0**doubling) is not search.ledger.witness:
+            return
+        if best is not None and best.objective - search.ledger.upper < SLOW * abs(best.objective):
+            return
 
 
 def least_squares(search: Search) -> None:

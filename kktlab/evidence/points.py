@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from kktlab.certify.primal import Point
+from kktlab.certify.tolerances import POLISHED
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.system import Springs, System
 from kktlab.numbers import TINY, Array
@@ -44,15 +45,20 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     is_plain = ~form.rows.touches(form.computed) & ~form.rows_from("domain")
     pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * levers))
     system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
+    breach = np.inf
     for _ in range(MAX_STEPS):
-        if point.is_witness or not np.isfinite(point.violation[point.unmet]).all():
+        if not np.isfinite(point.violation[point.unmet]).all():
             break
+        if point.is_witness and (system is None or not POLISHED < point.breach < 0.1 * breach):
+            break
+        breach = point.breach if point.is_witness else np.inf
         search.time_left()
         error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
         curved = form.curved_rows & (form.lower < form.upper)
         pinned = pinned | (point.unmet & ~curved)
         margin = _margins(point, levers, curved) * eagerness
-        if system is None or not error < 0.1 * last_error or (curved & point.unmet).any():
+        is_slow = not (point.is_witness or error < 0.1 * last_error)
+        if system is None or is_slow or (curved & point.unmet).any():
             if factorisations == most:
                 break
             is_held = pinned | (curved & (point.violation > -margin))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -25,6 +26,9 @@ from kktlab.numbers import Array
 from kktlab.solvers import Answer, accurate_answers, clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
+PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
+TILT = 1e-10  # a leftover of this share of the objective's own gradient could be real
+
 
 class Plan:
     """`slopes` are those that came with the claimed solution."""
@@ -36,6 +40,7 @@ class Plan:
         self.statement = statement or Statement(lambda _: search.form)
         self.ledger, self.form = search.ledger, search.form
         self.last: Answer | None = None
+        self._started = time.monotonic()
         self._answers: Iterator[Answer] | None = None
 
     def run(self) -> None:
@@ -63,6 +68,7 @@ class Plan:
                 if self.is_done():
                     break
             self.attempt(self.doubt_zero)
+            self.attempt(self.doubt_bound)
             self.attempt(lambda: supplied.vindicate(search))
             if ledger.farkas is not None:
                 self.attempt(lambda: shrink_conflict(search))
@@ -90,7 +96,8 @@ class Plan:
             return True
         if verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
             has_ray = ledger.farkas is not None or ledger.direction is not None
-            return self.search.is_large or has_ray or ledger.is_tight
+            has_tried = self.last is not None and time.monotonic() > self._started + PATIENCE
+            return self.search.is_large or has_ray or has_tried or ledger.is_tight
         return verdict is not Verdict.UNDECIDED
 
     # ---------------------------------------------------------- near the claim
@@ -156,6 +163,12 @@ class Plan:
             and ledger.is_zero
         ):
             descend(self.search, lambda: not ledger.is_zero and self.is_done())
+
+    def doubt_bound(self) -> None:
+        """Large multipliers that cancel can hide a slight tilt, along which there may be a ray."""
+        best = self.ledger.best_bound
+        if best is not None and self.ledger.witness is not None and best.hides_cost(TILT):
+            rays.find_direction(self.search)
 
     def descend_if_cheaper(self) -> None:
         is_smooth = not self.form.rows.size and not any(t.function.kinked for t in self.form.terms)
