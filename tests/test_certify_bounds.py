@@ -214,7 +214,8 @@ def test_multipliers_that_cancel_may_hide_a_share_of_the_cost(cost, size, left, 
     builder, x, y = start("x y")
     builder.equality("same", x - y)
     builder.equality("again", x - y)
-    assert checked(builder.finish(x * cost), [size, left - cost - size]).hides_cost(0.1) == hides
+    rows = np.array([size, left - cost - size]) / 8
+    assert checked(builder.finish(x * (cost / 8)), rows).hides_cost(0.1) == hides
 
 
 def test_a_function_in_a_row_borrows_its_terms():

@@ -176,6 +176,10 @@ def test_a_breach_above_polishing_is_doubted_as_far_as_the_gap_allows(multiplier
     assert ledger.upper - 8 == close(doubt, rel=1e-3, abs=1e-12)
 
 
+def test_a_doubted_witness_does_not_displace_a_clean_one():
+    assert ledger_for(floor(), points=[[2 + 1e-6], [2 - 3e-12]]).upper == close(6 + 3e-6)
+
+
 def test_slack_earns_a_witness_nothing():
     assert on_floor(None, points=[[3]]).upper == close(9)
 
@@ -319,10 +323,13 @@ def test_a_claim_must_have_the_structure_of_its_variables(misfit, holds):
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize(
-    ("limit", "x", "holds"), [(1.0, 0.8, True), (1.0, 0.7, False), (1e-3, -100, True)]
+    ("limit", "x", "holds"), [(1.0, 0.77, True), (1.0, 0.7, False), (1e-3, -100, True)]
 )
 def test_no_size_excuses_over_a_quarter_of_a_constant_that_is_not_rounding(sign, limit, x, holds):
-    assert ledger_for(budget(limit, 1e12, sign), [x, 1e12 - x]).is_feasible == holds
+    builder, first, second = start("x y")
+    builder.between("floor", (first + 5.0) * sign, *sorted([(limit + 5) * sign, INF * sign]))
+    builder.equality("total", first + second - 1e12)
+    assert ledger_for(builder.finish(second), [x, 1e12 - x]).is_feasible == holds
 
 
 def test_a_claim_at_a_pole_of_the_objective_is_not_feasible():

@@ -236,6 +236,7 @@ def test_no_size_costs_more_than_the_objective_or_the_cheapest_size(scale, value
     form = builder.finish((x * 3.0 + y * 10.0) * scale)
     assert balanced(form, np.array([2, 1e9, 7]), value * abs(scale), room) == close(expected)
     assert balanced(form, np.array([2, 1e9, 7])) == close([2, 0.6, 7])
+    assert balanced(form, np.array([2e-6, 1e-3, 7])) == close([2e-6, 6e-7, 7])
 
 
 @pytest.mark.parametrize("cost", [3.0, -3.0])
