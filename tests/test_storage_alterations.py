@@ -137,11 +137,11 @@ def assert_true_of_the_original(recheck, altered, problem):
         assert found.lower - 1e-9 <= -0.5 <= found.upper + 1e-9
 
 
-@pytest.mark.parametrize("name", ["conic", "kernel", "smooth", "unbounded", "infeasible_proved"])
-def test_no_altered_field_escapes_as_another_error(name, recheck):
-    content = json.loads((DATA / f"format1_{name}.json").read_text())["content"]
+@pytest.mark.parametrize("path", sorted(DATA.glob("format1_*.json")), ids=lambda path: path.stem)
+def test_no_altered_field_escapes_as_another_error(path, recheck):
+    content = json.loads(path.read_text())["content"]
     altered, truth, refused = list(variants(content)), recheck(content), 0
-    for each in altered[:: 1 + len(altered) // 120]:
+    for each in altered[:: 1 + len(altered) // 400]:  # all of them, in all but the longest files
         try:
             found = recheck(each)
         except KKTError:

@@ -86,9 +86,11 @@ class ExactProblem:
         return rounded_form(self.form)
 
     def exact(self, affine: Affine) -> ExactAffine:
-        const = rational(affine.const)
-        if float in set(map(type, const.tolist())):
-            raise NotProved("a constant is infinite")
+        const = affine.const
+        if set(map(type, const.tolist())) != {type(ONE)}:
+            const = rational(const)
+            if float in set(map(type, const.tolist())):
+                raise NotProved("a constant is infinite")
         return ExactAffine(ExactMap.of(affine, self.form.width, self._known), const)
 
     def upper_bound(self, point: Array) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from kktlab.numbers import Array, rational
 from kktlab.proof.rationals import ZERO, nonzero, plus_sparse, power_of_two, zeros
 
 MAX_BITS = 300  # of a numerator or a denominator; a longer one would lengthen all the others
+_ORDERS = {1 << k: k + 1 for k in range(MAX_BITS)}  # the length of each denominator that fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +37,8 @@ class Dyadic:
         is_new[1:] = flat[1:] != flat[:-1]
         heads, source = flat[is_new].tolist(), np.cumsum(is_new) - 1
         tops, bottoms = (list(map(int, map(part, heads))) for part in (fmpq.numer, fmpq.denom))
-        lengths, orders, ones = (
-            np.fromiter(map(measure, part), np.int64, len(heads))
-            for measure, part in (
-                (int.bit_length, tops),
-                (int.bit_length, bottoms),
-                (int.bit_count, bottoms),
-            )
-        )
-        fits = (ones == 1) & (np.maximum(lengths, orders) <= MAX_BITS)
+        orders = np.array(list(map(_ORDERS.get, bottoms, repeat(0))), dtype=np.int64)
+        fits = (orders > 0) & (np.array(list(map(int.bit_length, tops))) <= MAX_BITS)
         longest = int(orders.max(initial=1, where=fits))
         counts = np.fromiter(tops, object, len(heads))
         counts[~fits] = 0

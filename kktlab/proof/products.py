@@ -39,7 +39,7 @@ def _cut(values: Array, bits: int) -> tuple[list[Array], int, Array]:
             left_out[span] = (sizes < least) & (sizes > 0)
             rest[left_out[span]] = 0
         depth = 0
-        while rest.min() or rest.max():
+        while rest.flat[0] or rest.any():
             if depth == len(slices):
                 slices.append(np.zeros(values.shape))
             rest -= np.trunc(rest, out=slices[depth][span])
