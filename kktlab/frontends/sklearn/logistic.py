@@ -51,6 +51,6 @@ def _regularisation(model: Any) -> tuple[float, Penalty]:
         return 1.0, Penalty()
     scaling = None
     if getattr(model, "solver_", model.solver) == "liblinear" and model.fit_intercept:
-        scaling = getattr(model, "intercept_scaling", "")
-        scaling = 1.0 if isinstance(scaling, str) else scaling
+        given = getattr(model, "intercept_scaling", "")
+        scaling = 1.0 if isinstance(given, str) else float(given)
     return C, Penalty.elastic(alpha, {"l1": 1.0, "l2": 0.0}.get(named, ratio), scaling)
