@@ -251,3 +251,11 @@ def test_a_large_degenerate_lp_needs_no_second_solve(monkeypatch):
     solution = kktlab.solve(problem, "CLARABEL")
     monkeypatch.delattr("kktlab.solvers.clarabel.solve")
     assert kktlab.verify(problem, solution, tol=1e-5)
+
+
+def test_the_default_solver_gives_the_slopes_inside_a_square():
+    # (|x - 1| + |x + 1| + |x - 3|)^2 is least at the median, 1, where the inner slopes cancel.
+    x = cp.Variable(name="x")
+    problem = Problem(cp.square(cp.norm1(x - np.array([1.0, -1.0, 3.0]))))
+    inner = kktlab.solve(problem).slopes[0]
+    assert inner.ravel() == pytest.approx([0, 1, -1], abs=1e-6)

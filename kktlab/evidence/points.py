@@ -77,6 +77,17 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     return point
 
 
+def lean_inward(search: Search, rough: Point, deep: Array) -> None:
+    """Moves a nearly feasible point toward one deep inside, just until no curved row is broken."""
+    form = search.form
+    strict = form.curved_rows | form.rows_from("domain")
+    for share in 10.0 ** np.arange(-10, 1):
+        search.time_left()
+        mixed = Point(form, (1 - share) * rough.z + share * deep)
+        if (mixed.violation[strict] < 0).all() and repair_point(search, mixed).is_witness:
+            return
+
+
 def _margins(point: Point, levers: Array, curved: Array) -> Array:
     """How far inside to aim: beyond rounding, and beyond the step's own second-order error."""
     rounding = np.nan_to_num(point.worst_violation - point.violation, posinf=0)

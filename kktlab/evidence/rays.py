@@ -91,6 +91,8 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
             there = Search(Ledger(flat, Claim("unknown"), search.ledger.tol), search.deadline)
             found = repair_point(there, Point(flat, cleaned, RAY_ROUNDING))
             search.ledger.offer_direction(found.z)
+            if search.ledger.direction is None:  # the repair may have put dust in the zeros
+                search.ledger.offer_direction(np.where(cleaned, found.z, 0))
             if search.ledger.direction is not None:
                 return
 

@@ -17,10 +17,10 @@ from kktlab.evidence.context import OutOfTime, Search, StepFailed
 from kktlab.evidence.descent import descend, least_squares
 from kktlab.evidence.duals import DualRepair, repairs
 from kktlab.evidence.local import local_dual
-from kktlab.evidence.points import repair_point
+from kktlab.evidence.points import lean_inward, repair_point
 from kktlab.evidence.site import Site
 from kktlab.functions.scalar import Scalar
-from kktlab.model import Claim, Dual, Statement, to_claim
+from kktlab.model import Claim, Dual, Form, Statement, to_claim
 from kktlab.model.dual import Supplied, split
 from kktlab.numbers import Array
 from kktlab.solvers import Answer, accurate_answers, clarabel, has_conic_form
@@ -202,7 +202,7 @@ class Plan:
             pass
 
     def solve_inside(self) -> None:
-        """With the curved rows and the domains tightened, so that the answer has room to spare."""
+        """Looks for a point with room to spare in the curved rows and the domains."""
         last, form = self.last, self.form
         if last is None or last.point is None or last.dual is None or not has_conic_form(form):
             return
@@ -210,14 +210,21 @@ class Plan:
         levers = site.levers * (form.curved_rows | form.rows_from("domain"))
         affordable = 0.1 * self.ledger.tol * site.scale
         price = float(np.abs(last.dual.rows) @ levers)
-        # First as much as the tolerance can pay for; then enough to find any feasible point.
-        for share, enough in ((min(affordable / (price or 1), 1e-6), 1), (1e-4, 1e3)):
-            if not levers.any() or self.ledger.upper - site.point.objective <= enough * affordable:
-                return
-            program = ConicProgram(form, site.sizes, margin=share * levers)
+
+        def needs_point() -> bool:
+            return bool(levers.any()) and self.ledger.upper - site.point.objective > affordable
+
+        def solved(form: Form, margin: Array | float) -> Array | None:
+            program = ConicProgram(form, site.sizes, margin=margin)
             answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
-            if answer.point is not None and answer.status != "unbounded":
-                repair_point(self.search, Point(form, answer.point))
+            return None if answer.status == "unbounded" else answer.point
+
+        # With no objective, an interior-point method ends near the centre of the feasible set.
+        if needs_point() and (centre := solved(rays.without_objective(form), 0.0)) is not None:
+            lean_inward(self.search, site.point, centre)
+        margin = min(affordable / (price or 1), 1e-6) * levers
+        if needs_point() and (inside := solved(form, margin)) is not None:
+            repair_point(self.search, Point(form, inside))
 
     def from_nothing(self) -> None:
         """The flattest dual point. Where each function is at its own least, it is the exact one."""

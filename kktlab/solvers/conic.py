@@ -96,6 +96,7 @@ class ConicProgram:
         objective, ceilings = self._write_rows(writer, margin, prices)
         self._arguments: list[Array] = []  # for each term, the variables that stand for them
         self._in_cones: list[bool] = []
+        self._links: set[int] = set()  # the cones that only equate an argument with its variable
         substituted, curvatures = self._write_terms(writer)
         substituted.append((self._capped[1], ceilings))
         self.cones = writer.cones
@@ -176,6 +177,7 @@ class ConicProgram:
             if in_cones or term.argument.selects:
                 substituted.append((u.cols, term.argument))
             else:  # substituting would fill P in, and square its condition number
+                self._links.add(len(writer.cones))
                 writer.add("zero", [u - term.argument])
         return substituted, curvatures
 
@@ -213,6 +215,10 @@ class ConicProgram:
             rows[index] -= sign * multipliers[start : start + len(index)]
             start += len(index)
         multipliers[:start] = 0
+        # A link's pull on a nested value would cancel that value's weight.
+        for number, (_, span) in enumerate(self.spans()):
+            if number in self._links:
+                multipliers[span] = 0
         pull = self._written.T @ multipliers
         capping, values, factors = self._capped
         rows[capping] = pull[values] / factors
