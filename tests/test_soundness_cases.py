@@ -23,6 +23,7 @@ NOT_AT_ZERO = {
     "exp": (cp.sum(cp.exp(x)), [x >= -40], [-20, -20], 2 * np.exp(-40)),
     "logistic": (cp.sum(cp.logistic(x)), [x >= -30], [-20, -20], 2 * np.log1p(np.exp(-30))),
     "inv_pos": (cp.sum(cp.inv_pos(x)), [x <= 1e15, x >= 1], [1e8, 1e8], 2e-15),
+    "inv_pos, farther": (cp.sum(cp.inv_pos(x)), [x <= 1e20, x >= 1], [1e13, 1e13], 2e-20),
     "a penalty beside squares": (cp.sum_squares(x - 1) + PENALTY, [], [4, 4], 0),
     "a penalty beside a nested term": (cp.norm1(x - 1) ** 2 + x[0] + PENALTY, [], [4, 4], 0.75),
     "a penalty beside a linear term": (cp.sum(x) + PENALTY, [x >= [1, -1]], [4, 4], 0),
@@ -99,3 +100,11 @@ def test_terms_that_cancel_inside_a_callable_give_no_false_bound():
         result = OptimizeResult(x=np.array([far + 3.3, -far]), success=True)
         cert = kktlab.verify_scipy(result, **call, convex=True)
         assert cert.lower <= 1 <= cert.upper
+
+
+def test_redundant_equations_hide_no_tilt():
+    # Along (-1, 0, 1) only the cost changes.
+    A, b = [[-9, -9, -9], [-27, -27, -27]], [27, 81]
+    rows = {"A_ub": [[-3, 0, -3], [1, 0, 1]], "b_ub": [10, 16], "A_eq": A, "b_eq": b}
+    problem = from_matrices(q=[-90, -90, -90 - 2.0**-18], **rows)
+    assert kktlab.verify(problem, {"x": [-2, -1, 0]}).verdict == "unbounded"
