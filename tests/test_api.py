@@ -259,3 +259,10 @@ def test_the_default_solver_gives_the_slopes_inside_a_square():
     problem = Problem(cp.square(cp.norm1(x - np.array([1.0, -1.0, 3.0]))))
     inner = kktlab.solve(problem).slopes[0]
     assert inner.ravel() == pytest.approx([0, 1, -1], abs=1e-6)
+
+
+def test_a_large_entry_does_not_excuse_a_negative_eigenvalue():
+    a, b = cp.Variable(name="a"), cp.Variable(name="b")
+    problem = Problem(a, [cp.bmat([[a, 0], [0, b]]) >> 0, a >= 1e8, b <= 100])
+    assert kktlab.verify(problem, {a: 1e8, b: -50}).verdict == "violates_constraints"
+    assert kktlab.verify(problem, {a: 1e8, b: -1e-9}).verdict == "optimal"

@@ -140,6 +140,18 @@ class LambdaMax(Spectral):
 
     inner = Max()
 
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        least, most = super().enclose(low, high)
+        # Weyl measures against the largest entry, and so passes diag(1e8, -50) as semidefinite.
+        # The Rayleigh quotient of the top eigenvector feels only the entries that it touches.
+        if (least < 0).any() and (most > 0).any():
+            middle = (low + high) / 2
+            top = decompose(middle)[1][:, :, -1]
+            weights = (top[:, :, None] * top[:, None, :]).reshape(middle.shape)
+            reach = (high - low) / 2 + EPS * top.shape[1] * np.abs(middle)
+            least = np.fmax(least, (weights * middle - np.abs(weights) * reach).sum(axis=1))
+        return least, most
+
     def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
         below = values.max(axis=1, keepdims=True) - values + softness / values.shape[1] + TINY
         pairs = slopes[:, :, None] + slopes[:, None, :]
