@@ -7,8 +7,8 @@ objective_constant, published_includes_constant and checked_value, and the files
 """
 
 import argparse
+import json
 import multiprocessing
-import pickle
 import statistics
 import time
 from collections import Counter
@@ -35,14 +35,15 @@ def solve_into(path, file, solver, time_limit):
     except kktlab.SolverError:
         return
     answer = (dict(found.primal), dict(found.dual), found.status, found.value, solver)
-    path.write_bytes(pickle.dumps((answer, time.process_time() - started)))
+    seconds = time.process_time() - started
+    path.write_text(json.dumps((answer, seconds), default=np.ndarray.tolist))
 
 
 def answer_of(row, solver, options):
     """The solver's answer and its time. A child process, since some ignore their time limit."""
-    path = options.answers / f"{row.set}-{row.name}-{solver}"
+    path = options.answers / f"{row.set}-{row.name}-{solver}.json"
     if not path.exists():
-        path.write_bytes(pickle.dumps((None, options.time_limit)))
+        path.write_text(json.dumps((None, options.time_limit)))
         arguments = (path, options.folder / row.file, solver, options.time_limit)
         child = multiprocessing.get_context("forkserver").Process(target=solve_into, args=arguments)
         child.start()
@@ -51,7 +52,7 @@ def answer_of(row, solver, options):
             path.unlink()
             raise RuntimeError(f"Solving {row.name} with {solver} crashed.")
         child.kill()
-    answer, seconds = pickle.loads(path.read_bytes())
+    answer, seconds = json.loads(path.read_text())
     return answer and kktlab.Solution(*answer), seconds
 
 

@@ -6,9 +6,6 @@ Each mutant differs from the source in one operator, name or constant. It exists
 process, which runs those of tests/test_certify_*.py that reach the changed statement, until one
 fails. Survivors are printed. The tests may take parameters but no fixtures, and must not use the
 checker while they are being imported.
-
-mutmut passes over decorated functions, as most of the checker's are, and cosmic-ray starts a new
-interpreter for each mutant; hence this script.
 """
 
 from __future__ import annotations

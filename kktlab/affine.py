@@ -7,74 +7,21 @@ small pieces that models are written in. Entries may repeat, and then add up.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.numbers import Array, Matrix, is_exact, join, plus, rational, sum_by, times
+from kktlab.products import Entrywise, entries_of, entrywise_product
 
 SMALL = 2000  # entries below which a call into scipy.sparse costs more than it saves
-CHUNK = 1 << 16  # entries of |A| formed at a time, so that they stay in cache
-Entrywise = Callable[[Array], Array]  # a multiplicative function of each entry, such as np.abs
 _NO_INDEX = np.zeros(0, dtype=np.intp)
 _NO_VALUES = np.zeros(0)
-
-
-class Operator(Protocol):
-    """A matrix known only by its products, such as a kernel matrix."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    @property
-    def T(self) -> Operator: ...
-    def __matmul__(self, vector: Array) -> Array: ...
-    def __abs__(self) -> Operator: ...
-    def diagonal(self) -> Array: ...
-    def toarray(self) -> Array:
-        """The entries; raises `UnsupportedError` where they would not fit in memory."""
-
-
-def pattern(values: Array) -> Array:
-    """One for each nonzero entry; products with it count entries."""
-    return np.asarray(values != 0, dtype=float)
-
-
-def entrywise_product(
-    matrix: Matrix, vector: Array, of: Entrywise = np.abs, *, transposed: bool = False
-) -> Array:
-    """`of(M) v`, or `of(M)' v`, without a dense copy of `M`. An operator offers only `|M|`."""
-    if sparse.issparse(matrix):
-        stored = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
-        changed = type(stored)((of(stored.data), stored.indices, stored.indptr), stored.shape)
-    elif not isinstance(matrix, np.ndarray):
-        changed = abs(matrix)
-    elif matrix.size <= CHUNK:
-        changed = of(matrix)
-    else:
-        if matrix.flags.f_contiguous and not matrix.flags.c_contiguous:
-            matrix, transposed = matrix.T, not transposed
-        step = max(1, CHUNK // matrix.shape[1])
-        spans = [slice(start, start + step) for start in range(0, len(matrix), step)]
-        if transposed:
-            return np.asarray(sum(vector[span] @ of(matrix[span]) for span in spans))
-        return np.concatenate([of(matrix[span]) @ vector for span in spans])
-    return np.asarray((changed.T if transposed else changed) @ vector)
-
-
-def entries_of(matrix: Matrix) -> tuple[Array, Array, Array]:
-    """Rows, columns and values of the nonzero entries."""
-    if sparse.issparse(matrix):
-        stored = matrix.tocoo()
-        keep = stored.data != 0
-        return stored.row[keep].astype(np.intp), stored.col[keep].astype(np.intp), stored.data[keep]
-    dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    rows, cols = np.nonzero(dense)
-    return rows, cols, dense[rows, cols]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kktlab.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or an `affine.Operator`
+Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or a `products.Operator`
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # stands in for zero under a division; its reciprocal is still finite

@@ -85,7 +85,7 @@ class Planted:
 
 
 def plant(rng, *, awkward=False):
-    """With `awkward`: redundant and empty rows, and pairs of inequalities that leave no interior."""
+    """With `awkward`: redundant and empty rows, and inequalities that leave no interior."""
     n = int(rng.integers(2, 12))
 
     def integers(*shape, density=0.7):

@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 from tiny_forms import INF, NAN, QUIET, apply, at, close, floor, parabola, start
 
-from kktlab.certify.sizes import balanced, objective_rounding, objective_size, variable_sizes
+from kktlab.certify.sizes import balanced, variable_sizes
+from kktlab.certify.zero import objective_rounding, objective_size
 from kktlab.functions import Exp, Hinge, NegLog, Norm, Power, Quadratic, Square
 from kktlab.kernels import KernelMatrix
 from kktlab.model import Affine, Builder

@@ -11,7 +11,7 @@ from kktlab.certify.assessment import Evidence
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
-from kktlab.certify.sizes import balanced, objective_rounding, objective_size, variable_sizes
+from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.certify.tolerances import (
     FARKAS_REACH,
     ILL_CONDITIONED,
@@ -24,6 +24,7 @@ from kktlab.certify.tolerances import (
     ZERO_BLUR,
     ZERO_EXCEEDED,
 )
+from kktlab.certify.zero import objective_rounding, objective_size
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.dual import Supplied, split
 from kktlab.numbers import Array

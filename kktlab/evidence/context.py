@@ -10,7 +10,8 @@ import numpy as np
 
 from kktlab.certify import Finding, Ledger
 from kktlab.certify.dual import Lagrangian
-from kktlab.certify.sizes import objective_size, variable_sizes
+from kktlab.certify.sizes import variable_sizes
+from kktlab.certify.zero import objective_size
 from kktlab.errors import KKTError
 from kktlab.model import Form
 from kktlab.numbers import Array, sum_by

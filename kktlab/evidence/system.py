@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import entries_of
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.factor import factorise
 from kktlab.functions import Stiffness
 from kktlab.model import Term
 from kktlab.numbers import Array, Matrix
+from kktlab.products import entries_of
 
 MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
 MAX_ENTRIES = 200_000_000  # 1.6 GB for a dense copy of a function's argument

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine, entrywise_product
+from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import EPS, Array, Matrix
+from kktlab.products import entrywise_product
 
 
 def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import SMALL, Affine, entries_of
+from kktlab.affine import SMALL, Affine
 from kktlab.numbers import Array, rational
+from kktlab.products import entries_of
 from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.enclosure import Enclosure
 from kktlab.proof.products import SlicedMatrix

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine, entries_of
+from kktlab.affine import Affine
 from kktlab.functions import Quadratic
 from kktlab.model import Term
 from kktlab.numbers import rational
+from kktlab.products import entries_of
 from kktlab.proof.maps import Entries, merged
 from kktlab.proof.rationals import NotProved
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import entries_of
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import (
@@ -24,6 +23,7 @@ from kktlab.frontends.cvxpy.values import (
 from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.model import Affine
 from kktlab.numbers import Array, Matrix, is_exact
+from kktlab.products import entries_of
 
 LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own
 

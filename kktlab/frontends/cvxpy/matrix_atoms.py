@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab import functions as fn
-from kktlab.affine import SMALL, entries_of
+from kktlab.affine import SMALL
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
@@ -19,6 +19,7 @@ from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
 from kktlab.numbers import EPS, Array, Matrix, sum_by
+from kktlab.products import entries_of
 
 # Two sums of the same products in different orders agree to this share of their size.
 _SYMMETRY_ROUNDING = 64 * EPS

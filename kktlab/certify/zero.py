@@ -1,0 +1,94 @@
+"""How large the constants make the objective: the measure for an optimal value of zero."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.certify.sizes import variable_sizes, variation
+from kktlab.model import Form, Term
+from kktlab.numbers import Array
+
+DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
+NEGLIGIBLE = 1e-10  # ...but a remainder this small is rounding, and no measure of anything
+
+
+def objective_size(form: Form, sizes: Array) -> float:
+    """The size that the constants give the objective, less what a variable simply absorbs."""
+    if not form.objective.const[0] and not _has_units(form):
+        return 1.0
+    parts, is_anchored = _objective_parts(form, sizes, list(map(_unabsorbed, form.terms)), 1.0)
+    # A penalty's weight or one variable's size can be huge, and must not set the measure. So the
+    # smallest counts, of each term with constants of its own and of the rest, each by its median.
+    groups = [parts[term.out][is_anchored[term.out]] for term in form.terms]
+    groups.append(parts[~is_anchored])
+    total = min((_typical_sum(group) for group in groups if group.any()), default=0.0)
+    return float(total + abs(form.objective.const[0]))
+
+
+def _typical_sum(parts: Array) -> float:
+    ordered = np.sort(parts[parts > 0])
+    return float(len(ordered) and len(ordered) * ordered[(len(ordered) - 1) // 2])
+
+
+def _has_units(form: Form) -> bool:
+    """Whether any constant reaches the objective."""
+    if any(term.argument.const.any() and form.cost[term.out].all() for term in form.terms):
+        return True
+    return bool(variable_sizes(form, np.zeros(form.width), unitless=0.0)[form.cost != 0].any())
+
+
+def objective_rounding(form: Form, sizes: Array, share: float) -> float:
+    """How much the objective can change when every constant moves by `share` of itself."""
+    constants = [np.abs(term.argument.const) for term in form.terms]
+    parts, _ = _objective_parts(form, sizes, constants, share)
+    return float(parts.sum() + share * abs(form.objective.const[0]))
+
+
+def _objective_parts(
+    form: Form, sizes: Array, constants: list[Array], share: float
+) -> tuple[Array, Array]:
+    """What each entry of `z` can add to the objective, and whether its own constants say so."""
+    change = sizes * share
+    is_anchored = np.zeros(form.width, dtype=bool)
+    for term, own in zip(form.terms, constants, strict=True):
+        own = own.reshape(term.shape)
+        inherited = term.argument.linear(change, np.abs).reshape(term.shape)
+        nested = term.argument.touches(form.computed).reshape(term.shape)
+        is_own = own.any(axis=1, keepdims=True) & ~nested
+        change[term.out] = variation(term, np.where(is_own, own * share, inherited))
+        is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
+    return np.abs(form.cost) * change, is_anchored
+
+
+def _unabsorbed(term: Term) -> Array:
+    """A term's constants, without an offset or a dominant column that a variable would cancel."""
+    argument = term.argument
+    rest = argument.const
+    explicit = all(
+        isinstance(block.matrix, np.ndarray) or sparse.issparse(block.matrix)
+        for block in argument.blocks
+    )
+    if not (rest.any() and explicit):
+        return np.asarray(np.abs(rest))
+    directions = [np.ones(argument.size)]
+    squares = argument.adjoint(np.ones(argument.size), np.zeros(argument.width), np.square)
+    removed: list[Array] = []
+    for _ in range(4):
+        fit = argument.adjoint(rest, np.zeros(argument.width)) ** 2 / np.where(squares, squares, 1)
+        if fit.any():
+            directions[1:] = [argument.linear(1.0 * (np.arange(len(fit)) == fit.argmax()))]
+        trials = [np.column_stack([*removed, direction]) for direction in directions]
+        rests = [_remainder(basis, rest) for basis in trials]
+        best = int(np.argmin([np.linalg.norm(each) for each in rests]))
+        left = np.linalg.norm(rests[best])
+        if not NEGLIGIBLE * np.linalg.norm(argument.const) < left < DOMINANT * np.linalg.norm(rest):
+            break
+        rest = rests[best]
+        removed.append(directions[best])
+    return np.asarray(np.minimum(np.abs(rest), np.abs(argument.const)))
+
+
+def _remainder(basis: Array, vector: Array) -> Array:
+    basis = basis / np.linalg.norm(basis, axis=0)
+    return np.asarray(vector - basis @ np.linalg.lstsq(basis, vector)[0])
