@@ -91,7 +91,7 @@ def wrong_multipliers(rng, planted):
 
 def wrong_value(rng, planted):
     optimum, value = planted.optimum, planted.program.f(exact(planted.x))
-    if optimum.status != "optimal":
+    if optimum.status != "optimal" or not optimum.size:  # the objective 0 has no units
         return point(rng, planted)
     error = 10 * TOL * (1e3 * optimum.size + 1e6 if optimum.is_near_zero else abs(optimum.low))
     error += optimum.high - optimum.low

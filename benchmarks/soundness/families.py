@@ -14,6 +14,7 @@ from .planting import plant
 from .programs import Units
 from .truth import WELL_CONDITIONED, Case, exact, pick
 
+FAR_LIMIT = 1e3  # planted points are under 10 in size
 FOR_CVXPY = [atom for name, atom in ATOMS.items() if name != "x^2 + sin x"]
 FOR_SYMPY = [atom for atom in ATOMS.values() if atom.in_sympy]
 SMOOTH = [atom for atom in ATOMS.values() if atom.smooth]
@@ -37,7 +38,7 @@ class Family:
         planted = plant(rng, self.atoms, self.row_atoms if has_rows else (), quadratic=is_quadratic)
         if planted.program.f.const and not self.has_constant:
             return None
-        planted = self._varied(rng, planted)
+        planted = _with_far_measure(self._varied(rng, planted))
         decades = pick(rng, [0, 3, 6, 12, 12])
         units = Units.draw(rng, planted.program, decades)
         program, claim = units.program(planted.program), self._claim(rng, planted)
@@ -100,6 +101,23 @@ class Family:
             return stated.verify(claim, **options)
 
         return Case(self.name, ("data not finite",), verify, None, set(), False, source=program)
+
+
+def _with_far_measure(planted):
+    """A zero optimum is measured against the problem's constants, even if all are far limits:
+    `x^2` on [-1e7, 1e7] at 0.1 is, in other units, `x^2` on [-1, 1] at 1e-8."""
+    f, optimum = planted.program.f, planted.optimum
+    if optimum.status != "optimal" or f.pieces or f.terms(planted.x):
+        return planted
+    used = (f.c != 0) | (f.P is not None and f.P.any(axis=0))
+    A, b = planted.program.inequalities()
+    rows = A[:, used].any(axis=1) & (b != 0)
+    nearest = min(np.abs(b[rows]) / np.abs(A[rows][:, used]).sum(axis=1), default=0)
+    if nearest < FAR_LIMIT:
+        return planted
+    size = f.terms(np.full(len(used), nearest))
+    stretch = optimum.stretch * size / optimum.size
+    return replace(planted, optimum=replace(optimum, size=size, stretch=stretch))
 
 
 def _weighted(rng, weights):
