@@ -9,7 +9,7 @@ import numpy as np
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
-from kktlab.evidence.points import repair_point
+from kktlab.evidence.points import repair_point, snap
 from kktlab.evidence.site import Site
 from kktlab.functions import Square
 from kktlab.model import Dual
@@ -24,6 +24,8 @@ MAX_ENTRIES = 50_000_000  # of a least-squares problem held densely
 def descend(search: Search, is_done: Callable[[], bool]) -> None:
     """Alternates a dual repair, whose first move is Newton's step, with a search along it."""
     ledger = search.ledger
+    if ledger.witness is not None and search.form.rows.size:
+        snap(search, ledger.witness)
     for _ in range(MAX_ROUNDS):
         point = ledger.witness
         if point is None or is_done():

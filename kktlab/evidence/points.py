@@ -35,6 +35,12 @@ def repair_point(search: Search, start: Point) -> Point:
     return _repair(search, start, sizes, 0.0, MAX_FACTORISATIONS)
 
 
+def snap(search: Search, point: Point) -> None:
+    """Tries the point with its last small slacks closed, which is often exactly optimal."""
+    with suppress(StepFailed):
+        _repair(search, point, search.sizes_at(point.z), TIGHT, 2)
+
+
 def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int) -> Point:
     """A linear constraint with a slack under the share `tight` is an equation from the start."""
     form, (lower, upper) = search.form, search.bounds.limits
