@@ -137,7 +137,9 @@ def not_finite_data(rng, program):
         allowed = (np.nan, limits[slot]) if slot in limits else (np.nan, np.inf, -np.inf)
         return replace(program, **{slot: spoiled(rng, getattr(program, slot), allowed)})
     if slot in ("c", "P"):
-        return replace(program, f=replace(f, **{slot: spoiled(rng, getattr(f, slot))}))
+        values = spoiled(rng, getattr(f, slot))
+        # On both sides of the diagonal, since a file holds one triangle.
+        return replace(program, f=replace(f, **{slot: (values + values.T) / 2}))
     piece = replace(f.pieces[0], **{slot: spoiled(rng, getattr(f.pieces[0], slot), [np.nan])})
     return replace(program, f=replace(f, pieces=(piece, *f.pieces[1:])))
 
