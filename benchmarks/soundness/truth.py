@@ -74,7 +74,8 @@ class Optimum:
         true = set() if is_feasible else {"violates_constraints"}
         if self.status != "optimal":
             return true | {self.status, "suboptimal" if self.low < 0 else "violates_constraints"}
-        narrow, wide = ((1 + sign * SURE) * TOL * abs(self.low) for sign in (-1, 1))
+        least, most = sorted([abs(self.low), abs(self.high)])
+        narrow, wide = (1 - SURE) * TOL * least, (1 + SURE) * TOL * most
         if self.is_near_zero:  # the design leaves the size open; three decades either way
             wide = max(wide, 1e3 * TOL * self.size)
             narrow = narrow if self.low else 1e-4 * TOL * self.size / self.stretch
