@@ -266,3 +266,10 @@ def test_a_large_entry_does_not_excuse_a_negative_eigenvalue():
     problem = Problem(a, [cp.bmat([[a, 0], [0, b]]) >> 0, a >= 1e8, b <= 100])
     assert kktlab.verify(problem, {a: 1e8, b: -50}).verdict == "violates_constraints"
     assert kktlab.verify(problem, {a: 1e8, b: -1e-9}).verdict == "optimal"
+
+
+def test_a_constant_that_is_small_by_chance_does_not_tighten_a_bound():
+    # The slack row's terms are near 1, so -2e-9 is as good as zero for s.
+    w, s = cp.Variable(2, name="w"), cp.Variable(name="s")
+    problem = Problem(cp.sum_squares(w - 1) + s + 1, [w[0] - 2 * w[1] - s <= 5e-4, s >= 0])
+    assert kktlab.verify(problem, {w: [1, 1], s: -2e-9})

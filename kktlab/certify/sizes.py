@@ -37,14 +37,14 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     is_far = is_limit & (varying < FAR * constants)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
-    # The point's magnitudes count only in rows that it nearly meets: a slack row can be any size.
     values = form.rows(np.where(np.isfinite(z), z, 0))
     is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
     is_floor = (is_bound | is_slack) & ~is_limit
+    # A constant may be small by chance, so the point's terms count too; a wild point's only so far.
     is_real = constants > ZERO_EXCEEDED * varying  # and not itself the rounding of a zero
-    reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying)
-    measure = np.where(constants > 0, constants + reached * is_met, 0)
+    reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying * is_met)
+    measure = np.where(constants > 0, constants + reached, 0)
 
     anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
     for term in form.terms:
@@ -52,7 +52,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         if own.any():
             reached = np.minimum(term.argument.linear(at, np.abs), own.mean() / FAR)
             anchors.append((term.argument, (own + reached) * (own > 0)))
-    caps = _implied(form, [(form.rows, np.where(is_far, measure, 0))])
+    caps = _implied(form, [(form.rows, constants * is_far)])
     sizes = _implied(form, anchors)
     caps = _smaller(caps, _through_functions(form, np.where(sizes, sizes, caps)))
     sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
