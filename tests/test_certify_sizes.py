@@ -66,7 +66,7 @@ def test_of_two_limits_the_smaller_that_is_not_zero_counts(lower, upper, size, s
         (0, 5, 0, 5),  # a far limit can only lower a size
         (-5, 0, 0, 5),
         (0, 5, 0.004, 5),
-        (0, 5, 0.006, 2 / (1 / 5 + 1 / 100)),  # no longer far, so a row like any other
+        (0, 5, 0.006, 2 / (1 / 5.006 + 1 / 100.006)),  # no longer far: a row like any other
     ],
 )
 def test_plain_bounds_and_far_limits_are_asked_last(lower, upper, x, size):
@@ -100,16 +100,16 @@ def test_rows_with_no_constant_hand_sizes_on():
     assert sizes(form) == close([3, 3, 6, 12, 24, 48, 96, 192])
 
 
-@pytest.mark.parametrize(("p", "size"), [(50, 100), (40, 1)])
+@pytest.mark.parametrize(("p", "size"), [(50, 100), (40, 2 * (1e-3 + 10))])
 def test_the_points_own_magnitude_is_handed_on_only_by_a_row_that_it_meets(p, size):
     builder, near, far, spare, first, second = start("near far spare p q")
-    builder.equality("total", near + spare - 0.5)
+    builder.equality("total", near + spare - 1e-3)  # counts as 10,001 times its constant
     builder.equality("split", far + first + second - near * 2.0)
     assert sizes(with_no_objective(builder), 50, 0, 0, p, 50)[1] == close(size)
 
 
-@pytest.mark.parametrize(("y", "size"), [(2, 4), (3, 2), (5, 7)])
-def test_and_counts_at_either_limit_of_a_range(y, size):
+@pytest.mark.parametrize(("y", "size"), [(2, 4), (3, 5), (5, 7)])
+def test_a_range_counts_as_its_nearer_constant_and_the_points_terms(y, size):
     builder, first, second = start("x y")
     builder.between("range", first + second, 2.0, 5.0)
     assert sizes(builder.finish(first), 0, y)[0] == close(size)
@@ -216,7 +216,7 @@ def test_a_row_that_the_point_is_far_inside_is_asked_last():
     builder.equality("total", x + z - 100.0)
     form = builder.finish(x)
     assert sizes(form, 0, 1)[0] == close(100)
-    assert sizes(form, 0, -1)[0] == close(2e-6, rel=1e-6)
+    assert sizes(form, 0, -1)[0] == close(2 / (1 / (1e-6 + 1e-2) + 1 / 100))
     assert sizes(form, 0, 1e-6 * (1 + 1e-4))[0] == close(4e-6, rel=1e-3)
 
 
