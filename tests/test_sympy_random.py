@@ -67,7 +67,9 @@ def test_random_formulas():
 
 
 @pytest.mark.parametrize(
-    "outer", [*OPERATIONS, lambda u: u**-3, lambda u: u**4, lambda u: u**HALF], ids=str
+    "outer",
+    [*OPERATIONS, lambda u: u**-3, lambda u: u**4, lambda u: u**HALF],
+    ids=lambda each: getattr(each, "__name__", None),
 )
 def test_tapes_agree_with_sympy(outer):
     f = x * outer(x * y + 1) + y**2
