@@ -184,19 +184,24 @@ def test_running_out_of_time_is_not_a_pass():
     assert "time_limit" in [finding.kind for finding in cert.findings]
 
 
-def test_ctrl_c_does_not_wait_for_the_solver():
-    A = sparse.random_array((1500, 3000), density=0.01, rng=0, format="csr")
-    slow = Problem.from_matrices(q=np.ones(3000), A_eq=A, b_eq=A @ np.ones(3000), lb=0)
-    before = threading.active_count()
+def test_ctrl_c_does_not_wait_for_the_solver(monkeypatch):
+    released, finished = threading.Event(), threading.Event()
 
-    def interrupt_once_solving():
-        while threading.active_count() < before + 2:
-            time.sleep(0.001)
+    def stuck_solver(*_):
+        time.sleep(0.1)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        released.wait(30)
+        finished.set()
 
-    threading.Thread(target=interrupt_once_solving, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt):
-        kktlab.solve(slow)
+    monkeypatch.setattr("clarabel.DefaultSolver", stuck_solver)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            kktlab.solve(projection())
+        assert not finished.is_set()
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, inherited)
 
 
 def test_threads_do_not_disturb_each_other():

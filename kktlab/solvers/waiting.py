@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from kktlab.errors import SolverError
@@ -15,19 +15,23 @@ _Result = TypeVar("_Result")
 
 def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -> _Result:
     """Runs `work` in a thread, which is left to finish on its own if the wait ends first."""
-    outcome: Future[_Result] = Future()
+    # Unlike a Future, this holds no lock that Ctrl-C could leave locked.
+    outcomes: SimpleQueue[_Result | BaseException] = SimpleQueue()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            outcomes.put(work())
         except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
             # A panic in Rust has no class that could be imported.
             is_panic = type(error).__name__ == "PanicException"
-            outcome.set_exception(SolverError(f"{name} failed: {error}") if is_panic else error)
+            outcomes.put(SolverError(f"{name} failed: {error}") if is_panic else error)
 
     # Not a daemon: Python must not tear down the memory of a library that is still at work.
     threading.Thread(target=run, name="kktlab").start()
     try:
-        return outcome.result(time_limit and min(time_limit, threading.TIMEOUT_MAX))
-    except TimeoutError:
+        outcome = outcomes.get(timeout=time_limit and min(time_limit, threading.TIMEOUT_MAX))
+    except Empty:
         raise SolverError(f"{name} did not finish within the time limit.") from None
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
