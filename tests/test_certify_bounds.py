@@ -23,6 +23,7 @@ from tiny_forms import (
     start,
 )
 
+from kktlab.affine import Affine
 from kktlab.certify.tolerances import noise
 from kktlab.functions import (
     Exp,
@@ -362,13 +363,55 @@ def test_a_false_farkas_ray_is_dropped(gap, ray):
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@pytest.mark.parametrize(("gap", "holds"), [(1e-7, True), (1e-8, False)])
+@pytest.mark.parametrize(("gap", "holds"), [(1e-9, True), (1e-10, False)])
 def test_a_farkas_ray_must_rule_out_points_far_beyond_the_variables_sizes(unit, gap, holds):
-    # The residual of 1e-12, over 1e4 times a size of 2, is worth 2e-8.
+    # The residual of 1e-14, over 1e4 times a size of 2, is worth 2e-10.
     builder, x = start("x")
     builder.inequality("floor", 2.0 - x * unit)
     builder.inequality("ceiling", x * unit - (2.0 - gap))
-    assert is_farkas(builder.finish(x), [1, 1 + 1e-12]) == holds
+    assert is_farkas(builder.finish(x), [1, 1 + 1e-14]) == holds
+
+
+@pytest.mark.parametrize(("share", "holds"), [(1e-14, True), (1e-13, False)])
+def test_a_farkas_ray_is_held_to_a_finer_rounding_than_a_bound(share, holds):
+    assert is_farkas(conflict(), [1, 1 + share, 0]) == holds
+
+
+@pytest.mark.parametrize("unit", [1e-3, -1e3])
+@pytest.mark.parametrize(("far", "holds"), [(-1e15, True), (1e9, True), (1e11, False)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_farkas_ray_must_reach_as_far_as_the_bounds_push_a_variable(unit, far, holds, side):
+    # Two rows that are parallel to within rounding, and meet far away.
+    builder, x, y = start("x y")
+    builder.inequality("apart", 1.0 - (x - y) * side)
+    builder.inequality("close", (x * (1 - 2.0**-48) - y) * side)
+    limits = (1.0, INF) if unit > 0 else (-INF, 1.0)
+    builder.between("far", (x * side - far) * unit + 1.0, *limits)
+    assert is_farkas(builder.finish(x), [1, 1, 0]) == holds
+
+
+def test_a_loose_bound_whose_rounding_hides_a_tilt_is_none():
+    # (x + y)^2 + x + y - y / 1024 is unbounded, but far out its tangent is flat to rounding.
+    builder, x, y = start("x y")
+    curve = apply(builder, Quadratic(np.full((2, 2), 2.0), True), x, y)
+    form = builder.finish(curve + x + y * (1 - 2.0**-10))
+    for claim in ([1, 1], [0, 0], "unbounded"):
+        ledger = ledger_for(form, claim, duals=[dual([], [1e14, -1e14 - 0.5])])
+        assert ledger.bounds and ledger.lower == -INF and ledger.best_bound is None
+
+
+@pytest.mark.parametrize(
+    ("huge", "x", "holds"),
+    [(1e3, 3, True), (1e7, 3, False), (1e7, 2 + 1e-5, True), (1e7, 2 + 1e-4, False)],
+)
+@pytest.mark.parametrize("const", [0.0, -6.0])
+def test_a_bound_that_could_hide_a_tilt_counts_only_if_nearly_tight(huge, x, holds, const):
+    builder, first, second = start("x y")
+    builder.inequality("floor", 2.0 - first)
+    builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
+    form = builder.finish(first * 3.0 + const)
+    ledger = ledger_for(form, [x, x], duals=[dual([3, huge, -huge])])
+    assert ledger.lower == (close(6 + const, abs=1e-7) if holds else -INF)
 
 
 def test_a_farkas_ray_must_not_rest_on_underflow():
@@ -385,7 +428,7 @@ def test_a_farkas_ray_through_a_function():
 
 
 def test_a_farkas_ray_records_what_it_relies_on():
-    assert ledger_for(conflict(), farkas=dual([1, 1 + 1e-12, 0])).reliance == close(5e-13, rel=0.01)
+    assert ledger_for(conflict(), farkas=dual([1, 1 + 1e-14, 0])).reliance == close(5e-15, rel=0.1)
 
 
 def is_ray(form, *direction):

@@ -339,6 +339,11 @@ def test_a_claim_at_a_pole_of_the_objective_is_not_feasible():
     assert ledger_for(form, [1e-30]).is_feasible
 
 
+def test_an_overflow_is_no_pole():
+    builder, x = start("x")
+    assert ledger_for(builder.finish(apply(builder, Exp(), x)), [1000]).is_feasible
+
+
 def test_only_beside_a_pole_is_a_claims_objective_taken_as_it_stands():
     builder, x, y = start("x y")
     form = builder.finish(builder.apply(NegLog(), Affine.stack([x - 1.0, y]), 2).sum())

@@ -208,8 +208,8 @@ def test_a_witness_and_a_farkas_ray_decide_nothing_together(claim):
     # Two rows that are parallel to within rounding, and meet far away.
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - x + y)
-    builder.inequality("close", x * (1 - 2.0**-43) - y)
-    evidence = {"points": [[2.0**44, 2.0**44 - 1]], "duals": [dual([0, 0])], "farkas": dual([1, 1])}
+    builder.inequality("close", x * (1 - 2.0**-47) - y)
+    evidence = {"points": [[2.0**48, 2.0**48 - 1]], "duals": [dual([0, 0])], "farkas": dual([1, 1])}
     assert_rounding_decides(ledger_for(builder.finish(x * 0.0), claim, **evidence))
 
 

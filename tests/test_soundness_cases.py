@@ -108,3 +108,23 @@ def test_redundant_equations_hide_no_tilt():
     rows = {"A_ub": [[-3, 0, -3], [1, 0, 1]], "b_ub": [10, 16], "A_eq": A, "b_eq": b}
     problem = from_matrices(q=[-90, -90, -90 - 2.0**-18], **rows)
     assert kktlab.verify(problem, {"x": [-2, -1, 0]}).verdict == "unbounded"
+
+
+def test_a_point_whose_objective_overflows_is_suboptimal():
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.exp(x) - x)))
+    assert kktlab.verify(problem, {x: [1000, 0]}).verdict == "suboptimal"
+
+
+def test_rows_that_meet_only_where_a_bound_sends_them_are_not_infeasible():
+    rows = {"A_ub": [[1, 1 - 2.0**-46]], "b_ub": [6], "A_eq": [[1, 1]], "b_eq": [14]}
+    problem = from_matrices(q=[-1, 0], ub=[-(2.0**49), np.inf], **rows)
+    assert kktlab.verify(problem, kktlab.Solution(status="infeasible")).verdict != "infeasible"
+
+
+def test_a_proof_accepts_huge_multipliers_that_cancel():
+    # Both sides of x0 = x1 are priced at 1e15, whose last digit is an eighth.
+    sides = [x[0] - x[1] <= 0, x[1] - x[0] <= 0]
+    problem = cp.Problem(cp.Minimize(cp.exp(x[0] - 1) + cp.square(x[1] - 2)), sides)
+    found = kktlab.solve(problem)
+    huge = {name: value + 1e15 for name, value in found.dual.items()}
+    assert kktlab.verify(problem, kktlab.Solution(found.primal, huge), prove=True).ok

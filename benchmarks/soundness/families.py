@@ -49,6 +49,9 @@ class Family:
             return None
         if claim.kind == "solved" and (claim := _solved(stated, claim, units)) is None:
             return None
+        if claim.kind == "not finite" and _is_finite_as_stated(claim, stated):
+            return None
+        planted = _with_unit_measure(planted, units)
         optimum = planted.optimum.scaled(units.f * stated.sense)
         condition = max(planted.condition, optimum.magnification)
         return Case(
@@ -118,6 +121,22 @@ def _with_far_measure(planted):
     size = f.terms(np.full(len(used), nearest))
     stretch = optimum.stretch * size / optimum.size
     return replace(planted, optimum=replace(optimum, size=size, stretch=stretch))
+
+
+def _with_unit_measure(planted, units):
+    """A problem with no constants has no units, and the design gives its objective the size 1."""
+    p, optimum = planted.program, planted.optimum
+    if p.pieces or p.f.const or p.inequalities()[1].any() or (p.f.P is not None and p.f.c.any()):
+        return planted
+    size = max(optimum.size, 1 / units.f)
+    stretch = optimum.stretch * max(size / (optimum.size or size), size * units.f)
+    return replace(planted, optimum=replace(optimum, size=size, stretch=stretch))
+
+
+def _is_finite_as_stated(claim, stated):
+    """A row that is stated as a cone takes no planted multiplier, spoiled or not."""
+    dual = getattr(stated, "dual", dict)(claim.dual) if claim.dual else {}
+    return all(np.isfinite(part).all() for part in (claim.x, claim.value or 0, *dual.values()))
 
 
 def _weighted(rng, weights):

@@ -111,6 +111,7 @@ def plant(rng, objective_atoms=(), row_atoms=(), *, quadratic=False):
 
     A_ub, slack, A_eq = _linear_rows(draws, traits)
     on_rows = np.abs(draws.numbers(len(slack), density=0.85)) * (slack == 0)
+    narrow = 1.0
     if "wedge" in traits and len(slack) and is_dyadic and not bits:
         # Two rows that nearly oppose each other do the work of the first.
         narrow, row = 2.0 ** rng.integers(4, 44), draws.across(1)[0]
@@ -148,8 +149,10 @@ def plant(rng, objective_atoms=(), row_atoms=(), *, quadratic=False):
     has_interior = "no interior" not in traits
     optimum = replace(optimum, stretch=2.0**bits)
     found = program, optimum, x, step, dual, slope, tuple(traits), condition, has_interior
-    # With no objective, nothing is a measure for the error of huge multipliers that cancel.
-    return Planted(*found, is_fragile="wedge" in traits and not optimum.size)
+    # With no objective, nothing is a measure for the error of huge multipliers that cancel; and
+    # moving the data can make the sides of a narrow enough wedge oppose each other exactly.
+    is_fragile = "wedge" in traits and (not optimum.size or narrow * DATA_MOVE > 1)
+    return Planted(*found, is_fragile=is_fragile)
 
 
 def _is_gram(P, root):
@@ -181,6 +184,7 @@ def _balanced(rng, p, x, dual, reach, traits):
         f = replace(f, const=float(f(point)) * pick(rng, [share - 1, share**-0.5]))
     value, terms = f(point), f.terms(x)
     size = terms + replace(f, pieces=()).terms(np.ones(p.n))  # the terms vanish at the origin
+    size = size or sum(each.weight * np.abs(each.A).sum() for each in f.pieces)
     doubt = NEGLIGIBLE * size if p.pieces and value else mp.zero
     optimum = Optimum(value - gap - doubt, value + doubt, size, DATA_MOVE * (terms + priced))
     return replace(p, f=f), optimum, rounded(-pull)

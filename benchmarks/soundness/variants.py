@@ -86,10 +86,16 @@ def nearly_convex(rng, planted):
     P = f.P.copy()
     P[-1, -1] -= share * power_of_two(P[-1, -1])
     gain = (mp.mpf(f.P[-1, -1]) - P[-1, -1]) * far**2 / 2
+    # The optimum is now at an end of the valley, where the rows' terms are that much larger.
+    priced = sum(
+        np.abs(planted.dual[name]) @ np.abs(getattr(planted.program, name)[:, -1])
+        for name in ("A_ub", "A_eq")
+    )
+    drift = old.drift + DATA_MOVE * 2 * far * priced
     return planted.marked(
         f"not convex by {share:.0e}",
         program=replace(planted.program, f=replace(f, P=P)),
-        optimum=replace(old, low=old.low - gain, high=old.high - gain),
+        optimum=replace(old, low=old.low - gain, high=old.high - gain, drift=drift),
         condition=np.inf,
         is_convex=False,
         is_fragile=share < FRAGILE,

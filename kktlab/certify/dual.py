@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify.primal import Point
-from kktlab.certify.tolerances import OWN_SHARE, ROUNDING, UNCANCELLED_REACH, noise
+from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
 from kktlab.numbers import EPS, Array
@@ -89,7 +89,8 @@ class Lagrangian:
         """
         form = self.form
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
-        share = np.where(form.in_functions, noise(longest), ROUNDING)
+        linear = ROUNDING if self.has_objective else max(RAY_ROUNDING, noise(longest))
+        share = np.where(form.in_functions, noise(longest), linear)
         return np.asarray(~(np.abs(self.residual) <= share * self.terms))
 
     @cached_property
@@ -121,11 +122,16 @@ class Lagrangian:
         value = float(summands.sum() - noise(len(summands)) * (np.abs(summands).sum() + hidden))
         return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
 
+    @cached_property
+    def leftover(self) -> Array:
+        """How large each entry of the residual may be in exact arithmetic."""
+        return np.asarray(np.abs(self.residual) + EPS * self.terms)
+
     def bound(self, reach: Array) -> float:
         """The lower bound, after charging what rounding left at variables as large as `reach`."""
         if self.value == -np.inf:
             return -np.inf
-        left, own = np.abs(self.residual) + EPS * self.terms, self._terms[1]
+        left, own = self.leftover, self._terms[1]
         is_uncancelled = (own > 0) & (left > OWN_SHARE * own)
         bound = self.value - float(left @ (reach * np.where(is_uncancelled, UNCANCELLED_REACH, 1)))
         return bound if np.isfinite(bound) else -np.inf

@@ -11,13 +11,15 @@ from kktlab.certify.assessment import Evidence
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
-from kktlab.certify.sizes import balanced, variable_sizes
+from kktlab.certify.sizes import balanced, least_magnitudes, variable_sizes
 from kktlab.certify.tolerances import (
     FARKAS_REACH,
     ILL_CONDITIONED,
+    NEARLY_TIGHT,
     POLISHED,
     RAY_ROUNDING,
     ROUNDING,
+    TILT,
     UNDERFLOW,
     UNPRICED,
     ZERO_AT_MOST,
@@ -85,11 +87,15 @@ class Ledger:
     def offer_farkas(self, dual: Dual) -> Lagrangian:
         """Keeps a dual point that bounds the objective zero from below by a positive number."""
         checked = Lagrangian(self.form, dual, objective=False)
-        if checked.bound(FARKAS_REACH * self.sizes) > UNDERFLOW:
+        if checked.bound(self._farkas_reach) > UNDERFLOW:
             self.farkas = checked
             if self.witness is not None and self._is_ruled_out(self.witness):
                 self.witness = None
         return checked
+
+    @cached_property
+    def _farkas_reach(self) -> Array:
+        return FARKAS_REACH * np.maximum(self.sizes, least_magnitudes(self.form))
 
     def _is_ruled_out(self, witness: Point) -> bool:
         """Whether the Farkas ray shows a witness's own violations, small only beside its huge
@@ -144,10 +150,20 @@ class Ledger:
     def lower_from(self, bound: Lagrangian) -> float:
         near = self.witness or self.claimed
         if near is None:
-            return bound.bound(self.sizes)
-        if not bound.is_borrowed.any():
-            return bound.bound(near.magnitude)
-        return bound.bound(np.maximum(near.magnitude, self.sizes * bound.is_borrowed))
+            lower = bound.bound(self.sizes)
+            return -np.inf if self._may_hide_tilt(bound, self.sizes) else lower
+        reach = near.magnitude
+        if bound.is_borrowed.any():
+            reach = np.maximum(reach, self.sizes * bound.is_borrowed)
+        lower = bound.bound(reach)
+        gap = abs(near.objective - lower) / NEARLY_TIGHT
+        if gap <= self.relative_allowance(lower) or not self._may_hide_tilt(bound, near.magnitude):
+            return lower
+        return lower if gap <= self.tol * self.zero_levels[0] else -np.inf
+
+    def _may_hide_tilt(self, bound: Lagrangian, magnitude: Array) -> bool:
+        cost, reach = np.abs(self.form.cost), np.maximum(magnitude, self.sizes)
+        return bool((bound.leftover * reach > TILT * (cost @ magnitude or cost @ reach)).any())
 
     @property
     def _best(self) -> tuple[Lagrangian | None, float, float]:
@@ -155,8 +171,8 @@ class Ledger:
         evidence = (self.witness, *self.bounds)
         if evidence != self._best_for[0]:
             lowers = [self.lower_from(bound) for bound in self.bounds]
-            best = self.bounds[int(np.argmax(lowers))] if lowers else None
             lower = max(lowers, default=-np.inf)
+            best = self.bounds[lowers.index(lower)] if lower > -np.inf else None
             upper = np.inf if self.witness is None else _upper_from(self.witness, best, lower)
             self._best_for = evidence, (best, lower, upper)
         return self._best_for[1]

@@ -10,7 +10,7 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.tolerances import REPAIR
 from kktlab.model.dual import with_domains
-from kktlab.numbers import EPS, Array
+from kktlab.numbers import Array
 
 
 def row_levers(ledger: Ledger) -> Array:
@@ -89,7 +89,7 @@ def is_kkt(ledger: Ledger, dual: Lagrangian) -> bool:
     gaps = dual.row_gaps(point).clip(0)
     gaps[form.equations] = 0
     cost = float(gaps.sum() + np.abs(dual.function_gaps(point)).sum())
-    cost += float((np.abs(dual.residual) + EPS * dual.terms) @ ledger.sizes)
+    cost += float(dual.leftover @ ledger.sizes)
     for term, u, at, weight, minorant in zip(
         form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
     ):

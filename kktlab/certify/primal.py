@@ -134,8 +134,11 @@ class Point:
 
     @property
     def poles(self) -> Array:
-        """The function values that make the objective infinite."""
-        return np.asarray(~np.isfinite(self.z) & (not math.isfinite(self.objective)))
+        """The function values that make the objective infinite, and not by overflow."""
+        poles = ~np.isfinite(self.z) & (not math.isfinite(self.objective))
+        for term in self.form.terms if poles.any() else ():
+            poles[term.out] &= not term.function.is_finite_everywhere(term.shape[1])
+        return np.asarray(poles)
 
     def plainly_within(self, tol: float) -> Array:
         """The rows that hold within `tol` of their own terms, with no need for sizes."""

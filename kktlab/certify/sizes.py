@@ -76,6 +76,15 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     return np.maximum(sizes, at)
 
 
+def least_magnitudes(form: Form) -> Array:
+    """How far from zero its own bounds keep each variable."""
+    rows, cols, vals = form.rows.singletons
+    const, least = form.rows.const[rows], np.zeros(form.width)
+    needed = np.maximum(form.lower[rows] - const, const - form.upper[rows])
+    np.maximum.at(least, cols, needed / np.abs(vals))
+    return least
+
+
 def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) -> Array:
     """A tiny coefficient gives a variable a huge size, which its own cost forbids. So no size costs
     over `room` times the objective's `value`, or what the cheapest size costs if that is more."""

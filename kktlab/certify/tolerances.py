@@ -17,6 +17,12 @@ OWN_SHARE = 1e-3
 # bound, unless the gradient is dust.
 UNCANCELLED_REACH = 1e6
 
+# A slope of this share of the objective, over a variable's size, could be real: an unbounded
+# problem may fall that gently. A bound whose rounding could hide one counts only if it is within
+# NEARLY_TIGHT tolerances of a point. Loose ones come from tangents so far out that all is rounding.
+TILT = 1e-10
+NEARLY_TIGHT = 10.0
+
 # With no multipliers to price it, a witness's breach is taken to gain this many times its share.
 UNPRICED = 100.0
 # A breach that a repair could not polish away is a sign of nearly dependent rows. It may gain this

@@ -10,6 +10,7 @@ import numpy as np
 from kktlab.certify import Finding, Verdict, decide
 from kktlab.certify.multipliers import certifies
 from kktlab.certify.primal import Point
+from kktlab.certify.tolerances import TILT
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence import rays, supplied
 from kktlab.evidence.conflict import shrink_conflict
@@ -27,7 +28,6 @@ from kktlab.solvers import Answer, accurate_answers, clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
-TILT = 1e-10  # a leftover of this share of the objective's own gradient could be real
 
 
 class Plan:

@@ -89,6 +89,10 @@ class Function:
         """Which of the `d` arguments the domain holds to be at least zero."""
         return None
 
+    def is_finite_everywhere(self, d: int) -> bool:
+        """If so, a value that is not finite is an overflow."""
+        return self.nonnegative(d) is None and not (self.semidefinite_domain or self.by_tangent)
+
     def project(self, u: Array) -> Array:
         """The nearest point of the closure of the domain."""
         held = self.nonnegative(u.shape[1])

@@ -130,6 +130,9 @@ class Quadratic(Function):
         slope = self._times(dual)
         return Minorant(slope, (dual * slope).sum(axis=1) / 2, self._terms(dual))
 
+    def is_finite_everywhere(self, d: int) -> bool:
+        return True
+
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         slope = u.premultiply(self.repeated(count))
         return None, [slope, -slope]

@@ -17,7 +17,8 @@ from kktlab.model import Dual, Form, Solution
 from kktlab.numbers import Array, rational
 from kktlab.problem import Problem
 from kktlab.proof import ExactLedger, ExactProblem, NotProved, assess_exactly
-from kktlab.proof.ledger import not_proved, supports_verdict
+from kktlab.proof.ledger import ProvedLedger, not_proved, supports_verdict
+from kktlab.proof.rationals import rounded_dual
 from kktlab.proving import answers, closed_forms, duals, linear, points
 from kktlab.proving.context import Context
 from kktlab.proving.simplex import NoOptimum
@@ -48,7 +49,7 @@ def prove(
         plan.run()
     except OutOfTime:
         exact.obstacles = {"time": OUT_OF_TIME}
-    found = assess_exactly(ledger, exact, findings, title)
+    found = assess_exactly(ledger, plan.exact, findings, title)
     if found.proved and not found.exact and found.verdict is Verdict.OPTIMAL and ledger.form.convex:
         return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
     return found
@@ -109,12 +110,25 @@ class Plan:
         self.try_supplied()
 
     def try_supplied(self) -> None:
-        """Multipliers that floats could not confirm may be exactly right as they stand."""
-        found = self.exact.proof.dual
-        if found is not None and multipliers_ok(self.ledger) is False:
-            supplied = self.ledger.supplied
-            rows = np.where(supplied.known_rows, rational(supplied.rows), found.rows)
-            self.exact.offer_dual(Dual(rows, found.slopes))
+        """Multipliers that floats could not confirm may be right in exact arithmetic."""
+        exact, ledger, found = self.exact, self.ledger, self.exact.proof.dual
+        if found is None or multipliers_ok(ledger) is not False or self._vindicates(exact):
+            return
+        supplied = ledger.supplied
+        start = Dual(
+            np.where(supplied.known_rows, rational(supplied.rows), found.rows), found.slopes
+        )
+        trial = ExactLedger(exact.problem)
+        trial.take(replace(exact.proof, dual=start))
+        if not self._vindicates(trial):
+            with suppress(NotProved, OverflowError):
+                space = duals.DualSpace(self.context, objective=True)
+                trial.offer_dual(space.exact_dual(rounded_dual(start)))
+        if self._vindicates(trial) and supports_verdict(ledger, trial):
+            self.exact = trial
+
+    def _vindicates(self, exact: ExactLedger) -> bool:
+        return ProvedLedger(self.ledger, exact).vindicate()
 
     def is_worth_solving(self) -> bool:
         """Curved rows have had their second solve, with margins, if there was a place to start."""
