@@ -27,6 +27,7 @@ from kktlab.report import DisplayedResiduals
 from kktlab.solvers import Answer, solve_accurately, solve_with
 
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
+UNASKED_PROOF = 10.0  # seconds for a proof that is tried only because floats could not decide
 
 
 def solve(
@@ -84,11 +85,14 @@ def verify(
         search = Search(_ledger(held, claimed, tol, atol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, _stale_parameters(problem, solution))
-        if not prove:
+        if not (prove or search.needs_exact_arithmetic):
             return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
         from kktlab import proving
 
-        return Certificate(**vars(proving.prove(held, claimed, search.ledger, deadline, findings)))
+        until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
+        found = proving.prove(held, claimed, search.ledger, until, findings)
+        shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
+        return Certificate(**vars(found) | {"findings": shown})
 
 
 def residuals(

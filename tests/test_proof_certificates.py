@@ -243,3 +243,17 @@ def test_a_dense_program_with_no_interior_is_solved_exactly():
     found = kktlab.verify(problem, {"x": point / 7}, prove=True)
     assert found and list(found.exact["primal"]["x"]) == list(fractions(point) / 7)
     assert found.exact["value"] == Fraction(cost @ point) / 7
+
+
+def test_exact_arithmetic_decides_what_floats_leave_open():
+    # The objective at this optimal point is 1, from terms of 2^60 that cancel.
+    problem = kktlab.Problem.from_matrices(q=[1, -1, 1], A_ub=[[-1, 1, 0]], b_ub=[0], lb=[0, 0, 1])
+    for last, verdict in ((1, "optimal"), (2, "suboptimal")):
+        cert = kktlab.verify(problem, {"x": [2.0**60, 2.0**60, last]})
+        assert (cert.verdict, cert.proved, cert.objective) == (verdict, True, last)
+
+
+def test_a_tilt_too_faint_for_floats_is_proved_unbounded():
+    problem = kktlab.Problem.from_matrices(q=[1, 1 - 2.0**-35], A_eq=[[1, 1]], b_eq=[1])
+    cert = kktlab.verify(problem, kktlab.Solution(status="unbounded"))
+    assert cert.verdict == "unbounded" and cert.proved

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kktlab.certify import Finding, Ledger
+from kktlab.certify import Finding, Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.sizes import variable_sizes
 from kktlab.certify.zero import objective_size
@@ -19,6 +19,8 @@ from kktlab.numbers import Array, sum_by
 # A refusal needs only a better point. Up to this many coefficients the search still goes on to
 # find the optimum, which people want to know; beyond it, that would cost more than they expect.
 WORTH_SOLVING = 2_000_000
+# Up to this many, a case that floats leave open is tried in exact arithmetic.
+WORTH_PROVING = 50_000
 
 
 class StepFailed(KKTError):
@@ -88,7 +90,11 @@ class Search:
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
         stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
-        self.is_large = stored > WORTH_SOLVING
+        self.is_large, self._is_small = stored > WORTH_SOLVING, stored <= WORTH_PROVING
+
+    @property
+    def needs_exact_arithmetic(self) -> bool:
+        return self._is_small and self.form.convex and decide(self.ledger) is Verdict.UNDECIDED
 
     @cached_property
     def bounds(self) -> Bounds:

@@ -93,8 +93,8 @@ class ExactProblem:
                 raise NotProved("a constant is infinite")
         return ExactAffine(ExactMap.of(affine, self.form.width, self._known), const)
 
-    def upper_bound(self, point: Array) -> Any:
-        """At least the objective at `point`, which is feasible."""
+    def evaluate(self, point: Array) -> Enclosure:
+        """`point` with every function's value."""
         form = self.form
         z = Enclosure(np.where(form.computed, ZERO, point))
         for term, argument, function in zip(
@@ -105,6 +105,11 @@ class ExactProblem:
             if z.low is z.high and not values.is_point:
                 z = Enclosure(z.low, z.low.copy())
             z.low[term.out], z.high[term.out] = values.low, values.high
+        return z
+
+    def upper_bound(self, point: Array) -> Any:
+        """At least the objective at `point`, which is feasible."""
+        form, z = self.form, self.evaluate(point)
         rows, unmet = self.rows(z), np.zeros(form.rows.size, dtype=bool)
         below, above = self.has_lower, self.has_upper
         if isinstance(rows, Points):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,9 @@ from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import certifies, is_near_supplied, multipliers_ok
 from kktlab.certify.primal import Point
+from kktlab.certify.verdict import value_ok
 from kktlab.model import Dual
-from kktlab.numbers import Array
+from kktlab.numbers import Array, rational
 from kktlab.proof.answer import ExactAnswer
 from kktlab.proof.bounds import Bound, ExactProblem
 from kktlab.proof.rationals import (
@@ -26,6 +28,7 @@ from kktlab.proof.rationals import (
     rounded_dual,
 )
 
+BLURRED = 0.01  # a rounding error of this share of the tolerance could sway a verdict
 _APART_FROM_MULTIPLIERS = ("stale_parameter", "wrong_value", "convexity_unconfirmed")
 _LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure")  # of the search in floats
 
@@ -40,6 +43,7 @@ class ExactLedger:
         self.obstacles: dict[str, str] = {}
         self._restated: tuple[Ledger, Ledger] | None = None
         self._rounded: dict[Dual, Dual] = {}
+        self._sharpened: dict[Point, Point] = {}
         self._proved: tuple[Ledger, Proof, ProvedLedger] | None = None
 
     def restated(self, ledger: Ledger) -> Ledger:
@@ -51,6 +55,20 @@ class ExactLedger:
                 found.offer(Evidence(repaired=ledger.evidence().repaired, local=ledger.local))
             self._restated = ledger, found
         return self._restated[1]
+
+    def sharpened(self, ledger: Ledger) -> Point | None:
+        """The claimed point, with its exact objective if terms that cancel blur it in floats."""
+        point = ledger.claimed
+        if point is None or point in self._sharpened:
+            return point and self._sharpened[point]
+        found, (least, most) = point, point.claimed_range
+        if not most - least <= BLURRED * ledger.relative_allowance(point.objective):
+            with suppress(NotProved, OverflowError):
+                z = self.problem.evaluate(rational(np.where(point.form.computed, 0, point.z)))
+                value, found = self.problem.objective(z), copy(point)
+                least, most = round_down(value.low[0]), round_up(value.high[0])
+                vars(found).update(claimed_range=(least, most), objective=most)
+        return self._sharpened.setdefault(point, found)
 
     def beside(self, ledger: Ledger) -> ProvedLedger:
         """The ledger's claim with the evidence so far."""
@@ -147,7 +165,7 @@ class ProvedLedger(Ledger):
         agrees = ledger.lower <= exact.upper and exact.lower <= ledger.upper
         is_not_zero = agrees and not ledger.may_be_zero
         ledger = exact.restated(ledger)
-        vars(self).update(vars(ledger), _is_not_zero=is_not_zero)
+        vars(self).update(vars(ledger), _is_not_zero=is_not_zero, claimed=exact.sharpened(ledger))
         form, proof, self._ends = ledger.form, exact.proof, (exact.lower, exact.upper)
         self.witness, claimed, free = None, self.claimed, ~form.computed
         if proof.point is not None:
@@ -222,6 +240,8 @@ def assess_exactly(
         findings = [finding for finding in findings if finding.kind in _APART_FROM_MULTIPLIERS]
     if is_proved and before is Verdict.UNDECIDED:
         findings = [finding for finding in findings if finding.kind not in _LACKS]
+    if value_ok(final):
+        findings = [finding for finding in findings if finding.kind != "wrong_value"]
     remarks = [] if is_proved else [not_proved(_what_is_missing(exact))]
     if before not in (decide(final), Verdict.UNDECIDED):
         findings = [_overruled(before)]  # the others explained that verdict

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from kktlab.model import Dual
@@ -10,7 +12,7 @@ from kktlab.proof import ExactLedger
 from kktlab.proof.maps import ExactMap
 from kktlab.proof.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.proving.context import Context
-from kktlab.proving.polyhedron import Box, Polyhedron
+from kktlab.proving.polyhedron import Box, LinearRows, Polyhedron
 from kktlab.proving.simplex import Program, Vertex
 
 
@@ -42,6 +44,16 @@ def least_violation(context: Context, exact: ExactLedger) -> None:
         if vertex.point is not None and not nonzero(vertex.point[width:]).any():
             exact.offer_point(vertex.point[:width])
         if exact.proof.farkas or exact.proof.point is not None:
+            return
+
+
+def steepest_ray(context: Context, exact: ExactLedger) -> None:
+    """The least objective, seen from infinity, within a box of the variables' sizes."""
+    own, reach = LinearRows.of(context.problem.from_afar).polyhedron, rational(context.sizes)
+    box = Box(own.bounds.clip(-reach), own.bounds.clip(reach))
+    program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)
+    for vertex in program.vertices(optimal=True, magnified=False):
+        if vertex.point is not None and exact.offer_direction(vertex.point):
             return
 
 

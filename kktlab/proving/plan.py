@@ -145,6 +145,9 @@ class Plan:
                     linear.solve_exactly(context, exact)
                 except NoOptimum:
                     linear.least_violation(context, exact)
+        if exact.proof.point is not None and not exact.is_conclusive:
+            with self.attempt("direction"):
+                linear.steepest_ray(context, exact)
 
     def seek_exact_optimum(self, point: Array | None, dual: Dual | None) -> None:
         """Failing here costs no proof, so it leaves no obstacle behind."""

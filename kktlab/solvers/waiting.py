@@ -28,8 +28,9 @@ def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -
 
     # Not a daemon: Python must not tear down the memory of a library that is still at work.
     threading.Thread(target=run, name="kktlab").start()
+    timeout = time_limit and min(max(time_limit, 0), threading.TIMEOUT_MAX)
     try:
-        outcome = outcomes.get(timeout=time_limit and min(time_limit, threading.TIMEOUT_MAX))
+        outcome = outcomes.get(timeout=timeout)
     except Empty:
         raise SolverError(f"{name} did not finish within the time limit.") from None
     if isinstance(outcome, BaseException):
