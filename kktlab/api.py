@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -92,7 +93,7 @@ def verify(
         until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
         found = proving.prove(held, claimed, search.ledger, until, findings)
         shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
-        return Certificate(**vars(found) | {"findings": shown})
+        return Certificate(**vars(replace(found, findings=shown)))
 
 
 def residuals(
