@@ -1,27 +1,40 @@
 """Affine maps `z -> A z + b`: the operations that build them and the products that use them.
 
-A large matrix stays as the user gave it, in a `Block`. Everything else is a list of
-(row, column, value) entries, which plain NumPy combines far faster than scipy.sparse does on the
-small pieces that models are written in. Entries may repeat, and then add up.
+A map is a sum of `Piece`s. Seen from outside, a large matrix stays as the user gave it, in a
+`Block`, and everything else is a list of (row, column, value) entries, which plain NumPy combines
+far faster than scipy.sparse does at the sizes that models are written in. Entries may repeat, and
+then add up.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kktlab.numbers import Array, Matrix, is_exact, join, plus, rational, sum_by, times
+from kktlab.caching import cached_property
+from kktlab.numbers import Array, Matrix, is_exact, is_moderate, join, plus, rational, sum_by, times
+from kktlab.pieces import (
+    NO_INDEX,
+    NO_VALUES,
+    SMALL,
+    Entries,
+    Index,
+    Piece,
+    as_array,
+    as_slice,
+    compact,
+    filled,
+    joined,
+)
 from kktlab.products import Entrywise, entries_of, entrywise_product
 
-SMALL = 2000  # entries below which a call into scipy.sparse costs more than it saves
-_NO_INDEX = np.zeros(0, dtype=np.intp)
-_NO_VALUES = np.zeros(0)
+__all__ = ["SMALL", "Affine", "Block"]
 
 
 @dataclass(frozen=True)
@@ -42,26 +55,50 @@ class Affine:
     def __init__(
         self,
         const: Array,
-        rows: Array = _NO_INDEX,
-        cols: Array = _NO_INDEX,
-        vals: Array = _NO_VALUES,
+        rows: Array = NO_INDEX,
+        cols: Array = NO_INDEX,
+        vals: Array = NO_VALUES,
         blocks: tuple[Block, ...] = (),
         *,
         selects: bool = False,
-        merged: int = 0,
     ) -> None:
-        self.const, self.rows, self.cols, self.vals, self.blocks = const, rows, cols, vals, blocks
-        self.size = len(const)
+        self.size, count = len(const), len(vals)
+        self._const: Array | None = const  # None for zeros
+        self.pieces = (
+            [Piece(slice(0, count) if selects else rows, cols, vals, count)] if count else []
+        )
+        for block in blocks:
+            down, across = as_slice(block.rows), as_slice(block.cols)
+            self.pieces.append(Piece(down, across, block.scale, 0, block.matrix))
         self.selects = selects  # entry i is the only one of row i, and there are no blocks
-        self._merged = merged or len(vals)  # entries there were when repeats were last added up
+        # Exact maps hold only arrays, so that no float arithmetic ever touches them.
+        self.exact = const.dtype.kind == "O" or vals.dtype.kind == "O"
+        self._merged = count  # entries there were when repeats were last added up
 
     @staticmethod
-    def select(cols: Array, *, exact: bool = False) -> Affine:
-        """The map `z -> z[cols]`."""
-        const, vals = np.zeros(len(cols)), np.ones(len(cols))
+    def _of(
+        size: int, const: Array | None, pieces: list[Piece], selects: bool, merged: int
+    ) -> Affine:
+        result = Affine.__new__(Affine)
+        result.size, result._const, result.pieces = size, const, pieces
+        result.selects, result.exact, result._merged = selects, False, merged
+        return result
+
+    def _as_exact(self) -> Affine:
+        """The same map in arrays, for arithmetic in which some operand is exact."""
+        result = Affine(self.const, *self._loose, self.blocks, selects=self.selects)
+        result.exact, result._merged = True, self._merged
+        return result
+
+    @staticmethod
+    def select(cols: Index, *, exact: bool = False) -> Affine:
+        """The map `z -> z[cols]`, for an array or a slice with both ends."""
+        size = cols.stop - cols.start if type(cols) is slice else len(cols)
         if exact:
-            const, vals = rational(const), rational(vals)
-        return Affine(const, np.arange(len(cols)), cols, vals, selects=True)
+            const, vals = rational(np.zeros(size)), rational(np.ones(size))
+            return Affine(const, NO_INDEX, as_array(cols), vals, selects=True)
+        pieces = [Piece(slice(0, size), cols, 1.0, size)] if size else []
+        return Affine._of(size, None, pieces, True, size)
 
     @staticmethod
     def constant(values: Any) -> Affine:
@@ -70,68 +107,90 @@ class Affine:
 
     @property
     def is_constant(self) -> bool:
-        return not (len(self.vals) or self.blocks)
+        return not self.pieces
+
+    @cached_property
+    def const(self) -> Array:
+        return np.zeros(self.size) if self._const is None else self._const
+
+    @cached_property
+    def _loose(self) -> Entries:
+        return joined([piece for piece in self.pieces if piece.count])
+
+    @property
+    def rows(self) -> Array:
+        return self._loose[0]
+
+    @property
+    def cols(self) -> Array:
+        return self._loose[1]
+
+    @property
+    def vals(self) -> Array:
+        return self._loose[2]
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(
+            Block(p.matrix, as_array(p.rows), as_array(p.cols), filled(p.matrix.shape[0], p.scale))
+            for p in self.pieces
+            if not p.count
+        )
 
     # ---------------------------------------------------------------- building
 
     @staticmethod
     def total(parts: Sequence[Affine]) -> Affine:
         """The sum of maps of one size."""
-        const = parts[0].const
-        for part in parts[1:]:
-            const = plus(const, part.const)
-        varying = [part for part in parts if not part.is_constant]
-        if len(varying) <= 1:
-            return (varying or parts)[0].with_const(const)
-        result = Affine(
-            const,
-            np.concatenate([part.rows for part in varying]),
-            np.concatenate([part.cols for part in varying]),
-            join([part.vals for part in varying]),
-            tuple(block for part in varying for block in part.blocks),
-            merged=max(part._merged for part in varying),
-        )
+        if len(parts) == 1:
+            return parts[0]
+        const, pieces, varying, merged, exact = None, [], 0, 0, False
+        for part in parts:
+            exact |= part.exact
+            if part._const is not None:
+                const = part._const.copy() if const is None else plus(const, part._const)
+            if part.pieces:
+                pieces += part.pieces
+                varying, merged, last = varying + 1, max(merged, part._merged), part
+        selects = varying == 1 and last.selects
+        result = Affine._of(parts[0].size, const, compact(pieces), selects, merged)
+        if exact:
+            result = result._as_exact()
         # Without this, an expression that reuses itself doubles in length at every step.
-        swollen = len(result.vals) > 8 * result._merged + 64 or len(result.blocks) > 64
+        counts = [piece.count for piece in result.pieces]
+        swollen = varying > 1 and (sum(counts) > 8 * merged + 64 or counts.count(0) > 64)
         return result.merge() if swollen else result
 
     @staticmethod
     def stack(parts: Sequence[Affine]) -> Affine:
         """One map after another."""
         if len(parts) <= 1:
-            return parts[0] if parts else Affine(_NO_VALUES)
-        starts = np.cumsum([0] + [part.size for part in parts[:-1]])
-        shifts = np.repeat(starts, [len(part.rows) for part in parts])
-        return Affine(
-            join([part.const for part in parts]),
-            np.concatenate([part.rows for part in parts]) + shifts,
-            np.concatenate([part.cols for part in parts]),
-            join([part.vals for part in parts]),
-            tuple(
-                replace(block, rows=block.rows + start)
-                for part, start in zip(parts, starts, strict=True)
-                for block in part.blocks
-            ),
-            selects=all(part.selects for part in parts),
-        )
+            return parts[0] if parts else Affine(NO_VALUES)
+        *starts, size = accumulate([part.size for part in parts], initial=0)
+        exact = any(part.exact for part in parts)
+        const = join([part.const for part in parts]) if exact else None
+        pieces: list[Piece] = []
+        for part, start in zip(parts, starts, strict=True):
+            pieces += [piece.shifted(start) for piece in part.pieces] if start else part.pieces
+            if part._const is not None and not exact:
+                const = np.zeros(size) if const is None else const
+                const[start : start + part.size] = part._const
+        selects, count = all(part.selects for part in parts), sum([p.count for p in pieces])
+        result = Affine._of(size, const, compact(pieces), selects, count)
+        return result._as_exact() if exact else result
 
     @staticmethod
     def side_by_side(parts: Sequence[Affine], count: int) -> Affine:
         """`count` groups, each holding the next `size / count` entries of every part."""
-        starts = np.cumsum([0] + [part.size for part in parts])
+        if count == 1:
+            return Affine.stack(parts)
+        starts = accumulate([part.size for part in parts], initial=0)
         order = [np.arange(a, b).reshape(count, -1) for a, b in pairwise(starts)]
         return Affine.stack(parts).take(np.hstack(order).ravel())
 
     def with_const(self, const: Array) -> Affine:
-        return Affine(
-            const,
-            self.rows,
-            self.cols,
-            self.vals,
-            self.blocks,
-            selects=self.selects,
-            merged=self._merged,
-        )
+        result = Affine._of(self.size, const, self.pieces, self.selects, self._merged)
+        return result._as_exact() if self.exact or is_exact(const) else result
 
     def __add__(self, other: Any) -> Affine:
         if isinstance(other, Affine):
@@ -151,38 +210,45 @@ class Affine:
 
     def __mul__(self, factor: Any) -> Affine:
         """Scaled by a number, or by one number for each row."""
-        by_row = isinstance(factor, np.ndarray) and factor.ndim > 0
-        blocks = tuple(
-            replace(block, scale=times(block.scale, factor[block.rows] if by_row else factor))
-            for block in self.blocks
-        )
-        vals = times(self.vals, factor[self.rows] if by_row else factor)
-        return Affine(
-            times(self.const, factor),
-            self.rows,
-            self.cols,
-            vals,
-            blocks,
-            selects=self.selects,
-            merged=self._merged,
-        )
+        const, by_row = self._const, isinstance(factor, np.ndarray) and factor.ndim > 0
+        exact = self.exact or is_exact(factor)
+        if not (exact or by_row):
+            factor = float(factor)
+            if factor == 1:
+                return self
+        source = self._as_exact() if exact and not self.exact else self
+        pieces = [
+            piece.with_scale(times(piece.scale, factor[piece.rows] if by_row else factor))
+            for piece in source.pieces
+        ]
+        # A factor that is not finite must leave its mark, even on a row with no entries.
+        if const is not None or exact or not (self.selects or is_moderate(factor)):
+            const = times(self.const, factor)
+        result = Affine._of(self.size, const, pieces, self.selects, self._merged)
+        result.exact = exact
+        return result
 
     __rmul__ = __mul__
 
     def take(self, index: Array) -> Affine:
         """The rows `index`, which may repeat."""
+        size = len(index)
+        if self._is_uniform and size:
+            const = None if self._const is None else self._const[index]
+            piece = Piece(slice(0, size), self.cols[index], self.pieces[0].scale, size)
+            return Affine._of(size, const, [piece], True, size)
         const = self.const[index]
         if self.selects:
-            return Affine(
-                const, np.arange(len(index)), self.cols[index], self.vals[index], selects=True
-            )
+            return Affine(const, NO_INDEX, self.cols[index], self.vals[index], selects=True)
         if self.is_constant:
             return Affine(const)
-        if len(index) == self.size:
-            position = np.full(self.size, -1)
-            position[index] = np.arange(self.size)
+        if size == self.size:
+            position = np.full(size, -1)
+            position[index] = np.arange(size)
             if position.min() >= 0:
-                blocks = tuple(replace(block, rows=position[block.rows]) for block in self.blocks)
+                blocks = tuple(
+                    Block(b.matrix, position[b.rows], b.cols, b.scale) for b in self.blocks
+                )
                 return Affine(const, position[self.rows], self.cols, self.vals, blocks)
         starts, cols, vals = self._by_row
         counts = starts[index + 1] - starts[index]
@@ -190,33 +256,83 @@ class Affine:
         source = np.arange(len(rows)) + (starts[index] - np.cumsum(counts) + counts)[rows]
         return Affine(const, rows, cols[source], vals[source])
 
+    def between(self, start: int, stop: int) -> Affine:
+        """The rows from `start` up to `stop`. Pieces that lie within them stay whole."""
+        if stop - start == self.size:
+            return self
+        pieces = []
+        for piece in self.pieces:
+            rows = slice(piece.rows, piece.rows + 1) if type(piece.rows) is int else piece.rows
+            if type(rows) is slice and (rows.stop <= start or stop <= rows.start):
+                continue
+            if self.exact or type(rows) is not slice or rows.start < start or stop < rows.stop:
+                return self.take(np.arange(start, stop))
+            pieces.append(piece.shifted(-start))
+        const = None if self._const is None else self._const[start:stop]
+        count = sum([piece.count for piece in pieces])
+        result = Affine._of(stop - start, const, pieces, self.selects, count)
+        return result._as_exact() if self.exact else result
+
     def sum_into(self, target: Array, size: int) -> Affine:
         """Row `i` is added to row `target[i]` of a result with `size` rows."""
-        if size == 1 and self.blocks and not is_exact(self.const):
-            return self.premultiply(np.ones((1, self.size)))
+        if size == 1 and not self.exact:
+            return self.sum()
         rows, cols, vals = self.entries
         return Affine(sum_by(target, self.const, size), target[rows], cols, vals)
 
     def sum(self) -> Affine:
-        return self.sum_into(np.zeros(self.size, dtype=np.intp), 1)
+        if self.exact:
+            return self.sum_into(np.zeros(self.size, dtype=np.intp), 1)
+        if not all(piece.count for piece in self.pieces):
+            return self.premultiply(np.ones((1, self.size)))
+        pieces = [
+            Piece(0, piece.cols, piece.scale, piece.count)
+            if piece.matrix is None
+            else Piece(0, *piece.entries()[1:], piece.count)
+            for piece in self.pieces
+        ]
+        const = None if self._const is None else np.add.reduce(self._const, keepdims=True)
+        return Affine._of(1, const, pieces, False, sum([piece.count for piece in pieces]))
 
     def premultiply(self, matrix: Matrix) -> Affine:
         """`matrix @ self`."""
-        height, exact = matrix.shape[0], is_exact(self.const)
-        exact_matrix = isinstance(matrix, np.ndarray) and is_exact(matrix)
-        is_small = matrix.nnz < 2 * SMALL if sparse.issparse(matrix) else _is_small_array(matrix)
+        height, is_dense = matrix.shape[0], isinstance(matrix, np.ndarray)
+        exact_matrix = is_dense and is_exact(matrix)
+        if is_dense:
+            is_small = matrix.size < SMALL
+        else:
+            is_small = sparse.issparse(matrix) and matrix.nnz < 2 * SMALL
         if not (is_small or exact_matrix) and height > 1 and self._is_plain_selection:
-            ones = rational(np.ones(height)) if exact else np.ones(height)
-            return Affine(ones * 0, blocks=(Block(matrix, np.arange(height), self.cols, ones),))
-        if exact or exact_matrix:
+            if self.exact:
+                ones = rational(np.ones(height))
+                return Affine(ones * 0, blocks=(Block(matrix, np.arange(height), self.cols, ones),))
+            cols = as_slice(self.pieces[0].cols if len(self.pieces) == 1 else self.cols)
+            return Affine._of(
+                height, None, [Piece(slice(0, height), cols, 1.0, 0, matrix)], False, 0
+            )
+        if self.exact or exact_matrix:
             rows, cols, vals = entries_of(matrix)
             return (self.take(cols) * vals).sum_into(rows, height).merge()
-        const = np.asarray(matrix @ self.const)
+        is_full = (
+            is_dense and (is_small or height == 1) and 0 < np.count_nonzero(matrix) == matrix.size
+        )
+        if is_full and self._is_uniform:
+            cols, scale, count = self.pieces[0].cols, self.pieces[0].scale, matrix.size
+            if height == 1:
+                piece = Piece(0, cols, np.multiply(matrix[0], scale, dtype=float), count)
+            else:
+                piece = Piece(
+                    slice(0, height), cols, scale, count, np.array(matrix, float, order="C")
+                )
+            shifted = None if self._const is None else matrix @ self._const
+            return Affine._of(height, shifted, [piece], False, count)
+        is_zero = self._const is None and self.selects
+        const = np.zeros(height) if is_zero else np.asarray(matrix @ self.const)
         if self.selects:
             rows, cols, vals = entries_of(matrix)
             return Affine(const, rows, self.cols[cols], vals * self.vals[cols])
         used = self.used
-        if height == 1 and isinstance(matrix, np.ndarray):
+        if height == 1 and is_dense:
             row = self.adjoint(matrix[0], np.zeros(self.width))[used]
             return Affine(const, np.zeros(len(used), dtype=np.intp), used, row)
         rows, cols, vals = entries_of(matrix @ self.matrix(used, dense=None))
@@ -232,26 +348,27 @@ class Affine:
         return Affine(self.const, places[keep] // width, places[keep] % width, vals[keep])
 
     @property
+    def _is_uniform(self) -> bool:
+        """Whether it selects, with the same float for every coefficient."""
+        return self.selects and len(self.pieces) == 1 and isinstance(self.pieces[0].scale, float)
+
+    @property
     def _is_plain_selection(self) -> bool:
-        return bool(
-            self.selects
-            and (self.vals == 1).all()
-            and not self.const.any()
-            and ((np.diff(self.cols) > 0).all() or len(self.used) == self.size)
-        )
+        if not self.selects or (self._const is not None and self._const.any()):
+            return False
+        if self._is_uniform and type(self.pieces[0].cols) is slice:
+            return bool(self.pieces[0].scale == 1)
+        return bool((self.vals == 1).all() and len(self.used) == self.size)
 
     # --------------------------------------------------------------- structure
 
     @cached_property
     def entries(self) -> tuple[Array, Array, Array]:
         """Rows, columns and values of all entries, those of the blocks included."""
-        rows, cols, vals = [self.rows], [self.cols], [self.vals]
-        for block in self.blocks:
-            i, j, values = entries_of(block.matrix)
-            rows.append(block.rows[i])
-            cols.append(block.cols[j])
-            vals.append(times(block.scale[i], values))
-        return join(rows), join(cols), join(vals)
+        blocks = [piece for piece in self.pieces if not piece.count]
+        if not blocks:
+            return self._loose
+        return joined([Piece(*self._loose, len(self.vals)), *blocks])
 
     @cached_property
     def _by_row(self) -> tuple[Array, Array, Array]:
@@ -262,22 +379,49 @@ class Affine:
     @cached_property
     def used(self) -> Array:
         """The columns that appear, in order."""
-        cols = np.concatenate([self.cols, *(block.cols for block in self.blocks)])
-        return np.unique(cols) if len(cols) < SMALL else np.flatnonzero(np.bincount(cols))
+        columns = [piece.cols for piece in self.pieces]
+        if len(columns) <= 1 and all(type(cols) is slice for cols in columns):
+            return as_array(columns[0]) if columns else NO_INDEX
+        if self.width > SMALL + 32 * self.stored:
+            return np.unique(np.concatenate([as_array(cols) for cols in columns]))
+        return self.mark(np.zeros(self.width, dtype=bool)).nonzero()[0]
+
+    def mark(self, marked: Array) -> Array:
+        """Set `marked` at the columns that appear, and return it."""
+        for piece in self.pieces:
+            marked[piece.cols] = True
+        return marked
+
+    def uses(self, marked: Array) -> bool:
+        """Whether a column appears at which `marked` is not zero."""
+        return any(np.count_nonzero(marked[piece.cols]) for piece in self.pieces)
 
     @cached_property
     def width(self) -> int:
         """One more than the last column that appears."""
-        columns = [self.cols, *(block.cols for block in self.blocks)]
-        return 1 + max(int(cols.max(initial=-1)) for cols in columns)
+        columns = [piece.cols for piece in self.pieces]
+        ends = [c.stop if type(c) is slice else int(c.max(initial=-1)) + 1 for c in columns]
+        return max(ends, default=0)
 
     @cached_property
     def stored(self) -> int:
         """How many coefficients it holds."""
-        return len(self.vals) + sum(
-            block.matrix.nnz if sparse.issparse(block.matrix) else len(block.rows) * len(block.cols)
-            for block in self.blocks
+        return sum(
+            [
+                p.count
+                or (p.matrix.nnz if sparse.issparse(p.matrix) else math.prod(p.matrix.shape))
+                for p in self.pieces
+            ]
         )
+
+    @property
+    def is_moderate(self) -> bool:
+        """A quick test that shows all its numbers finite, but for those in a block's matrix."""
+        for piece in self.pieces:
+            is_held = piece.count and piece.matrix is not None
+            if not is_moderate(piece.scale) or (is_held and not is_moderate(piece.matrix)):
+                return False
+        return self._const is None or is_moderate(self._const)
 
     def matrix(self, cols: Array, *, dense: bool | None = False) -> Matrix:
         """The columns `cols` (in order) of `A`; `dense=None` picks the cheaper storage."""
@@ -301,7 +445,7 @@ class Affine:
         result = sum_by(rows * shape[1] + at, vals, shape[0] * shape[1]).reshape(shape)
         for block, at in dense_blocks:
             keep = at >= 0
-            down, across = _as_slice(block.rows), _as_slice(at[keep])
+            down, across = as_slice(block.rows), as_slice(at[keep])
             is_view = isinstance(down, slice) or isinstance(across, slice)
             kept = block.matrix if keep.all() else block.matrix[:, keep]
             result[(down, across) if is_view else np.ix_(block.rows, at[keep])] += (
@@ -312,6 +456,8 @@ class Affine:
     def touches(self, marked: Array) -> Array:
         """For each row, whether it has an entry in a column where `marked` is true."""
         result = np.zeros(self.size, dtype=bool)
+        if not self.uses(marked):
+            return result
         result[self.rows[marked[self.cols]]] = True
         for block in self.blocks:
             if marked[block.cols].any():
@@ -321,7 +467,7 @@ class Affine:
     @cached_property
     def singletons(self) -> tuple[Array, Array, Array]:
         """Rows, columns and values of the entries that are alone in their row."""
-        rows, cols, vals = self.rows, self.cols, self.vals
+        rows, cols, vals = self._loose
         counts = np.bincount(rows, minlength=self.size)
         for block in self.blocks:
             if not sparse.issparse(block.matrix):
@@ -341,29 +487,22 @@ class Affine:
     # ---------------------------------------------------------------- products
 
     def __call__(self, z: Array) -> Array:
-        return np.asarray(self.linear(z) + self.const)
+        result = self.linear(z)
+        if self._const is not None:
+            result += self._const
+        return result
 
     def linear(self, z: Array, of: Entrywise | None = None) -> Array:
         """`A z`, or `of(A) z`."""
-        products = (self.vals if of is None else of(self.vals)) * z[self.cols]
-        result = products if self.selects else sum_by(self.rows, products, self.size)
-        for block, rows, cols in self._sliced_blocks:
-            if of is None:
-                result[rows] += block.scale * (block.matrix @ z[cols])
-            else:
-                result[rows] += of(block.scale) * entrywise_product(block.matrix, z[cols], of)
-        return np.asarray(result)
+        result = rational(np.zeros(self.size)) if self.exact else np.zeros(self.size)
+        for piece in self.pieces:
+            piece.add_product(z, result, of)
+        return result
 
     def adjoint(self, s: Array, total: Array, of: Entrywise | None = None) -> Array:
         """Add `A' s`, or `of(A)' s`, to `total`, and return that."""
-        vals = self.vals if of is None else of(self.vals)
-        np.add.at(total, self.cols, vals * (s if self.selects else s[self.rows]))
-        for block, rows, cols in self._sliced_blocks:
-            if of is None:
-                total[cols] += block.matrix.T @ (block.scale * s[rows])
-            else:
-                scaled = of(block.scale) * s[rows]
-                total[cols] += entrywise_product(block.matrix, scaled, of, transposed=True)
+        for piece in self.pieces:
+            piece.add_adjoint(s, total, of)
         return total
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
@@ -371,7 +510,8 @@ class Affine:
         at_low, at_high = self.vals * low[self.cols], self.vals * high[self.cols]
         least = sum_by(self.rows, np.minimum(at_low, at_high), self.size) + self.const
         most = sum_by(self.rows, np.maximum(at_low, at_high), self.size) + self.const
-        for block, rows, cols in self._sliced_blocks:
+        for block in (piece for piece in self.pieces if not piece.count):
+            rows, cols = block.rows, block.cols
             middle = block.scale * (block.matrix @ ((low[cols] + high[cols]) / 2))
             radius = (high[cols] - low[cols]) / 2
             reach = (
@@ -383,22 +523,10 @@ class Affine:
 
     def terms(self, size: Array) -> Array:
         """`|A| size + |b|`: how large the terms summed in each row are."""
-        return np.asarray(self.linear(size, np.abs) + np.abs(self.const))
-
-    @cached_property
-    def _sliced_blocks(self) -> list[tuple[Block, slice | Array, slice | Array]]:
-        return [(block, _as_slice(block.rows), _as_slice(block.cols)) for block in self.blocks]
-
-
-def _is_small_array(matrix: Matrix) -> bool:
-    return isinstance(matrix, np.ndarray) and matrix.size < SMALL
-
-
-def _as_slice(index: Array) -> slice | Array:
-    """A slice where the index is a run, since a slice does not copy."""
-    if len(index) and (np.diff(index) == 1).all():
-        return slice(int(index[0]), int(index[-1]) + 1)
-    return index
+        result = self.linear(size, np.abs)
+        if self._const is not None:
+            result += np.abs(self._const)
+        return result
 
 
 def _positions(wanted: Array, ordered: Array) -> Array:

@@ -6,10 +6,13 @@ their exact binary values, so the same code assembles a problem in either arithm
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from kktlab.errors import InputError
 
@@ -18,13 +21,33 @@ Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or a `products.O
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # stands in for zero under a division; its reciprocal is still finite
+_FLOATS = (float, int, np.generic)
 
 
 def is_exact(values: Any) -> bool:
     """Whether `values` is an array of rationals, or a single one."""
     if isinstance(values, np.ndarray):
-        return bool(values.dtype.kind == "O")
-    return not isinstance(values, (float, int, np.generic))
+        return bool(values.dtype.hasobject)
+    return not isinstance(values, _FLOATS)
+
+
+def is_sparse(values: Any) -> bool:
+    """As scipy's test, which is slow to say no."""
+    return type(values) is not np.ndarray and bool(sparse.issparse(values))
+
+
+def is_moderate(values: Any) -> bool:
+    """Whether the sum of the squares is finite. That is the quickest way to see that every float
+    is, but it fails beyond 1e154."""
+    if not isinstance(values, np.ndarray):
+        return bool(-1e154 < values < 1e154)
+    if values.size == 1:
+        return values.dtype == float and bool(-1e154 < values.item() < 1e154)
+    if values.ndim > 1:
+        if not values.flags.forc:  # flattening would copy
+            return bool(np.abs([values.min(), values.max()]).max() < 1e154)
+        values = values.ravel("K")
+    return values.dtype == float and math.isfinite(np.vdot(values, values))
 
 
 def rational(values: Any) -> Array:
@@ -50,6 +73,8 @@ def rational(values: Any) -> Array:
 
 
 def times(a: Any, b: Any) -> Any:
+    if type(a) is float and type(b) is float:
+        return a * b
     return rational(a) * rational(b) if is_exact(a) or is_exact(b) else a * b
 
 
@@ -62,7 +87,7 @@ def plus(a: Any, b: Any) -> Any:
     return a + b
 
 
-def join(parts: list[Array]) -> Array:
+def join(parts: Sequence[Array]) -> Array:
     """Concatenation that is exact throughout if any part is."""
     joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return rational(joined) if is_exact(joined) else joined
@@ -80,13 +105,16 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
 def real_array(values: Any, name: str, *, allow_infinite: bool = False) -> Array:
     """User data as float64, uncopied where it already is; anything else is refused by name."""
     try:
-        if np.ma.is_masked(values):
-            raise ValueError("it has masked entries")
-        if np.iscomplexobj(values):
-            raise ValueError("it is complex")
+        if type(values) is not np.ndarray or values.dtype != float:
+            if np.ma.is_masked(values):
+                raise ValueError("it has masked entries")
+            if np.iscomplexobj(values):
+                raise ValueError("it is complex")
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold real numbers: {error}.") from None
+    if is_moderate(array):
+        return array
     bad = np.isnan(array) if allow_infinite else ~np.isfinite(array)
     if bad.any():
         place = np.unravel_index(int(np.argmax(bad)), array.shape)

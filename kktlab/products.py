@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-from scipy import sparse
 
-from kktlab.numbers import Array, Matrix
+from kktlab.numbers import Array, Matrix, is_sparse
 
 CHUNK = 1 << 16  # entries of |A| formed at a time, so that they stay in cache
 Entrywise = Callable[[Array], Array]  # a multiplicative function of each entry, such as np.abs
@@ -37,7 +36,7 @@ def entrywise_product(
     matrix: Matrix, vector: Array, of: Entrywise = np.abs, *, transposed: bool = False
 ) -> Array:
     """`of(M) v`, or `of(M)' v`, without a dense copy of `M`. An operator offers only `|M|`."""
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         stored = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
         changed = type(stored)((of(stored.data), stored.indices, stored.indptr), stored.shape)
     elif not isinstance(matrix, np.ndarray):
@@ -55,12 +54,30 @@ def entrywise_product(
     return np.asarray((changed.T if transposed else changed) @ vector)
 
 
+def symmetric_product(matrix: Matrix, vector: Array) -> Array:
+    """`M v` for a symmetric `M`. Of a large dense one, only a triangle is read from memory."""
+    if not (isinstance(matrix, np.ndarray) and matrix.size > 16 * CHUNK and matrix.flags.forc):
+        return np.asarray(matrix @ vector)
+    from scipy.linalg.blas import dsymv
+
+    return np.asarray(dsymv(1.0, matrix if matrix.flags.f_contiguous else matrix.T, vector))
+
+
 def entries_of(matrix: Matrix) -> tuple[Array, Array, Array]:
     """Rows, columns and values of the nonzero entries."""
-    if sparse.issparse(matrix):
-        stored = matrix.tocoo()
-        keep = stored.data != 0
-        return stored.row[keep].astype(np.intp), stored.col[keep].astype(np.intp), stored.data[keep]
+    if is_sparse(matrix):
+        if matrix.format in ("csr", "csc") and matrix.ndim == 2:  # scipy's own way is far slower
+            starts = matrix.indptr
+            outer = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+            inner, vals = matrix.indices[: starts[-1]].astype(np.intp), matrix.data[: starts[-1]]
+            rows, cols = (outer, inner) if matrix.format == "csr" else (inner, outer)
+        else:
+            stored = matrix.tocoo()
+            rows, cols, vals = stored.row.astype(np.intp), stored.col.astype(np.intp), stored.data
+        keep = vals != 0
+        return (rows, cols, vals.copy()) if keep.all() else (rows[keep], cols[keep], vals[keep])
     dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    rows, cols = np.nonzero(dense)
-    return rows, cols, dense[rows, cols]
+    flat = dense.ravel()
+    places = (flat != 0).nonzero()[0]
+    rows = places // max(dense.shape[1], 1)
+    return rows, places - rows * dense.shape[1], flat[places]

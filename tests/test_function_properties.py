@@ -99,7 +99,8 @@ def test_any_dual_parameter_gives_a_minorant(function, d, in_cvxpy):
     near = function.dual_at(u, np.zeros((len(u), 1))) * rng.normal(1, 0.05, u.shape)
     wild = rng.normal(size=u.shape) * np.exp(rng.uniform(-4, 3, size=(len(u), 1)))
     for dual in (near, wild, wild * (rng.random(u.shape) < 0.5)):
-        slope, conjugate, _ = function.minorant(dual)
+        minorant = function.minorant(dual)
+        slope, conjugate = minorant.slope, minorant.conjugate
         products = slope * u
         rounding = 1e-13 * (np.abs(products).sum(axis=1) + np.abs(conjugate))
         assert (products.sum(axis=1) - conjugate <= function.value(u) + rounding).all()
@@ -108,7 +109,8 @@ def test_any_dual_parameter_gives_a_minorant(function, d, in_cvxpy):
 @for_each
 def test_the_minorant_at_a_point_touches_there(function, d, in_cvxpy):
     u = inside(function, d, 200, 3)
-    slope, conjugate, _ = function.minorant(function.dual_at(u, np.full((len(u), 1), 1e-15)))
+    minorant = function.minorant(function.dual_at(u, np.full((len(u), 1), 1e-15)))
+    slope, conjugate = minorant.slope, minorant.conjugate
     assert (slope * u).sum(axis=1) - conjugate == pytest.approx(function.value(u), 1e-9, 1e-9)
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import fields
-from functools import cache, cached_property
 
 import numpy as np
 
+from kktlab.caching import cached_property
 from kktlab.certify.assessment import Condition, Entry, Residuals
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.multipliers import pointwise_allowance, repair_size
 from kktlab.certify.primal import Point
-from kktlab.numbers import TINY, Array
+from kktlab.numbers import TINY, Array, sum_by
+from kktlab.pieces import NO_VALUES
 
 SHOWN = 3  # worst entries kept for each condition
 
@@ -34,7 +35,9 @@ def worst(
 
 
 def largest(values: Array) -> float:
-    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    if not len(values):
+        return 0.0
+    return abs(float(max(values[values.argmax()], -values[values.argmin()])))
 
 
 class Measured(Condition):
@@ -69,6 +72,7 @@ class Measured(Condition):
 
 
 UNCHECKED = Measured(np.nan, lambda: False, lambda _: ())
+_NAMES = [member.name for member in fields(Residuals)]
 
 
 def primal_feasibility(ledger: Ledger, point: Point) -> Measured:
@@ -89,21 +93,21 @@ def primal_feasibility(ledger: Ledger, point: Point) -> Measured:
     return Measured(residual, lambda: ledger.is_feasible, rank)
 
 
-def dual_feasibility(ledger: Ledger, local: Lagrangian) -> Measured:
+def dual_feasibility(ledger: Ledger, local: Lagrangian, dropped: Array) -> Measured:
     """`max(-lambda, 0)`; for a cone, the multiplier's distance from the dual cone."""
     form, supplied = ledger.form, ledger.supplied
     outside = np.zeros(form.width if form.terms else 0)
     for term, given, force in zip(form.terms, supplied.forces, local.forces, strict=True):
-        if (known := supplied.known_values[term.out]).any():
+        if np.count_nonzero(known := supplied.known_values[term.out]):
             outside[term.out] = np.linalg.norm(given - force, axis=1) * known
-    residual = max(largest(local.inadmissible), largest(outside))
+    residual = max(largest(dropped), largest(outside))
 
     def judge() -> bool:
         change, allowed = repair_size(ledger, local) if residual else (0, 0)
         return change <= allowed or change <= pointwise_allowance(ledger, change)
 
     def rank(ok: bool) -> tuple[Entry, ...]:
-        return worst(local.inadmissible, form.row_name) + worst(outside, form.column_name)
+        return worst(dropped, form.row_name) + worst(outside, form.column_name)
 
     return Measured(residual, judge, rank)
 
@@ -113,12 +117,9 @@ def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> 
     form = ledger.form
     gaps = local.row_gaps(point)
     gaps[form.equations] = 0
-    cones = [(c.span, c.cone.value) for c in form.constraints if c.cone is not None]
-    cones = [(span, values) for span, values in cones if (values >= 0).any()]
-    inside = local.function_gaps(point) if cones else gaps
-    for span, values in cones:
-        first, last = values.max(axis=1), np.where(values < 0, form.width, values).min(axis=1)
-        gaps[span] += inside[first] + inside[last] * (first != last)
+    cones = form.cone_entries
+    if cones is not None:
+        gaps += sum_by(cones.value_rows, local.function_gaps(point)[cones.values], len(gaps))
 
     def judge() -> bool:
         cost = float(np.abs(gaps).sum())
@@ -127,17 +128,16 @@ def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> 
     return Measured(largest(gaps), judge, lambda _: worst(gaps, form.row_name))
 
 
-def stationarity(ledger: Ledger, point: Point, local: Lagrangian) -> Measured:
+def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array) -> Measured:
     """`max |grad L|`, with the subgradients of `local` at kinks.
 
     An entry costs what moving its variable alone could gain, by curvature or else by its size.
     """
     form, gradient = ledger.form, local.residual
-    if local.inadmissible.any():  # their sign is dual feasibility's concern; here they count
-        gradient = form.rows.adjoint(local.inadmissible, gradient.copy())
+    if len(dropped):  # their sign is dual feasibility's concern; here they count
+        gradient = form.rows.adjoint(dropped, gradient.copy())
 
-    @cache
-    def costs() -> Array:
+    def find_costs() -> Array:
         kinks = np.abs(local.function_gaps(point)) * ~ledger.supplied.known_values
         is_rounding = np.abs(gradient) <= ledger.tol * local.terms
         if is_rounding.all():
@@ -146,6 +146,13 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian) -> Measured:
         if not (costs + kinks).sum() <= ledger.relative_allowance(point.objective):
             costs = np.fmin(costs, np.abs(gradient) * ledger.sizes)
         return np.asarray(costs + kinks)
+
+    found: list[Array] = []
+
+    def costs() -> Array:
+        if not found:
+            found.append(find_costs())
+        return found[0]
 
     def judge() -> bool:
         cost = float(costs().sum())
@@ -185,11 +192,17 @@ def _curvature(point: Point, local: Lagrangian) -> Array:
 def pointwise(ledger: Ledger) -> dict[str, Measured]:
     """The four conditions at the claimed point and the ledger's local multipliers."""
     point, local = ledger.claimed, ledger.at_claim
-    found = {member.name: UNCHECKED for member in fields(Residuals)}
+    found = dict.fromkeys(_NAMES, UNCHECKED)
     if point is not None:
         found["primal_feasibility"] = primal_feasibility(ledger, point)
     if point is not None and local is not None:
-        found["stationarity"] = stationarity(ledger, point, local)
-        found["dual_feasibility"] = dual_feasibility(ledger, local)
+        # The multipliers of the wrong sign, or no entries at all.
+        dropped = (
+            local.inadmissible
+            if np.count_nonzero(local.dual.rows != local.multipliers)
+            else NO_VALUES
+        )
+        found["stationarity"] = stationarity(ledger, point, local, dropped)
+        found["dual_feasibility"] = dual_feasibility(ledger, local, dropped)
         found["complementary_slackness"] = complementary_slackness(ledger, point, local)
     return found

@@ -11,19 +11,20 @@ nothing of the problem but that each function lies above its minorant.
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
+from kktlab.caching import cached_property
 from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
-from kktlab.numbers import EPS, Array
+from kktlab.numbers import EPS, Array, is_moderate
 
 
 def admissible(form: Form, multipliers: Array) -> Array:
     """Zero in place of each multiplier whose sign points at an infinite limit."""
+    if form.is_one_sided:
+        return np.maximum(multipliers, 0.0)
     return np.asarray(np.minimum(np.maximum(multipliers, form.signs[0]), form.signs[1]))
 
 
@@ -146,8 +147,8 @@ class Lagrangian:
 
     def row_gaps(self, point: Point) -> Array:
         """`-lambda g`: complementary slackness."""
-        gaps = self.multipliers * (self.limits - point.rows)
-        return np.asarray(gaps if np.isfinite(gaps).all() else np.where(self.multipliers, gaps, 0))
+        gaps = (self.limits - point.rows) * self.multipliers
+        return np.asarray(gaps if is_moderate(gaps) else np.where(self.multipliers, gaps, 0))
 
     def function_gaps(self, point: Point) -> Array:
         """The Fenchel gap `phi(u) + phi*(s) - <s, u>` of each function value, over `z`."""
@@ -162,5 +163,7 @@ class Lagrangian:
 
 def _weighted(weight: Array, values: Array) -> Array:
     """`weight[i] * values[i]`, and zero where the weight is, even if the value is infinite."""
-    weight = weight.reshape(-1, *[1] * (values.ndim - 1))
-    return np.asarray(weight * values if weight.all() else np.where(weight, weight * values, 0))
+    product = np.asarray((values.T * weight).T)
+    if np.count_nonzero(weight) < len(weight):
+        product[weight == 0] = 0
+    return product

@@ -22,11 +22,11 @@ PRICE = 100.0  # of a violation against the objective, each in its own size
 
 
 def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
+    if claim.point is None or not any(variable.hidden for variable in form.variables):
+        return claim
     depends = np.zeros(form.width, dtype=bool)
     for variable in form.variables:
         depends[variable.span] = variable.hidden
-    if claim.point is None or not depends.any():
-        return claim
     ledger = Ledger(form, claim, tol)
     # A rewriting's own rows give way only if they must: they define what the user's rows compare.
     for may_give_way in (form.rows_from("user"), form.lower < form.upper):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from kktlab.certify.dual import Lagrangian
+from kktlab.certify.dual import Lagrangian, admissible
+from kktlab.certify.ledger import Ledger
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.site import Site
-from kktlab.model import Dual
+from kktlab.functions import Minorant
+from kktlab.model import Dual, Form, Term
 from kktlab.numbers import EPS, TINY, Array
+from kktlab.pieces import filled
 
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
 NEAR_KINK = 10.0
@@ -28,22 +33,34 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
 
     def slope_for(number: int, weight: Array) -> Array:
         term, u = form.terms[number], point.arguments[number]
-        known = (supplied.known_values[term.out] & (weight > 0))[:, None]
-        if known.all():
+        known = supplied.known_values[term.out] & (weight > 0)
+        count = np.count_nonzero(known)
+        if count == len(known):
             return np.asarray(supplied.forces[number] / weight[:, None])
-        slope = term.function.dual_at(u, np.full((len(u), 1), TINY))
+        slope = term.function.dual_at(u, filled(len(u), TINY)[:, None])
         if found is not None and term.function.kinked:
-            slope = _subgradient(search, found, number, slope)
-        return np.where(known, supplied.forces[number] / weight[:, None], slope)
+            slope = _subgradient(
+                ledger, number, found.minorants[number], found.weights[number], slope
+            )
+        if not count:
+            return slope
+        return np.where(known[:, None], supplied.forces[number] / weight[:, None], slope)
 
-    return Site(search, point).with_slopes(rows, slope_for)
+    return Site(search, point).with_slopes(rows, slope_for) if form.terms else Dual(rows, ())
 
 
-def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
-    ledger, term = search.ledger, search.form.terms[number]
+def _subgradient(
+    ledger: Ledger, number: int, found: Minorant, weight: Array, gradient: Array
+) -> Array:
+    """The slopes of `found` where the point is at a kink, and elsewhere the gradient."""
     assert ledger.claimed is not None
-    u, (slope, conjugate, _) = ledger.claimed.arguments[number], found.minorants[number]
-    weight, allowance = np.abs(found.weights[number]), ledger.allowance
+    term, u = ledger.form.terms[number], ledger.claimed.arguments[number]
+    slope, conjugate, weight, allowance = (
+        found.slope,
+        found.conjugate,
+        np.abs(weight),
+        ledger.allowance,
+    )
     softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
     change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
     if not term.function.separable:
@@ -59,13 +76,19 @@ def recover_locally(search: Search) -> Dual:
     ledger, form, known = search.ledger, search.form, search.ledger.supplied
     assert ledger.claimed is not None
     ledger.local = plain = local_dual(search, None)
-    open_kinks = any(t.function.kinked and not known.known_values[t.out].all() for t in form.terms)
-    if not open_kinks and known.known_rows.all():
-        return plain
-    at_claim = ledger.at_claim
-    assert at_claim is not None
-    if (np.abs(at_claim.residual) <= np.sqrt(ledger.tol) * at_claim.terms).all():
-        return plain
+    kinks = [
+        number
+        for number, term in enumerate(form.terms)
+        if term.function.kinked and not known.known_values[term.out].all()
+    ]
+    if kinks and all(_has_own_variables(form, form.terms[number]) for number in kinks):
+        ledger.local, kinks = _absorbed_in_kinks(ledger, kinks), []
+    if (not kinks and known.known_rows.all()) or _is_stationary(ledger):
+        return ledger.local
+    if not kinks:
+        plain, ledger.local = ledger.local, _absorbed_in_bounds(ledger)
+        if _is_stationary(ledger):
+            return ledger.local
     site = Site(search, ledger.claimed)
     # Bounds, and kinks in one variable each, take up the residual without a linear system.
     kinked = (term for term in form.terms if term.function.kinked)
@@ -78,3 +101,48 @@ def recover_locally(search: Search) -> Dual:
         return local_dual(search, found)
     except StepFailed:
         return plain
+
+
+def _is_stationary(ledger: Ledger) -> bool:
+    local = ledger.at_claim
+    assert local is not None
+    return bool((np.abs(local.residual) <= math.sqrt(ledger.tol) * local.terms).all())
+
+
+def _has_own_variables(form: Form, term: Term) -> bool:
+    """Whether each slope of the term acts on one variable, and no two on the same."""
+    argument = term.argument
+    is_plain = term.function.separable and argument.selects and not argument.uses(form.computed)
+    return is_plain and len(argument.used) == argument.size
+
+
+def _absorbed_in_kinks(ledger: Ledger, kinks: list[int]) -> Dual:
+    """The local dual point, with the slopes at kinks that best cancel the gradient."""
+    local = ledger.at_claim
+    assert local is not None
+    residual, slopes = local.residual.copy(), list(local.dual.slopes)
+    for number in kinks:
+        term, weight = ledger.form.terms[number], local.weights[number]
+        cols, gradient = term.argument.cols, local.minorants[number].slope
+        lever = weight[:, None] * term.argument.vals.reshape(term.shape)
+        is_open = (lever != 0) & ~ledger.supplied.known_values[term.out, None]
+        change = np.where(is_open, residual[cols].reshape(term.shape) / lever, 0)
+        wanted = term.function.minorant(gradient - change)
+        slopes[number] = np.where(
+            is_open, _subgradient(ledger, number, wanted, weight, gradient), slopes[number]
+        )
+        residual[cols] += (lever * (slopes[number] - gradient)).ravel()
+    return Dual(local.dual.rows, tuple(slopes))
+
+
+def _absorbed_in_bounds(ledger: Ledger) -> Dual:
+    """The same with the open multipliers of bounds, where together they cost little slackness."""
+    form, point, local = ledger.form, ledger.claimed, ledger.at_claim
+    assert point is not None and local is not None
+    rows, cols, vals = form.rows.singletons
+    wanted = np.zeros(form.rows.size)
+    wanted[rows] = -local.residual[cols] / vals * ~form.computed[cols]
+    wanted = admissible(form, wanted) * ~(ledger.supplied.known_rows | ledger.supplied.in_cones)
+    slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
+    is_cheap = np.abs(wanted * slack) <= ledger.allowance / (2 * len(rows) + 1)
+    return Dual(np.where(is_cheap & (wanted != 0), wanted, local.dual.rows), local.dual.slopes)

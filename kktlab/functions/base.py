@@ -12,23 +12,30 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, cast
+from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 
 from kktlab.affine import Affine
+from kktlab.caching import cached_property
 from kktlab.errors import UnsupportedError
 from kktlab.numbers import Array, Matrix
 
 FUNCTIONS: dict[str, type[Function]] = {}
 
 
-class Minorant(NamedTuple):
-    """Fenchel-Young: `phi(u) >= <slope, u> - conjugate` for every `u`."""
+class Minorant:
+    """Fenchel-Young: `phi(u) >= <slope, u> - conjugate` for every `u`. They are (m, d) and (m,)."""
 
-    slope: Array  # (m, d)
-    conjugate: Array  # (m,)
-    terms: Array  # (m, d): the size of what was summed to give the slope, for its rounding error
+    def __init__(
+        self, slope: Array, conjugate: Array, terms: Callable[[], Array] | None = None
+    ) -> None:
+        self.slope, self.conjugate, self._find_terms = slope, conjugate, terms
+
+    @cached_property
+    def terms(self) -> Array:
+        """(m, d): the size of what was summed to give the slope, for its rounding error."""
+        return np.abs(self.slope) if self._find_terms is None else self._find_terms()
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ class Function:
     def minorant(self, dual: Array) -> Minorant:
         """An affine function below this one, from any dual parameter at all."""
         slope = self.clip(dual)
-        return Minorant(slope, self.conjugate(slope), np.abs(slope))
+        return Minorant(slope, self.conjugate(slope))
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         """The growth rate along a direction `u`: a function of it (None for zero), valid where

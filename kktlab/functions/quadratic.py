@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
 from kktlab.numbers import EPS, Array, Matrix
-from kktlab.products import entrywise_product
+from kktlab.products import entrywise_product, symmetric_product
 
 
 def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -107,7 +108,7 @@ class Quadratic(Function):
         return self.semidefinite
 
     def _times(self, u: Array) -> Array:
-        return np.stack([self.P @ row for row in u])
+        return np.array([symmetric_product(self.P, row) for row in u])
 
     def _terms(self, u: Array) -> Array:
         return np.stack([entrywise_product(self.P, row) for row in np.abs(u)])
@@ -128,7 +129,7 @@ class Quadratic(Function):
 
     def minorant(self, dual: Array) -> Minorant:
         slope = self._times(dual)
-        return Minorant(slope, (dual * slope).sum(axis=1) / 2, self._terms(dual))
+        return Minorant(slope, (dual * slope).sum(axis=1) / 2, partial(self._terms, dual.copy()))
 
     def is_finite_everywhere(self, d: int) -> bool:
         return True

@@ -86,7 +86,7 @@ class QuantumRelativeEntropy(Function):
         sizes = (1 + np.abs(np.log(x)) + np.abs(np.log(y)), np.abs(in_y))
         terms = [np.broadcast_to(size.max(axis=1, keepdims=True), in_x.shape) for size in sizes]
         # The function is homogeneous, so each tangent passes through the origin.
-        return Minorant(np.hstack([in_x, in_y]), np.zeros(len(dual)), np.hstack(terms))
+        return Minorant(np.hstack([in_x, in_y]), np.zeros(len(dual)), np.hstack(terms).view)
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         return self.clip(u)

@@ -44,7 +44,7 @@ class Tangential(Function):
         # The conjugate is raised by its rounding error, which only lowers the tangent.
         rounding = self.enclose(at, at)[0] - value - EPS * np.abs(slope * at).sum(axis=1)
         conjugate = (slope * at).sum(axis=1) - value - (rounding if self.convex else 0)
-        return Minorant(slope, np.where(np.isfinite(conjugate), conjugate, np.inf), terms)
+        return Minorant(slope, np.where(np.isfinite(conjugate), conjugate, np.inf), terms.view)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         # Its growth is unknown, so a ray must leave its arguments where they are.

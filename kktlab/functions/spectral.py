@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
 from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.numbers import EPS, TINY, Array, is_moderate
 
 
 def symmetric(u: Array) -> Array:
@@ -28,12 +29,16 @@ def symmetric(u: Array) -> Array:
 
 def decompose(u: Array) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors; NaN values for a matrix that is not finite."""
+    if is_moderate(u):
+        return np.linalg.eigh(symmetric(u))
     finite = np.isfinite(u).all(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(symmetric(np.where(finite, u, 0)))
     return np.where(finite, values, np.nan), vectors
 
 
 def eigenvalues(u: Array) -> Array:
+    if is_moderate(u):
+        return np.linalg.eigvalsh(symmetric(u))
     finite = np.isfinite(u).all(axis=1, keepdims=True)
     return np.where(finite, np.linalg.eigvalsh(symmetric(np.where(finite, u, 0))), np.nan)
 
@@ -91,7 +96,7 @@ class Spectral(Function):
     def minorant(self, dual: Array) -> Minorant:
         values, vectors = decompose(dual)
         values = self.inner.clip(values)
-        terms = np.broadcast_to(_solver_error(values) / EPS, dual.shape)
+        terms = partial(np.broadcast_to, _solver_error(values) / EPS, dual.shape)
         return Minorant(compose(values, vectors), self.inner.conjugate(values), terms)
 
     def dual_at(self, u: Array, softness: Array) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +14,8 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.functions import Function, LambdaMax
 from kktlab.model.form import ConeLinks, Constraint, Form, Source, Term, Variable
 from kktlab.model.layout import Layout
-from kktlab.numbers import Array, join
+from kktlab.numbers import Array, is_exact, join, rational
+from kktlab.pieces import as_array
 
 MAX_WIDTH = 50_000_000  # each of the dozens of vectors over z then takes 400 MB
 
@@ -24,13 +25,8 @@ def check_size(count: int) -> None:
         raise UnsupportedError(f"The problem has over {MAX_WIDTH:,} unknowns, which is the limit")
 
 
-@dataclass
-class _Batch:
-    """Uses of one function at one depth of nesting, to be evaluated in a single call."""
-
-    arguments: list[Affine] = field(default_factory=list)
-    outs: list[Array] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
+# The argument, the values and the name of one use of a function.
+_Use = tuple[Affine, Array, str]
 
 
 class Builder:
@@ -41,9 +37,11 @@ class Builder:
         self.width = 0
         self.height = 0
         self.notes: list[str] = []
-        self._depth = np.zeros(64, dtype=np.intp)
+        # Over z, and beyond: 0 for a variable; for a function's value, how deeply it is nested.
+        self.depths = np.zeros(1024, dtype=np.int32)
         self._variables: list[Variable] = []
-        self._batches: dict[tuple[int, Function, int], _Batch] = {}
+        # The uses of one function at one depth of nesting are evaluated in a single call.
+        self._batches: dict[tuple[int, Function, int], list[_Use]] = {}
         self._constraints: list[Constraint] = []
         self._rows: list[Affine] = []
         self._limits: list[tuple[Any, Any]] = []
@@ -58,45 +56,44 @@ class Builder:
         self._variables.append(
             Variable(self._unique("variable", name), self.width, layout, **details)
         )
-        flat = Affine.select(self._allocate(layout.size, 0), exact=self.exact)
+        flat = Affine.select(self._allocate(layout.size), exact=self.exact)
         if layout.links is None:
             return flat
         i, j, factor = layout.links
-        entries = flat.take(i) * (1 / factor)
-        if len(j) == layout.count:
-            return entries.take(np.argsort(j))
-        return entries.sum_into(j, layout.count)
+        if len(j) != layout.count:
+            return (flat.take(i) * (1 / factor)).sum_into(j, layout.count)
+        order = j.argsort(kind="stable")
+        entries = flat.take(i[order])
+        return entries * (1 / factor[order]) if np.count_nonzero(factor != 1) else entries
 
     def apply(self, function: Function, argument: Affine, count: int = 1, name: str = "") -> Affine:
         """The values of `function` on `count` consecutive groups of `argument`'s entries.
 
-        The function's domain becomes a constraint.
+        The function's domain becomes a constraint: first a row for each argument that it holds at
+        or above zero, in order.
         """
-        return self.apply_with_domain(function, argument, count, name)[0]
-
-    def apply_with_domain(
-        self, function: Function, argument: Affine, count: int, name: str
-    ) -> tuple[Affine, Array]:
-        """As `apply`, with the row that holds each argument at or above zero, or -1."""
         name = name or type(function).__name__
         d = argument.size // count
-        domain_rows = np.full(argument.size, -1)
         held = function.nonnegative(d)
         if held is not None:
             index = np.flatnonzero(np.tile(held, count))
-            domain_rows[index] = self.height + np.arange(len(index))
-            self.inequality(f"domain of {name}", -argument.take(index), source="domain")
+            inside = argument if len(index) == argument.size else argument.take(index)
+            self.inequality(f"domain of {name}", -inside, source="domain")
         if function.semidefinite_domain:
             deficit = self.apply(LambdaMax(), -argument, count, f"domain of {name}")
             self.inequality(f"domain of {name}", deficit, source="domain")
-        columns = [argument.cols, *(block.cols for block in argument.blocks)]
-        depth = 1 + max(int(self._depth[cols].max(initial=0)) for cols in columns)
-        out = self._allocate(count, depth)
-        batch = self._batches.setdefault((depth, function, d), _Batch())
-        batch.arguments.append(argument)
-        batch.outs.append(out)
-        batch.names.append(name)
-        return Affine.select(out, exact=self.exact), domain_rows.reshape(count, d)
+        depth = 1
+        if self.is_nested(argument):
+            depth += max(int(self.depths[piece.cols].max()) for piece in argument.pieces)
+        out = self._allocate(count)
+        self.depths[out] = depth
+        batch = self._batches.setdefault((depth, function, d), [])
+        batch.append((argument, as_array(out), name))
+        return Affine.select(out, exact=self.exact)
+
+    def is_nested(self, argument: Affine) -> bool:
+        """Whether the value of a function appears in `argument`."""
+        return bool(self._batches) and argument.uses(self.depths)
 
     def inequality(self, name: str, g: Affine, shape: Any = None, **details: Any) -> None:
         """`g <= 0`."""
@@ -143,31 +140,24 @@ class Builder:
         logarithmic: bool = False,
     ) -> Form:
         """`convex` vouches that functions are composed monotonically, as the DCP rules ask."""
-        terms = tuple(
-            Term(
-                function,
-                Affine.stack(batch.arguments),
-                np.concatenate(batch.outs),
-                tuple(accumulate(map(len, batch.outs[:-1]), initial=0)),
-                tuple(batch.names),
-            )
-            for (_, function, _), batch in sorted(self._batches.items(), key=lambda kv: kv[0][0])
-        )
-        lower, upper = (
-            join(
-                [np.zeros(0)]
-                + [
-                    np.full(rows.size, pair[side])
-                    for rows, pair in zip(self._rows, self._limits, strict=True)
-                ]
-            )
-            for side in (0, 1)
-        )
+        terms = []
+        for (_, function, _), uses in sorted(self._batches.items(), key=lambda kv: kv[0][0]):
+            arguments, outs, names = zip(*uses, strict=True)
+            starts = tuple(accumulate(map(len, outs[:-1]), initial=0))
+            terms.append(Term(function, Affine.stack(arguments), join(outs), starts, names))
+        limits = []
+        for side in zip(*self._limits, strict=True) if self._limits else ((), ()):
+            is_rational = any(is_exact(limit) for limit in side if type(limit) is not float)
+            whole = np.empty(self.height, dtype=object if is_rational else float)
+            for constraint, limit in zip(self._constraints, side, strict=True):
+                whole[constraint.span] = limit
+            limits.append(rational(whole) if is_rational else whole)
+        lower, upper = limits
         form = Form(
             self.width,
             tuple(self._variables),
             -objective if maximize else objective,
-            terms,
+            tuple(terms),
             Affine.stack(self._rows),
             lower,
             upper,
@@ -179,13 +169,13 @@ class Builder:
         )
         return form if self.exact else _with_finite_data(form)
 
-    def _allocate(self, count: int, depth: int) -> Array:
-        start, self.width = self.width, self.width + count
+    def _allocate(self, count: int) -> slice:
+        start, self.width = self.width, self.width + int(count)
         check_size(self.width)
-        if self.width > len(self._depth):
-            self._depth = np.resize(self._depth, 2 * self.width)
-        self._depth[start : self.width] = depth
-        return np.arange(start, self.width)
+        if self.width > len(self.depths):
+            known, self.depths = self.depths[:start], np.zeros(2 * self.width, dtype=np.int32)
+            self.depths[:start] = known
+        return slice(start, self.width)
 
     def _unique(self, kind: str, name: str) -> str:
         uses = self._uses[kind, name] = self._uses.get((kind, name), 0) + 1
@@ -194,6 +184,9 @@ class Builder:
 
 def _with_finite_data(form: Form) -> Form:
     """Turns `g <= inf` into a free row, and refuses any other number that is not finite."""
+    maps = [form.rows, form.objective, *[term.argument for term in form.terms]]
+    if all(each.is_moderate for each in maps):
+        return form
     const = form.rows.const
     if not np.isfinite(const).all():
         free = np.where(const < 0, form.lower == -np.inf, form.upper == np.inf) & np.isinf(const)

@@ -37,6 +37,8 @@ class Claim:
 
 def read_status(text: str) -> Status:
     """The meaning of a solver's word. "Inaccurate" changes nothing: it is still the claim."""
+    if text == "optimal":
+        return "optimal"
     word = str(text).lower().replace(" ", "_").removesuffix("_inaccurate")
     meanings: tuple[Status, ...] = ("optimal", "infeasible", "unbounded", "infeasible_or_unbounded")
     return next((meaning for meaning in meanings if meaning == word), "unknown")
@@ -49,7 +51,7 @@ def to_claim(form: Form, solution: Solution) -> Claim:
     multipliers = {
         owner.name: owner.layout.flatten(
             owner.layout.numbers(value, f"The multiplier of {owner.name}")
-        )
+        ).copy()
         for owner, value in duals.items()
     }
     if status not in ("optimal", "unknown"):

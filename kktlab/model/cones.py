@@ -21,22 +21,23 @@ from kktlab.model.builder import Builder
 from kktlab.model.form import ConeLinks
 from kktlab.model.layout import Layout
 from kktlab.numbers import Array
+from kktlab.pieces import Index, as_array, filled
 
 # A cone's row is a sum of parts. Each takes these arguments, times a factor, through a function.
-_Part = tuple[Function | None, list[int], float]
+_Part = tuple[Function | None, Index, float]
 
 
 def _parts(kind: str, d: int, power: tuple[float, ...]) -> list[_Part]:
-    entries = list(range(d))
+    first = slice(0, 1)
     if kind == "soc":
-        return [(None, [0], -1.0), (Norm(), entries[1:], 1.0)]
+        return [(None, first, -1.0), (Norm(), slice(1, d), 1.0)]
     if kind == "rotated":
-        return [(None, [0], -2.0), (QuadOverLin(), [*entries[2:], 1], 1.0)]
+        return [(None, first, -2.0), (QuadOverLin(), np.array([*range(2, d), 1]), 1.0)]
     if kind == "exp":
-        return [(None, [0], 1.0), (RelativeEntropy(), [1, 2], 1.0)]
+        return [(None, first, 1.0), (RelativeEntropy(), slice(1, 3), 1.0)]
     if kind == "power":
-        return [(NegGeoMean(power), entries[:-1], 1.0), (Hinge(), entries[-1:], 1.0)]
-    return [(LambdaMax(), entries, -1.0)]
+        return [(NegGeoMean(power), slice(0, d - 1), 1.0), (Hinge(), slice(d - 1, d), 1.0)]
+    return [(LambdaMax(), slice(0, d), -1.0)]
 
 
 def add_cone(
@@ -63,30 +64,37 @@ def add_cone(
     arguments' order, unless `layout` gives it another.
     """
     d = arguments.size // count
-    index = np.arange(arguments.size).reshape(count, d)
-    value, domain_row = np.full((count, d), -1), np.full((count, d), -1)
-    position, factor = np.zeros(d, dtype=np.intp), np.ones(d)
+    value, domain_row = filled(2 * count * d, -1).reshape(2, count, d)
+    position, factor = np.empty(d, dtype=np.intp), np.empty(d)
     # Cones with different weights use different functions.
     groups: dict[tuple[float, ...], list[int]] = {(): list(range(count))} if power is None else {}
     for number, weights in enumerate([] if power is None else power.tolist()):
         groups.setdefault(tuple(weights), []).append(number)
     rows = []
-    for weights, members in groups.items():
-        summands = []
+    for weights, numbers in groups.items():
+        summands, members = [], np.array(numbers)[:, None]
         for function, entries, scale in _parts(kind, d, weights):
-            place = np.ix_(members, entries)
-            position[entries], factor[entries] = np.arange(len(entries)), scale
-            if not entries:
+            listed = as_array(entries)
+            if not len(listed):
                 continue
-            part = arguments.take(index[place].ravel()) * scale
+            position[entries], factor[entries] = np.arange(len(listed)), scale
+            if count == 1 and type(entries) is slice:
+                part = arguments.between(entries.start, entries.stop) * scale
+            else:
+                part = arguments.take((d * members + listed).ravel()) * scale
             if function is not None:
-                part, domain_row[place] = builder.apply_with_domain(
-                    function, part, len(members), name
-                )
-                value[place] = part.cols[:, None]
+                if (held := function.nonnegative(len(listed))) is not None:
+                    added = np.arange(len(numbers) * np.count_nonzero(held))
+                    domain_row[members, listed[held]] = builder.height + added.reshape(
+                        len(numbers), -1
+                    )
+                part = builder.apply(function, part, len(numbers), name)
+                value[members, listed] = part.cols[:, None]
             summands.append(part)
         rows.append(Affine.total(summands))
-    in_order = Affine.stack(rows).take(np.argsort(np.concatenate(list(groups.values()))))
+    in_order = Affine.stack(rows)
+    if len(groups) > 1:
+        in_order = in_order.take(np.argsort(np.concatenate(list(groups.values()))))
     if layout is None:
         shape = (math.isqrt(d),) * 2 if kind == "psd" else (d,)
         layout = Layout.plain((count, *shape) if count > 1 else shape)

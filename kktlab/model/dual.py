@@ -40,60 +40,48 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
     forces = tuple(np.zeros(term.shape) for term in form.terms)
     known_values = np.zeros(form.width, dtype=bool)
     in_cones = np.zeros(form.rows.size, dtype=bool)
+    cones = form.cone_entries
+    pulls = np.zeros(0 if cones is None else len(cones.row))
     for constraint in form.constraints:
         if constraint.name not in multipliers:
             continue
-        flat, cone = multipliers[constraint.name], constraint.cone
-        known_rows[constraint.span] = True
-        if cone is None:
-            rows[constraint.span] = flat
+        flat, cone, span = multipliers[constraint.name], constraint.cone, constraint.span
+        known_rows[span] = True
+        if cone is None or cones is None:
+            rows[span] = flat
             continue
-        pulls = -flat.reshape(cone.value.shape) / cone.factor
-        rows[constraint.span] = _cone_row_multiplier(constraint, cone, pulls)
-        known_values[cone.value[cone.value >= 0]] = True
-        in_cones[cone.domain_row[cone.domain_row >= 0]] = True
-        for number, inside, place in _places(form, cone):
-            forces[number][place] = pulls[inside]
+        own = -flat.reshape(cone.value.shape) / cone.factor
+        rows[span] = _cone_row_multiplier(constraint, cone, own)
+        pulls[cones.spans[constraint]] = own.ravel()
+    if cones is not None:
+        known_values[cones.values] = known_rows[cones.value_rows]
+        in_cones[cones.domain_row[(cones.domain_row >= 0) & known_rows[cones.row]]] = True
+        for number, entries, place in cones.places:
+            forces[number].ravel()[place] = pulls[entries]
     return Supplied(rows, known_rows, forces, known_values, in_cones)
 
 
 def with_domains(form: Form, rows: Array, forces: Sequence[Array]) -> list[Array]:
     """Each term's forces, with the push of a cone's domain rows counted in, as its user sees it."""
-    total = list(forces)
-    for cone in (c.cone for c in form.constraints if c.cone and (c.cone.domain_row >= 0).any()):
-        pushes = np.where(cone.domain_row >= 0, rows[cone.domain_row], 0)
-        for number, inside, place in _places(form, cone):
-            total[number] = (
-                total[number].copy() if total[number] is forces[number] else total[number]
-            )
-            total[number][place] -= pushes[inside]
+    total, cones = list(forces), form.cone_entries
+    if cones is not None and (cones.domain_row >= 0).any():
+        pushes = np.where(cones.domain_row >= 0, rows[cones.domain_row], 0)
+        for number, entries, place in cones.places:
+            total[number] = total[number].copy()
+            total[number].ravel()[place] -= pushes[entries]
     return total
 
 
 def gather(form: Form, rows: Array, forces: Sequence[Array]) -> dict[Constraint, Array]:
     """Flat multipliers for each constraint."""
-    multipliers, forces = {}, with_domains(form, rows, forces)
-    for constraint in form.constraints:
-        own, cone = rows[constraint.span], constraint.cone
-        if cone is None:
-            multipliers[constraint] = own
-            continue
-        pulls = np.repeat(own[:, None], len(cone.factor), axis=1)
-        for number, inside, place in _places(form, cone):
-            pulls[inside] = forces[number][place]
-        multipliers[constraint] = (-pulls * cone.factor).ravel()
+    multipliers = {constraint: rows[constraint.span] for constraint in form.constraints}
+    if (cones := form.cone_entries) is not None:
+        pulls, forces = rows[cones.row], with_domains(form, rows, forces)
+        for number, entries, place in cones.places:
+            pulls[entries] = forces[number].ravel()[place]
+        flat = -pulls * cones.factor
+        multipliers.update({constraint: flat[span] for constraint, span in cones.spans.items()})
     return multipliers
-
-
-def _places(form: Form, cone: ConeLinks) -> list[tuple[int, Array, tuple[Array, Array]]]:
-    """For each term that the cone uses: which of its entries, and where they stand in the term."""
-    numbers = np.where(cone.value >= 0, form.owner[0, cone.value], -1)
-    positions = np.broadcast_to(cone.position, numbers.shape)
-    places = []
-    for number in np.unique(numbers[numbers >= 0]):
-        inside = numbers == number
-        places.append((int(number), inside, (form.owner[1, cone.value[inside]], positions[inside])))
-    return places
 
 
 def _cone_row_multiplier(constraint: Constraint, cone: ConeLinks, pulls: Array) -> Array:

@@ -13,15 +13,16 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from kktlab.affine import Affine
+from kktlab.caching import cached_property
 from kktlab.functions import Function
 from kktlab.model.layout import Layout
-from kktlab.numbers import Array
+from kktlab.numbers import Array, is_moderate, join
+from kktlab.pieces import NO_INDEX, filled
 
 # Who stated a constraint. Solvers give multipliers for the user's own only.
 Source = Literal["user", "attribute", "domain"]
@@ -62,6 +63,47 @@ class ConeLinks:
 
 
 @dataclass(frozen=True, eq=False)
+class ConeEntries:
+    """The entries of all the cones' multipliers, one after another, as in `ConeLinks`."""
+
+    spans: dict[Constraint, slice]
+    factor: Array
+    row: Array  # the cone's own
+    domain_row: Array
+    # For each term that cones use: its number, the entries, and their flat places in the term.
+    places: list[tuple[int, Array, Array]]
+    values: Array  # the function values that cones use, and the row of the cone that uses each
+    value_rows: Array
+
+    @staticmethod
+    def of(form: Form, cones: dict[Constraint, ConeLinks]) -> ConeEntries:
+        spans, parts, start = {}, [], 0
+        for constraint, cone in cones.items():
+            spans[constraint] = slice(start, start := start + cone.value.size)
+            rows = np.arange(constraint.start, constraint.start + constraint.size)
+            repeated = [cone.factor, cone.position]
+            if constraint.size > 1:
+                repeated = [np.tile(each, constraint.size) for each in repeated]
+            own = rows.repeat(len(cone.factor))
+            parts.append((*repeated, own, cone.domain_row.ravel(), cone.value.ravel()))
+        factor, position, row, domain_row, value = map(join, zip(*parts, strict=True))
+        inside = (value >= 0).nonzero()[0]
+        value = value[inside]
+        numbers, index = form.owner[0][value], form.owner[1][value]
+        places = []
+        for number in np.bincount(numbers).nonzero()[0].tolist():
+            is_own = numbers == number
+            entries = inside[is_own]
+            places.append(
+                (number, entries, index[is_own] * form.terms[number].shape[1] + position[entries])
+            )
+        row_of = filled(form.width, -1)
+        row_of[value] = row[inside]
+        values = (row_of >= 0).nonzero()[0]
+        return ConeEntries(spans, factor, row, domain_row, places, values, row_of[values])
+
+
+@dataclass(frozen=True, eq=False)
 class Constraint:
     """Some consecutive rows, under the user's name for them."""
 
@@ -97,7 +139,7 @@ class Term:
     starts: tuple[int, ...]  # the group at which each of `names` begins
     names: tuple[str, ...]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return len(self.out), self.argument.size // len(self.out)
 
@@ -128,7 +170,7 @@ class Form:
     @cached_property
     def cost(self) -> Array:
         """`c`, as a vector."""
-        return self.objective.adjoint(np.ones(1), np.zeros(self.width))
+        return self.objective.adjoint(np.array([1.0]), np.zeros(self.width))
 
     @cached_property
     def computed(self) -> Array:
@@ -152,19 +194,23 @@ class Form:
         """Which entries of `z` are in the argument of a function."""
         marked = np.zeros(self.width, dtype=bool)
         for term in self.terms:
-            marked[term.argument.used] = True
+            term.argument.mark(marked)
         return marked
 
     @cached_property
     def is_nested(self) -> Array:
         """Which entries of `z` are in a row or in the argument of a function."""
-        marked = self.in_functions.copy()
-        marked[self.rows.used] = True
-        return marked
+        return self.rows.mark(self.in_functions.copy())
 
     @cached_property
     def equations(self) -> Array:
-        return np.flatnonzero(self.lower == self.upper)
+        return NO_INDEX if self.is_one_sided else (self.lower == self.upper).nonzero()[0]
+
+    @cached_property
+    def is_one_sided(self) -> bool:
+        """Whether every row has an upper limit and no lower one."""
+        has_lower = np.count_nonzero(self.lower != -np.inf)
+        return not has_lower and is_moderate(self.upper)
 
     @cached_property
     def signs(self) -> tuple[Array, Array]:
@@ -175,10 +221,17 @@ class Form:
     def finite_limits(self) -> tuple[Array, Array]:
         """`lower` and `upper`, each standing in for the other where that is infinite. They are
         one array if no row has two."""
+        if self.is_one_sided:
+            return self.upper, self.upper
         has_lower, has_upper = self.lower > -np.inf, self.upper < np.inf
         upper = np.where(has_upper, self.upper, np.where(has_lower, self.lower, 0))
         lower = np.where(has_lower, self.lower, upper)
         return (upper, upper) if (lower == upper).all() else (lower, upper)
+
+    @cached_property
+    def cone_entries(self) -> ConeEntries | None:
+        cones = {each: each.cone for each in self.constraints if each.cone is not None}
+        return ConeEntries.of(self, cones) if cones else None
 
     def evaluate(self, point: Array) -> Array:
         """`point` with every function's value computed from the variables."""

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array, real_array, sum_by
+from kktlab.numbers import Array, is_sparse, join, real_array, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +37,22 @@ class Layout:
         return sum(map(math.prod, self.shapes)) * (2 if self.is_complex else 1)
 
     def numbers(self, value: Any, name: str) -> Array:
-        """The user's value as real numbers, refusing a wrong shape or a NaN."""
+        """The user's value as real numbers, refusing a wrong shape or a NaN. It may be a view."""
         if len(self.shapes) == 1:
             value = [value]
         elif not isinstance(value, (list, tuple)) or len(value) != len(self.shapes):
             raise InputError(f"{name} must be a list of arrays with shapes {list(self.shapes)}.")
         real, imaginary = [], []
         for part, shape in zip(value, self.shapes, strict=True):
-            part = part.toarray() if sparse.issparse(part) else part
+            part = part.toarray() if is_sparse(part) else part
             if self.is_complex:
                 imaginary.append(real_array(np.imag(part), name).ravel())
                 part = np.real(part)
             array = real_array(part, name)
-            if [n for n in array.shape if n != 1] != [n for n in shape if n != 1]:
+            if array.shape != shape and _squeezed(array.shape) != _squeezed(shape):
                 raise InputError(f"{name} has shape {array.shape}, but the problem needs {shape}.")
             real.append(array.ravel())
-        return np.concatenate(real + imaginary)
+        return join(real + imaginary)
 
     def flatten(self, numbers: Array) -> Array:
         """The nearest flat vector."""
@@ -90,6 +89,10 @@ class Layout:
             return ""
         place = np.unravel_index(index % math.prod(shape), shape)
         return f"[{', '.join(map(str, place))}]"
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [n for n in shape if n != 1]
 
 
 def _mean_by(index: Array, values: Array, size: int) -> Array:

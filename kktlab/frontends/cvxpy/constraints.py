@@ -95,20 +95,22 @@ def _cone(
 ) -> None:
     """Each argument comes with its entries' positions, a row for each cone."""
     values = [value for value, _ in groups]
-    starts = np.cumsum([0] + [value.size for value in values])
-    blocks = [index + start for (_, index), start in zip(groups, starts, strict=False)]
     parts = [value.real for value in values[:-1]]
     is_complex = kind in ("soc", "rotated") and len(values[-1].parts) > 1
     parts += values[-1].parts if is_complex else [values[-1].real]
-    order = numbers = np.hstack(blocks)
-    if is_complex:
-        order = np.hstack([order, blocks[-1] + values[-1].size])
-        numbers = np.hstack([numbers, blocks[-1] + starts[-1]])
-    links = (np.arange(order.size), numbers.ravel(), np.ones(order.size))
-    layout = Layout(tuple(value.shape for value in values), order.size, links, is_complex)
-    entries = Affine.stack(parts).take(order.ravel())
+    entries, count, links = Affine.stack(parts), len(groups[0][1]), None
+    if count > 1 or is_complex:  # else the entries are in order already
+        starts = np.cumsum([0] + [value.size for value in values])
+        blocks = [index + start for (_, index), start in zip(groups, starts, strict=False)]
+        order = numbers = np.hstack(blocks)
+        if is_complex:
+            order = np.hstack([order, blocks[-1] + values[-1].size])
+            numbers = np.hstack([numbers, blocks[-1] + starts[-1]])
+        links = (np.arange(order.size), numbers.ravel(), np.ones(order.size))
+        entries = entries.take(order.ravel())
+    layout = Layout(tuple([value.shape for value in values]), entries.size, links, is_complex)
     walk.require(entries, NEITHER)
-    add_cone(walk.builder, name, kind, entries, len(order), layout=layout, **details)
+    add_cone(walk.builder, name, kind, entries, count, layout=layout, **details)
 
 
 def _singly(*values: Value) -> list[tuple[Value, Array]]:

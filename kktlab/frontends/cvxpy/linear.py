@@ -22,7 +22,7 @@ from kktlab.frontends.cvxpy.values import (
 )
 from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, is_exact
+from kktlab.numbers import Array, Matrix, is_exact, is_moderate, is_sparse
 from kktlab.products import entries_of
 
 LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own
@@ -47,7 +47,7 @@ def _move(walk: Walk, node: Node, x: Value) -> Value:
 
 
 def _reshape(walk: Walk, node: Node, x: Value) -> Value:
-    is_flat = x.size in x.shape and x.size in node.shape
+    is_flat = x.size == 1 or (x.size in x.shape and x.size in node.shape)
     return Value(node.shape, x.parts) if node.order == "C" or is_flat else _move(walk, node, x)
 
 
@@ -177,9 +177,11 @@ def _mix(x: Affine, target: Array, source: Array, weights: Array, size: int) -> 
 
 def _finite(walk: Walk, matrix: Matrix) -> Matrix:
     """A matrix that may be kept whole, where the builder does not look at its entries."""
-    if sparse.issparse(matrix):
+    entries = matrix
+    if is_sparse(matrix):
         matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
-    if not (walk.exact or np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all()):
+        entries = matrix.data
+    if not (walk.exact or is_moderate(entries) or np.isfinite(entries).all()):
         raise InputError(
             f"A matrix in {walk.place} holds a NaN or an infinite number. "
             "Replace it with a finite one."

@@ -10,11 +10,10 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import UnsupportedError
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, rational
+from kktlab.numbers import Array, Matrix, is_sparse, rational
 
 Shape: TypeAlias = tuple[int, ...]
 Parts: TypeAlias = tuple[Affine, ...]  # the real part, and the imaginary part if there is one
@@ -67,7 +66,7 @@ class Data(Value):
 
     @staticmethod
     def of(array: Any, shape: Shape, exact: bool) -> Data:
-        if not sparse.issparse(array):
+        if not is_sparse(array):
             array = np.asarray(array)
         if array.shape != shape:
             array = array.reshape(shape)
@@ -80,7 +79,7 @@ class Data(Value):
     def parts(self) -> Parts:
         if not self._parts:
             flat = [dense(array).ravel() for array in self.arrays]
-            self._parts = tuple([Affine(rational(each) if self.exact else each) for each in flat])
+            self._parts = tuple(map(Affine, map(rational, flat) if self.exact else flat))
         return self._parts
 
     @property
@@ -102,8 +101,8 @@ class Data(Value):
             return self
         if self.size == math.prod(shape):
             return Data(shape, tuple(array.reshape(shape) for array in self.arrays), self.exact)
-        given = [dense(array).reshape(self.shape if self.size > 1 else ()) for array in self.arrays]
-        return Data(shape, tuple([np.broadcast_to(array, shape) for array in given]), self.exact)
+        spread = [_spread(dense(array), shape) for array in self.arrays]
+        return Data(shape, tuple(spread), self.exact)
 
 
 class Combination(Value):
@@ -121,17 +120,20 @@ class Combination(Value):
     @property
     def parts(self) -> Parts:
         if not self._parts:
-            scaled = [
-                value.parts if weight == 1 else [part * weight for part in value.parts]
-                for weight, value in self._expanded()
-            ]
-            imaginary = [parts[1] for parts in scaled if len(parts) > 1]
-            real = Affine.total([parts[0] for parts in scaled])
-            self._parts = (real, Affine.total(imaginary)) if imaginary else (real,)
+            real, imaginary = [], []
+            for weight, value in self._expanded():
+                parts = value.parts
+                real.append(parts[0] if weight == 1 else parts[0] * weight)
+                if len(parts) > 1:
+                    imaginary.append(parts[1] * weight)
+            total = Affine.total(real)
+            self._parts = (total, Affine.total(imaginary)) if imaginary else (total,)
         return self._parts
 
     def _expanded(self) -> list[tuple[Any, Value]]:
         """Youngest first, so that a shared sum has its whole weight before it is opened."""
+        if Combination not in [type(value) for _, value in self.terms]:
+            return self.terms
         formed = []
         weights, queue = {self.age: 1}, [(self.age, self)]
         while queue:
@@ -148,8 +150,14 @@ class Combination(Value):
         return formed
 
 
+def _spread(array: Array, shape: Shape) -> Array:
+    if array.size == 1 and array.dtype == float:  # as below, at a fifth of the cost
+        return np.ndarray(shape, float, array.tobytes(), strides=(0,) * len(shape))
+    return np.broadcast_to(array if array.size > 1 else array.reshape(()), shape)
+
+
 def dense(array: Matrix) -> Array:
-    return np.asarray(array.toarray() if sparse.issparse(array) else array)
+    return np.asarray(array.toarray() if is_sparse(array) else array)
 
 
 @lru_cache(maxsize=32)

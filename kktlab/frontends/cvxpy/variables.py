@@ -71,8 +71,12 @@ def _layout(variable: Node) -> Layout:
         source = np.stack([source, source + size])
         sign = np.stack([sign * (not attributes["imag"]), imaginary])
     used = np.flatnonzero(sign)
-    free, position = np.unique(source.ravel()[used], return_inverse=True)
-    return Layout((shape,), len(free), (position, used, sign.ravel()[used]), is_complex)
+    source, is_free = source.ravel()[used], np.zeros(sign.size, dtype=bool)
+    is_free[source] = True
+    position = is_free.cumsum()[source] - 1
+    return Layout(
+        (shape,), int(np.count_nonzero(is_free)), (position, used, sign.ravel()[used]), is_complex
+    )
 
 
 def _state_attributes(

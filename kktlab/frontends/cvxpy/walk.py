@@ -15,6 +15,7 @@ from kktlab.frontends.cvxpy.signs import Sign, sign_of
 from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
 from kktlab.functions import Function
 from kktlab.model import Affine, Builder, Form
+from kktlab.pieces import NO_INDEX, joined
 
 Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
 RISING, FALLING, NEITHER = 1, -1, 0  # how a function answers an increase of its argument
@@ -42,6 +43,7 @@ _NOT_DCP = (
 )
 # These have no value of their own to fold: they are constraints, or hold a problem.
 _NEVER_CONSTANT = {"Variable", "indicator", "SuppFuncAtom", "PartialProblem"}
+_ONLY_DATA = {Data}
 
 
 class Refusal(UnsupportedError):
@@ -69,8 +71,6 @@ class Walk:
         self.place = self.atom = ""
         self.rewritten: list[str] = []  # the atoms that brought hidden variables
         self._faults: list[str] = []
-        self._is_value = np.zeros(64, dtype=bool)  # which entries of z are values of functions
-        self._has_values = False
         self._alive: list[Node] = []  # an `id` is unique only while its object lives
 
     @property
@@ -110,7 +110,7 @@ class Walk:
         shape = node.shape
         if 0 in shape:
             return Data.of(np.zeros(shape), shape, self.exact)
-        is_constant = kind not in _NEVER_CONSTANT and all(type(each) is Data for each in given)
+        is_constant = kind not in _NEVER_CONSTANT and _ONLY_DATA.issuperset(map(type, given))
         if is_constant and not self.exact:
             return constants.fold(node, kind, given)
         if is_constant and kind not in self.linear:
@@ -131,24 +131,16 @@ class Walk:
         """`count` values of a convex function. `slope` says where it is monotone: one of RISING,
         FALLING and NEITHER, or one of them for each entry of a group."""
         self.require(argument, slope)
-        result = self.builder.apply(function, argument, count, self.name)
-        self._reserve()
-        self._is_value[result.cols] = True
-        self._has_values = True
-        return result
+        return self.builder.apply(function, argument, count, self.name)
 
     def require(self, argument: Affine, slope: Any) -> None:
         """The composition rule: convex entries only where `slope` rises, concave where it falls."""
-        if self.is_nested(argument) and len(_against(argument, self._is_value, slope)):
+        if self.is_nested(argument) and len(_against(argument, self.builder.depths, slope)):
             self._faults.append(self.name)
 
     def is_nested(self, argument: Affine) -> bool:
         """Whether the value of a function appears in `argument`."""
-        if not self._has_values:
-            return False
-        self._reserve()
-        columns = (argument.cols, *(block.cols for block in argument.blocks))
-        return any(self._is_value[cols].any() for cols in columns)
+        return self.builder.is_nested(argument)
 
     def sign(self, node: Node) -> Sign:
         return sign_of(node, self.values, self.signs)
@@ -171,17 +163,16 @@ class Walk:
 
     def difference(self, left: Value, right: Value, shape: Shape) -> Value:
         left, right = self.in_form(left).broadcast(shape), self.in_form(right).broadcast(shape)
-        return Combination(shape, [(1, left), (-1, right)])
+        terms = [(1, left), (-1, right)]
+        # `x >= 0` then needs no arithmetic.
+        kept = [term for term in terms if not (type(term[1]) is Data and term[1].number == 0)]
+        return Combination(shape, kept or terms)
 
     def hold_nonnegative(self, argument: Affine) -> None:
         self.builder.inequality(f"domain of {self.name}", -argument, source="domain")
 
     def note(self, text: str) -> None:
         self.builder.notes.append(text)
-
-    def _reserve(self) -> None:
-        if self.builder.width > len(self._is_value):
-            self._is_value = np.r_[self._is_value, np.zeros(self.builder.width, dtype=bool)]
 
     # ----------------------------------------------------------------- the end
 
@@ -194,7 +185,7 @@ class Walk:
         if form.terms:
             if len(_against(form.objective, form.computed, RISING)):
                 faults.append("the objective")
-            rows = _against(form.rows, form.computed, np.where(form.lower == -np.inf, RISING, 0))
+            rows = _against(form.rows, form.computed, form.lower == -np.inf)
             faults += [form.constraint_of(row).name for row in rows[:1]]
         if self.rewritten and (faults or not form.convex):
             raise UnsupportedError(
@@ -209,11 +200,13 @@ class Walk:
 
 def _against(rows: Affine, is_value: Any, slope: Any) -> Any:
     """The rows in which a convex function's value has a sign that `slope` does not allow."""
-    if not any(is_value[block.cols].any() for block in rows.blocks):
-        i, j, vals = rows.rows, rows.cols, rows.vals
-    else:
-        i, j, vals = rows.entries
-    marked = is_value[j]
-    i, vals, allowed = i[marked], vals[marked], np.ravel(slope)
-    allowed = allowed[i % len(allowed)] if len(i) else allowed[:0]
-    return i[((vals > 0) & (allowed != RISING)) | ((vals < 0) & (allowed != FALLING))]
+    pieces = [piece for piece in rows.pieces if np.count_nonzero(is_value[piece.cols])]
+    if slope is RISING:
+        pieces = [p for p in pieces if p.matrix is not None or np.count_nonzero(p.scale < 0)]
+    if not pieces:
+        return NO_INDEX
+    i, j, vals = joined(pieces)
+    allowed = np.ravel(slope)
+    allowed = allowed[i % len(allowed)]
+    is_against = ((vals > 0) & (allowed != RISING)) | ((vals < 0) & (allowed != FALLING))
+    return i[is_against & (is_value[j] != 0)]
