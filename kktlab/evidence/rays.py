@@ -100,6 +100,9 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
 def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array]:
     if hint is not None:
         yield hint
-    answer = solve_accurately(far, search.ledger.sizes, search.time_left())
-    if answer.point is not None:
-        yield answer.point
+    # Rays that leave every function's argument where it is are a linear program's, which needs
+    # no interior.
+    for form in (far, with_apexes(far, np.zeros(far.width), 0))[: 1 + bool(far.terms)]:
+        answer = solve_accurately(form, search.ledger.sizes, search.time_left())
+        if answer.point is not None:
+            yield answer.point

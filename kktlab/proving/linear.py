@@ -49,7 +49,8 @@ def least_violation(context: Context, exact: ExactLedger) -> None:
 
 def steepest_ray(context: Context, exact: ExactLedger) -> None:
     """The least objective, seen from infinity, within a box of the variables' sizes."""
-    own, reach = LinearRows.of(context.problem.from_afar).polyhedron, rational(context.sizes)
+    own = LinearRows.of(context.problem.from_afar).polyhedron
+    reach = rational(context.search.ledger.sizes)
     box = Box(own.bounds.clip(-reach), own.bounds.clip(reach))
     program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):
