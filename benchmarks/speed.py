@@ -19,6 +19,7 @@ import highspy
 import numpy as np
 import qpsolvers
 import sympy
+from cvxpy.reductions.solution import Solution
 from cvxpy.tests.solver_test_helpers import SolverTestHelper
 from scipy import sparse
 
@@ -94,6 +95,15 @@ def sparse_lp(n):
     return cp.Problem(cp.Minimize(c @ x), [A @ x <= b, x >= 0])
 
 
+def planted_sparse_lp(n):
+    """As `sparse_lp`, holding the planted answer in place of a solver's."""
+    problem, (*_, x, y, z) = sparse_lp(n), planted_lp(n)
+    rows, bounds = problem.constraints
+    primal, dual = {problem.variables()[0].id: x}, {rows.id: y, bounds.id: z}
+    problem.unpack(Solution(cp.OPTIMAL, None, primal, dual, {}))
+    return problem
+
+
 def control(steps):
     rng = np.random.default_rng(steps)
     A, B = np.eye(6) + 0.05 * rng.normal(size=(6, 6)), rng.normal(size=(6, 3))
@@ -143,6 +153,11 @@ def solved_models():
         yield f"{build.__name__} {' x '.join(map(str, size))}", problem, solve
 
 
+def planted_models():
+    """Those that take too long to solve."""
+    yield "sparse_lp 1000000", planted_sparse_lp(1_000_000), None
+
+
 def cvxpy_checks(problem):
     helper = SolverTestHelper(
         (problem.objective, None), [], [(c, None) for c in problem.constraints]
@@ -157,14 +172,17 @@ def cvxpy_checks(problem):
 
 def first():
     def rows():
-        for name, problem, solve in solved_models():
+        for name, problem, solve in itertools.chain(solved_models(), planted_models()):
             theirs = seconds(lambda p=problem: cvxpy_checks(p))
             residuals = seconds(lambda p=problem: kktlab.residuals(p))
-            verify = seconds(lambda p=problem: kktlab.verify(p))
-            verdict = kktlab.verify(problem).verdict
-            yield name, 1e3 * theirs, theirs / residuals, theirs / verify, verify / solve, verdict
+            judged = seconds(lambda p=problem: [c.ok for c in kktlab.residuals(p).values()])
+            verdicts = []
+            verify = seconds(lambda p=problem, v=verdicts: v.append(kktlab.verify(p).verdict))
+            ratios = [theirs / ours for ours in (residuals, judged, verify)]
+            yield name, 1e3 * theirs, *ratios, verify / solve if solve else "", verdicts[0]
 
-    header = ["cvxpy model", "cvxpy's checks, ms", "checks / residuals", "checks / verify"]
+    header = ["cvxpy model", "cvxpy's checks, ms", "checks / residuals"]
+    header += ["checks / residuals with every ok", "checks / verify"]
     columns = table([*header, "verify / solve", "verdict"], rows())
     for title, column in zip(header[2:], columns[2:], strict=False):
         print(f"{title}: geometric mean {statistics.geometric_mean(column):.3g}")

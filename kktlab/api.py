@@ -106,7 +106,8 @@ def residuals(
     held, claimed = as_problem(problem), _claimed(problem, solution)
     with np.errstate(all="ignore"):
         deadline = time.monotonic() + DEFAULT_TIME_LIMIT
-        ledger = _ledger(held, claimed, tol, atol, deadline)
+        # The ledger takes its own copy of the multipliers before this returns.
+        ledger = _ledger(held, claimed, tol, atol, deadline, copy=False)
         if ledger.claimed is None:
             raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
         ledger.local = recover_locally(Search(ledger, deadline))
@@ -114,12 +115,18 @@ def residuals(
 
 
 def _ledger(
-    problem: Problem, solution: Solution, tol: float, atol: float | None, deadline: float
+    problem: Problem,
+    solution: Solution,
+    tol: float,
+    atol: float | None,
+    deadline: float,
+    copy: bool = True,
 ) -> Ledger:
     _check_positive("tol", tol, below=1)
     _check_positive("atol", atol or None, optional=True)
     form = problem.form
-    return Ledger(form, complete(form, to_claim(form, solution), tol, deadline), float(tol), atol)
+    claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
+    return Ledger(form, claim, float(tol), atol)
 
 
 def _check_positive(

@@ -87,6 +87,12 @@ def plus(a: Any, b: Any) -> Any:
     return a + b
 
 
+def private(values: Array) -> Array:
+    """Floats that nobody will change: a copy, unless their owner has made them read-only."""
+    is_frozen = not values.flags.writeable and values.flags.owndata
+    return values.astype(float, copy=not is_frozen)
+
+
 def join(parts: Sequence[Array]) -> Array:
     """Concatenation that is exact throughout if any part is."""
     joined = parts[0] if len(parts) == 1 else np.concatenate(parts)

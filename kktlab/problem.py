@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, Self
 
@@ -93,7 +94,12 @@ class Problem:
 
 def library_of(value: Any) -> str:
     """The package that defines the object's class or its first foreign base, without importing."""
-    packages = (str(kind.__module__).partition(".")[0] for kind in type(value).__mro__)
+    return _library_of_class(value.__class__)
+
+
+@lru_cache(maxsize=256)
+def _library_of_class(cls: type) -> str:
+    packages = (str(kind.__module__).partition(".")[0] for kind in cls.__mro__)
     return next((name for name in packages if name in ("cvxpy", "sympy")), "")
 
 

@@ -134,7 +134,7 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array
     An entry costs what moving its variable alone could gain, by curvature or else by its size.
     """
     form, gradient = ledger.form, local.residual
-    if len(dropped):  # their sign is dual feasibility's concern; here they count
+    if np.count_nonzero(dropped):  # their sign is dual feasibility's concern; here they count
         gradient = form.rows.adjoint(dropped, gradient.copy())
 
     def find_costs() -> Array:
@@ -197,11 +197,7 @@ def pointwise(ledger: Ledger) -> dict[str, Measured]:
         found["primal_feasibility"] = primal_feasibility(ledger, point)
     if point is not None and local is not None:
         # The multipliers of the wrong sign, or no entries at all.
-        dropped = (
-            local.inadmissible
-            if np.count_nonzero(local.dual.rows != local.multipliers)
-            else NO_VALUES
-        )
+        dropped = NO_VALUES if local.multipliers is local.dual.rows else local.inadmissible
         found["stationarity"] = stationarity(ledger, point, local, dropped)
         found["dual_feasibility"] = dual_feasibility(ledger, local, dropped)
         found["complementary_slackness"] = complementary_slackness(ledger, point, local)

@@ -18,13 +18,17 @@ from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
-from kktlab.numbers import EPS, Array, is_moderate
+from kktlab.numbers import EPS, Array, is_moderate, private
 
 
 def admissible(form: Form, multipliers: Array) -> Array:
     """Zero in place of each multiplier whose sign points at an infinite limit."""
     if form.is_one_sided:
-        return np.maximum(multipliers, 0.0)
+        return (
+            private(multipliers)
+            if multipliers.min(initial=0) >= 0
+            else np.maximum(multipliers, 0.0)
+        )
     return np.asarray(np.minimum(np.maximum(multipliers, form.signs[0]), form.signs[1]))
 
 

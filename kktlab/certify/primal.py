@@ -10,7 +10,7 @@ from kktlab.affine import Affine
 from kktlab.caching import cached_property
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, SIZE_BESIDE_CONSTANT, noise
 from kktlab.model import Form
-from kktlab.numbers import Array, is_moderate
+from kktlab.numbers import Array, is_moderate, private
 
 Interval = tuple[Array, Array]
 
@@ -22,7 +22,7 @@ class Point:
         self, form: Form, point: Array, rounding: float = ROUNDING, leeway: Array | None = None
     ) -> None:
         self.form, self.rounding = form, rounding
-        self.z = np.where(form.computed, 0.0, point) if form.terms else point.astype(float)
+        self.z = np.where(form.computed, 0.0, point) if form.terms else private(point)
         self.arguments, self._unprojected = [], []
         for term in form.terms:
             self._unprojected.append(term.argument(self.z))
@@ -198,7 +198,7 @@ def _widened(rows: Affine, ends: Interval, sizes: Array, share: float) -> Interv
 def _beyond(form: Form, low: Array, high: Array) -> Array:
     """`max(high - upper, lower - low)`, where an infinite limit is none and NaN is a violation."""
     if is_moderate(high) and (low is high or is_moderate(low)):
-        above = high - form.upper
+        above = high if form.is_standard else high - form.upper
         return np.asarray(above if form.is_one_sided else np.maximum(above, form.lower - low))
     above = np.where(form.upper < np.inf, high - form.upper, -np.inf)
     beyond = np.maximum(above, np.where(form.lower > -np.inf, form.lower - low, -np.inf))

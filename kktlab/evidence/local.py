@@ -144,5 +144,8 @@ def _absorbed_in_bounds(ledger: Ledger) -> Dual:
     wanted[rows] = -local.residual[cols] / vals * ~form.computed[cols]
     wanted = admissible(form, wanted) * ~(ledger.supplied.known_rows | ledger.supplied.in_cones)
     slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
-    is_cheap = np.abs(wanted * slack) <= ledger.allowance / (2 * len(rows) + 1)
-    return Dual(np.where(is_cheap & (wanted != 0), wanted, local.dual.rows), local.dual.slopes)
+    costs = np.where(wanted, np.abs(wanted * slack), np.inf)
+    ordered = np.sort(costs)
+    affordable = ordered[ordered.cumsum() <= ledger.allowance / 2]
+    is_cheap = costs <= affordable.max(initial=0)
+    return Dual(np.where(is_cheap, wanted, local.dual.rows), local.dual.slopes)

@@ -23,15 +23,19 @@ def is_semidefinite(P: Matrix) -> bool:
     if (2 * diagonal >= row_sums).all():
         return True
     keep = np.flatnonzero(diagonal)
-    scale = sparse.diags_array(1 / np.sqrt(diagonal[keep]))
-    P = sparse.csr_array(P)[keep][:, keep] if sparse.issparse(P) else P[np.ix_(keep, keep)]
-    scaled = scale @ P @ scale
-    shift = EPS * (8 + np.sqrt(len(keep))) * abs(scaled).sum(axis=1).max()
-    shifted = scaled + shift * sparse.eye_array(len(keep))
+    scale = 1 / np.sqrt(diagonal[keep])
+    if sparse.issparse(P) and len(keep) > DENSE_ORDER:
+        sides, identity = sparse.diags_array(scale), sparse.eye_array(len(keep))
+        scaled = sides @ sparse.csr_array(P)[keep][:, keep] @ sides
+    else:
+        P = sparse.csr_array(P)[keep][:, keep].toarray() if sparse.issparse(P) else P
+        P = P if len(P) == len(keep) else P[np.ix_(keep, keep)]
+        scaled, identity = scale[:, None] * P * scale, np.eye(len(keep))
+    shifted = scaled + EPS * (8 + np.sqrt(len(keep))) * abs(scaled).sum(axis=1).max() * identity
     try:
-        if sparse.issparse(shifted) and len(keep) > DENSE_ORDER:
+        if sparse.issparse(shifted):
             return _has_positive_pivots(shifted)
-        np.linalg.cholesky(shifted.toarray() if sparse.issparse(shifted) else shifted)
+        np.linalg.cholesky(shifted)
     except (np.linalg.LinAlgError, RuntimeError):  # a negative or a zero pivot
         return False
     return True

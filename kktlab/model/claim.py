@@ -44,14 +44,15 @@ def read_status(text: str) -> Status:
     return next((meaning for meaning in meanings if meaning == word), "unknown")
 
 
-def to_claim(form: Form, solution: Solution) -> Claim:
+def to_claim(form: Form, solution: Solution, *, copy: bool = True) -> Claim:
+    """Without `copy`, the multipliers may be views of the caller's arrays."""
     status = read_status(solution.status)
     values = _match(form.variables, solution.primal, "variable")
     duals = _match(form.constraints, solution.dual, "constraint")
     multipliers = {
         owner.name: owner.layout.flatten(
             owner.layout.numbers(value, f"The multiplier of {owner.name}")
-        ).copy()
+        ).astype(float, copy=copy)
         for owner, value in duals.items()
     }
     if status not in ("optimal", "unknown"):
@@ -68,6 +69,7 @@ def to_claim(form: Form, solution: Solution) -> Claim:
                 f"The solution has no value for the variable {variable.name}. "
                 "Solve the problem first, or give a value for every variable."
             )
+    point.flags.writeable = False
     try:
         value = None if solution.value is None else float(solution.value)
     except (TypeError, ValueError):

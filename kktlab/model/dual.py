@@ -58,6 +58,7 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
         in_cones[cones.domain_row[(cones.domain_row >= 0) & known_rows[cones.row]]] = True
         for number, entries, place in cones.places:
             forces[number].ravel()[place] = pulls[entries]
+    rows.flags.writeable = False
     return Supplied(rows, known_rows, forces, known_values, in_cones)
 
 

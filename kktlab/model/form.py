@@ -213,6 +213,11 @@ class Form:
         return not has_lower and is_moderate(self.upper)
 
     @cached_property
+    def is_standard(self) -> bool:
+        """Whether every row is `g <= 0`, so that its value is its violation."""
+        return self.is_one_sided and not self.upper.any()
+
+    @cached_property
     def signs(self) -> tuple[Array, Array]:
         """The least and the greatest multiplier of each row."""
         return np.where(self.lower > -np.inf, -np.inf, 0), np.where(self.upper < np.inf, np.inf, 0)

@@ -173,6 +173,8 @@ def along(shape: Shape, axis: Any, order: Any = "C") -> Array:
     index = places(shape)
     if axis is None or not shape:
         return index.reshape(1, -1, order=order)
+    if len(shape) == 2 and isinstance(axis, int):
+        return index if axis % 2 else index.T
     axes = list(np.atleast_1d(axis))[:: 1 if order == "C" else -1]
     moved = np.moveaxis(index, axes, range(-len(axes), 0))
     return moved.reshape(-1, math.prod(shape[each] for each in axes))

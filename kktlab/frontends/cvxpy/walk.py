@@ -186,7 +186,8 @@ class Walk:
             if len(_against(form.objective, form.computed, RISING)):
                 faults.append("the objective")
             rows = _against(form.rows, form.computed, form.lower == -np.inf)
-            faults += [form.constraint_of(row).name for row in rows[:1]]
+            if len(rows):
+                faults.append(form.constraint_of(rows[0]).name)
         if self.rewritten and (faults or not form.convex):
             raise UnsupportedError(
                 f"Cannot check {self.rewritten[0]}: it is supported only in a problem that "
