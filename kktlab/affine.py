@@ -235,7 +235,9 @@ class Affine:
         size = len(index)
         if self._is_uniform and size:
             const = None if self._const is None else self._const[index]
-            piece = Piece(slice(0, size), self.cols[index], self.pieces[0].scale, size)
+            is_spread = self.size == 1 and size >= SMALL
+            cols = np.broadcast_to(self.cols, size) if is_spread else self.cols[index]
+            piece = Piece(slice(0, size), cols, self.pieces[0].scale, size)
             return Affine._of(size, const, [piece], True, size)
         const = self.const[index]
         if self.selects:
@@ -313,19 +315,9 @@ class Affine:
         if self.exact or exact_matrix:
             rows, cols, vals = entries_of(matrix)
             return (self.take(cols) * vals).sum_into(rows, height).merge()
-        is_full = (
-            is_dense and (is_small or height == 1) and 0 < np.count_nonzero(matrix) == matrix.size
-        )
-        if is_full and self._is_uniform:
-            cols, scale, count = self.pieces[0].cols, self.pieces[0].scale, matrix.size
-            if height == 1:
-                piece = Piece(0, cols, np.multiply(matrix[0], scale, dtype=float), count)
-            else:
-                piece = Piece(
-                    slice(0, height), cols, scale, count, np.array(matrix, float, order="C")
-                )
+        if self._is_uniform and is_dense and (piece := self._small_product(matrix)):
             shifted = None if self._const is None else matrix @ self._const
-            return Affine._of(height, shifted, [piece], False, count)
+            return Affine._of(height, shifted, [piece], False, piece.count)
         is_zero = self._const is None and self.selects
         const = np.zeros(height) if is_zero else np.asarray(matrix @ self.const)
         if self.selects:
@@ -337,6 +329,20 @@ class Affine:
             return Affine(const, np.zeros(len(used), dtype=np.intp), used, row)
         rows, cols, vals = entries_of(matrix @ self.matrix(used, dense=None))
         return Affine(const, rows, used[cols], vals)
+
+    def _small_product(self, matrix: Array) -> Piece | None:
+        """A uniform selection times one row, or times a small matrix with no zeros."""
+        cols, scale = self.pieces[0].cols, self.pieces[0].scale
+        if len(matrix) == 1:
+            row = np.multiply(matrix[0], scale, dtype=float)
+            if not (is_kept := matrix[0] != 0).all():
+                index = is_kept.nonzero()[0]
+                cols, row = self.cols[index], row[index]
+            return Piece(0, cols, row, len(row)) if len(row) else None
+        if not (0 < matrix.size < SMALL and np.count_nonzero(matrix) == matrix.size):
+            return None
+        own = np.array(matrix, float, order="C")
+        return Piece(slice(0, len(matrix)), cols, scale, matrix.size, own)
 
     def merge(self) -> Affine:
         """The same map with repeated entries added up, no zeros and no blocks."""

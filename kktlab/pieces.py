@@ -87,7 +87,10 @@ def _changed(scale: Any, of: Entrywise) -> Any:
 def _add_to(total: Array, index: Index, scale: Any, values: Any) -> None:
     """`total[index] += scale * values`, with repeats added up and no needless temporary."""
     is_number = isinstance(scale, float)
-    if type(index) is int:
+    if type(index) is np.ndarray and index.strides == (0,) and len(index):
+        # One column in every row, as an intercept is. A pairwise sum rounds far less than `at`.
+        total[index[0]] += np.add.reduce(np.broadcast_to(scale * values, len(index)))
+    elif type(index) is int:
         total[index] += np.add.reduce(scale * values) if is_number else scale.dot(values)
     elif type(index) is not slice:
         added = scale * values

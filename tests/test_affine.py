@@ -103,6 +103,14 @@ def test_a_coefficient_that_is_not_finite_is_refused(spoil, bad):
         builder.finish(x.sum())
 
 
+def test_an_intercepts_long_sum_rounds_little():
+    intercept = Affine.select(slice(1, 2)).take(np.zeros(100_000, dtype=np.intp))
+    total = intercept.adjoint(np.full(100_000, 0.1), np.zeros(2))
+    assert total == pytest.approx([0, 10_000], rel=2e-15, abs=0)
+    assert intercept.sum()(np.array([5.0, 2.0])) == 200_000
+    assert intercept.sum().adjoint(np.ones(1), np.zeros(2)).tolist() == [0, 100_000]
+
+
 def test_huge_finite_numbers_are_accepted():
     problem = kktlab.Problem.from_matrices(None, [1e200, 1], [[1e200, 1], [1, 1]], [1e300, 5], lb=0)
     found = kktlab.residuals(

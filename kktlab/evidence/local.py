@@ -11,7 +11,6 @@ from kktlab.certify.ledger import Ledger
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.site import Site
-from kktlab.functions import Minorant
 from kktlab.model import Dual, Form, Term
 from kktlab.numbers import EPS, TINY, Array
 from kktlab.pieces import filled
@@ -19,6 +18,9 @@ from kktlab.pieces import filled
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
 NEAR_KINK = 10.0
 SAME_SLOPE = 1e-2  # and it is not, if rounding the kinks that much changes its slope by only this
+ABSORBED = (
+    0.25  # the share of the allowance that kinks, and bounds, may spend on taking up a residual
+)
 
 
 def local_dual(search: Search, found: Lagrangian | None) -> Dual:
@@ -39,9 +41,7 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
             return np.asarray(supplied.forces[number] / weight[:, None])
         slope = term.function.dual_at(u, filled(len(u), TINY)[:, None])
         if found is not None and term.function.kinked:
-            slope = _subgradient(
-                ledger, number, found.minorants[number], found.weights[number], slope
-            )
+            slope = _subgradient(search, found, number, slope)
         if not count:
             return slope
         return np.where(known[:, None], supplied.forces[number] / weight[:, None], slope)
@@ -49,18 +49,11 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
     return Site(search, point).with_slopes(rows, slope_for) if form.terms else Dual(rows, ())
 
 
-def _subgradient(
-    ledger: Ledger, number: int, found: Minorant, weight: Array, gradient: Array
-) -> Array:
-    """The slopes of `found` where the point is at a kink, and elsewhere the gradient."""
+def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
+    ledger, term, minorant = search.ledger, search.form.terms[number], found.minorants[number]
     assert ledger.claimed is not None
-    term, u = ledger.form.terms[number], ledger.claimed.arguments[number]
-    slope, conjugate, weight, allowance = (
-        found.slope,
-        found.conjugate,
-        np.abs(weight),
-        ledger.allowance,
-    )
+    u, slope, conjugate = ledger.claimed.arguments[number], minorant.slope, minorant.conjugate
+    weight, allowance = np.abs(found.weights[number]), ledger.allowance
     softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
     change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
     if not term.function.separable:
@@ -81,16 +74,18 @@ def recover_locally(search: Search) -> Dual:
         for number, term in enumerate(form.terms)
         if term.function.kinked and not known.known_values[term.out].all()
     ]
-    if kinks and all(_has_own_variables(form, form.terms[number]) for number in kinks):
-        ledger.local, kinks = _absorbed_in_kinks(ledger, kinks), []
-    if (not kinks and known.known_rows.all()) or _is_stationary(ledger):
+    has_open_rows = not known.known_rows.all()
+    if not (kinks or has_open_rows):
+        return plain
+    if _absorbs_all(ledger, kinks):
+        if kinks:
+            ledger.local = _absorbed_in_kinks(ledger, kinks)
+        if has_open_rows:
+            ledger.local = _absorbed_in_bounds(ledger)
+    if _is_stationary(ledger):
         return ledger.local
-    if not kinks:
-        plain, ledger.local = ledger.local, _absorbed_in_bounds(ledger)
-        if _is_stationary(ledger):
-            return ledger.local
     site = Site(search, ledger.claimed)
-    # Bounds, and kinks in one variable each, take up the residual without a linear system.
+    # The same kinks and bounds need no linear system in a repair either.
     kinked = (term for term in form.terms if term.function.kinked)
     is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(
         term.function.separable and term.argument.selects for term in kinked
@@ -109,29 +104,45 @@ def _is_stationary(ledger: Ledger) -> bool:
     return bool((np.abs(local.residual) <= math.sqrt(ledger.tol) * local.terms).all())
 
 
+def _absorbs_all(ledger: Ledger, kinks: list[int]) -> bool:
+    """Whether all that is open, kink or row, is in one variable, whose residual it can take up."""
+    form, is_open = ledger.form, ~ledger.supplied.known_rows
+    if is_open.any():
+        rows, cols, _ = form.rows.singletons
+        is_open[rows[~form.computed[cols]]] = False
+    return not is_open.any() and all(_has_own_variables(form, form.terms[k]) for k in kinks)
+
+
 def _has_own_variables(form: Form, term: Term) -> bool:
     """Whether each slope of the term acts on one variable, and no two on the same."""
     argument = term.argument
-    is_plain = term.function.separable and argument.selects and not argument.uses(form.computed)
-    return is_plain and len(argument.used) == argument.size
+    is_plain = term.function.separable and term.function.polyhedral and argument.selects
+    return is_plain and not argument.uses(form.computed) and len(argument.used) == argument.size
+
+
+def _affordable(costs: Array, budget: float) -> Array:
+    """Which entries, cheapest first, fit in the budget together."""
+    ordered = np.sort(costs, axis=None)
+    count = np.count_nonzero(ordered.cumsum() <= budget)
+    return np.asarray(costs < ordered[count] if count < len(ordered) else costs <= budget)
 
 
 def _absorbed_in_kinks(ledger: Ledger, kinks: list[int]) -> Dual:
     """The local dual point, with the slopes at kinks that best cancel the gradient."""
-    local = ledger.at_claim
-    assert local is not None
+    point, local = ledger.claimed, ledger.at_claim
+    assert point is not None and local is not None
     residual, slopes = local.residual.copy(), list(local.dual.slopes)
+    budget = ABSORBED * ledger.allowance / len(kinks)
     for number in kinks:
-        term, weight = ledger.form.terms[number], local.weights[number]
-        cols, gradient = term.argument.cols, local.minorants[number].slope
-        lever = weight[:, None] * term.argument.vals.reshape(term.shape)
+        term, weight = ledger.form.terms[number], local.weights[number][:, None]
+        cols, slope = term.argument.cols, local.minorants[number].slope
+        lever = weight * term.argument.vals.reshape(term.shape)
+        change = term.function.clip(slope - residual[cols].reshape(term.shape) / lever) - slope
         is_open = (lever != 0) & ~ledger.supplied.known_values[term.out, None]
-        change = np.where(is_open, residual[cols].reshape(term.shape) / lever, 0)
-        wanted = term.function.minorant(gradient - change)
-        slopes[number] = np.where(
-            is_open, _subgradient(ledger, number, wanted, weight, gradient), slopes[number]
-        )
-        residual[cols] += (lever * (slopes[number] - gradient)).ravel()
+        gaps = np.where(is_open, np.abs(weight * change * point.arguments[number]), np.inf)
+        change = np.where(_affordable(gaps, budget), change, 0)
+        slopes[number] = slope + change
+        residual[cols] += (lever * change).ravel()
     return Dual(local.dual.rows, tuple(slopes))
 
 
@@ -145,7 +156,5 @@ def _absorbed_in_bounds(ledger: Ledger) -> Dual:
     wanted = admissible(form, wanted) * ~(ledger.supplied.known_rows | ledger.supplied.in_cones)
     slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
     costs = np.where(wanted, np.abs(wanted * slack), np.inf)
-    ordered = np.sort(costs)
-    affordable = ordered[ordered.cumsum() <= ledger.allowance / 2]
-    is_cheap = costs <= affordable.max(initial=0)
+    is_cheap = _affordable(costs, ABSORBED * ledger.allowance)
     return Dual(np.where(is_cheap, wanted, local.dual.rows), local.dual.slopes)

@@ -82,7 +82,7 @@ def by_newton(linear: LinearModel) -> newton.Progress | None:
     training, start = linear.training, linear.unknowns
     shape, builder = (len(start), len(training.y)), Builder()
     fits = builder.variable("fits", shape)
-    each = [fits.take(rows) for rows in np.arange(fits.size).reshape(shape)]
+    each = [fits.between(k * shape[1], (k + 1) * shape[1]) for k in range(shape[0])]
     loss = SmoothLoss(builder.finish(linear.loss(builder, each)), shape)
     is_weight = np.broadcast_to(np.arange(start.shape[1]) < start.shape[1] - 1, start.shape)
     is_positive = is_weight & linear.is_positive

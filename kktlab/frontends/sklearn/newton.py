@@ -230,7 +230,7 @@ def _gram(X: Matrix, used: Array, curvature: Array) -> Array:
     height, gram = max(CHUNK // X.shape[1], len(used)), np.zeros((len(used) + 1,) * 2)
     for start in range(0, len(X), height):
         rows = slice(start, start + height)
-        A = (X[rows] if len(used) == X.shape[1] else X[rows, used]) * roots[rows]
+        A = (X[rows] if len(used) == X.shape[1] else X[rows].take(used, axis=1)) * roots[rows]
         gram[:-1, :-1] += A.T @ A
         gram[-1, :-1] += roots[rows, 0] @ A
     gram[:-1, -1], gram[-1, -1] = gram[-1, :-1], curvature.sum()
