@@ -124,9 +124,13 @@ def _with_far_measure(planted):
 
 
 def _with_unit_measure(planted, units):
-    """A problem with no constants has no units, and the design gives its objective the size 1."""
-    p, optimum = planted.program, planted.optimum
-    if p.pieces or p.f.const or p.inequalities()[1].any() or (p.f.P is not None and p.f.c.any()):
+    """An objective that no constant reaches has no units, and the design gives it the size 1."""
+    p, optimum, (A, b) = planted.program, planted.optimum, planted.program.inequalities()
+    used = (p.f.c != 0) | (p.f.P is not None and p.f.P.any(axis=0))
+    for _ in used:
+        rows = A[:, used].any(axis=1)
+        used = used | A[rows].any(axis=0)
+    if p.pieces or p.f.const or b[rows].any() or (p.f.P is not None and p.f.c.any()):
         return planted
     size = max(optimum.size, 1 / units.f)
     stretch = optimum.stretch * max(size / (optimum.size or size), size * units.f)

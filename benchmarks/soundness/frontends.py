@@ -96,9 +96,12 @@ def in_sympy(rng, p):
     g = {f"A_ub{k}": row for k, row in enumerate(number(p.A_ub) @ x - number(p.b_ub))}
     g |= {f"lb{k}": number(p.lb[k]) - x[k] for k in np.flatnonzero(p.lb != -np.inf)}
     g |= {f"ub{k}": x[k] - number(p.ub[k]) for k in np.flatnonzero(p.ub != np.inf)}
-    g |= {f"curved{k}": written(each) for k, each in enumerate(p.curved)}
+    try:
+        g |= {f"curved{k}": written(each) for k, each in enumerate(p.curved)}
+        f = int(sense) * written(p.f)
+    except ValueError:  # sympy itself refuses a NaN in `Max`
+        return None
     h = {f"A_eq{k}": row for k, row in enumerate(number(p.A_eq) @ x - number(p.b_eq))}
-    f = int(sense) * written(p.f)
     used = set().union(*(sp.sympify(e).free_symbols for e in (f, *g.values(), *h.values())))
     if len(used) < p.n:
         return None

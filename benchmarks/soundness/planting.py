@@ -147,7 +147,7 @@ def plant(rng, objective_atoms=(), row_atoms=(), *, quadratic=False):
         return plant(rng, objective_atoms, row_atoms, quadratic=quadratic)
     program, optimum, slope = planted
     has_interior = "no interior" not in traits
-    optimum = replace(optimum, stretch=2.0**bits)
+    optimum = replace(optimum, stretch=2.0**bits, bend=2.0 ** (bits * quadratic))
     found = program, optimum, x, step, dual, slope, tuple(traits), condition, has_interior
     # With no objective, nothing is a measure for the error of huge multipliers that cancel; and
     # moving the data can make the sides of a narrow enough wedge oppose each other exactly.

@@ -1,7 +1,7 @@
 """What is true of a case, found without kktlab, and how a certificate measures up to it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mpmath
 import numpy as np
@@ -46,6 +46,7 @@ class Optimum:
     size: float = 0.0  # of the objective's terms at the optimum
     drift: float = 0.0  # how far the value moves, to first order, when the data move by DATA_MOVE
     stretch: float = 1.0  # nearly equal columns can inflate the terms, or the drift, this much
+    bend: float = 1.0  # and a quadratic's terms by this factor more
 
     @property
     def status(self):
@@ -78,7 +79,7 @@ class Optimum:
         narrow, wide = (1 - SURE) * TOL * least, (1 + SURE) * TOL * most
         if self.is_near_zero:  # the design leaves the size open; three decades either way
             wide = max(wide, 1e3 * TOL * self.size)
-            narrow = narrow if self.low else 1e-4 * TOL * self.size / self.stretch
+            narrow = narrow if self.low else 1e-4 * TOL * self.size / self.stretch / self.bend
         if self.low - wide <= value <= self.high + wide:
             true.add("optimal")
         if value > self.low + narrow:
@@ -89,7 +90,8 @@ class Optimum:
 
     def scaled(self, factor):
         low, high = sorted([self.low * factor, self.high * factor])
-        return Optimum(low, high, self.size * abs(factor), self.drift * abs(factor), self.stretch)
+        size, drift = self.size * abs(factor), self.drift * abs(factor)
+        return replace(self, low=low, high=high, size=size, drift=drift)
 
 
 @dataclass(frozen=True)
