@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.caching import cached_property
+from kktlab.errors import InputError
 from kktlab.numbers import Array, Matrix, is_exact, is_moderate, join, plus, rational, sum_by, times
 from kktlab.pieces import (
     NO_INDEX,
@@ -146,6 +147,7 @@ class Affine:
             return parts[0]
         const, pieces, varying, merged, exact = None, [], 0, 0, False
         for part in parts:
+            _require_size(part.size, parts[0].size)
             exact |= part.exact
             if part._const is not None:
                 const = part._const.copy() if const is None else plus(const, part._const)
@@ -212,7 +214,10 @@ class Affine:
         """Scaled by a number, or by one number for each row."""
         const, by_row = self._const, isinstance(factor, np.ndarray) and factor.ndim > 0
         exact = self.exact or is_exact(factor)
-        if not (exact or by_row):
+        if by_row:
+            _require_size(len(factor), self.size)
+            factor = factor if exact else factor.astype(float, copy=False)
+        elif not exact:
             factor = float(factor)
             if factor == 1:
                 return self
@@ -299,6 +304,7 @@ class Affine:
     def premultiply(self, matrix: Matrix) -> Affine:
         """`matrix @ self`."""
         height, is_dense = matrix.shape[0], isinstance(matrix, np.ndarray)
+        _require_size(matrix.shape[1], self.size)
         exact_matrix = is_dense and is_exact(matrix)
         if is_dense:
             is_small = matrix.size < SMALL
@@ -533,6 +539,11 @@ class Affine:
         if self._const is not None:
             result += np.abs(self._const)
         return result
+
+
+def _require_size(size: int, needed: int) -> None:
+    if size != needed:
+        raise InputError(f"An operand has {size} entries, but the affine map has {needed} rows.")
 
 
 def _positions(wanted: Array, ordered: Array) -> Array:

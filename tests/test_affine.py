@@ -111,6 +111,23 @@ def test_an_intercepts_long_sum_rounds_little():
     assert intercept.sum().adjoint(np.ones(1), np.zeros(2)).tolist() == [0, 100_000]
 
 
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_operands_of_another_size_are_refused(size):
+    x, other = Affine.select(slice(0, 3)), Affine.select(slice(0, size))
+    for combine in (
+        lambda: x + other,
+        lambda: x * np.ones(size),
+        lambda: x.premultiply(np.eye(size)),
+    ):
+        with pytest.raises(kktlab.InputError, match="has 3 rows"):
+            combine()
+
+
+def test_single_precision_factors_are_multiplied_in_double():
+    x = Affine.select(slice(0, 2)) * np.full(2, 3, np.float32) * 0.1
+    assert x.vals.tolist() == [3 * 0.1] * 2
+
+
 def test_huge_finite_numbers_are_accepted():
     problem = kktlab.Problem.from_matrices(None, [1e200, 1], [[1e200, 1], [1, 1]], [1e300, 5], lb=0)
     found = kktlab.residuals(

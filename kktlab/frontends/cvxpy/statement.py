@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -108,7 +107,7 @@ class _Model:
 
 
 def from_problem(problem: Any) -> Statement:
-    named, counts = [], Counter[str]()
+    named, counts = [], {"g": 0, "h": 0}
     for constraint in {each.id: each for each in problem.constraints}.values():
         is_equality = kind_of(constraint.__class__) in EQUALITIES
         letter = "h" if is_equality else "g"
