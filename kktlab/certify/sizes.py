@@ -17,6 +17,7 @@ from kktlab.functions import Power
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 from kktlab.products import pattern
+from kktlab.selection import within
 
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
 GROWTH = 1e4  # a point can make a row count as at most this many times its constant
@@ -64,12 +65,13 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
         lambda: unitless * ~form.computed,
     ]
+    links = within(form.rows, (constants == 0) & ~is_bound)
     for source in sources:
         if sizes.all():
             break
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
-            sizes = _spread(form, seeded, at, constants == 0, is_met)
+            sizes = _spread(form, seeded, at, links, is_met)
     sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless))
     if at.any():
         sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
@@ -150,8 +152,8 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
     return np.asarray(rows.linear(sizes, np.abs) / counts)
 
 
-def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array, is_met: Array) -> Array:
-    """Carry sizes to the entries with none: through functions and rows, and last the objective."""
+def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
+    """Carry sizes to the entries with none: through functions and links, and last the objective."""
     for step in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
         if known in (0, form.width):
@@ -167,11 +169,12 @@ def _spread(form: Form, sizes: Array, at: Array, is_homogeneous: Array, is_met: 
                 needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()
                 measured.append((term.argument, np.where(own > 0, own, needed)))
         if not sizes.all():
-            handed = _mean_term(form.rows, sizes)
-            if at.any():
-                grown = _mean_term(form.rows, np.maximum(sizes, at * (sizes > 0)))
-                handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
-            measured.append((form.rows, handed * is_homogeneous))
+            if not links.is_constant:
+                handed = _mean_term(links, sizes)
+                if at.any():
+                    grown = _mean_term(links, np.maximum(sizes, at * (sizes > 0)))
+                    handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
+                measured.append((links, handed))
             sizes = np.where(sizes > 0, sizes, _implied(form, measured))
         if np.count_nonzero(sizes) == known or step >= NEAR_STEPS:
             through_objective = _implied(
