@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kktlab.caching import cached_property
 from kktlab.certify.dual import Lagrangian
 from kktlab.evidence.site import Site
 from kktlab.evidence.system import Springs, System
@@ -17,6 +17,7 @@ from kktlab.numbers import Array
 # nothing; a large one keeps the system well conditioned, which polishes them to rounding.
 NEWTON_FLOOR = 1e-9
 POLISH_FLOOR = 1e-3
+ROUGH = 1e-4  # a residual worth this share of the objective is far from needing only polish
 IDLE = 1e-6  # a zero multiplier moves as if it were this share of a barrier's
 # A variable whose own bound or kink is this much stiffer than the rest absorbs its residual there,
 # and stays out of the linear system.
@@ -66,13 +67,14 @@ class Compliance:
         state: Lagrangian,
         net: Array,
         freedom: Freedom,
+        error: Array,
         *,
         quick: bool,
         newton: bool,
     ) -> None:
         form, bounds, z = site.form, site.search.bounds, site.point.z
         self.site, self.state, self.freedom, self.quick = site, state, freedom, quick
-        self.floor = NEWTON_FLOOR if newton else POLISH_FLOOR
+        self._error, self._newton = error, newton
         self.alone = np.zeros(form.width)  # each variable's stiffness in terms it has to itself
         self.springs = [self._springs(number) for number in range(len(form.terms))]
         self.own = np.zeros(form.width)  # and in its bounds
@@ -88,9 +90,14 @@ class Compliance:
             is_stopped = (
                 is_stopped | (bounds.limits[0] == bounds.limits[1])
             ) & ~freedom.held_bounds
-        is_stiff = self.alone * site.sizes**2 > (0 if quick else DOMINANT * site.scale)
+        is_stiff = self.alone > 0 if quick else self.alone * site.sizes**2 > DOMINANT * site.scale
         self.absorbing = is_stiff & ~form.computed & ~is_stopped
         self.free = form.is_nested & ~(is_stopped | self.absorbing | (form.computed & quick))
+
+    @cached_property
+    def floor(self) -> float:
+        is_rough = self._newton or self._error @ self.site.sizes > ROUGH * self.site.scale
+        return NEWTON_FLOOR if is_rough else POLISH_FLOOR
 
     @cached_property
     def system(self) -> System:

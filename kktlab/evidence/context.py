@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kktlab.caching import cached_property
 from kktlab.certify import Finding, Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.sizes import variable_sizes
@@ -48,12 +48,14 @@ class Bounds:
         rows, cols, vals = rows[plain], cols[plain], vals[plain]
         is_bound = np.zeros(form.rows.size, dtype=bool)
         is_bound[rows] = True
+        limits = np.repeat([[-np.inf], [np.inf]], form.width, axis=1)
+        source, coefficients = np.full((2, form.width), -1), np.ones((2, form.width))
+        if not len(rows):
+            return Bounds((rows, cols, vals), is_bound, limits, source, coefficients)
         ends = (np.stack([form.lower[rows], form.upper[rows]]) - form.rows.const[rows]) / vals
         ends = np.where(vals > 0, ends, ends[::-1]) + 0.0
-        limits = np.repeat([[-np.inf], [np.inf]], form.width, axis=1)
         np.maximum.at(limits[0], cols, ends[0])
         np.minimum.at(limits[1], cols, ends[1])
-        source, coefficients = np.full((2, form.width), -1), np.ones((2, form.width))
         for side in (0, 1):
             tight = np.flatnonzero((ends[side] == limits[side, cols]) & np.isfinite(ends[side]))
             source[side, cols[tight]], coefficients[side, cols[tight]] = rows[tight], vals[tight]
@@ -70,6 +72,8 @@ class Bounds:
     def with_net(self, multipliers: Array, net: Array) -> Array:
         """`multipliers`, with those of the bounds changed as little as will give `net`."""
         rows, cols, vals = self.entries
+        if not len(rows):
+            return multipliers
         pushes = multipliers[rows] * vals
         before = [np.bincount(cols, np.maximum(sign * pushes, 0), len(net)) for sign in (-1, 1)]
         opposed = np.minimum(*before)

@@ -17,7 +17,6 @@ from kktlab.numbers import Array
 SHRUNK = 1e-3  # a multiplier that falls to this share of itself is heading for zero
 REMNANT = 1e-8  # one of either sign may pass near zero; only this little of it is surely rounding
 DWARFED = 1e-3  # a multiplier's share of the objective, against its slack's share of the row
-ROUGH = 1e-4  # a residual worth this share of the objective is far from needing only polish
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 8
 FEW_FACTORISATIONS = 4  # for a repair that has a more patient one behind it
@@ -65,9 +64,9 @@ class DualRepair:
         if not state.unmet.any():
             return state
         freedom = Freedom.starting(site, state, self.mobility)
-        if self.decisive:
-            state = site.check(self._without_inactive(state, freedom))
-        model, step, models, last_error = None, None, 0, np.inf
+        if self.decisive and (active := self._without_inactive(state, freedom)) is not None:
+            state = site.check(active)
+        model, step, models, last_error = None, None, 0, state.residual
         for count in range(steps):
             site.search.time_left()
             if count >= 2 and (swept := self._sweep(state, freedom)) is not None:
@@ -76,16 +75,18 @@ class DualRepair:
             if not unmet.any() or not np.isfinite(state.residual).all():
                 break
             net, residual = self._absorb_in_bounds(state, freedom)
-            error = float(np.abs(residual * unmet) @ site.sizes)
-            if model is None or error > 0.1 * last_error:
+            error = np.abs(residual * unmet)
+            if model is None or error @ site.sizes > 0.1 * (last_error @ site.sizes):
                 if models == (
                     FEW_FACTORISATIONS if self.quick or self.decisive else MAX_FACTORISATIONS
                 ):
                     break
                 if model is not None and step is not None:
                     freedom.release(site, step.move)
-                is_rough = error > ROUGH * site.scale or (self.newton and not models)
-                model = Compliance(site, state, net, freedom, quick=self.quick, newton=is_rough)
+                newton = self.newton and not models
+                model = Compliance(
+                    site, state, net, freedom, error, quick=self.quick, newton=newton
+                )
                 models += 1
             needs_system = (model.free & unmet & (residual != 0)).any()
             step = model.system.step(residual) if needs_system else None
@@ -93,15 +94,20 @@ class DualRepair:
             state = site.check(self._apply(state, model, freedom, net, residual, step))
         return state
 
-    def _without_inactive(self, state: Lagrangian, freedom: Freedom) -> Dual:
+    def _without_inactive(self, state: Lagrangian, freedom: Freedom) -> Dual | None:
         """Left to shrink one by one, such multipliers take a factorisation for every few."""
         site, (rows, cols, _) = self.site, self.bounds.entries
-        slack = np.abs(state.limits - site.point.rows) / site.levers
-        is_inactive = np.abs(state.multipliers) * site.levers < DWARFED * slack * site.share
-        is_inactive &= (self.form.lower < self.form.upper) & (slack > site.nearness)
+        slack = np.abs(state.limits - site.point.rows)
+        # One variable's size can inflate a row's; beside a constant its own terms are the measure.
+        own = np.minimum(site.levers, site.point.row_terms + np.abs(state.limits))
+        levers = np.where(state.limits != self.form.rows.const, own, site.levers)
+        is_inactive = np.abs(state.multipliers) * levers < DWARFED * site.share * slack / levers
+        is_inactive &= (self.form.lower < self.form.upper) & (slack > site.nearness * site.levers)
         freedom.pinned_rows |= is_inactive & ~self.bounds.is_bound
         freedom.pinned_bounds[cols] = True
         freedom.pinned_bounds[cols[~is_inactive[rows]]] = False
+        if not state.multipliers[is_inactive].any():
+            return None
         return Dual(np.where(is_inactive, 0, state.multipliers), state.dual.slopes)
 
     def _absorb_in_bounds(self, state: Lagrangian, freedom: Freedom) -> tuple[Array, Array]:

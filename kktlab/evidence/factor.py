@@ -3,67 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
-from scipy.sparse.linalg import splu
 
 from kktlab.evidence.context import StepFailed
-from kktlab.numbers import Array
-from kktlab.solvers.waiting import wait_for
+from kktlab.evidence.schur import Elimination, as_dense, dense_solver
+from kktlab.evidence.superlu import SparseLU
+from kktlab.numbers import Array, Matrix
+from kktlab.pieces import Entries
 
 # Added to the equilibrated diagonal, so that redundant equations and idle variables leave the
 # matrix regular. Refinement removes its effect wherever the system has a solution.
 REGULARISATION = 1e-14
-# Without pivoting such a matrix stalls refinement near 1e-9; a low threshold keeps the fill small.
-PIVOT_THRESHOLD = 1e-3
 REFINEMENTS = 3
 SETTLED = 1e-9  # after a correction this small, the next would be under rounding
 DENSE_ORDER = 250  # below this, or above this density, a dense factorisation is the faster
 DENSE_SHARE = 0.1
-QUICK_ORDER = 4000  # up to this a factorisation takes seconds at most, so it needs no watching
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def factorise(
-    H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, units: Array, time_limit: float
-) -> Solve:
-    """`H` and `E` are (rows, columns, values). `units` is a first guess at the columns' scale."""
+def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit: float) -> Solve:
+    """`units` is a first guess at the columns' scale."""
     n, order = len(units), len(units) + len(stiffness)
     if not order:
         return lambda top, bottom: (top, bottom)
     scale = _equilibrate(H, E, stiffness, units)
-    diagonal = np.arange(order)
-    i, j = (
-        np.concatenate([H[0], E[0] + n, E[1], diagonal[n:]]),
-        np.concatenate([H[1], E[1], E[0] + n, diagonal[n:]]),
+    columns, springs = np.arange(n), np.arange(n, order)
+    H = (
+        np.concatenate([H[0], columns]),
+        np.concatenate([H[1], columns]),
+        np.concatenate([H[2] * scale[H[0]] * scale[H[1]], np.full(n, REGULARISATION)]),
     )
-    vals = np.concatenate([H[2], E[2], E[2], -1 / stiffness]) * scale[i] * scale[j]
+    E = E[0], E[1], E[2] * scale[n:][E[0]] * scale[E[1]]
+    softness = scale[n:] / stiffness * scale[n:] + REGULARISATION
+    i, j = (
+        np.concatenate([H[0], E[0] + n, E[1], springs]),
+        np.concatenate([H[1], E[1], E[0] + n, springs]),
+    )
+    vals = np.concatenate([H[2], E[2], E[2], -softness])
     if not np.isfinite(vals).all():
         raise StepFailed("a linear system overflowed")
-    shift = np.where(diagonal < n, REGULARISATION, -REGULARISATION)
-    i, j, vals = (
-        np.concatenate([i, diagonal]),
-        np.concatenate([j, diagonal]),
-        np.concatenate([vals, shift]),
-    )
-    solve_once: Callable[[Array], Array]
-    if order < DENSE_ORDER or len(vals) > DENSE_SHARE * order**2:
-        K = np.bincount(i * order + j, vals, order * order).reshape(order, order)
-        lu, pivots, _ = lapack.dgetrf(K)
-        solve_once = lambda rhs: lapack.dgetrs(lu, pivots, rhs)[0]  # noqa: E731
+
+    def is_dense(size: int) -> bool:
+        return size < DENSE_ORDER or len(vals) > DENSE_SHARE * size**2
+
+    K: Matrix
+    if order >= DENSE_ORDER and is_dense((reduced := Elimination(H, E, softness, n)).order):
+        K, solve_once = sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
+    elif is_dense(order):
+        solve_once = dense_solver(K := as_dense((i, j, vals), (order, order)))
     else:
-        K = sparse.csc_array((vals, (i, j)), shape=(order, order))
-        try:
-            work = partial(splu, K, "COLAMD", PIVOT_THRESHOLD, relax=1, panel_size=1)
-            is_quick = order < QUICK_ORDER
-            factors = work() if is_quick else wait_for(work, time_limit, "A sparse factorisation")
-            solve_once = factors.solve
-        except (RuntimeError, MemoryError) as error:
-            raise StepFailed(f"a linear system could not be factorised ({error})") from None
+        K = sparse.csc_array((vals, (i, j)), (order, order))
+        solve_once = SparseLU(K, time_limit).solve
+    shift = np.repeat([REGULARISATION, -REGULARISATION], [n, order - n])
 
     def solve(top: Array, bottom: Array) -> tuple[Array, Array]:
         rhs = np.concatenate([top, bottom]) * scale
@@ -78,9 +72,7 @@ def factorise(
     return solve
 
 
-def _equilibrate(
-    H: tuple[Array, ...], E: tuple[Array, ...], stiffness: Array, units: Array
-) -> Array:
+def _equilibrate(H: Entries, E: Entries, stiffness: Array, units: Array) -> Array:
     """Scales that give each row and column a length near 1."""
     n, m = len(units), len(stiffness)
     on_diagonal = H[0] == H[1]

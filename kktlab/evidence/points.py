@@ -9,11 +9,14 @@ import numpy as np
 from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import POLISHED
 from kktlab.evidence.context import Search, StepFailed
+from kktlab.evidence.slacks import absorb_in_slacks
 from kktlab.evidence.system import Springs, System
 from kktlab.numbers import TINY, Array
 
 SHRUNK = 1e-3  # a slack that falls to this share of itself is heading for zero
 TIGHT = 1e-8  # what an interior-point method leaves of an active constraint's size as slack
+FAR = 1e4  # a slack this many times the worst violation will hardly be used up by a repair
+AFFORDABLE = 0.1  # the share of the tolerance that a shortcut to a feasible point may cost
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 10
 
@@ -27,6 +30,12 @@ def repair_point(search: Search, start: Point) -> Point:
     point = search.ledger.offer_point(start.z, start.rounding)
     if point.is_witness:
         return point
+    if (z := absorb_in_slacks(search, point)) is not None:
+        point = search.ledger.offer_point(z, start.rounding)
+        affordable = AFFORDABLE * search.ledger.tol * abs(start.objective)
+        is_exact = point.is_witness and point.breach <= POLISHED
+        if is_exact and point.objective - start.objective <= affordable:
+            return point
     sizes = search.sizes_at(start.z)
     # Settling what is active at once makes the system small, and is nearly always right.
     with suppress(StepFailed):
@@ -51,13 +60,15 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     is_plain = ~form.rows.touches(form.computed) & ~form.rows_from("domain")
     pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * levers))
     system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
-    breach = np.inf
+    witness = None
     for _ in range(MAX_STEPS):
         if not np.isfinite(point.violation[point.unmet]).all():
             break
-        if point.is_witness and (system is None or not POLISHED < point.breach < 0.1 * breach):
+        if witness is not None and not (point.is_witness and point.breach < 0.1 * witness.breach):
+            return point if point.is_witness else witness  # polishing has stopped paying
+        if point.is_witness and (system is None or point.breach <= POLISHED):
             break
-        breach = point.breach if point.is_witness else np.inf
+        witness = point if point.is_witness else None
         search.time_left()
         error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
         curved = form.curved_rows & (form.lower < form.upper)
@@ -68,7 +79,9 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
             if factorisations == most:
                 break
             is_held = pinned | (curved & (point.violation > -margin))
-            system = _system(search, point, sizes, is_held, margin)
+            reach = FAR * (point.violation / levers).max(initial=0) if tight else np.inf
+            is_far = is_plain & ~is_held & (-point.violation > reach * levers)
+            system = _system(search, point, sizes, levers, is_held, is_far, margin)
             factorisations += 1
             eagerness *= 2 if (curved & point.unmet).any() else 1
         last_error = error
@@ -103,16 +116,24 @@ def _margins(point: Point, levers: Array, curved: Array) -> Array:
     )
 
 
-def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: Array) -> System:
+def _system(
+    search: Search,
+    point: Point,
+    sizes: Array,
+    levers: Array,
+    is_held: Array,
+    is_far: Array,
+    margin: Array,
+) -> System:
     form = search.form
-    levers = form.rows.terms(sizes)
     slack = np.maximum(np.abs(point.violation), margin) + 1e-16 * levers + TINY**0.5
-    pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / levers
-    gradient = form.rows.adjoint(pressure * ~search.bounds.is_bound, np.zeros(form.width))
-    # How near a kink counts as on it: as near as the rows that it is in are to their limits.
-    nearness = form.rows.adjoint(1 / slack, np.zeros(form.width), np.abs)
     in_rows = np.zeros(form.width, dtype=bool)
     in_rows[form.rows.used] = True
+    if (in_rows & form.computed).any():
+        pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / levers
+        gradient = form.rows.adjoint(pressure * ~search.bounds.is_bound, np.zeros(form.width))
+        # How near a kink counts as on it: as near as the rows that it is in are to their limits.
+        nearness = form.rows.adjoint(1 / slack, np.zeros(form.width), np.abs)
     springs: list[Springs | None] = []
     for term, u in zip(reversed(form.terms), reversed(point.arguments), strict=True):
         if not in_rows[term.out].any():
@@ -130,12 +151,12 @@ def _system(search: Search, point: Point, sizes: Array, is_held: Array, margin: 
         term.argument.adjoint((np.abs(slope) / softness).ravel(), nearness, np.abs)
     room = np.abs(point.z - search.bounds.limits).min(axis=0)
     own = np.where(form.computed, 0, 1 / (np.clip(room, 1e-30 * sizes, sizes) * sizes))
-    stiffness = np.where(is_held, np.inf, 1 / (slack * levers)) * ~search.bounds.is_bound
+    stiffness = np.where(is_held, np.inf, 1 / (slack * levers))
     return System(
         search,
         in_rows & (room > 0),
         own,
-        np.nan_to_num(stiffness, posinf=np.inf),
+        np.where(search.bounds.is_bound | is_far | np.isnan(stiffness), 0, stiffness),
         springs[::-1],
         sizes,
     )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
+from kktlab.caching import cached_property
 from kktlab.certify.dual import Lagrangian, admissible
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search

@@ -17,12 +17,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kktlab.affine import SMALL
 from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.factor import factorise
 from kktlab.functions import Stiffness
 from kktlab.model import Term
 from kktlab.numbers import Array, Matrix
+from kktlab.pieces import Entries
 from kktlab.products import entries_of
+from kktlab.selection import within
 
 MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
 MAX_ENTRIES = 200_000_000  # 1.6 GB for a dense copy of a function's argument
@@ -61,27 +64,27 @@ class System:
         self.form = form = search.form
         self.springs = springs
         self.columns = np.flatnonzero(free)
+        self._place = np.cumsum(free) - 1  # of each free entry among the columns
         self._width = len(self.columns)  # grows by the functions' `tau`s
         self._height = 0
         everything = np.arange(self._width)
         self._H = [(everything, everything, own[self.columns])]
-        self._E: list[tuple[Array, Array, Array]] = []
+        self._E: list[Entries] = []
         self._stiffness: list[Array] = []
         self._units = [units[self.columns]]
 
-        self._rows = np.flatnonzero((row_stiffness > 0) & form.rows.touches(free))
-        position = np.full(form.rows.size, -1)
-        position[self._rows] = np.arange(len(self._rows))
-        i, j, vals = entries_of(form.rows.matrix(self.columns, dense=None))
-        keep = position[i] >= 0
-        self._add_springs(position[i[keep]], j[keep], vals[keep], row_stiffness[self._rows])
+        i, j, vals = within(form.rows, row_stiffness > 0, free).entries
+        is_reached = np.bincount(i, minlength=form.rows.size) > 0
+        self._rows = np.flatnonzero(is_reached)
+        i, j = (np.cumsum(is_reached) - 1)[i], self._place[j]
+        self._add_springs(i, j, vals, row_stiffness[self._rows])
         self._spans = [
             model and self._add_term(term, model, free)
             for term, model in zip(form.terms, springs, strict=True)
         ]
         self._solve = factorise(
-            tuple(map(np.concatenate, zip(*self._H, strict=True))),
-            tuple(map(np.concatenate, zip(*self._E, strict=True))),
+            _joined(self._H),
+            _joined(self._E),
             np.concatenate(self._stiffness),
             np.concatenate(self._units),
             search.time_left(),
@@ -116,21 +119,21 @@ class System:
     def _add_term(self, term: Term, model: Springs, free: Array) -> tuple[Array, slice] | bool:
         """Where the term's springs are, if they are rows; else whether they are in `H`."""
         used = term.argument.used[free[term.argument.used]]
-        place = np.searchsorted(self.columns, used)
+        place = self._place[used]
         if (
             term.argument.blocks
             and min(term.argument.size * len(used), 4 * term.argument.stored) > MAX_ENTRIES
         ):
             raise StepFailed("a dense system would be too large")
-        A = term.argument.matrix(
-            used, dense=None if term.argument.blocks else term.argument.size * len(used) < 2000
-        )
-        self._add_links(term, model, free, A, place)
-        stiffness = model.stiffness
+        size, stiffness = term.argument.size, model.stiffness
+        is_dense = size * len(used) <= 4 * term.argument.stored + SMALL
+        is_condensed = stiffness.diagonal is None or (is_dense and size > max(2 * len(used), 200))
+        if is_condensed or free[term.out].any():
+            A = term.argument.matrix(used, dense=is_dense)
+            self._add_links(term, model, free, A, place)
         if not len(used) or not model.weight.any():
             return False
-        is_tall = isinstance(A, np.ndarray) and len(A) > max(2 * len(used), 200)
-        if stiffness.diagonal is None or is_tall:
+        if is_condensed or stiffness.diagonal is None:
             if stiffness.matrix is None and len(used) > MAX_DENSE_COLUMNS:
                 raise StepFailed("a dense system would be too large")
             i, j, vals = entries_of(_gram(A, model, term.shape))
@@ -138,8 +141,8 @@ class System:
             return True
         strength = (model.weight[:, None] * stiffness.diagonal).ravel()
         live = np.flatnonzero(strength)
-        i, j, vals = entries_of(A[live])
-        j = place[j]
+        i, j, vals = within(term.argument, strength != 0, free).entries
+        i, j = np.cumsum(strength != 0)[i] - 1, self._place[j]
         if stiffness.null is not None:
             taus = self._width + np.arange(term.shape[0])
             self._width += len(taus)
@@ -165,10 +168,15 @@ class System:
         i, j, vals = entries_of((slopes if len(linked) == count else slopes[linked]) @ A)
         self._add_springs(
             np.concatenate([i, np.arange(len(linked))]),
-            np.concatenate([place[j], np.searchsorted(self.columns, term.out[linked])]),
+            np.concatenate([place[j], self._place[term.out[linked]]]),
             np.concatenate([vals, -np.ones(len(linked))]),
             np.full(len(linked), np.inf),
         )
+
+
+def _joined(parts: list[Entries]) -> Entries:
+    i, j, vals = map(np.concatenate, zip(*parts, strict=True))
+    return i, j, vals
 
 
 def respond(model: Springs, moves: Array) -> Array:
