@@ -388,3 +388,17 @@ def test_claims_of_no_solution(solver):
         problem.solve(solver)
         cert = kktlab.verify(problem)
         assert (cert.verdict, cert.ok) == (verdict, True)
+
+
+@pytest.mark.parametrize("on_left", [True, False])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_large_matrix_times_a_matrix_of_variables_stays_whole(on_left, storage):
+    rng = np.random.default_rng(0)
+    X, Y, W = rng.normal(size=(1000, 12)), rng.normal(size=(1000, 3)), cp.Variable((12, 3))
+    error = storage(X) @ W - Y if on_left else W.T @ storage(X.T) - Y.T
+    problem = kktlab.Problem(cp.sum_squares(error))
+    assert len(problem.form.terms[0].argument.blocks) == 3
+    best, squares, *_ = np.linalg.lstsq(X, Y, rcond=None)
+    cert = kktlab.verify(problem, {W: best}, prove=True)
+    assert cert and cert.proved and cert.objective == pytest.approx(squares.sum())
+    assert kktlab.verify(problem, {W: best + 0.1}).verdict == "suboptimal"

@@ -31,7 +31,7 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
     assert point is not None
     rows = supplied.rows
     if found is not None:
-        rows = np.where(supplied.known_rows | supplied.in_cones, rows, found.multipliers)
+        rows = np.where(supplied.fixed_rows, rows, found.multipliers)
 
     def slope_for(number: int, weight: Array) -> Array:
         term, u = form.terms[number], point.arguments[number]
@@ -74,7 +74,7 @@ def recover_locally(search: Search) -> Dual:
         for number, term in enumerate(form.terms)
         if term.function.kinked and not known.known_values[term.out].all()
     ]
-    has_open_rows = not known.known_rows.all()
+    has_open_rows = not known.fixed_rows.all()
     if not (kinks or has_open_rows):
         return plain
     if _absorbs_all(ledger, kinks):
@@ -106,7 +106,7 @@ def _is_stationary(ledger: Ledger) -> bool:
 
 def _absorbs_all(ledger: Ledger, kinks: list[int]) -> bool:
     """Whether all that is open, kink or row, is in one variable, whose residual it can take up."""
-    form, is_open = ledger.form, ~ledger.supplied.known_rows
+    form, is_open = ledger.form, ~ledger.supplied.fixed_rows
     if is_open.any():
         rows, cols, _ = form.rows.singletons
         is_open[rows[~form.computed[cols]]] = False
@@ -153,7 +153,7 @@ def _absorbed_in_bounds(ledger: Ledger) -> Dual:
     rows, cols, vals = form.rows.singletons
     wanted = np.zeros(form.rows.size)
     wanted[rows] = -local.residual[cols] / vals * ~form.computed[cols]
-    wanted = admissible(form, wanted) * ~(ledger.supplied.known_rows | ledger.supplied.in_cones)
+    wanted = admissible(form, wanted) * ~ledger.supplied.fixed_rows
     slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
     costs = np.where(wanted, np.abs(wanted * slack), np.inf)
     is_cheap = _affordable(costs, ABSORBED * ledger.allowance)

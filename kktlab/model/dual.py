@@ -33,6 +33,11 @@ class Supplied:
     known_values: Array  # over z: the function values whose force is known
     in_cones: Array  # the domain rows whose multipliers are part of a known force
 
+    @property
+    def fixed_rows(self) -> Array:
+        """The rows whose multipliers are not open."""
+        return np.asarray(self.known_rows | self.in_cones)
+
 
 def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
     """From flat multipliers, by constraint name."""

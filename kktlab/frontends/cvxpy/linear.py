@@ -26,6 +26,7 @@ from kktlab.numbers import Array, Matrix, is_exact, is_moderate, is_sparse
 from kktlab.products import entries_of
 
 LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own
+KEPT_WHOLE = 10_000  # entries from which a matrix that multiplies a matrix of variables stays whole
 
 # ------------------------------------------------------------------ moving entries
 
@@ -213,6 +214,11 @@ def matmul(walk: Walk, node: Node, left: Value, right: Value) -> Value:
         target, source = target.swapaxes(-1, -2), source.swapaxes(-1, -2)
 
     def by_matrix(a: Matrix, u: Affine) -> Affine:
+        if not batch and u.selects and (a.nnz if is_sparse(a) else a.size) >= KEPT_WHOLE:
+            # A column at a time, so that the matrix is not copied once for each.
+            a = _finite(walk, a.reshape(own) if on_left else a.reshape(own).T)
+            columns = [u.take(index).premultiply(a) for index in source.T]
+            return Affine.stack(columns).take(np.argsort(target.T.ravel()))
         if batch:
             a = np.broadcast_to(dense(a).reshape(own), batch + own[-2:])
             *where, i, j = np.nonzero(a != 0)
