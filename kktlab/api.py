@@ -123,10 +123,10 @@ def _ledger(
     copy: bool = True,
 ) -> Ledger:
     _check_positive("tol", tol, below=1)
-    _check_positive("atol", atol or None, optional=True)
+    _check_positive("atol", None if isinstance(atol, Real) and not atol else atol, optional=True)
     form = problem.form
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
-    return Ledger(form, claim, float(tol), atol)
+    return Ledger(form, claim, float(tol), None if atol is None else float(atol))
 
 
 def _check_positive(

@@ -12,6 +12,7 @@ from kktlab.api import DEFAULT_TIME_LIMIT, verify
 from kktlab.certificate import Certificate
 from kktlab.frontends import sklearn
 from kktlab.frontends.sklearn.causes import causes
+from kktlab.frontends.sklearn.pipelines import require_same_data
 from kktlab.learning.data import parameter
 from kktlab.problem import Problem
 
@@ -41,6 +42,8 @@ def verify_estimator(
         fitted = sklearn.read(model, X, y, sample_weight, tol, deadline)
         problem = Problem.from_statement(fitted.statement)
         cert = verify(problem, fitted.claim, tol=tol, atol=atol, prove=prove, time_limit=time_limit)
+        if not cert:
+            require_same_data(model, X, y)
         own = causes(fitted, cert)
     general = [finding for finding in cert.findings if finding.kind not in FOR_SOLVERS]
     return replace(cert, findings=(*own, *general))

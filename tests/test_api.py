@@ -164,6 +164,7 @@ BAD_INPUT = {
     "dict of values": lambda: kktlab.verify(projection(), [0, 0, 1]),
     "tol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, tol=np.nan),
     "atol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=-1),
+    "but is array": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=np.ones(2)),
     "time_limit must be": lambda: kktlab.solve(projection(), time_limit=0),
     "got str": lambda: kktlab.verify("model.mps", {}),
     "pip install gurobipy": lambda: kktlab.solve(projection(), "GUROBI"),

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -223,3 +224,20 @@ def test_what_cannot_be_checked_is_refused_by_name(message):
     arguments = BAD_CALLS[message]()
     with pytest.raises(kktlab.KKTError, match=message):
         verify_estimator(*arguments)
+
+
+def test_a_step_that_works_in_place_leaves_the_data_alone():
+    given = X.copy()
+    model = make_pipeline(StandardScaler(copy=False), lm.Ridge()).fit(X.copy(), Y)
+    assert verify_estimator(model, given, Y)
+    assert (given == X).all()
+
+
+def test_a_step_whose_fit_gives_other_data_is_named_and_no_other():
+    wide = np.random.default_rng(0).normal(size=(len(Y), 60))
+    rough = PCA(3, svd_solver="randomized", iterated_power=0, random_state=0)
+    with pytest.raises(kktlab.UnsupportedError, match="'pca' gives other data"):
+        verify_estimator(make_pipeline(rough, lm.Ridge()).fit(wide, Y), wide, Y)
+    model = make_pipeline(PCA(3, svd_solver="full"), lm.Ridge()).fit(wide, Y)
+    model[-1].coef_ *= 2
+    assert verify_estimator(model, wide, Y).verdict == "suboptimal"

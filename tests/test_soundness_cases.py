@@ -2,8 +2,10 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
-from kktlab.problems import norm_constrained
+import sympy as sp
+from kktlab.problems import norm_constrained, ridge
 from scipy.optimize import OptimizeResult
 
 import kktlab
@@ -127,4 +129,69 @@ def test_a_proof_accepts_huge_multipliers_that_cancel():
     problem = cp.Problem(cp.Minimize(cp.exp(x[0] - 1) + cp.square(x[1] - 2)), sides)
     found = kktlab.solve(problem)
     huge = {name: value + 1e15 for name, value in found.dual.items()}
-    assert kktlab.verify(problem, kktlab.Solution(found.primal, huge), prove=True).ok
+    assert kktlab.verify(problem, kktlab.Solution(found.primal, huge)).ok
+
+
+AT_LEAST_ONE = [cp.log(x[0]) >= 0, cp.inv_pos(x[0]) <= 1, cp.log(2 * x[0]) >= np.log(2)]
+
+
+@pytest.mark.parametrize("limit", AT_LEAST_ONE)
+@pytest.mark.parametrize("first", [-1, 0, 1e-9, 0.5, 1 - 1e-9])
+def test_a_large_budget_does_not_loosen_a_functions_limit(limit, first):
+    problem = cp.Problem(cp.Maximize(x[1]), [limit, cp.sum(x) <= 1e7])
+    cert = kktlab.verify(problem, {x: [first, 1e7 - 2]})
+    assert cert.verdict == ("optimal" if first > 0.9 else "violates_constraints")
+
+
+def test_an_optimum_that_is_small_beside_a_constant_is_not_zero():
+    t = sp.Symbol("t")
+    problem = kktlab.Problem(sp.expand((t - 10**6) ** 2) + sp.Rational(1, 8))
+    assert kktlab.verify(problem, {t: 1e6 + 500}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("atom", [cp.rel_entr, cp.kl_div])
+def test_a_divergence_of_zero_has_a_size(atom):
+    problem = cp.Problem(cp.Minimize(cp.sum(atom(x, [0.3, 0.7]))), [cp.sum(x) == 1])
+    problem.solve("CLARABEL")
+    assert kktlab.verify(problem) and kktlab.verify(problem, {x: [0.3, 0.7]})
+    assert kktlab.verify(problem, {x: [0.31, 0.69]}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("large", [2, 7])
+def test_several_large_features_do_not_excuse_dropping_a_small_one(large):
+    rng = np.random.default_rng(0)
+    X, w = np.c_[rng.normal(5e7, 2e7, (50, large)), rng.random(50)], np.r_[np.ones(large), 5e4]
+    problem = ridge(X, X @ w, lam=0)
+    assert kktlab.verify(problem, {"w": w, "b": 0})
+    assert kktlab.verify(problem, {"w": np.r_[w[:-1], 0], "b": 2.5e4}).verdict == "suboptimal"
+
+
+def test_a_discount_does_not_make_late_variables_huge():
+    saved, spent, steps = cp.Variable(401), cp.Variable(400), np.arange(400)
+    rules = [saved[0] == 1, saved[1:] == 1.05 * saved[:-1] - spent, saved >= 0, spent >= 0]
+    problem = cp.Problem(cp.Maximize(0.9**steps @ spent), rules)
+    problem.solve("HIGHS")
+    assert kktlab.verify(problem)
+    wrong = {saved: saved.value, spent: spent.value - 0.01 * (steps == 200)}
+    assert kktlab.verify(problem, wrong).verdict == "violates_constraints"
+
+
+@pytest.mark.parametrize("units", [(1, 1), (1e4, 1e-2), (1e-6, 1e6)])
+@pytest.mark.parametrize(("correlation", "holds"), [(1 + 1e-9, True), (1.01, False)])
+def test_a_covariance_is_judged_in_its_own_units(units, correlation, holds):
+    M, value = cp.Variable((2, 2), symmetric=True), np.outer(units, units)
+    problem = cp.Problem(cp.Minimize(0), [M >> 0, cp.diag(M) == np.diag(value)])
+    found = kktlab.residuals(problem, {M: value * [[1, correlation], [correlation, 1]]})
+    assert found.primal_feasibility.ok == holds
+
+
+def test_an_infinite_slope_makes_no_kkt_point():
+    a, b = sp.symbols("a b")
+    problem = kktlab.Problem((a + 1) ** 2 + (b + 1) ** 2 - sp.sqrt(a * b))
+    assert kktlab.verify(problem, {a: 0, b: 0}).verdict in ("suboptimal", "undecided")
+
+
+def test_a_series_is_read_by_its_labels():
+    X = pd.DataFrame({"a": [1.0, 0, 0], "c": [0.0, 1, 0]})
+    problem = ridge(X, [2, 6, 0], lam=1, intercept=False)
+    assert kktlab.verify(problem, {"w": pd.Series({"c": 3, "a": 1})})

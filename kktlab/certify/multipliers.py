@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.tolerances import REPAIR
+from kktlab.certify.tolerances import LEAST_MOVE, REPAIR
 from kktlab.model.dual import with_domains
 from kktlab.numbers import Array
 
@@ -94,6 +94,9 @@ def is_kkt(ledger: Ledger, dual: Lagrangian) -> bool:
         form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
     ):
         if term.function.by_tangent:
-            turn = (minorant.slope - term.function.minorant(u).slope) * (at - u)
-            cost += float(np.abs(weight) @ np.abs(turn).sum(axis=1)) / 2
+            turn = np.abs(minorant.slope - term.function.minorant(u).slope)
+            # A steep outer function could make a tiny move turn the gradient any way at all.
+            reach = term.argument.terms(ledger.sizes).reshape(term.shape)
+            move = np.maximum(np.abs(at - u), LEAST_MOVE * ledger.tol * reach)
+            cost += float(np.abs(weight) @ (turn * move).sum(axis=1)) / 2
     return cost <= pointwise_allowance(ledger, cost)

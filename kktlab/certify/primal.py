@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -160,17 +161,25 @@ class Point:
         # An enclosure that is infinite on the side that matters has overflowed, and shows nothing.
         nearest = np.where(self.rows < form.lower, high, low)
         reaches = _at_most(_beyond(form, high, low), slack) & np.isfinite(nearest)
-        doubted = reaches & has_constant & (self.violation < np.inf) & ~self.plainly_within(tol)
-        if (doubted := doubted & form.rows.touches(form.computed)).any():
-            # Whatever the sizes say, a function's limit is not missed by much of its own terms.
-            low, high = form.rows.enclose(*self._enclose(self.magnitude, np.sqrt(tol)))
-            reaches &= ~doubted | (_beyond(form, high, low) <= np.sqrt(tol) * self.row_terms)
+        if (doubted := reaches & ~self.plainly_within(tol)).any() and form.terms:
+            doubted &= (has_constant & form.rows.touches(form.computed)) | _limits_logarithm(form)
+            if doubted.any():
+                reaches &= ~doubted | self._nearly_meets(np.sqrt(tol), sizes)
         return np.asarray(self.plainly_within(tol) | reaches)
 
-    def _enclose(self, sizes: Array, share: float) -> Interval:
+    def _nearly_meets(self, share: float, sizes: Array) -> Array:
+        """Whatever the sizes say, a function's limit is not missed by much of its own terms;
+        unless it is itself rounding, as that of `log x >= -100` is."""
+        reach = self.magnitude + sizes * (RAY_ROUNDING / share)
+        low, high = self.form.rows.enclose(*self._enclose(reach, share, self.arguments))
+        return np.asarray(_beyond(self.form, high, low) <= share * self.row_terms)
+
+    def _enclose(self, sizes: Array, share: float, around: Sequence[Array] = ()) -> Interval:
         """Bounds on `z` when each function's argument may move by `share` of its terms."""
         low, high = self.z.copy(), self.z.copy()
-        for term, u in zip(self.form.terms, self._unprojected, strict=True):
+        for term, u in zip(
+            self.form.terms, map(np.ravel, around or self._unprojected), strict=True
+        ):
             is_nested = self.form.computed[term.argument.used].any()
             ends = term.argument.enclose(low, high) if is_nested else (u, u)
             least, most = _widened(term.argument, ends, sizes, share)
@@ -180,6 +189,14 @@ class Point:
             low[term.out] = np.where(np.isnan(least), -np.inf, least)
             high[term.out] = np.where(np.isnan(most), np.inf, most)
         return low, high
+
+
+def _limits_logarithm(form: Form) -> Array:
+    """The rows like `log x >= 0`, which is `x >= 1`."""
+    is_logarithm = np.zeros(form.width, dtype=bool)
+    for term in form.terms:
+        is_logarithm[term.out] = term.function.logarithmic
+    return np.asarray(form.rows.touches(is_logarithm) & ~form.rows.touches(~form.computed))
 
 
 def _at_most(violation: Array, allowed: Array) -> Array:

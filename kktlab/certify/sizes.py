@@ -23,6 +23,10 @@ FAR = 1e-3  # a limit is far from the point if the row's terms reach only this s
 GROWTH = 1e4  # a point can make a row count as at most this many times its constant
 MAX_STEPS = 60  # how many rows away from a constant a size is carried
 NEAR_STEPS = 3  # and how many before the objective, which joins all variables, helps
+ABOVE_OTHERS = (
+    10.0  # while rows still carry sizes, it gives none this many times the largest so far
+)
+PATIENT_STEPS = 20  # after so many, such variables get that much
 
 
 def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
@@ -154,6 +158,7 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
 
 def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
     """Carry sizes to the entries with none: through functions and links, and last the objective."""
+    ceiling = np.inf
     for step in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
         if known in (0, form.width):
@@ -167,7 +172,8 @@ def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -
             if not sizes[term.argument.used].all():
                 own = _mean_term(term.argument, sizes)
                 needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()
-                measured.append((term.argument, np.where(own > 0, own, needed)))
+                related = term.function.related_sizes(own.reshape(term.shape)).ravel()
+                measured.append((term.argument, np.where(related > 0, related, needed)))
         if not sizes.all():
             if not links.is_constant:
                 handed = _mean_term(links, sizes)
@@ -176,11 +182,14 @@ def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -
                     handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
                 measured.append((links, handed))
             sizes = np.where(sizes > 0, sizes, _implied(form, measured))
-        if np.count_nonzero(sizes) == known or step >= NEAR_STEPS:
-            through_objective = _implied(
-                form, [(form.objective, _mean_term(form.objective, sizes))]
-            )
-            sizes = np.where(sizes > 0, sizes, through_objective)
+        if (is_stalled := np.count_nonzero(sizes) == known) or step >= NEAR_STEPS:
+            by_cost = _implied(form, [(form.objective, _mean_term(form.objective, sizes))])
+            # A discounted cost makes late variables seem huge, so those wait for the links.
+            if step in (NEAR_STEPS, PATIENT_STEPS):
+                ceiling = ABOVE_OTHERS * sizes[~form.computed].max()
+            if not is_stalled:
+                by_cost = np.where(by_cost > ceiling, ceiling * (step >= PATIENT_STEPS), by_cost)
+            sizes = np.where(sizes > 0, sizes, by_cost)
             if np.count_nonzero(sizes) == known:
                 break
     return sizes

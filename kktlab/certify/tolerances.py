@@ -47,7 +47,7 @@ UNDERFLOW = 1e-100
 ZERO_AT_MOST = 1e-11
 ZERO_EXCEEDED = 1e-13
 # Nor is it zero if it is this many times the rounding error of the objective at the witness.
-ZERO_BLUR = 1e3
+ZERO_BLUR = 4.0
 
 # In a row with a constant of its own, the sizes of its variables count for only this much, so
 # that `x <= 1e-6` is not measured against an `x` that is large somewhere else.
@@ -56,6 +56,8 @@ SIZE_BESIDE_CONSTANT = 1e-3
 # Multipliers may be repaired by this many times sqrt(tol) of their size: where the dual function
 # is curved, an error of about sqrt(tol) costs tol.
 REPAIR = 3.0
+# Without convexity, a change of slope is charged over at least this many `tol` of its argument.
+LEAST_MOVE = 10.0
 
 
 def noise(count: int) -> float:

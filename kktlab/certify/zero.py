@@ -5,12 +5,20 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from kktlab.affine import Affine
 from kktlab.certify.sizes import variable_sizes, variation
+from kktlab.certify.tolerances import ZERO_EXCEEDED
+from kktlab.functions import Square
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
 NEGLIGIBLE = 1e-10  # ...but a remainder this small is rounding, and no measure of anything
+# Several large features can dwarf a small one together. So an exact fit's targets count for at most
+# NOTICED times what its faintest feature explains, though for no less than FAINTEST of themselves.
+NOTICED = 100.0
+FAINTEST = 1e-4
+MAX_FEATURES = 500
 
 
 def objective_size(form: Form, sizes: Array) -> float:
@@ -56,7 +64,10 @@ def _objective_parts(
         inherited = term.argument.linear(change, np.abs).reshape(term.shape)
         nested = term.argument.touches(form.computed).reshape(term.shape)
         is_own = own.any(axis=1, keepdims=True) & ~nested
-        change[term.out] = variation(term, np.where(is_own, own * share, inherited))
+        found = variation(term, np.where(is_own, own * share, inherited))
+        if not found.all():  # `x log(x / y)` is zero for every `y` until `x` has a size too
+            found = np.where(found, found, variation(term, own * share + inherited))
+        change[term.out] = found
         is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
     return np.abs(form.cost) * change, is_anchored
 
@@ -86,7 +97,32 @@ def _unabsorbed(term: Term) -> Array:
             break
         rest = rests[best]
         removed.append(directions[best])
-    return np.asarray(np.minimum(np.abs(rest), np.abs(argument.const)))
+    rest = np.minimum(np.abs(rest), np.abs(argument.const))
+    if isinstance(term.function, Square):
+        faintest = NOTICED * _least_own_part(argument) / np.linalg.norm(rest)
+        rest = rest * np.clip(faintest, FAINTEST, 1)
+    return np.asarray(rest)
+
+
+def _least_own_part(argument: Affine) -> float:
+    """In an exact fit, the least that the constants would be missed by without one variable."""
+    width = len(argument.used)
+    if not 1 < width <= min(MAX_FEATURES, argument.size - 1):
+        return np.inf
+    # An exact fit is exact on any of its rows.
+    step = max(argument.size // (4 * MAX_FEATURES), 1)
+    sample = argument.take(np.arange(0, argument.size, step))
+    A, b = sample.matrix(argument.used, dense=True), sample.const
+    lengths, dust = np.linalg.norm(A, axis=0), NEGLIGIBLE * np.linalg.norm(b)
+    if not np.isfinite(lengths).all():
+        return np.inf
+    left, values, right = np.linalg.svd(A / np.where(lengths, lengths, 1), full_matrices=False)
+    kept = values > ZERO_EXCEEDED * values[0]
+    fitted, inverse = b @ left[:, kept], right[kept].T / values[kept]
+    if np.linalg.norm(b - left[:, kept] @ fitted) > dust:
+        return np.inf
+    own = np.abs(inverse @ fitted) / np.linalg.norm(inverse, axis=1)
+    return float(own[own > dust].min(initial=np.inf) * np.sqrt(step))
 
 
 def _remainder(basis: Array, vector: Array) -> Array:

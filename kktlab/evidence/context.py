@@ -10,7 +10,9 @@ import numpy as np
 from kktlab.caching import cached_property
 from kktlab.certify import Finding, Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
+from kktlab.certify.multipliers import multipliers_ok, row_levers
 from kktlab.certify.sizes import variable_sizes
+from kktlab.certify.tolerances import POLISHED
 from kktlab.certify.zero import objective_size
 from kktlab.errors import KKTError
 from kktlab.model import Form
@@ -98,7 +100,15 @@ class Search:
 
     @property
     def needs_exact_arithmetic(self) -> bool:
-        return self._is_small and self.form.convex and decide(self.ledger) is Verdict.UNDECIDED
+        """Whether floats leave the verdict open, or are too coarse for the supplied multipliers."""
+        ledger = self.ledger
+        if not (self._is_small and self.form.convex):
+            return False
+        if (verdict := decide(ledger)) is Verdict.OPTIMAL and multipliers_ok(ledger) is False:
+            return bool(
+                POLISHED * np.abs(ledger.supplied.rows) @ row_levers(ledger) > ledger.allowance
+            )
+        return verdict is Verdict.UNDECIDED
 
     @cached_property
     def bounds(self) -> Bounds:

@@ -186,6 +186,13 @@ def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
         yield Finding("no_feasible_point", "No point was found that is surely feasible.")
     if ledger.lower == -np.inf and ledger.form.convex:
         yield Finding("no_dual_bound", "No multipliers were found that bound the optimal value.")
+    elif ledger.is_zero:
+        yield Finding(
+            "no_measure",
+            "The optimal value is zero, and the problem's constants differ too much in size to say "
+            "whether this objective is near it.",
+            "Pass an atol in the objective's units.",
+        )
     elif ledger.witness is not None and ledger.form.convex:
         yield Finding(
             "wide_enclosure",

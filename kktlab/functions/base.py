@@ -83,6 +83,7 @@ class Function:
     # The dual parameter is a point of tangency, not a slope, for want of a closed conjugate.
     by_tangent: ClassVar[bool] = False
     semidefinite_domain: ClassVar[bool] = False  # the argument is a matrix that must be PSD
+    logarithmic: ClassVar[bool] = False  # it is zero at 1, so that a limit of 0 hides a constant
 
     def __init_subclass__(cls) -> None:
         FUNCTIONS[cls.__name__] = cls
@@ -150,6 +151,10 @@ class Function:
     def argument_size(self, value: Array, d: int) -> Array:
         """Roughly how large each argument must be to give `value`; (m, d), 0 if unknown."""
         return np.repeat(value[:, None], d, axis=1)
+
+    def related_sizes(self, known: Array) -> Array:
+        """The arguments' sizes, with those that are 0 filled in where the others imply them."""
+        return known
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         """A dual parameter whose Fenchel gap at `u` is about `softness` (m, 1) at most.

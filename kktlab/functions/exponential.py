@@ -72,6 +72,8 @@ class Exp(Scalar):
 class NegLog(Scalar):
     """`-log u`."""
 
+    logarithmic = True
+
     def nonnegative(self, d: int) -> Array:
         return np.ones(d, dtype=bool)
 
@@ -108,6 +110,7 @@ class NegEntropy(Scalar):
     """`u log u`."""
 
     kinked = True  # at zero, where any very steep slope is nearly tangent
+    logarithmic = True
 
     def nonnegative(self, d: int) -> Array:
         return np.ones(d, dtype=bool)

@@ -157,6 +157,11 @@ class LambdaMax(Spectral):
             least = np.fmax(least, (weights * middle - np.abs(weights) * reach).sum(axis=1))
         return least, most
 
+    def related_sizes(self, known: Array) -> Array:
+        # An entry of a semidefinite matrix is at most the geometric mean of its diagonal ones.
+        roots = np.sqrt(known[:, :: math.isqrt(known.shape[1]) + 1])
+        return np.where(known > 0, known, (roots[:, :, None] * roots[:, None]).reshape(known.shape))
+
     def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
         below = values.max(axis=1, keepdims=True) - values + softness / values.shape[1] + TINY
         pairs = slopes[:, :, None] + slopes[:, None, :]
@@ -188,6 +193,7 @@ class NegLogDet(Spectral):
     """`-log det U` on positive semidefinite matrices."""
 
     inner = NegLog()
+    logarithmic = True
     kinked = False
     semidefinite_domain = True
 

@@ -46,6 +46,7 @@ class NegMatrixEntropy(Spectral):
     """`trace(U log U)`."""
 
     inner = NegEntropy()
+    logarithmic = True
     semidefinite_domain = True
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:

@@ -127,7 +127,7 @@ def _match(owners: Sequence[_Owner], given: Mapping[Any, Any], kind: str) -> dic
         elif owner in matched:
             raise InputError(f"The solution gives the {kind} {owner.name} twice.")
         elif value is not None:
-            matched[owner] = value
+            matched[owner] = _in_order(value, owner.labels)
     for owner in owners if entries else ():
         if owner.labels and owner not in matched and not entries.keys().isdisjoint(owner.labels):
             missing = [label for label in owner.labels if label not in entries]
@@ -140,3 +140,12 @@ def _match(owners: Sequence[_Owner], given: Mapping[Any, Any], kind: str) -> dic
         hint = f"The problem has: {', '.join(similar)}." if similar else "It has none."
         raise InputError(f"The problem has no {kind} named {name}. {hint}")
     return matched
+
+
+def _in_order(value: Any, labels: Sequence[str] | None) -> Any:
+    """A Series or a dict that has the entries' labels is read by them."""
+    if labels and hasattr(value, "keys"):
+        by_label = {str(label): entry for label, entry in value.items()}
+        if len(value) == len(labels) and by_label.keys() == set(labels):
+            return [by_label[label] for label in labels]
+    return value

@@ -8,7 +8,8 @@ from typing import Any
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sklearn import generalised, least_squares, liblinear, libsvm, logistic
-from kktlab.frontends.sklearn.training import Fitted, Training, unwrap
+from kktlab.frontends.sklearn.pipelines import unwrap
+from kktlab.frontends.sklearn.training import Fitted, Training
 
 READERS: dict[str, Callable[[Any, Training], Fitted]] = {
     "ElasticNet": least_squares.elastic_net,

@@ -113,57 +113,6 @@ def is_precomputed(model: Any) -> bool:
     return bool(getattr(model, "kernel", "") == "precomputed")
 
 
-def unwrap(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
-    """The estimator at the end of any pipelines and searches, its input, and that input's names."""
-    from sklearn.base import BaseEstimator
-    from sklearn.exceptions import NotFittedError
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import check_is_fitted
-
-    if not isinstance(model, BaseEstimator):
-        raise InputError(f"Expected a fitted scikit-learn estimator, but got {model!r:.80}.")
-    names = None
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        if not isinstance(model, Pipeline):
-            model = model.best_estimator_
-            continue
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            raise InputError("The Pipeline is not fitted. Call its fit(X, y) first.") from None
-        for name, step in model.steps[:-1]:
-            if step not in (None, "passthrough"):
-                X, names = _transformed(name, step, X, names or data.feature_names(X))
-        model = model.steps[-1][1]
-    return model, X, names
-
-
-def _transformed(
-    name: str, step: Any, X: Any, names: list[str] | None
-) -> tuple[Any, list[str] | None]:
-    if _is_cross_fitted(step) or not hasattr(step, "transform"):
-        raise UnsupportedError(
-            f"The pipeline's step {name!r} gives other data in fit than in transform, so the "
-            "training data cannot be rebuilt. Verify the last step on the data that it saw."
-        )
-    try:
-        transformed = step.transform(X)
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"The pipeline's step {name!r} refused X: {error}") from None
-    try:
-        names = [str(each) for each in step.get_feature_names_out(names)]
-    except (AttributeError, ValueError):  # it, or a step inside it, does not name its output
-        return transformed, None
-    return transformed, names if len(set(names)) == len(names) else None
-
-
-def _is_cross_fitted(step: Any) -> bool:
-    from sklearn.preprocessing import TargetEncoder
-
-    inner = step.get_params().values() if hasattr(step, "get_params") else ()
-    return any(isinstance(each, TargetEncoder) for each in (step, *inner))
-
-
 def _classes(model: Any, y: Any) -> Array:
     labels = np.asarray(y)
     place = {label: index for index, label in enumerate(model.classes_.tolist())}
