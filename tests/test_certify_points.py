@@ -359,8 +359,8 @@ def test_only_beside_a_pole_is_a_claims_objective_taken_as_it_stands():
 
 
 def test_a_pole_in_a_row_is_judged_by_that_row():
-    # -log x <= 20 holds from 2e-9, which is within tol of the size of x; -log x <= 1 is not.
-    for limit, holds in ((20.0, True), (1.0, False)):
+    # -log x <= 35 holds from 6e-16, which is rounding beside the size of x; 2e-9 is not.
+    for limit, holds in ((35.0, True), (20.0, False), (1.0, False)):
         builder, x, y = start("x y")
         builder.inequality("curve", apply(builder, NegLog(), x) - limit)
         builder.equality("total", x + y - 1.0)

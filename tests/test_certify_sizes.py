@@ -169,8 +169,19 @@ def test_the_objective_hands_sizes_on_when_rows_cannot_or_take_too_long():
     assert sizes(builder.finish(spare * 2.0 + lone * 12.0))[:2] == close([3, 0.5])
     for near, far in pairwise(chain):
         builder.equality("double", far - near * 2.0)
-    form = builder.finish(spare + (chain[4] + chain[5]) * 1e-3)
-    assert sizes(form)[6:8] == close([48, (3 + 0.048) / 2 / 1e-3])
+    # A size over ten times the largest so far, 48, waits for the rows.
+    for cost, size in ((1e-2, (3 + 0.48) / 2 / 1e-2), (1e-3, 96)):
+        form = builder.finish(spare + (chain[4] + chain[5]) * cost)
+        assert sizes(form)[6:8] == close([48, size])
+
+
+def test_a_long_chain_with_tiny_costs_gets_ten_times_the_largest_size():
+    builder, *chain = start(" ".join(f"x{k}" for k in range(30)))
+    builder.equality("first", chain[0] - 3.0)
+    for near, far in pairwise(chain):
+        builder.equality("same", far - near)
+    found = sizes(builder.finish(sum(chain[1:], chain[0] * 1e9)))
+    assert found == close([3] * 22 + [30] * 8)
 
 
 @pytest.mark.parametrize(

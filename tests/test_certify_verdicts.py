@@ -286,10 +286,10 @@ def near_zero(lower, upper, claim=1e-7):
     [
         (0, 3e-11, "optimal"),
         (0, 5e-11, "undecided"),  # not pinned to zero, and so not refused either
-        (3e-13, 3e-13, "optimal"),
-        (5e-13, 5e-13, "suboptimal"),
-        (-3e-13, -3e-13, "optimal"),
-        (-5e-13, -5e-13, "suboptimal"),
+        (3e-14, 3e-14, "optimal"),
+        (1e-13, 1e-13, "suboptimal"),
+        (-3e-14, -3e-14, "optimal"),
+        (-1e-13, -1e-13, "suboptimal"),
         (-3e-9, 0, "optimal"),
         (-5e-9, 0, "undecided"),
         (1e-8, 1e-8, "suboptimal"),
@@ -332,7 +332,7 @@ def test_an_offset_in_the_data_does_not_make_a_small_optimum_zero():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(("optimum", "is_zero"), [(2e-12, True), (1e-11, False)])
+@pytest.mark.parametrize(("optimum", "is_zero"), [(2e-14, True), (4e-14, False)])
 def test_a_value_far_above_the_rounding_at_the_witness_is_not_zero(sign, optimum, is_zero):
     # The total gives a size of 2e6, but at the witness the objective's error is 6e-15.
     builder, x, y, z = start("x y z")

@@ -40,7 +40,11 @@ def _examine(seed, case):
     marks = [fault for fault in found if not is_excused(case, cert, fault)]
     is_excuse_used = len(marks) < len(found)
     marks += ["excused"] * is_excuse_used
-    if case.optimum is not None and cert.verdict in {"undecided", "kkt_point"} - case.verdicts:
+    if (
+        case.optimum is not None
+        and cert.is_open
+        and cert.verdict not in {"kkt_point"} & case.verdicts
+    ):
         marks.append("undecided")
     if is_excuse_used or seed % PROVE_EVERY == 0:
         str(cert), cert.to_json()

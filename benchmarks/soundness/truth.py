@@ -116,7 +116,7 @@ def faults(case, cert):
         verdict = "undecided" if "optimal" in case.verdicts or case.is_fragile else "optimal"
     if verdict not in {*case.verdicts, "undecided"}:
         found.append("false optimal" if verdict == "optimal" else "false refusal")
-    elif verdict == "optimal" and case.rest_holds not in (None, cert.ok):
+    elif verdict == "optimal" and case.rest_holds not in (None, cert.ok) and not cert.is_open:
         found.append("false optimal" if cert.ok else "false refusal")
     if not (cert.lower <= case.optimum.high and case.optimum.low <= cert.upper):
         found.append("enclosure misses")

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify.assessment import (
+    UNCONFIRMED,
     Assessment,
     Condition,
     Conditions,
@@ -21,7 +22,7 @@ from kktlab.certify.assessment import (
 from kktlab.certify.conditions import SHOWN, pointwise, worst
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.multipliers import closes_gap, multipliers_ok, row_levers
+from kktlab.certify.multipliers import are_unconfirmed, closes_gap, multipliers_ok, row_levers
 from kktlab.certify.primal import Point
 from kktlab.certify.verdict import beats_bound, decide, is_contradictory, status_holds, value_ok
 from kktlab.model import Constraint, Solution, to_solution
@@ -57,7 +58,7 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
         value_ok=good_value,
         solution=_solution(ledger, claimed, certifying, verdict.value),
         better=_better(ledger) if is_improved else None,
-        findings=(*findings, *_remarks(ledger)),
+        findings=(*findings, *_remarks(ledger, verdict)),
         tol=ledger.tol,
         atol=ledger.atol,
         allowance=ledger.allowance * (abs(objective) if form.logarithmic and claimed else 1),
@@ -158,10 +159,16 @@ def _conflict(ledger: Ledger) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(ledger.form.row_name, rows)))
 
 
-def _remarks(ledger: Ledger) -> Iterator[Finding]:
+def _remarks(ledger: Ledger, verdict: Verdict) -> Iterator[Finding]:
     """What the verdict rests on, besides the evidence."""
     for note in ledger.form.notes:
         yield Finding("note", note)
+    if verdict is Verdict.OPTIMAL and are_unconfirmed(ledger):
+        yield Finding(
+            UNCONFIRMED,
+            "The multipliers may be right, but rounding decides whether they bound the optimum.",
+            "Use those in cert.solution.dual, or pass a larger tol.",
+        )
     if is_contradictory(ledger):
         yield Finding(
             "rounding_decides",

@@ -10,6 +10,8 @@ from typing import Any
 from kktlab.model import Claim, Dual, Form, Solution
 from kktlab.numbers import Array
 
+UNCONFIRMED = "multipliers_unconfirmed"  # the kind of finding that is to them what `undecided` is
+
 
 class Verdict(StrEnum):
     VIOLATES_CONSTRAINTS = "violates_constraints"
@@ -152,6 +154,13 @@ class Assessment:
     title: str = ""
     proved: bool = False
     exact: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the claim is neither confirmed nor refuted."""
+        if any(finding.kind == UNCONFIRMED for finding in self.findings):
+            return self.value_ok is not False
+        return self.verdict in (Verdict.UNDECIDED, Verdict.KKT_POINT)
 
     def __bool__(self) -> bool:
         return self.ok and self.verdict is Verdict.OPTIMAL

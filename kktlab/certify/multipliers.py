@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.tolerances import LEAST_MOVE, REPAIR
+from kktlab.certify.tolerances import LEAST_MOVE, REPAIR, ROUNDING
 from kktlab.model.dual import with_domains
 from kktlab.numbers import Array
 
@@ -65,6 +65,18 @@ def multipliers_ok(ledger: Ledger) -> bool | None:
     if repaired is None:
         return False
     return certifies(ledger, repaired) and is_near_supplied(ledger, repaired)
+
+
+def are_unconfirmed(ledger: Ledger) -> bool:
+    """Whether multipliers that were not accepted may be right all the same: a small repair makes
+    them stationary, and moving the data by rounding moves their bound by more than `tol`."""
+    repaired, claimed = ledger.repaired, ledger.claimed
+    if repaired is None or claimed is None or repaired.unmet.any() or not ledger.form.convex:
+        return False
+    blur = ROUNDING * float(repaired.terms @ np.maximum(claimed.magnitude, ledger.sizes))
+    shortfall = float(repaired.row_gaps(claimed).clip(0).sum())
+    is_refused = multipliers_ok(ledger) is False and is_near_supplied(ledger, repaired)
+    return is_refused and ledger.allowance < blur and shortfall <= blur
 
 
 def pointwise_allowance(ledger: Ledger, cost: float) -> float:

@@ -89,7 +89,7 @@ def _worst(trials: Sequence[Trial]) -> Exit:
     unless no solver could start on that problem."""
     ran = [trial for trial in trials if not trial.failed]
     codes = {
-        exit_code(t.verdict, t.ok)
+        exit_code(t.ok, t.is_open)
         if t.ok or read_status(t.claimed) != "unknown"
         else Exit.UNDECIDED
         for t in ran

@@ -16,10 +16,10 @@ class Exit(IntEnum):
     BROKEN_PIPE = 141  # and SIGPIPE
 
 
-def exit_code(verdict: str, ok: bool) -> Exit:
+def exit_code(ok: bool, is_open: bool) -> Exit:
     if ok:
         return Exit.OK
-    return Exit.UNDECIDED if verdict in ("undecided", "kkt_point") else Exit.REFUTED
+    return Exit.UNDECIDED if is_open else Exit.REFUTED
 
 
 def visible(text: str) -> str:

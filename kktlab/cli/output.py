@@ -74,4 +74,4 @@ def conclude(certificate: Certificate, options: Namespace) -> Exit:
     if options.report:
         write(options.report, certificate.to_html())
     show(certificate.to_json(full=True) if options.json else certificate)
-    return exit_code(certificate.verdict, certificate.ok)
+    return exit_code(certificate.ok, certificate.is_open)

@@ -30,6 +30,7 @@ class Trial:
     claimed: str = ""  # the solver's status; empty if it gave none
     verdict: str = ""  # empty if there was nothing to check
     ok: bool = False
+    is_open: bool = True
     proved: bool = False
     objective: float | None = None
     lower: float | None = None
@@ -106,9 +107,12 @@ def _checked(trial: Trial, problem: Any, solution: Solution, options: Namespace)
         trial,
         verdict=str(certificate.verdict),
         ok=bool(certificate.ok),
+        is_open=certificate.is_open,
         proved=bool(certificate.proved),
         objective=float(certificate.objective),
         lower=float(certificate.lower),
         upper=float(certificate.upper),
-        remark=f"wrong {' and '.join(wrong)}" if wrong else "",
+        remark=f"{'unconfirmed' if certificate.is_open else 'wrong'} {' and '.join(wrong)}"
+        if wrong
+        else "",
     )

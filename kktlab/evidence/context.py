@@ -10,9 +10,8 @@ import numpy as np
 from kktlab.caching import cached_property
 from kktlab.certify import Finding, Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
-from kktlab.certify.multipliers import multipliers_ok, row_levers
+from kktlab.certify.multipliers import are_unconfirmed
 from kktlab.certify.sizes import variable_sizes
-from kktlab.certify.tolerances import POLISHED
 from kktlab.certify.zero import objective_size
 from kktlab.errors import KKTError
 from kktlab.model import Form
@@ -104,11 +103,10 @@ class Search:
         ledger = self.ledger
         if not (self._is_small and self.form.convex):
             return False
-        if (verdict := decide(ledger)) is Verdict.OPTIMAL and multipliers_ok(ledger) is False:
-            return bool(
-                POLISHED * np.abs(ledger.supplied.rows) @ row_levers(ledger) > ledger.allowance
-            )
-        return verdict is Verdict.UNDECIDED
+        verdict = decide(ledger)
+        return verdict is Verdict.UNDECIDED or (
+            verdict is Verdict.OPTIMAL and are_unconfirmed(ledger)
+        )
 
     @cached_property
     def bounds(self) -> Bounds:

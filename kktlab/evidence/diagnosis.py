@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.affine import Affine
 from kktlab.certify import Finding, Verdict, decide
 from kktlab.certify.dual import Lagrangian
-from kktlab.certify.multipliers import multipliers_ok, row_levers
+from kktlab.certify.multipliers import are_unconfirmed, multipliers_ok, row_levers
 from kktlab.certify.verdict import beats_bound, value_ok
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence.context import OutOfTime, Search
@@ -42,7 +42,7 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
         findings += _units(search, verdict)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
-        findings += _multipliers(search)
+        findings += () if are_unconfirmed(ledger) else _multipliers(search)
     if good_value is False and ledger.claimed is not None:
         actual = ledger.form.in_users_sense(ledger.claimed.objective)
         message = (

@@ -112,7 +112,9 @@ class Plan:
     def try_supplied(self) -> None:
         """Multipliers that floats could not confirm may be right in exact arithmetic."""
         exact, ledger, found = self.exact, self.ledger, self.exact.proof.dual
-        if found is None or multipliers_ok(ledger) is not False or self._vindicates(exact):
+        if found is None or multipliers_ok(exact.beside(ledger)) is not False:
+            return
+        if self._vindicates(exact):
             return
         supplied = ledger.supplied
         start = Dual(
