@@ -557,3 +557,19 @@ def test_a_logarithm_of_zero_is_no_optimum_of_zero():
     result = assess(ledger)
     assert (result.verdict, result.findings) == ("suboptimal", ())
     assert not result.conditions.complementary_slackness.ok
+
+
+@pytest.mark.parametrize(
+    ("huge", "slack", "is_open"), [(1e12, 0, True), (1e12, 1e3, False), (1, 1e-3, False)]
+)
+def test_multipliers_that_only_rounding_spoils_are_unconfirmed(huge, slack, is_open):
+    builder, x, y = start("x y")
+    builder.inequality("floor", 2.0 - x)
+    builder.equality("twice", Affine.stack([y - x] * 2))
+    builder.inequality("idle", x - 3.0)
+    given = dual([3 + slack, huge, -huge, slack])
+    named = dict(zip(("floor", "twice", "idle"), np.split(given.rows, [1, 3]), strict=True))
+    evidence = {"points": [[2, 2]], "duals": [dual([3, 0, 0, 0])], "repaired": given}
+    result = assess(ledger_for(builder.finish(x * 3.0), [2, 2], multipliers=named, **evidence))
+    assert (result.verdict, result.multipliers_ok, result.is_open) == ("optimal", False, is_open)
+    assert kinds(result) == ["multipliers_unconfirmed"] * is_open
