@@ -18,7 +18,7 @@ from kktlab.pieces import Entries
 REGULARISATION = 1e-14
 REFINEMENTS = 3
 SETTLED = 1e-9  # after a correction this small, the next would be under rounding
-DENSE_ORDER = 250  # below this, or above this density, a dense factorisation is the faster
+DENSE_ORDER = 150  # below this, or above this density, a dense factorisation is the faster
 DENSE_SHARE = 0.1
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]

@@ -143,6 +143,9 @@ class System:
         live = np.flatnonzero(strength)
         i, j, vals = within(term.argument, strength != 0, free).entries
         i, j = np.cumsum(strength != 0)[i] - 1, self._place[j]
+        if stiffness.null is None and term.argument.selects:  # each holds one variable
+            self._H.append((j, j, strength[live][i] * vals**2))
+            return True
         if stiffness.null is not None:
             taus = self._width + np.arange(term.shape[0])
             self._width += len(taus)
