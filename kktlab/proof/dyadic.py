@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,15 @@ class Dyadic:
     @staticmethod
     def of(values: Array) -> Dyadic:
         """From rationals."""
-        # One number often fills a long stretch, and is then read once.
+        # One object often fills a long stretch, and is then read once.
         flat, is_new = values.ravel(), np.ones(values.size, dtype=bool)
-        is_new[1:] = flat[1:] != flat[:-1]
+        addresses = np.fromiter(map(id, flat.tolist()), np.uintp, len(flat))
+        is_new[1:] = addresses[1:] != addresses[:-1]
         heads, source = flat[is_new].tolist(), np.cumsum(is_new) - 1
-        tops, bottoms = (list(map(int, map(part, heads))) for part in (fmpq.numer, fmpq.denom))
-        orders = np.array(list(map(_ORDERS.get, bottoms, repeat(0))), dtype=np.int64)
-        fits = (orders > 0) & (np.array(list(map(int.bit_length, tops))) <= MAX_BITS)
+        tops, bottoms = (list(map(index, map(part, heads))) for part in (fmpq.numer, fmpq.denom))
+        orders = np.fromiter(map(_ORDERS.get, bottoms, repeat(0)), np.int64, len(heads))
+        lengths = np.fromiter(map(int.bit_length, tops), np.int64, len(heads))
+        fits = (orders > 0) & (lengths <= MAX_BITS)
         longest = int(orders.max(initial=1, where=fits))
         counts = np.fromiter(tops, object, len(heads))
         counts[~fits] = 0
@@ -79,8 +82,8 @@ class Dyadic:
         rest = None if self.rest is None else linear(self.rest)
         return Dyadic(linear(self.counts), self.exponent, rest)
 
-    def __getitem__(self, index: Any) -> Dyadic:
-        return self.each_part(lambda part: part[index])
+    def __getitem__(self, place: Any) -> Dyadic:
+        return self.each_part(lambda part: part[place])
 
     def sum_into(self, target: Array, size: int) -> Dyadic:
         """Entry `i` is added to entry `target[i]`."""
