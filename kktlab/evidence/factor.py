@@ -30,34 +30,33 @@ def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit
     if not order:
         return lambda top, bottom: (top, bottom)
     scale = _equilibrate(H, E, stiffness, units)
-    columns, springs = np.arange(n), np.arange(n, order)
-    H = (
-        np.concatenate([H[0], columns]),
-        np.concatenate([H[1], columns]),
-        np.concatenate([H[2] * scale[H[0]] * scale[H[1]], np.full(n, REGULARISATION)]),
-    )
-    E = E[0], E[1], E[2] * scale[n:][E[0]] * scale[E[1]]
-    softness = scale[n:] / stiffness * scale[n:] + REGULARISATION
+    diagonal = np.arange(order)
     i, j = (
-        np.concatenate([H[0], E[0] + n, E[1], springs]),
-        np.concatenate([H[1], E[1], E[0] + n, springs]),
+        np.concatenate([H[0], E[0] + n, E[1], diagonal[n:], diagonal]),
+        np.concatenate([H[1], E[1], E[0] + n, diagonal[n:], diagonal]),
     )
-    vals = np.concatenate([H[2], E[2], E[2], -softness])
+    vals = np.concatenate([H[2], E[2], E[2], -1 / stiffness, np.zeros(order)]) * scale[i] * scale[j]
+    vals[-order:] = shift = np.where(diagonal < n, REGULARISATION, -REGULARISATION)
     if not np.isfinite(vals).all():
         raise StepFailed("a linear system overflowed")
 
     def is_dense(size: int) -> bool:
         return size < DENSE_ORDER or len(vals) > DENSE_SHARE * size**2
 
+    reduced = None
+    if order >= DENSE_ORDER and 2 * len(stiffness) > n:  # else too little could be eliminated
+        in_h, in_e, rest = np.split(vals, np.cumsum([len(H[2]), len(E[2])]))
+        own = np.r_[H[0], diagonal[:n]], np.r_[H[1], diagonal[:n]], np.r_[in_h, shift[:n]]
+        softness = REGULARISATION - rest[len(in_e) : -order]
+        reduced = Elimination(own, (E[0], E[1], in_e), softness, n)
     K: Matrix
-    if order >= DENSE_ORDER and is_dense((reduced := Elimination(H, E, softness, n)).order):
+    if reduced is not None and is_dense(reduced.order):
         K, solve_once = sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
     elif is_dense(order):
         solve_once = dense_solver(K := as_dense((i, j, vals), (order, order)))
     else:
         K = sparse.csc_array((vals, (i, j)), (order, order))
         solve_once = SparseLU(K, time_limit).solve
-    shift = np.repeat([REGULARISATION, -REGULARISATION], [n, order - n])
 
     def solve(top: Array, bottom: Array) -> tuple[Array, Array]:
         rhs = np.concatenate([top, bottom]) * scale
