@@ -144,9 +144,9 @@ def test_a_large_budget_does_not_loosen_a_functions_limit(limit, first):
 
 
 def test_an_optimum_that_is_small_beside_a_constant_is_not_zero():
-    t = sp.Symbol("t")
-    problem = kktlab.Problem(sp.expand((t - 10**6) ** 2) + sp.Rational(1, 8))
-    assert kktlab.verify(problem, {t: 1e6 + 500}).verdict == "suboptimal"
+    s = sp.Symbol("s")
+    problem = kktlab.Problem(sp.expand((s - 10**6) ** 2) + sp.Rational(1, 8))
+    assert kktlab.verify(problem, {s: 1e6 + 500}).verdict == "suboptimal"
 
 
 @pytest.mark.parametrize("atom", [cp.rel_entr, cp.kl_div])
@@ -195,3 +195,71 @@ def test_a_series_is_read_by_its_labels():
     X = pd.DataFrame({"a": [1.0, 0, 0], "c": [0.0, 1, 0]})
     problem = ridge(X, [2, 6, 0], lam=1, intercept=False)
     assert kktlab.verify(problem, {"w": pd.Series({"c": 3, "a": 1})})
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_callable_on_negative_bounds_has_a_size(unit):
+    call = {"fun": lambda v: -unit * v[0], "jac": lambda v: np.array([-unit]), "bounds": [(-1, 0)]}
+    result = OptimizeResult(x=np.zeros(1), fun=unit / 100, success=True)
+    cert = kktlab.verify_scipy(result, **call, convex=True)
+    assert cert.verdict == "optimal" and cert.value_ok is False
+
+
+t = cp.Variable(name="t")
+BESIDE_A_BUDGET = [
+    ([cp.norm(x) <= t, t == 1], [2, 0], [1 + 1e-9, 0]),
+    ([x[0] <= t, t == 1], [2, 0], [1 + 1e-9, 0]),
+    ([cp.sum_squares(x) <= t, t <= 1], [2, 0], [1 + 1e-9, 0]),
+    ([cp.exp(x[0]) <= x[1], t == 1], [0, 0.1], [0, 1 - 1e-9]),
+    ([x[0] <= cp.log(x[1]), t == 1], [1, 1], [1e-9, 1]),
+]
+
+
+@pytest.mark.parametrize(("limits", "outside", "inside"), BESIDE_A_BUDGET)
+def test_a_solid_value_limits_as_a_constant_does(limits, outside, inside):
+    y = cp.Variable()
+    problem = cp.Problem(cp.Minimize(y), [y >= 1e6, y + cp.sum(x) <= 2e6, *limits])
+    assert kktlab.verify(problem, {x: inside, t: 1, y: 1e6})
+    assert kktlab.verify(problem, {x: outside, t: 1, y: 1e6}).verdict == "violates_constraints"
+
+
+@pytest.mark.parametrize("way", ["residuals as variables", "expanded", "deviations", "square"])
+def test_an_offset_loosens_no_way_of_writing_an_exact_fit(way):
+    X = np.vander(np.linspace(0, 1, 30), 2)
+    y, e = X @ [2, 1e6], cp.Variable(30)
+    objective, rules, values = {
+        "residuals as variables": (cp.sum_squares(e), [e == X @ x - y], {e: y.mean() - y}),
+        "expanded": (cp.quad_form(x, X.T @ X) - 2 * (y @ X) @ x + y @ y, [], {}),
+        "deviations": (cp.sum(e), [e >= X @ x - y, e >= y - X @ x], {e: abs(y.mean() - y)}),
+        "square": (cp.sum_squares(x - [2, 1e6]), [], {x: [-200, 1e6]}),
+    }[way]
+    cert = kktlab.verify(cp.Problem(cp.Minimize(objective), rules), {x: [0, y.mean()]} | values)
+    assert cert.verdict == "suboptimal"
+
+
+def test_a_majority_of_penalties_sets_no_measure():
+    made, wanted = cp.Variable(3, nonneg=True), np.array([1e4, 1e4, 100])
+    shortfall = np.array([1e4, 1e4, 1]) @ cp.pos(wanted - made)
+    problem = cp.Problem(cp.Minimize(shortfall), [cp.sum(made) <= wanted.sum()])
+    assert kktlab.verify(problem, {made: wanted})
+    assert kktlab.verify(problem, {made: [1e4, 1e4, 0]}).verdict == "suboptimal"
+
+
+def test_a_proof_keeps_an_optimum_that_is_zero_to_rounding():
+    # In binary these holdings do not sum to 1, so the least trade is 3e-17.
+    held, buy, sell = np.array([0.1, 0.2, 0.7]), *(cp.Variable(3, nonneg=True) for _ in "bs")
+    problem = cp.Problem(cp.Minimize(cp.sum(buy + sell)), [cp.sum(held + buy - sell) == 1])
+    assert kktlab.verify(problem, {buy: np.zeros(3), sell: np.zeros(3)}, prove=True)
+
+
+@pytest.mark.parametrize("penalty", [cp.norm(x), cp.sum(cp.abs(x) ** 1.5)])
+def test_infinite_curvature_at_one_point_excuses_no_gradient(penalty):
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - [3, 4]) + penalty))
+    assert not kktlab.residuals(problem, {x: [0, 0]}).stationarity.ok
+
+
+def test_a_solvers_dust_passes_as_the_multipliers_of_a_feasibility_problem():
+    X = cp.Variable((3, 3), symmetric=True)
+    problem = cp.Problem(cp.Minimize(0), [X >> 0, cp.diag(X) == [100, 1, 1]])
+    problem.solve("CLARABEL")
+    assert kktlab.verify(problem)

@@ -54,12 +54,18 @@ class Family:
         planted = _with_unit_measure(planted, units)
         optimum = planted.optimum.scaled(units.f * stated.sense)
         condition = max(planted.condition, optimum.magnification)
+        verdicts = set() if claim.kind == "not finite" else _verdicts(planted, claim)
+        if self.state is frontends.minimize and planted.optimum.is_fragile and verdicts:
+            # A callable is what it returns, its own rounding included.
+            at = claim.x / units.x
+            is_broken = any(frontends.callables(g)[0](at) > 0 for g in program.curved)
+            verdicts |= {"violates_constraints"} if is_broken else set()
         return Case(
             self.name,
             (claim.kind, *traits),
             partial(stated.verify, _in_units(claim, units)),
             None if claim.kind == "not finite" else optimum,
-            set() if claim.kind == "not finite" else _verdicts(planted, claim),
+            verdicts,
             planted.has_interior and condition < WELL_CONDITIONED,
             planted.is_fragile or planted.optimum.is_fragile,
             claim.rest_holds,
@@ -171,7 +177,8 @@ def _verdicts(planted, claim):
     if claim.x is None:
         return planted.optimum.verdicts_for_status(claim.status)
     program = planted.program
-    standing = program.standing(claim.x, np.maximum(np.abs(planted.x), np.abs(planted.step)) + 9)
+    natural = np.maximum(np.abs(planted.x), np.abs(planted.step)) + planted.natural
+    standing = program.standing(claim.x, natural)
     value = program.f(exact(claim.x))
     if not np.isfinite(float(value)):  # at a pole, or past the largest double
         standing["is_feasible"] = False

@@ -142,7 +142,7 @@ def linprog(rng, p):
     return Call(arguments, result)
 
 
-def _callables(g):
+def callables(g):
     """The value, and the gradient by complex steps."""
 
     def value(x):
@@ -163,9 +163,9 @@ def minimize(rng, p):
 
     rows = (p.A_ub, -np.inf, p.b_ub), (p.A_eq, p.b_eq, p.b_eq)
     constraints = [optimize.LinearConstraint(*each) for each in rows if len(each[0])]
-    for fun, jac in map(_callables, p.curved):
+    for fun, jac in map(callables, p.curved):
         constraints.append(optimize.NonlinearConstraint(fun, -np.inf, 0, jac))
-    fun, jac = _callables(p.f)
+    fun, jac = callables(p.f)
     arguments = {"fun": fun, "jac": jac, "x0": np.clip(0, p.lb, p.ub), "convex": True}
     bounds = list(zip(p.lb, p.ub, strict=True))
     return Call(arguments | {"bounds": bounds, "constraints": constraints}, result)

@@ -27,6 +27,7 @@ class Planted:
     has_interior: bool = True
     is_fragile: bool = False
     is_convex: bool = True
+    natural: np.ndarray | float = 9.0  # about how large the constants make each variable
     ray: np.ndarray | None = None  # along it nothing changes
 
     def marked(self, trait, **changes):

@@ -69,6 +69,7 @@ def opened(rng, planted):
     f = replace(p.f, c=np.r_[p.f.c[:-1], -share])
     return planted.marked(
         f"opened by {share:.0e}",
+        natural=np.r_[np.full(p.n - 1, 9.0), 9 if A_ub[:, -1].any() else 9 / share],
         program=replace(p, f=f, A_ub=A_ub),
         optimum=Optimum(-mp.inf, -mp.inf),
         dual=None,
@@ -122,7 +123,7 @@ def cut(rng, planted):
         optimum=Optimum(mp.inf, mp.inf),
         dual=None,
         has_interior=False,
-        is_fragile=share / planted.optimum.stretch < FRAGILE,
+        is_fragile=share / planted.condition * planted.optimum.bend < FRAGILE,
         **changes,
     )
 

@@ -158,7 +158,8 @@ class Assessment:
     @property
     def is_open(self) -> bool:
         """Whether the claim is neither confirmed nor refuted."""
-        if any(finding.kind == UNCONFIRMED for finding in self.findings):
+        is_doubted = self.verdict is Verdict.OPTIMAL and self.multipliers_ok is False
+        if is_doubted and any(each.kind in (UNCONFIRMED, "time_limit") for each in self.findings):
             return self.value_ok is not False
         return self.verdict in (Verdict.UNDECIDED, Verdict.KKT_POINT)
 

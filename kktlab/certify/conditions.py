@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.multipliers import pointwise_allowance, repair_size
 from kktlab.certify.primal import Point
+from kktlab.functions import Function
 from kktlab.numbers import TINY, Array, sum_by
 from kktlab.pieces import NO_VALUES
 
@@ -142,8 +144,9 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array
         is_rounding = np.abs(gradient) <= ledger.tol * local.terms
         if is_rounding.all():
             return np.asarray(kinks)
-        costs = np.where(is_rounding, 0, gradient**2 / (2 * _curvature(point, local)))
-        if not (costs + kinks).sum() <= ledger.relative_allowance(point.objective):
+        allowance = ledger.relative_allowance(point.objective)
+        costs = np.where(is_rounding, 0, gradient**2 / (2 * _curvature(point, local, allowance)))
+        if not (costs + kinks).sum() <= allowance:
             costs = np.fmin(costs, np.abs(gradient) * ledger.sizes)
         return np.asarray(costs + kinks)
 
@@ -166,7 +169,7 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array
     return Measured(largest(gradient), judge, rank)
 
 
-def _curvature(point: Point, local: Lagrangian) -> Array:
+def _curvature(point: Point, local: Lagrangian, allowance: float) -> Array:
     """The diagonal of the Lagrangian's Hessian, near enough to judge a residual by."""
     total = np.zeros(point.form.width)
     for term, u, dual, weight, minorant in zip(
@@ -180,13 +183,23 @@ def _curvature(point: Point, local: Lagrangian) -> Array:
         if term.function.polyhedral:
             continue
         at = dual if term.function.by_tangent else minorant.slope
-        model = term.function.stiffness(u, at, np.full((len(u), 1), TINY))
-        diagonal = model.diagonal if model.matrix is None else model.matrix.diagonal()
+        # Over a move that costs the allowance, since at a single point it may be infinite.
+        softness = allowance / (np.abs(weight[:, None]) + TINY) + TINY
+        diagonal = _diagonal(term.function, u, at, softness)
         if diagonal is None:
             continue
+        if term.function.kinked and not term.function.separable:
+            # A kink only seems curved, the less the softer, and its slope can turn no further.
+            softer = _diagonal(term.function, u, at, 10 * softness)
+            diagonal = np.where(2 * softer > diagonal, diagonal, 0)
         weighted = np.abs(weight[:, None] * np.reshape(diagonal, term.shape))
         term.argument.adjoint(np.nan_to_num(weighted.ravel(), posinf=0), total, np.square)
     return total
+
+
+def _diagonal(function: Function, u: Array, dual: Array, softness: Array) -> Any:
+    model = function.stiffness(u, dual, softness)
+    return model.diagonal if model.matrix is None else model.matrix.diagonal()
 
 
 def pointwise(ledger: Ledger) -> dict[str, Measured]:

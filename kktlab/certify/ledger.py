@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kktlab.certify.assessment import Evidence
+from kktlab.certify.company import within_company
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
@@ -207,7 +208,10 @@ class Ledger:
         """The rows that the claimed point breaks by more than `tol`."""
         assert self.claimed is not None
         within = self.claimed.plainly_within(self.tol)
-        return ~(within if within.all() else self.claimed.within(self.tol, self.sizes))
+        if within.all():
+            return ~within
+        by_sizes = self.claimed.within(self.tol, self.sizes) & ~within
+        return np.asarray(~(within | within_company(self.claimed, by_sizes, self.tol, self.sizes)))
 
     @cached_property
     def is_feasible(self) -> bool:
@@ -256,7 +260,8 @@ class Ledger:
         if self.form.logarithmic:
             return False
         if self.witness is not None:
-            blur = ZERO_BLUR * (upper - self.witness.objective_range[0])
+            top = _upper_from(self.witness, self.best_bound, lower)  # in floats, even if proved
+            blur = ZERO_BLUR * (top - self.witness.objective_range[0])
             if upper < -blur or lower > blur:
                 return False
         size, _, exceeded = self.zero_levels

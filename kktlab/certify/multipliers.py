@@ -32,6 +32,7 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
             change += float(np.linalg.norm(found - given, axis=1) @ (lever * known))
             size += float(np.linalg.norm(found, axis=1) @ (lever * known))
     # Multipliers that should all be zero have no size of their own.
+    size += ledger.zero_levels[0] if ledger.is_zero else 0
     return change, REPAIR * math.sqrt(ledger.tol) * size + ledger.allowance
 
 

@@ -36,7 +36,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     "positive" or "unlimited", are asked last. What no constant reaches has the size `unitless`.
     """
     at = np.where(np.isfinite(z), np.abs(z), 0)
-    constants = _row_constants(form)
+    constants = row_constants(form)
     varying = form.rows.linear(at, np.abs)
     is_limit = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
     is_far = is_limit & (varying < FAR * constants)
@@ -57,16 +57,16 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         if own.any():
             reached = np.minimum(term.argument.linear(at, np.abs), own.mean() / FAR)
             anchors.append((term.argument, (own + reached) * (own > 0)))
-    caps = _implied(form, [(form.rows, constants * is_far)])
-    sizes = _implied(form, anchors)
-    caps = _smaller(caps, _through_functions(form, np.where(sizes, sizes, caps)))
+    caps = implied(form, [(form.rows, constants * is_far)])
+    sizes = implied(form, anchors)
+    caps = smaller(caps, through_functions(form, np.where(sizes, sizes, caps)))
     sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
     sources: list[Callable[[], Array | float]] = [
         lambda: 0.0,
         lambda: _where_costs_balance(form),
-        lambda: _implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
+        lambda: implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
         lambda: caps,
-        lambda: _implied(form, [(form.objective, np.abs(form.objective.const))]),
+        lambda: implied(form, [(form.objective, np.abs(form.objective.const))]),
         lambda: unitless * ~form.computed,
     ]
     links = within(form.rows, (constants == 0) & ~is_bound)
@@ -99,7 +99,7 @@ def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) ->
     if value == np.inf:
         return sizes
     budget = value / np.where(form.cost, np.abs(form.cost), np.inf)
-    caps = _smaller(budget, _through_functions(form, budget))
+    caps = smaller(budget, through_functions(form, budget))
     is_costly = (caps > 0) & (sizes > 0)
     if not is_costly.any():
         return sizes
@@ -108,11 +108,12 @@ def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) ->
     return np.where(is_costly, np.minimum(sizes, factor * caps), sizes)
 
 
-def _smaller(a: Array, b: Array) -> Array:
+def smaller(a: Array, b: Array) -> Array:
+    """The lesser of two sizes, where 0 stands for none."""
     return np.where((a > 0) & (b > 0), np.minimum(a, b), a + b)
 
 
-def _through_functions(form: Form, sizes: Array) -> Array:
+def through_functions(form: Form, sizes: Array) -> Array:
     """The sizes that `|w|^2 <= 100` and its like hold their arguments to."""
     measured = []
     for term in form.terms:
@@ -122,10 +123,10 @@ def _through_functions(form: Form, sizes: Array) -> Array:
         if grows and sizes[term.out].any():
             held = function.argument_size(sizes[term.out], d).ravel()
             measured.append((term.argument, held * (term.argument.const == 0)))
-    return _implied(form, measured)
+    return implied(form, measured)
 
 
-def _row_constants(form: Form) -> Array:
+def row_constants(form: Form) -> Array:
     """The size of each row's constant; with two limits, the smaller that is not zero."""
     below, above = np.abs(form.lower - form.rows.const), np.abs(form.upper - form.rows.const)
     least = np.minimum(np.where(below, below, np.inf), np.where(above, above, np.inf))
@@ -140,15 +141,15 @@ def variation(term: Term, spread: Array) -> Array:
     return np.where(spread.any(axis=1), np.where(np.isfinite(change), change, 1), 0)
 
 
-def _implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
+def implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
     """For each column, the harmonic mean of `measure / |coefficient|` over the measured rows."""
     counts, weights = np.zeros(form.width), np.zeros(form.width)
     for rows, measure in measured:
         if measure.any():
             rows.adjoint(pattern(measure), counts, pattern)
             rows.adjoint(1 / np.where(measure > 0, measure, np.inf), weights, np.abs)
-    implied = counts / np.where(weights > 0, weights, np.inf)
-    return np.where(np.isfinite(implied), implied, 0)
+    means = counts / np.where(weights > 0, weights, np.inf)
+    return np.where(np.isfinite(means), means, 0)
 
 
 def _mean_term(rows: Affine, sizes: Array) -> Array:
@@ -181,9 +182,9 @@ def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -
                     grown = _mean_term(links, np.maximum(sizes, at * (sizes > 0)))
                     handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
                 measured.append((links, handed))
-            sizes = np.where(sizes > 0, sizes, _implied(form, measured))
+            sizes = np.where(sizes > 0, sizes, implied(form, measured))
         if (is_stalled := np.count_nonzero(sizes) == known) or step >= NEAR_STEPS:
-            by_cost = _implied(form, [(form.objective, _mean_term(form.objective, sizes))])
+            by_cost = implied(form, [(form.objective, _mean_term(form.objective, sizes))])
             # A discounted cost makes late variables seem huge, so those wait for the links.
             if step in (NEAR_STEPS, PATIENT_STEPS):
                 ceiling = ABOVE_OTHERS * sizes[~form.computed].max()

@@ -42,7 +42,8 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
         findings += _units(search, verdict)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
-        findings += () if are_unconfirmed(ledger) else _multipliers(search)
+        is_cut_short = any(finding.kind == "time_limit" for finding in search.findings)
+        findings += () if is_cut_short or are_unconfirmed(ledger) else _multipliers(search)
     if good_value is False and ledger.claimed is not None:
         actual = ledger.form.in_users_sense(ledger.claimed.objective)
         message = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kktlab.certify import Ledger
+from kktlab.certify import Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import certifies, is_near_supplied, repair_size
 from kktlab.certify.primal import Point
@@ -33,7 +33,9 @@ def vindicate(search: Search) -> None:
         return
     for bound in list(ledger.bounds):
         consider(ledger, bound)
-    if is_settled() or (form.convex and not ledger.is_tight):
+    # What floats leave open, exact arithmetic may yet find optimal.
+    is_open = ledger.best_bound is not None and decide(ledger) is Verdict.UNDECIDED
+    if is_settled() or (form.convex and not (ledger.is_tight or is_open)):
         return
     site = Site(search, ledger.witness or claimed if form.convex else claimed)
     if not form.convex:  # whether the point is a KKT point with other multipliers

@@ -52,6 +52,12 @@ class Tangential(Function):
             raise UnsupportedError("A function that is not known to be convex has no rays.")
         return None, [u, -u]
 
+    def variation(self, size: Array) -> Array:
+        # Over a range that is moved inside the box, where clipping would leave nothing of it.
+        start = self.clip(np.minimum(size / 2, np.array(self.high) - size / 2))
+        low, high = self.enclose(start, self.clip(start + size / 2))
+        return np.asarray(high - low)
+
     def argument_size(self, value: Array, d: int) -> Array:
         return np.zeros((len(value), d))
 

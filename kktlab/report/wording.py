@@ -45,7 +45,7 @@ def level(cert: Assessment, value: float, rounding: str = ROUND_HALF_EVEN) -> st
 def label(cert: Assessment) -> str:
     word = cert.verdict.replace("_", " ").upper()
     if cert.verdict is Verdict.OPTIMAL and not cert.ok:
-        return "OPTIMAL POINT, WRONG CLAIM"
+        return f"OPTIMAL POINT, {'UNCONFIRMED MULTIPLIERS' if cert.is_open else 'WRONG CLAIM'}"
     return f"{word} (PROVED)" if cert.proved else word
 
 
@@ -88,7 +88,8 @@ def _optimal(cert: Assessment) -> str:
         )
     faults = []
     if cert.multipliers_ok is False:
-        faults.append("the supplied multipliers do not show it")
+        outcome = "could not be confirmed" if cert.is_open else "do not show it"
+        faults.append(f"the supplied multipliers {outcome}")
     if cert.value_ok is False and cert.record.claim.value is not None:
         faults.append(
             f"the reported value, {level(cert, cert.record.claim.value)}, is not its objective, "
