@@ -15,9 +15,9 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 from scipy import sparse
 
-from kktlab.caching import cached_property
 from kktlab.errors import InputError
 from kktlab.numbers import Array, Matrix, is_exact, is_moderate, join, plus, rational, sum_by, times
 from kktlab.pieces import (

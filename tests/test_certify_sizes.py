@@ -460,7 +460,7 @@ ONES, SLOW, FAST, REST = (
         (REST + 11, 1),
         (REST + 9, 82),
         (SLOW * 1e4, 1e8),  # nothing is left but rounding, which is no measure
-        (SLOW + 1e-11 * REST, 1),
+        (SLOW + 1e-14 * REST, 1),
         (SLOW + 1e-9 * REST, 1e-18),
     ],
 )

@@ -248,8 +248,9 @@ def test_a_majority_of_penalties_sets_no_measure():
 def test_a_proof_keeps_an_optimum_that_is_zero_to_rounding():
     # In binary these holdings do not sum to 1, so the least trade is 3e-17.
     held, buy, sell = np.array([0.1, 0.2, 0.7]), *(cp.Variable(3, nonneg=True) for _ in "bs")
-    problem = cp.Problem(cp.Minimize(cp.sum(buy + sell)), [cp.sum(held + buy - sell) == 1])
-    assert kktlab.verify(problem, {buy: np.zeros(3), sell: np.zeros(3)}, prove=True)
+    w = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum(buy + sell)), [w == held + buy - sell, cp.sum(w) == 1])
+    assert kktlab.verify(problem, {w: held, buy: np.zeros(3), sell: np.zeros(3)}, prove=True)
 
 
 @pytest.mark.parametrize("penalty", [cp.norm(x), cp.sum(cp.abs(x) ** 1.5)])

@@ -12,7 +12,7 @@ from . import claims, closed_forms, files, frontends, learning, variants
 from .atoms import ATOMS
 from .planting import plant
 from .programs import Units
-from .truth import WELL_CONDITIONED, Case, exact, pick
+from .truth import TOL, WELL_CONDITIONED, Case, exact, pick
 
 FAR_LIMIT = 1e3  # planted points are under 10 in size
 FOR_CVXPY = [atom for name, atom in ATOMS.items() if name != "x^2 + sin x"]
@@ -55,11 +55,15 @@ class Family:
         optimum = planted.optimum.scaled(units.f * stated.sense)
         condition = max(planted.condition, optimum.magnification)
         verdicts = set() if claim.kind == "not finite" else _verdicts(planted, claim)
-        if self.state is frontends.minimize and planted.optimum.is_fragile and verdicts:
+        is_fragile = planted.is_fragile or planted.optimum.is_fragile
+        if self.state is frontends.minimize and verdicts:
             # A callable is what it returns, its own rounding included.
             at = claim.x / units.x
-            is_broken = any(frontends.callables(g)[0](at) > 0 for g in program.curved)
-            verdicts |= {"violates_constraints"} if is_broken else set()
+            if is_fragile and any(frontends.callables(g)[0](at) > 0 for g in program.curved):
+                verdicts.add("violates_constraints")
+            value = program.f(exact(at))
+            error = abs(frontends.callables(program.f)[0](at) - value)
+            is_fragile |= bool(error > TOL / 10 * abs(value) and not optimum.is_near_zero)
         return Case(
             self.name,
             (claim.kind, *traits),
@@ -67,7 +71,7 @@ class Family:
             None if claim.kind == "not finite" else optimum,
             verdicts,
             planted.has_interior and condition < WELL_CONDITIONED,
-            planted.is_fragile or planted.optimum.is_fragile,
+            is_fragile,
             claim.rest_holds,
             (planted, claim, units, stated),
         )

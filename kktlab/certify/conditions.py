@@ -7,8 +7,8 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.caching import cached_property
 from kktlab.certify.assessment import Condition, Entry, Residuals
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger

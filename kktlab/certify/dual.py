@@ -12,8 +12,8 @@ nothing of the problem but that each function lies above its minorant.
 from __future__ import annotations
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.caching import cached_property
 from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
 from kktlab.functions import Minorant
@@ -78,7 +78,7 @@ class Lagrangian:
     @cached_property
     def is_borrowed(self) -> Array:
         """The entries where multipliers cancel each other rather than the objective's gradient."""
-        return np.asarray(self._terms[1] < OWN_SHARE * self.terms)
+        return np.asarray((self._terms[1] < OWN_SHARE * self.terms) & ~self.form.computed)
 
     def hides_cost(self, share: float) -> bool:
         """Whether cancelling multipliers pass off over `share` of a linear cost as rounding."""

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.affine import Affine
-from kktlab.caching import cached_property
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, SIZE_BESIDE_CONSTANT, noise
 from kktlab.model import Form
 from kktlab.numbers import Array, is_moderate, private

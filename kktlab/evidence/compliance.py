@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.caching import cached_property
 from kktlab.certify.dual import Lagrangian
 from kktlab.evidence.site import Site
 from kktlab.evidence.system import Springs, System

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.caching import cached_property
 from kktlab.certify import Finding, Ledger, Verdict, decide
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import are_unconfirmed

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.caching import cached_property
 from kktlab.certify.dual import Lagrangian, admissible
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.affine import Affine
-from kktlab.caching import cached_property
 from kktlab.errors import UnsupportedError
 from kktlab.numbers import Array, Matrix
 

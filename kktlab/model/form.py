@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.affine import Affine
-from kktlab.caching import cached_property
 from kktlab.functions import Function
 from kktlab.model.layout import Layout
 from kktlab.numbers import Array, is_moderate, join
