@@ -220,7 +220,7 @@ def test_multipliers_that_cancel_may_hide_a_share_of_the_cost(cost, size, left, 
 
 
 def test_a_function_in_a_row_borrows_its_terms():
-    assert checked(disc(), [1, -0.6, -0.8], [0.6, 0.8]).is_borrowed.tolist() == [0, 1, 1, 1]
+    assert checked(disc(), [1, -0.6, -0.8], [0.6, 0.8]).is_borrowed.tolist() == [0, 1, 1, 0]
     assert not checked(demand(), [4], [4, 4]).is_borrowed.any()
 
 

@@ -57,12 +57,12 @@ class Family:
         verdicts = set() if claim.kind == "not finite" else _verdicts(planted, claim)
         is_fragile = planted.is_fragile or planted.optimum.is_fragile
         if self.state is frontends.minimize and verdicts:
-            # A callable is what it returns, its own rounding included.
+            # A callable is what it returns, its own rounding included, inside the bounds.
             at = claim.x / units.x
             if is_fragile and any(frontends.callables(g)[0](at) > 0 for g in program.curved):
                 verdicts.add("violates_constraints")
             value = program.f(exact(at))
-            error = abs(frontends.callables(program.f)[0](at) - value)
+            error = abs(frontends.callables(program.f)[0](at.clip(program.lb, program.ub)) - value)
             is_fragile |= bool(error > TOL / 10 * abs(value) and not optimum.is_near_zero)
         return Case(
             self.name,
