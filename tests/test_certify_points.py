@@ -21,7 +21,16 @@ from tiny_forms import (
 )
 
 from kktlab.certify.tolerances import noise
-from kktlab.functions import Exp, Hinge, NegLog, Power, QuadOverLin, Quadratic, Square
+from kktlab.functions import (
+    Exp,
+    Hinge,
+    NegLog,
+    Power,
+    QuadOverLin,
+    Quadratic,
+    RelativeEntropy,
+    Square,
+)
 from kktlab.model import Affine, Builder
 
 pytestmark = QUIET
@@ -409,3 +418,59 @@ def test_a_claim_of_nan_breaks_its_rows():
     builder, t, x = start("t x")
     builder.inequality("ceiling", x - 1.0)
     assert not ledger_for(builder.finish(t), [1, NAN]).is_feasible
+
+
+def beside_budget(limit, *, anchor=None):
+    """`limit(builder, x, t) <= 0`, where a budget gives x a size of 1e9."""
+    builder, x, t, rest = start("x t rest")
+    builder.equality("budget", x + rest - 5e8)
+    builder.inequality("limit", limit(builder, x, t))
+    if anchor:
+        anchor(builder, t)
+    return builder.finish(rest)
+
+
+def is_kept(form, x, t):
+    return ledger_for(form, [x, t, 5e8 - x]).is_feasible
+
+
+def fixed(builder, t):
+    builder.equality("fixed", t * 2.0 - 6.0)
+
+
+def capped(builder, t):
+    builder.inequality("capped", t - 3.0)
+
+
+@pytest.mark.parametrize("anchor", [fixed, capped])
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize(("excess", "holds"), [(5e-4, True), (5e-3, False)])
+def test_a_solid_value_keeps_its_rows_other_sizes_within_a_thousand_times(
+    anchor, unit, excess, holds
+):
+    linear = beside_budget(lambda _, x, t: (x - t) * unit, anchor=anchor)
+    assert is_kept(linear, 3 * (1 + excess), 3) == holds
+    kinked = beside_budget(lambda b, x, t: (apply(b, Hinge(), x) - t) * unit, anchor=anchor)
+    assert is_kept(kinked, -3 * (1 + excess), 3) == holds
+
+
+def test_a_value_that_may_be_a_solvers_zero_limits_nothing():
+    assert is_kept(beside_budget(lambda _, x, t: x - t, anchor=capped), 5, 0.2)
+    assert not is_kept(beside_budget(lambda _, x, t: x - t, anchor=capped), 5, 0.4)
+    assert is_kept(
+        beside_budget(lambda _, x, t: x - t, anchor=lambda b, t: b.equality("zero", t)), 5, 1e-9
+    )
+
+
+@pytest.mark.parametrize(("x", "holds"), [(1 - 5e-4, True), (1 - 5e-3, False), (0, False)])
+def test_a_logarithm_has_the_constant_one(x, holds):
+    for slope in (0.0, 1.0):
+        form = beside_budget(lambda b, x, t, s=slope: apply(b, NegLog(), x) + t * s)
+        assert is_kept(form, x, 0) == holds
+
+
+@pytest.mark.parametrize(("x", "holds"), [(2 - 1e-3, True), (2 - 1e-2, False)])
+def test_a_solid_argument_limits_the_sizes_of_its_neighbours(x, holds):
+    # 2 log(2 / x) <= 0
+    form = beside_budget(lambda b, x, _: apply(b, RelativeEntropy(), Affine.constant([2.0]), x))
+    assert is_kept(form, x, 0) == holds

@@ -7,9 +7,10 @@ import pytest
 from scipy import sparse
 from tiny_forms import INF, NAN, QUIET, apply, at, close, floor, parabola, start
 
+from kktlab.certify.offsets import left_in_rows, left_of_constant
 from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.certify.zero import objective_rounding, objective_size
-from kktlab.functions import Exp, Hinge, NegLog, Norm, Power, Quadratic, Square
+from kktlab.functions import Exp, Hinge, NegLog, Norm, Power, Quadratic, RelativeEntropy, Square
 from kktlab.kernels import KernelMatrix
 from kktlab.model import Affine, Builder
 
@@ -480,3 +481,69 @@ def test_an_operator_is_not_searched_for_columns():
     misses = builder.variable("beta", (4,)).premultiply(kernel) - (1e4 + REST[:4])
     form = builder.finish(builder.apply(Hinge(), misses))
     assert objective_size(form, np.ones(5)) == close(2e4)
+
+
+@pytest.mark.parametrize(
+    ("faint", "miss", "share"),
+    [
+        (0.1, 0, 1),
+        (1e-3, 0, 0.1),
+        (-1e-5, 0, 1e-3),
+        (1e-8, 0, 1e-4),
+        (1e-12, 0, 1),
+        (1e-3, 1e-9, 1),
+    ],
+)
+def test_an_exact_fit_counts_for_a_hundred_times_its_faintest_feature(faint, miss, share):
+    # Two large features of length sqrt(2000) each, in whatever units, and a faint one.
+    half = np.repeat([1.0, 0], 2000)
+    pattern = np.tile([1.0, 1, -1, -1, 1, 1, 1, 1], 500)
+    columns = [half * 1e6, (1 - half) * -1e-6, SLOW * 7, SLOW * 0]
+    targets = 2 * half - 1 + faint * SLOW + miss * pattern
+    assert size_of_objective(fit(columns, targets)) == close(4000 * share**2, rel=0.02)
+
+
+def test_a_square_fit_allows_for_its_faintest_feature_being_small_by_chance():
+    form = fit(np.diag([2.0, 3, 4, 5]), np.array([3e4, -4e4, 5e4, 0.5]))
+    assert size_of_objective(form) == close((100 * 0.5 * 2) ** 2)
+    wide = fit([*np.eye(4), [1, 1, 1, 1]], np.array([3e4, -4e4, 5e4, 0.5]))
+    assert size_of_objective(wide) == close(5e9)
+
+
+@pytest.mark.parametrize(
+    ("spread", "count", "share"),
+    [(1e-3, 4, 1e-3), (0.09, 4, 0.09), (0.11, 4, 1), (0, 4, 1), (1e-3, 2, 1)],
+)
+def test_an_offset_that_one_variable_absorbs_in_every_row_is_left_out(spread, count, share):
+    builder, offset, other = start("b y")
+    for k, sign in enumerate([1, -1, -1, 1][:count]):
+        row, limit = offset * (1 + sign * spread) * 10.0**k + other * 1e-9 * sign, 5 * 10.0**k
+        builder.between(f"row{k}", row + 1.0, *((-INF, limit + 1) if k % 2 else (limit + 1, INF)))
+    builder.between("bound", other, -7.0, 7.0)
+    builder.inequality("link", offset - other)
+    assert left_in_rows(builder.finish(offset)) == close(share, rel=0.01)
+
+
+@pytest.mark.parametrize(("rest", "share"), [(0.36, 1e-4), (0, 1), (100, 1)])
+def test_an_expanded_square_loses_what_one_variable_gains(rest, share):
+    # 3 (2 x - 60)^2 + 3 y^2 + 3 rest
+    builder, x, y = start("x y")
+    curve = apply(builder, Quadratic(np.diag([8.0, 2]), True), x, y)
+    form = builder.finish((curve - x * 240.0 + (3600 + rest)) * 3.0)
+    assert left_of_constant(form) == close(share, rel=1e-3)
+
+
+@pytest.mark.parametrize(("heavy", "size"), [(400.0, 3 * 400), (600.0, 1)])
+def test_weights_beyond_a_wide_gap_are_penalties(heavy, size):
+    builder, *variables = start("x y z")
+    misses = builder.apply(Hinge(), Affine.stack(variables) - 1.0, 3)
+    form = builder.finish((misses * np.array([heavy, 1, heavy])).sum())
+    assert size_of_objective(form) == close(size / 2)
+
+
+def test_a_function_that_its_constants_alone_leave_at_zero_has_its_variables_size():
+    builder, x = start("x")
+    builder.between("range", x, 0.0, 2.0)
+    form = builder.finish(apply(builder, RelativeEntropy(), x, Affine.constant([2.0])))
+    low, high = RelativeEntropy().enclose(np.ones((1, 2)), np.full((1, 2), 2.0))
+    assert size_of_objective(form) == close(high[0] - low[0])

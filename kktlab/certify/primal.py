@@ -10,8 +10,9 @@ from propcache import cached_property
 
 from kktlab.affine import Affine
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, SIZE_BESIDE_CONSTANT, noise
+from kktlab.functions.smooth import Tangential
 from kktlab.model import Form
-from kktlab.numbers import Array, is_moderate, private
+from kktlab.numbers import EPS, Array, is_moderate, private
 
 Interval = tuple[Array, Array]
 
@@ -114,7 +115,9 @@ class Point:
     @cached_property
     def reliance(self) -> float:
         """The relative change to the data that makes a witness exactly feasible."""
-        return min(self._share_of_terms(self.worst_violation), self.rounding)
+        # A formula's rounding error is estimated, and a callable's inner workings are unseen.
+        unseen = EPS * any(isinstance(term.function, Tangential) for term in self.form.terms)
+        return min(max(self._share_of_terms(self.worst_violation), unseen), self.rounding)
 
     def _share_of_terms(self, violation: Array) -> float:
         return float((violation / np.where(self.row_terms > 0, self.row_terms, 1)).max(initial=0))
