@@ -34,7 +34,12 @@ def point(rng, planted):
 
 def with_multipliers(rng, planted):
     value = float(planted.program.f(exact(planted.x)))
-    return Claim("planted multipliers", planted.x, planted.dual, pick(rng, [None, value]))
+    # The reference's enclosure is these multipliers' gap, which rounded data may leave wide.
+    optimum = planted.optimum
+    is_loose = optimum.high - optimum.low > TOL / 2 * abs(optimum.high) and not optimum.is_near_zero
+    holds = None if is_loose else True
+    value = pick(rng, [None, value])
+    return Claim("planted multipliers", planted.x, planted.dual, value, rest_holds=holds)
 
 
 def blurred(rng, planted):
