@@ -541,3 +541,36 @@ def test_a_ray_must_not_rest_on_underflow():
     pair = builder.variable("pair", (2,))
     form = builder.finish(builder.apply(QuadOverLin(), pair) + (pair * np.array([-1, 1])).sum())
     assert not is_ray(form, *at(form, 1e-170, 1e-180))
+
+
+@pytest.mark.parametrize(("cost", "reach"), [(1e-7, 1e6), (1e-3, 1), (0, 1)])
+def test_a_cost_that_cancelling_multipliers_hide_is_charged_over_a_million_sizes(cost, reach):
+    builder, x = start("x")
+    builder.equality("twice", Affine.stack([x, x]))
+    found = checked(builder.finish(x * cost), [2.0**20, -(2.0**20) - cost + 2.0**-27])
+    assert found.bound(np.array([3.0])) == close(-3 * reach * found.leftover[0])
+    assert checked(floor(), [1]).bound(np.ones(1)) == -INF
+
+
+def test_a_multiplier_presses_on_the_limit_that_its_sign_says():
+    assert [checked(box(), [y]).limits[0] for y in (-3, 3)] == [2, 5]
+    assert checked(floor(), [-0.5]).multipliers == 0
+
+
+@pytest.mark.parametrize(("huge", "holds"), [(2e5, True), (2e6, False)])
+@pytest.mark.parametrize("x", [0.0, 1.0, 2.0])
+def test_a_tilt_is_measured_against_the_objectives_terms_or_else_its_sizes(huge, holds, x):
+    # The leftover is 4.4e-16 huge, over a size of 2 or more, against 1e-10 of 3 x or of 3 sizes.
+    builder, first, second = start("x y")
+    builder.between("box", first, -2.0, 2.0)
+    builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
+    ledger = ledger_for(builder.finish(first * 3.0), [x, x], duals=[dual([-3, huge, -huge])])
+    assert (ledger.lower > -INF) == holds
+
+
+def test_a_point_far_below_a_loose_bound_does_not_make_it_tight():
+    builder, first, second = start("x y")
+    builder.inequality("floor", 2.0 - first)
+    builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
+    ledger = ledger_for(builder.finish(first * 3.0), [1, 1], duals=[dual([3, 1e7, -1e7])])
+    assert ledger.lower == -INF

@@ -25,7 +25,8 @@ from tiny_forms import (
 
 from kktlab.certify import Finding, Proof, assess
 from kktlab.certify.conditions import pointwise
-from kktlab.functions import Hinge, NegLog, Norm, Quadratic, Square
+from kktlab.certify.multipliers import are_unconfirmed, is_kkt
+from kktlab.functions import Hinge, NegLog, Norm, Power, Quadratic, Square
 from kktlab.model import Affine, Builder, add_cone
 
 pytestmark = QUIET
@@ -557,3 +558,70 @@ def test_the_record_gives_the_same_verdict_again():
     ledger.offer(first.record.evidence)
     again = assess(ledger)
     assert (again.verdict, again.lower, again.upper) == ("suboptimal", first.lower, first.upper)
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize(
+    ("x", "pull", "holds"),
+    [(1, 1e-3, True), (1, 2e-3, False), (0, 1e-3, False), (1e-7, 1e-3, False)],
+)
+def test_a_norm_curves_across_its_slope_but_not_at_its_kink(weight, x, pull, holds):
+    # Away from zero the curvature across is 1 / |x|, so the pull gains pull^2 / 2, against 1e-6.
+    builder, along, across = start("x y")
+    builder.between("range", across, -1.0, 1.0)
+    length = apply(builder, Norm(), along, across)
+    form = builder.finish((length - along + across * pull + 1.0) * weight)
+    assert measured("stationarity", form, [x, 0], dual([0], [1, 0]))[0] == holds
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize(("pull", "holds"), [(1e-2, True), (2e-2, False)])
+def test_an_infinite_curvature_counts_as_it_is_where_it_has_cost_the_allowance(weight, pull, holds):
+    # |x|^1.5 is 1e-6 at 1e-4, where it curves by 75: the pull gains pull^2 / 150.
+    builder, x = start("x")
+    builder.between("range", x, -1.0, 1.0)
+    form = builder.finish((apply(builder, Power(1.5), x) + x * pull + 1.0) * weight)
+    assert measured("stationarity", form, [0], dual([0], [0]))[0] == holds
+
+
+@pytest.mark.parametrize(("given", "holds"), [(1e-3, True), (2e-3, False)])
+def test_at_an_optimum_of_zero_a_repair_is_measured_against_the_objectives_size(given, holds):
+    # The row's size is 2, and the objective's is 1.
+    builder, x = start("x")
+    builder.inequality("ceiling", x - 1.0)
+    evidence = {"points": [[0]], "duals": [zero := dual([0])], "repaired": zero}
+    ledger = ledger_for(builder.finish(x * 0.0), [0], multipliers={"ceiling": given}, **evidence)
+    assert assess(ledger).multipliers_ok == holds
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+@pytest.mark.parametrize(("pull", "holds"), [(0.19, True), (0.21, False)])
+def test_a_steep_tangent_is_charged_over_ten_tolerances_of_its_argument(unit, pull, holds):
+    # The tangent 1e-12 sizes away cancels the pull, which is charged 1e-5 pull / 2 against 1e-6.
+    builder, x = start("x")
+    builder.between("range", x, -unit, unit)
+    steep = Quadratic(np.array([[pull * 1e12 / unit**2]]), False)
+    form = builder.finish(apply(builder, steep, x) - x * (pull / unit) + 1.0, convex=False)
+    ledger = ledger_for(form, [0], local=dual([0], [1e-12 * unit]))
+    ledger.sizes = np.array([unit, 1.0])
+    assert is_kkt(ledger, ledger.at_claim) == holds
+
+
+def test_time_running_out_leaves_only_an_optimal_points_multipliers_open():
+    late = [Finding("time_limit", "")]
+    assert assess(on_floor([2], multipliers={"floor": 1}), late).is_open
+    assert not assess(on_floor([2], multipliers={"floor": 1}, value=7.0), late).is_open
+    assert not assess(on_floor([3], multipliers={"floor": 1}), late).is_open
+    assert not assess(on_floor([2]), late).is_open
+
+
+def test_multipliers_that_no_small_repair_makes_stationary_are_not_unconfirmed():
+    builder, x, y = start("x y")
+    builder.inequality("floor", 2.0 - x)
+    builder.equality("twice", Affine.stack([y - x] * 2))
+    form, huge = builder.finish(x * 3.0), [1e9, -1e9]
+    evidence = {"points": [[2, 2]], "duals": [dual([3, 0, 0])]}
+    for given, repaired in (([4, *huge], [4, *huge]), ([3, 0, 0], [3, *huge])):
+        named = {"floor": given[0], "twice": given[1:]}
+        ledger = ledger_for(form, [2, 2], multipliers=named, repaired=dual(repaired), **evidence)
+        assert not assess(ledger).ok and not are_unconfirmed(ledger)

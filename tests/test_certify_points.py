@@ -20,10 +20,13 @@ from tiny_forms import (
     start,
 )
 
+from kktlab.certify.company import within_company
+from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import noise
 from kktlab.functions import (
     Exp,
     Hinge,
+    Max,
     NegLog,
     Power,
     QuadOverLin,
@@ -474,3 +477,62 @@ def test_a_solid_argument_limits_the_sizes_of_its_neighbours(x, holds):
     # 2 log(2 / x) <= 0
     form = beside_budget(lambda b, x, _: apply(b, RelativeEntropy(), Affine.constant([2.0]), x))
     assert is_kept(form, x, 0) == holds
+
+
+def keeps_company(form, values, sizes, asked):
+    point, rows = Point(form, at(form, *values)), np.arange(form.rows.size) == asked
+    sizes = np.where(form.computed, 1e9, at(form, *sizes))
+    return within_company(point, rows, 1e-6, sizes)[asked]
+
+
+@pytest.mark.parametrize(("t", "holds"), [(0.9e-3, True), (1.1e-3, False)])
+def test_what_is_compared_with_a_logarithm_is_measured_against_one(t, holds):
+    builder, x, level = start("x t")
+    builder.inequality("limit", apply(builder, NegLog(), x) + level)
+    form = builder.finish(x)
+    assert keeps_company(form, [1, t], [1, 1e9], form.rows.size - 1) == holds
+
+
+@pytest.mark.parametrize(("excess", "holds"), [(0.9e-3, True), (1.1e-3, False)])
+@pytest.mark.parametrize("nested", [False, True])
+def test_only_the_rows_in_doubt_and_their_functions_narrow_a_size(excess, holds, nested):
+    # In max(x, u) <= 0, the solid u = -1 lets x move by 1e-3, and the tiny one has no say.
+    builder, x, u, tiny = start("x u tiny")
+    builder.inequality("other", x - tiny)
+    pairs = builder.apply(Max(), Affine.stack([x, u, x, tiny]), 2)
+    value = pairs.take(np.array([0]))
+    builder.inequality("also", pairs.take(np.array([1])))
+    builder.inequality("asked", apply(builder, Hinge(0.0, 1.0), value) if nested else value)
+    assert keeps_company(builder.finish(x), [excess, -1, -1e-6], [1e9, 1, 1e-6], 2) == holds
+
+
+def test_a_row_with_no_solid_value_keeps_the_sizes_that_its_neighbours_narrow():
+    builder, x, t = start("x t")
+    builder.inequality("sign", x)
+    builder.inequality("limit", x - t)
+    form = builder.finish(x)
+    found = within_company(Point(form, np.array([5, 1.0])), np.ones(2, bool), 1e-6, np.r_[1e9, 1])
+    assert found.tolist() == [True, False]
+
+
+def test_a_logarithm_beside_a_variable_has_no_limit_of_its_own():
+    # x >= exp(-25) is missed by 1e-10 of the size of x.
+    builder, x, t = start("x t")
+    builder.inequality("limit", apply(builder, NegLog(), x) + t)
+    form = builder.finish(x)
+    assert Point(form, at(form, -1e-10, -25)).within(1e-6, at(form, 1, 25)).all()
+    builder, x = start("x")
+    builder.inequality("limit", apply(builder, NegLog(), x))
+    form = builder.finish(x)
+    assert not Point(form, at(form, 0.5)).within(1e-6, at(form, 1e9)).all()
+
+
+@pytest.mark.parametrize(("x", "limit"), [(1, 2), (6, 5)])
+def test_a_broken_range_is_measured_against_the_limit_that_it_breaks(x, limit):
+    assert Point(box(), at(box(), x)).row_terms.tolist() == [x + limit]
+
+
+def test_a_value_that_is_not_finite_has_no_magnitude():
+    builder, x = start("x")
+    form = builder.finish(apply(builder, NegLog(), x))
+    assert Point(form, at(form, 0)).magnitude.tolist() == [0, 0]

@@ -547,3 +547,59 @@ def test_a_function_that_its_constants_alone_leave_at_zero_has_its_variables_siz
     form = builder.finish(apply(builder, RelativeEntropy(), x, Affine.constant([2.0])))
     low, high = RelativeEntropy().enclose(np.ones((1, 2)), np.full((1, 2), 2.0))
     assert size_of_objective(form) == close(high[0] - low[0])
+
+
+def test_the_faintest_feature_is_what_no_other_can_stand_in_for():
+    # The last two columns differ by 1e-3 FAST, so without either the targets are missed by that.
+    half, close_to_slow = np.repeat([1.0, 0], 2000), SLOW + 1e-3 * np.repeat(SLOW[:2000], 2)
+    targets = 2 * half - 1 + (SLOW + close_to_slow) / 2
+    form = fit([half, 1 - half, SLOW, close_to_slow], targets)
+    assert size_of_objective(form) == close(4000 * (100 * 1e-3 / 2) ** 2, rel=0.01)
+
+
+def test_too_many_features_are_not_searched_for_a_faintest():
+    targets = np.r_[np.resize([1.0, -1], 500), 1e-6]
+    assert size_of_objective(fit(np.eye(501), targets)) == close(500)
+
+
+def test_the_objectives_size_leaves_out_both_kinds_of_offset():
+    builder, b, *misses = start("b e0 e1 e2 e3")
+    for k, (miss, sign) in enumerate(zip(misses, [1, -1, -1, 1], strict=True)):
+        builder.equality(f"row{k}", miss + b - (1e5 + sign))
+    assert size_of_objective(builder.finish(Affine.stack(misses).sum())) == close(4, rel=1e-3)
+    builder, x = start("x")
+    curve = apply(builder, Quadratic(np.array([[2.0]]), True), x)
+    assert 1 <= size_of_objective(builder.finish(curve - x * 2e3 + (1e6 + 1))) < 10
+
+
+def test_the_first_gap_between_weights_counts_and_unanchored_entries_have_none():
+    builder, *variables = start("x y z u")
+    misses = builder.apply(Hinge(), Affine.stack(variables) - np.array([1.0, 1, 1, 0]), 4)
+    builder.between("range", variables[3], 0.0, 1e12)
+    for weights, size in (([1, 2, 1e4, 1e-6], 2), ([1, 1e3, 1e6, 1e-6], 1)):
+        form = builder.finish((misses * np.array(weights)).sum())
+        assert size_of_objective(form) == close(size / 2)
+
+
+def test_one_variable_with_a_size_gives_the_objective_units():
+    builder, x, y = start("x y")
+    builder.between("range", x, 0.0, 7.0)
+    assert size_of_objective(builder.finish(x + y)) == close(14)
+
+
+def test_only_the_values_that_their_constants_leave_at_zero_borrow_a_size():
+    builder, x = start("x")
+    builder.between("range", x, 0.0, 2.0)
+    arguments = Affine.stack([x, Affine.constant([2.0, 3, 3])])
+    form = builder.finish(builder.apply(RelativeEntropy(), arguments, 2).sum())
+    found = [objective_rounding(form, variable_sizes(form, at(form)), s) for s in (1, 1e-6)]
+    low, high = RelativeEntropy().enclose(np.ones((1, 2)), np.full((1, 2), 2.0))
+    assert found == close([(high - low)[0] * 2.5 * share for share in (1, 1e-6)])
+
+
+@pytest.mark.parametrize("limits", [(5 + 1e-14, INF), (-INF, 5 - 1e-14)])
+def test_a_row_that_is_met_at_either_limit_counts_the_points_terms(limits):
+    # Its constant of 1e-14 is the rounding of a zero, so only the point's terms can measure it.
+    builder, x, y = start("x y")
+    builder.between("row", x - y + 5.0, *limits)
+    assert sizes(with_no_objective(builder), 3, 3) == close([6, 6])
