@@ -625,3 +625,17 @@ def test_multipliers_that_no_small_repair_makes_stationary_are_not_unconfirmed()
         named = {"floor": given[0], "twice": given[1:]}
         ledger = ledger_for(form, [2, 2], multipliers=named, repaired=dual(repaired), **evidence)
         assert not assess(ledger).ok and not are_unconfirmed(ledger)
+
+
+@pytest.mark.parametrize(("slack", "is_open"), [(0.0, True), (1e-4, True), (0.1, False)])
+def test_rounding_is_weighed_over_the_variables_sizes_and_against_the_slackness(slack, is_open):
+    # The terms of 2e9 over two sizes of 2 are blurred by 8e-3; the idle row has a slack of 2.
+    builder, x, y = start("x y")
+    builder.between("floor", x, 0.0, 2.0)
+    builder.equality("twice", Affine.stack([y - x] * 2))
+    builder.inequality("idle", x - 2.0)
+    given = [-3 - slack, 1e9, -1e9, slack]
+    named = {"floor": given[0], "twice": given[1:3], "idle": slack}
+    evidence = {"points": [[0, 0]], "duals": [dual([-3, 0, 0, 0])], "repaired": dual(given)}
+    ledger = ledger_for(builder.finish(x * 3.0 + 1.0), [0, 0], multipliers=named, **evidence)
+    assert are_unconfirmed(ledger) == is_open

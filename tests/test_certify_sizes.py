@@ -603,3 +603,32 @@ def test_a_row_that_is_met_at_either_limit_counts_the_points_terms(limits):
     builder, x, y = start("x y")
     builder.between("row", x - y + 5.0, *limits)
     assert sizes(with_no_objective(builder), 3, 3) == close([6, 6])
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_gap_between_weights_is_one_of_neighbours_in_any_units(unit):
+    builder, *variables = start("x y z u")
+    misses = builder.apply(Hinge(), Affine.stack(variables) - 1.0, 4)
+    for weights, size in (([1, 300, 9e4, 1e5], 4 * 300), ([1, 2, 4, 1e4], 3 * 2)):
+        form = builder.finish((misses * (unit * np.array(weights))).sum())
+        assert size_of_objective(form) == close(unit * size / 2)
+
+
+def test_only_an_expanded_square_loses_its_constant():
+    builder, x = start("x")
+    assert left_of_constant(builder.finish(apply(builder, Square(), x) - x * 20.0 + 100.1)) == 1
+
+
+def test_a_slack_row_whose_constant_is_dust_gives_no_size():
+    builder, x, y = start("x y")
+    builder.inequality("dust", x - y - 1e-14)
+    builder.equality("total", x + y - 4.0)
+    assert sizes(with_no_objective(builder), 1, 3) == close([8, 8])
+
+
+def test_a_row_with_a_constant_hands_no_size_on():
+    # The far limit caps y, but does not lend it the size of x.
+    builder, x, y, other = start("x y other")
+    builder.equality("total", x + other - 4.0)
+    builder.inequality("far", x + y - 1e6)
+    assert sizes(with_no_objective(builder)) == close([4, 1e6, 4])
