@@ -48,8 +48,8 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     is_floor = (is_bound | is_slack) & ~is_limit
     # A constant may be small by chance, so the point's terms count too; a wild point's only so far.
     is_real = constants > ZERO_EXCEEDED * varying  # and not itself the rounding of a zero
-    reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying * is_met)
-    measure = np.where(constants > 0, constants + reached, 0)
+    reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying)
+    measure = np.where((constants > 0) & (is_real | is_met), constants + reached, 0)
 
     anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
     for term in form.terms:
