@@ -639,3 +639,26 @@ def test_rounding_is_weighed_over_the_variables_sizes_and_against_the_slackness(
     evidence = {"points": [[0, 0]], "duals": [dual([-3, 0, 0, 0])], "repaired": dual(given)}
     ledger = ledger_for(builder.finish(x * 3.0 + 1.0), [0, 0], multipliers=named, **evidence)
     assert are_unconfirmed(ledger) == is_open
+
+
+@pytest.mark.parametrize(
+    ("kink", "error", "idle", "is_open"),
+    [
+        (Norm(), 0.1, 0, True),
+        (Norm(), 0.12, 0, False),
+        (Norm(), 0.1, 1e-5, False),
+        (Hinge(), 0.1, 0, False),
+    ],
+)
+def test_a_slight_shortfall_beside_a_curved_kink_leaves_multipliers_open(
+    kink, error, idle, is_open
+):
+    # At x = 1 the multiplier of x >= 1 is 2, and an error costs error^2 / 4, against 3e-3.
+    builder, x, y = start("x y")
+    builder.inequality("floor", 1.0 - x)
+    builder.inequality("idle", x - 2.0)
+    form = builder.finish(apply(builder, Square(), x) + apply(builder, kink, y))
+    given = dual([2 + error + idle, idle], [2 + error], [0])
+    named = dict(zip(("floor", "idle"), given.rows, strict=True))
+    evidence = {"points": [[1, 0]], "duals": [dual([2, 0], [2], [0])], "repaired": given}
+    assert are_unconfirmed(ledger_for(form, [1, 0], multipliers=named, **evidence)) == is_open

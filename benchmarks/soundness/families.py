@@ -14,7 +14,7 @@ from .planting import plant
 from .programs import Units
 from .truth import TOL, WELL_CONDITIONED, Case, exact, pick
 
-FAR_LIMIT = 1e3  # planted points are under 10 in size
+FAR_LIMIT = 10  # planted points are under 10 in size
 FOR_CVXPY = [atom for name, atom in ATOMS.items() if name != "x^2 + sin x"]
 FOR_SYMPY = [atom for atom in ATOMS.values() if atom.in_sympy]
 SMOOTH = [atom for atom in ATOMS.values() if atom.smooth]
@@ -183,6 +183,8 @@ def _verdicts(planted, claim):
     program = planted.program
     natural = np.maximum(np.abs(planted.x), np.abs(planted.step)) + planted.natural
     standing = program.standing(claim.x, natural)
+    if claim.kind == "blurred" and planted.optimum.status == "optimal":
+        standing["is_broken"] = False  # it is within 1e-9 of a feasible point, however steep a row
     value = program.f(exact(claim.x))
     if not np.isfinite(float(value)):  # at a pole, or past the largest double
         standing["is_feasible"] = False

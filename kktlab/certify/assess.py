@@ -166,7 +166,7 @@ def _remarks(ledger: Ledger, verdict: Verdict) -> Iterator[Finding]:
     if verdict is Verdict.OPTIMAL and are_unconfirmed(ledger):
         yield Finding(
             UNCONFIRMED,
-            "The multipliers may be right, but rounding decides whether they bound the optimum.",
+            "The multipliers may be right, but no bound within the tolerance was found from them.",
             "Use those in cert.solution.dual, or pass a larger tol.",
         )
     if is_contradictory(ledger):

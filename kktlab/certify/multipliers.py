@@ -9,7 +9,7 @@ import numpy as np
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.tolerances import LEAST_MOVE, REPAIR, ROUNDING
-from kktlab.model.dual import with_domains
+from kktlab.model.dual import Dual, with_domains
 from kktlab.numbers import Array
 
 
@@ -69,15 +69,27 @@ def multipliers_ok(ledger: Ledger) -> bool | None:
 
 
 def are_unconfirmed(ledger: Ledger) -> bool:
-    """Whether multipliers that were not accepted may be right all the same: a small repair makes
-    them stationary, and moving the data by rounding moves their bound by more than `tol`."""
-    repaired, claimed = ledger.repaired, ledger.claimed
-    if repaired is None or claimed is None or repaired.unmet.any() or not ledger.form.convex:
+    """Whether multipliers that were not accepted may be right all the same. A small repair makes
+    them stationary, and their bound falls short by rounding or by subgradients that were sought."""
+    repaired, claimed, form = ledger.repaired, ledger.claimed, ledger.form
+    if repaired is None or claimed is None or repaired.unmet.any() or not form.convex:
+        return False
+    if multipliers_ok(ledger) is not False or not is_near_supplied(ledger, repaired):
         return False
     blur = ROUNDING * float(repaired.terms @ np.maximum(claimed.magnitude, ledger.sizes))
-    shortfall = float(repaired.row_gaps(claimed).clip(0).sum())
-    is_refused = multipliers_ok(ledger) is False and is_near_supplied(ledger, repaired)
-    return is_refused and ledger.allowance < blur and shortfall <= blur
+    as_given = Lagrangian(form, Dual(ledger.supplied.rows, repaired.dual.slopes))
+    slackness, allowance = float(as_given.row_gaps(claimed).clip(0).sum()), ledger.allowance
+    if allowance < blur:
+        return slackness <= blur
+    # At a kink of a curved function the best subgradient is found only roughly.
+    is_rough = any(
+        term.function.kinked
+        and not (term.function.polyhedral or ledger.supplied.known_values[term.out].all())
+        for term in form.terms
+    )
+    gap = claimed.objective - ledger.lower_from(repaired)
+    is_small = gap * math.sqrt(ledger.tol) <= REPAIR * allowance
+    return bool(is_rough and is_small and slackness <= allowance)
 
 
 def pointwise_allowance(ledger: Ledger, cost: float) -> float:

@@ -10,7 +10,6 @@ from propcache import cached_property
 
 from kktlab.affine import Affine
 from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, SIZE_BESIDE_CONSTANT, noise
-from kktlab.functions.smooth import Tangential
 from kktlab.model import Form
 from kktlab.numbers import EPS, Array, is_moderate, private
 
@@ -115,8 +114,7 @@ class Point:
     @cached_property
     def reliance(self) -> float:
         """The relative change to the data that makes a witness exactly feasible."""
-        # A formula's rounding error is estimated, and a callable's inner workings are unseen.
-        unseen = EPS * any(isinstance(term.function, Tangential) for term in self.form.terms)
+        unseen = EPS * bool(self.form.terms)  # a function's rounding error is only estimated
         return min(max(self._share_of_terms(self.worst_violation), unseen), self.rounding)
 
     def _share_of_terms(self, violation: Array) -> float:
