@@ -16,6 +16,7 @@ from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.points import repair_point
 from kktlab.evidence.site import Site
+from kktlab.functions import Hinge
 from kktlab.model import Claim, Dual, Form
 from kktlab.numbers import Array
 from kktlab.solvers import clarabel, has_conic_form, solve_accurately
@@ -100,9 +101,17 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
 def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array]:
     if hint is not None:
         yield hint
-    # Rays that leave every function's argument where it is are a linear program's, which needs
-    # no interior.
-    for form in (far, with_apexes(far, np.zeros(far.width), 0))[: 1 + bool(far.terms)]:
+    for form in (far, _with_fixed_arguments(far))[: 1 + bool(far.terms)]:
         answer = solve_accurately(form, search.ledger.sizes, search.time_left())
         if answer.point is not None:
             yield answer.point
+
+
+def _with_fixed_arguments(far: Form) -> Form:
+    """Rays that move no function's argument are a linear program's, which needs no interior."""
+    flat = with_apexes(far, np.zeros(far.width), 0)
+    idle = (
+        replace(term, function=Hinge(), argument=Affine.constant(np.zeros(len(term.out))))
+        for term in flat.terms
+    )
+    return replace(flat, terms=tuple(idle))

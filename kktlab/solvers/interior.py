@@ -24,7 +24,7 @@ from kktlab.model import Dual, Form
 from kktlab.numbers import Array, Matrix
 from kktlab.solvers.answer import Answer
 
-MAX_VARIABLES = 4000  # each step factorises a dense matrix of this order
+MAX_UNKNOWNS = 4000  # variables, and as many equations: each step factorises a dense matrix of both
 GAP = 1e-10  # relative; beyond this the steps lose more to rounding than they gain
 MAX_STEPS = 100
 REFINEMENTS = 4  # of each step, against the stationarity that it really achieves
@@ -79,7 +79,7 @@ def applies(form: Form) -> bool:
         part[form.computed[form.rows.singletons[1]]] for part in form.rows.singletons
     )
     return bool(
-        form.width - form.computed.sum() <= MAX_VARIABLES
+        max(form.width - form.computed.sum(), len(form.equations)) <= MAX_UNKNOWNS
         and not (form.computed & (form.in_functions | (form.cost != 0))).any()
         and np.array_equal(np.sort(cols), np.flatnonzero(form.computed))
         and form.rows.touches(form.computed).sum() == len(rows)
