@@ -536,3 +536,13 @@ def test_a_value_that_is_not_finite_has_no_magnitude():
     builder, x = start("x")
     form = builder.finish(apply(builder, NegLog(), x))
     assert Point(form, at(form, 0)).magnitude.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("far", "is_trusted"), [(1e9, True), (1e15, False)])
+@pytest.mark.parametrize("claim", [[0, 0, 0], "unbounded"])
+def test_a_far_witness_pays_for_the_terms_that_its_huge_entries_swallow(far, is_trusted, claim):
+    builder, x, y, gain = start("x y gain")
+    builder.equality("balance", x + y + gain - 1.0)
+    ledger = ledger_for(builder.finish(gain * -1.0), claim, points=[[far, -far, 1]])
+    lost = ledger.witness.worst_violation[0] / 4  # each size is 1, as the constant is
+    assert ledger.upper == close(-1 + lost * (not is_trusted))

@@ -573,3 +573,16 @@ def test_multipliers_that_only_rounding_spoils_are_unconfirmed(huge, slack, is_o
     result = assess(ledger_for(builder.finish(x * 3.0), [2, 2], multipliers=named, **evidence))
     assert (result.verdict, result.multipliers_ok, result.is_open) == ("optimal", False, is_open)
     assert kinds(result) == ["multipliers_unconfirmed"] * is_open
+
+
+@pytest.mark.parametrize(
+    ("worse", "duals", "verdict"),
+    [(1e-11, [], "undecided"), (1e-10, [], "suboptimal"), (1e-11, [dual([1, 1])], "suboptimal")],
+)
+def test_a_gain_near_rounding_refutes_only_with_multipliers_that_price_it(worse, duals, verdict):
+    # The objective's terms are 2 in all, and the optimal value is -1e-7.
+    builder, x, y = start("x y")
+    builder.inequality("floor", 1.0 - 1e-7 - x)
+    builder.inequality("ceiling", y - 1.0)
+    evidence = {"points": [[1 - 1e-7, 1]], "duals": duals}
+    assert decide(ledger_for(builder.finish(x - y), [1 - 1e-7 + worse, 1], **evidence)) == verdict

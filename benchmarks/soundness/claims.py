@@ -36,7 +36,8 @@ def with_multipliers(rng, planted):
     value = float(planted.program.f(exact(planted.x)))
     # The reference's enclosure is these multipliers' gap, which rounded data may leave wide.
     optimum = planted.optimum
-    is_loose = optimum.high - optimum.low > TOL / 2 * abs(optimum.high) and not optimum.is_near_zero
+    scale = optimum.size / optimum.stretch if optimum.is_near_zero else abs(optimum.high)
+    is_loose = optimum.high - optimum.low > TOL / 2 * scale
     holds = None if is_loose else True
     value = pick(rng, [None, value])
     return Claim("planted multipliers", planted.x, planted.dual, value, rest_holds=holds)

@@ -17,6 +17,7 @@ from kktlab.certify.tolerances import (
     FARKAS_REACH,
     ILL_CONDITIONED,
     NEARLY_TIGHT,
+    OWN_SHARE,
     POLISHED,
     RAY_ROUNDING,
     ROUNDING,
@@ -69,7 +70,7 @@ class Ledger:
         else:
             checked = Point(self.form, point, min(rounding, ROUNDING))
         is_feasible = checked.is_witness and not self._is_ruled_out(checked)
-        if is_feasible and _upper_from(checked, self.best_bound, self.lower) < self.upper:
+        if is_feasible and self._upper_from(checked, self.best_bound, self.lower) < self.upper:
             self.witness = checked
         return checked
 
@@ -162,6 +163,18 @@ class Ledger:
             return lower
         return lower if gap <= self.tol * self.zero_levels[0] else -np.inf
 
+    def _upper_from(self, witness: Point, best: Lagrangian | None, lower: float) -> float:
+        upper, largest = _priced(witness, best, lower), witness.magnitude.max(initial=0)
+        if self.claimed is not None and largest * OWN_SHARE <= self.claimed.magnitude.max(
+            initial=0
+        ):
+            return upper
+        # Far out, entries that cancel can swallow all the other terms of a row.
+        levers = self.form.rows.terms(np.maximum(self._constant_sizes, least_magnitudes(self.form)))
+        lost = (witness.worst_violation / np.where(levers > 0, levers, np.inf)).max(initial=0)
+        terms = np.abs(self.form.cost) @ witness.magnitude
+        return float(upper + lost * terms) if lost > OWN_SHARE else upper
+
     def _may_hide_tilt(self, bound: Lagrangian, magnitude: Array) -> bool:
         cost, reach = np.abs(self.form.cost), np.maximum(magnitude, self.sizes)
         return bool((bound.leftover * reach > TILT * (cost @ magnitude or cost @ reach)).any())
@@ -174,7 +187,7 @@ class Ledger:
             lowers = [self.lower_from(bound) for bound in self.bounds]
             lower = max(lowers, default=-np.inf)
             best = self.bounds[lowers.index(lower)] if lower > -np.inf else None
-            upper = np.inf if self.witness is None else _upper_from(self.witness, best, lower)
+            upper = np.inf if self.witness is None else self._upper_from(self.witness, best, lower)
             self._best_for = evidence, (best, lower, upper)
         return self._best_for[1]
 
@@ -193,6 +206,12 @@ class Ledger:
     @property
     def is_tight(self) -> bool:
         return self.accepts(self.upper - self.lower, self.lower)
+
+    @property
+    def is_priced(self) -> bool:
+        """Only nearly optimal multipliers say what the witness's rounding has gained it."""
+        is_inside = self.witness is None or (self.witness.worst_violation <= 0).all()
+        return bool(is_inside or self.is_tight)
 
     @property
     def reliance(self) -> float:
@@ -260,7 +279,7 @@ class Ledger:
         if self.form.logarithmic:
             return False
         if self.witness is not None:
-            top = _upper_from(self.witness, self.best_bound, lower)  # in floats, even if proved
+            top = self._upper_from(self.witness, self.best_bound, lower)  # in floats, if proved too
             blur = ZERO_BLUR * (top - self.witness.objective_range[0])
             if upper < -blur or lower > blur:
                 return False
@@ -287,6 +306,10 @@ class Ledger:
         ends = (value, objective) if self.form.logarithmic else (value,)
         if not excess > max(map(self.relative_allowance, ends)):
             return False
+        if (witness := self.witness) is not None and not self.is_priced:
+            terms = np.abs(self.form.cost) @ witness.magnitude
+            if excess <= ZERO_AT_MOST * terms:
+                return False
         return not (self.may_be_zero and abs(objective) <= self.tol * self._generous_size)
 
     @property
@@ -298,7 +321,7 @@ class Ledger:
         return max(allowance, self.tol * self.zero_levels[0]) if self.is_zero else allowance
 
 
-def _upper_from(witness: Point, best: Lagrangian | None, lower: float) -> float:
+def _priced(witness: Point, best: Lagrangian | None, lower: float) -> float:
     """Its objective, plus the price of whatever rounding-level violation it has.
 
     Multipliers give that price only if they are nearly optimal; the true ones may be far larger.

@@ -70,7 +70,9 @@ class BlackBox(Tangential):
             # The smaller of the two is the one that has not crossed a kink.
             moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / NUDGE)
             noise = np.fmax(noise, np.abs(ahead + behind) / EPS)
-        value = np.where(np.abs(u).max(axis=1) <= FARTHEST_TANGENT, value, np.nan)
+        # Beside a pole the gradient's rounding would hide any slope, as it does far away.
+        is_sharp = EPS * moved.max(axis=1) <= self.size
+        value = np.where(is_sharp & (np.abs(u).max(axis=1) <= FARTHEST_TANGENT), value, np.nan)
         return value, slope, np.abs(slope) + moved + np.minimum(noise, MAX_NOISE * moved)
 
     def _hessian_times(self, u: Array, moves: Array) -> Array:

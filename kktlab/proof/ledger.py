@@ -182,6 +182,10 @@ class ProvedLedger(Ledger):
         """A loose proof must not earn the wider allowance of an optimal value of zero."""
         return not self._is_not_zero and super().may_be_zero
 
+    @property
+    def is_priced(self) -> bool:
+        return True
+
     def lower_from(self, bound: Lagrangian) -> float:
         return self.lower if bound in self.bounds else super().lower_from(bound)
 
