@@ -24,6 +24,7 @@ from tiny_forms import (
 )
 
 from kktlab.affine import Affine
+from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import noise
 from kktlab.functions import (
     Exp,
@@ -574,3 +575,14 @@ def test_a_point_far_below_a_loose_bound_does_not_make_it_tight():
     builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
     ledger = ledger_for(builder.finish(first * 3.0), [1, 1], duals=[dual([3, 1e7, -1e7])])
     assert ledger.lower == -INF
+
+
+@pytest.mark.parametrize(("violation", "is_kept"), [(0.4, True), (0.6, False)])
+def test_a_ray_rules_out_a_witness_whose_violations_are_half_its_value(violation, is_kept):
+    builder, x, y = start("x y")
+    builder.inequality("apart", 1.0 - x + y)
+    builder.inequality("close", x * (1 - 2.0**-47) - y)
+    ledger = ledger_for(builder.finish(x * 0.0), "infeasible", farkas=dual([1, 1]))
+    witness = Point(ledger.form, np.zeros(2))
+    witness.violation = np.array([violation, -1])
+    assert ledger._is_ruled_out(witness) != is_kept

@@ -662,3 +662,17 @@ def test_a_slight_shortfall_beside_a_curved_kink_leaves_multipliers_open(
     named = dict(zip(("floor", "idle"), given.rows, strict=True))
     evidence = {"points": [[1, 0]], "duals": [dual([2, 0], [2], [0])], "repaired": given}
     assert are_unconfirmed(ledger_for(form, [1, 0], multipliers=named, **evidence)) == is_open
+
+
+def test_one_kink_whose_subgradient_was_not_supplied_leaves_multipliers_open():
+    builder, x, y, u, t = start("x y u t")
+    builder.inequality("floor", 1.0 - x)
+    add_cone(builder, "cone", "soc", Affine.stack([t, u, u]))
+    form = builder.finish(apply(builder, Square(), x) + apply(builder, Norm(), y, y) + t)
+    by_kind = {Square: [[2.1]], Norm: np.zeros((2, 2))}
+    slopes = [by_kind[type(term.function)] for term in form.terms]
+    named = {"floor": 2.1, "cone": [1, 0, 0]}
+    ledger = ledger_for(
+        form, [1], multipliers=named, points=[[1]], repaired=dual([2.1, 1], *slopes)
+    )
+    assert are_unconfirmed(ledger)

@@ -546,3 +546,12 @@ def test_a_far_witness_pays_for_the_terms_that_its_huge_entries_swallow(far, is_
     ledger = ledger_for(builder.finish(gain * -1.0), claim, points=[[far, -far, 1]])
     lost = ledger.witness.worst_violation[0] / 4  # each size is 1, as the constant is
     assert ledger.upper == close(-1 + lost * (not is_trusted))
+
+
+@pytest.mark.parametrize(("claimed", "is_trusted"), [(1e13, True), (1e11, False)])
+def test_a_witness_is_far_only_beyond_a_thousand_times_the_claim(claimed, is_trusted):
+    builder, x, y, gain = start("x y gain")
+    builder.equality("balance", x + y + gain - 1.0)
+    form = builder.finish(gain * -1.0)
+    ledger = ledger_for(form, [claimed, 1 - claimed, 0], points=[[1e15, -1e15, 1]])
+    assert (ledger.upper == close(-1)) == is_trusted

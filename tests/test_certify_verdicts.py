@@ -586,3 +586,12 @@ def test_a_gain_near_rounding_refutes_only_with_multipliers_that_price_it(worse,
     builder.inequality("ceiling", y - 1.0)
     evidence = {"points": [[1 - 1e-7, 1]], "duals": duals}
     assert decide(ledger_for(builder.finish(x - y), [1 - 1e-7 + worse, 1], **evidence)) == verdict
+
+
+@pytest.mark.parametrize(("slack", "verdict"), [(0, "undecided"), (1, "suboptimal")])
+def test_a_witness_with_room_in_every_row_needs_no_price(slack, verdict):
+    builder, x, y = start("x y")
+    builder.inequality("floor", 1.0 - 1e-7 - slack - x)
+    builder.inequality("ceiling", y - 2.0)
+    ledger = ledger_for(builder.finish(x - y), [1 - 1e-7 + 1e-11, 1], points=[[1 - 1e-7, 1]])
+    assert decide(ledger) == verdict
