@@ -94,7 +94,8 @@ class BlackBox(Tangential):
                 operator=lambda moves: np.array(list(map(self._hessian_times, at, moves)))
             )
         blocks = [self._hessian_times(row, np.eye(d)) for row in at]
-        return Stiffness(matrix=sparse.block_diag([(H + H.T) / 2 for H in blocks], format="csr"))
+        symmetric = [sparse.coo_array((H + H.T) / 2) for H in blocks]
+        return Stiffness(matrix=sparse.block_diag(symmetric, format="csr"))
 
 
 def _nudges(d: int) -> Array:
