@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,8 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array
     if np.count_nonzero(dropped):  # their sign is dual feasibility's concern; here they count
         gradient = form.rows.adjoint(dropped, gradient.copy())
 
-    def find_costs() -> Array:
+    @cache
+    def costs() -> Array:
         kinks = np.abs(local.function_gaps(point)) * ~ledger.supplied.known_values
         is_rounding = np.abs(gradient) <= ledger.tol * local.terms
         if is_rounding.all():
@@ -149,13 +151,6 @@ def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array
         if not (costs + kinks).sum() <= allowance:
             costs = np.fmin(costs, np.abs(gradient) * ledger.sizes)
         return np.asarray(costs + kinks)
-
-    found: list[Array] = []
-
-    def costs() -> Array:
-        if not found:
-            found.append(find_costs())
-        return found[0]
 
     def judge() -> bool:
         cost = float(costs().sum())

@@ -10,7 +10,7 @@ from kktlab.affine import Affine
 from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import RAY_DESCENT, RAY_ROUNDING, UNDERFLOW
 from kktlab.functions import Hinge
-from kktlab.model import Form
+from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
 
@@ -20,9 +20,9 @@ def recession_form(form: Form) -> Form:
     for term in form.terms:
         argument = _without_constant(term.argument)
         growth, held = term.function.recession(argument, len(term.out))
-        if growth is None:
-            growth, argument = Hinge(), Affine.constant(np.zeros(len(term.out)))
-        terms.append(replace(term, function=growth, argument=argument))
+        terms.append(
+            idle(term) if growth is None else replace(term, function=growth, argument=argument)
+        )
         limits += held
     added = sum(limit.size for limit in limits)
     return replace(
@@ -34,6 +34,11 @@ def recession_form(form: Form) -> Form:
         upper=np.r_[np.where(form.upper < np.inf, 0, np.inf), np.zeros(added)],
         logarithmic=False,
     )
+
+
+def idle(term: Term) -> Term:
+    """A stand-in for `term` whose values are all zero."""
+    return replace(term, function=Hinge(), argument=Affine.constant(np.zeros(len(term.out))))
 
 
 def with_apexes(far: Form, direction: Array, share: float) -> Form:

@@ -10,13 +10,12 @@ import numpy as np
 from kktlab.affine import Affine
 from kktlab.certify import Ledger
 from kktlab.certify.primal import Point
-from kktlab.certify.rays import recession_form, with_apexes
+from kktlab.certify.rays import idle, recession_form, with_apexes
 from kktlab.certify.tolerances import RAY_ROUNDING
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.points import repair_point
 from kktlab.evidence.site import Site
-from kktlab.functions import Hinge
 from kktlab.model import Claim, Dual, Form
 from kktlab.numbers import Array
 from kktlab.solvers import clarabel, has_conic_form, solve_accurately
@@ -110,8 +109,4 @@ def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array
 def _with_fixed_arguments(far: Form) -> Form:
     """Rays that move no function's argument are a linear program's, which needs no interior."""
     flat = with_apexes(far, np.zeros(far.width), 0)
-    idle = (
-        replace(term, function=Hinge(), argument=Affine.constant(np.zeros(len(term.out))))
-        for term in flat.terms
-    )
-    return replace(flat, terms=tuple(idle))
+    return replace(flat, terms=tuple(map(idle, flat.terms)))
