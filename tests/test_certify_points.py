@@ -555,3 +555,11 @@ def test_a_witness_is_far_only_beyond_a_thousand_times_the_claim(claimed, is_tru
     form = builder.finish(gain * -1.0)
     ledger = ledger_for(form, [claimed, 1 - claimed, 0], points=[[1e15, -1e15, 1]])
     assert (ledger.upper == close(-1)) == is_trusted
+
+
+def test_an_empty_row_with_no_limits_does_not_spare_a_far_witness():
+    builder, x, y, gain = start("x y gain")
+    builder.equality("balance", x + y + gain - 1.0)
+    builder.between("free", x * 0.0, -INF, INF)
+    ledger = ledger_for(builder.finish(gain * -1.0), "unbounded", points=[[1e15, -1e15, 1]])
+    assert ledger.upper == close(-1 + ledger.witness.worst_violation[0] / 4)

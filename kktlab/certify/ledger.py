@@ -171,7 +171,9 @@ class Ledger:
             return upper
         # Far out, entries that cancel can swallow all the other terms of a row.
         levers = self.form.rows.terms(np.maximum(self._constant_sizes, least_magnitudes(self.form)))
-        lost = (witness.worst_violation / np.where(levers > 0, levers, np.inf)).max(initial=0)
+        lost = (witness.worst_violation.clip(0) / np.where(levers > 0, levers, np.inf)).max(
+            initial=0
+        )
         terms = np.abs(self.form.cost) @ witness.magnitude
         return float(upper + lost * terms) if lost > OWN_SHARE else upper
 
