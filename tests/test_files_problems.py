@@ -205,6 +205,9 @@ def test_cbf_matrices(saved, content):
         ("a.mps", LP.replace("-1.0", "nan"), "line 13: .*not a finite"),
         ("a.mps", LP.replace("-1.0", "1_0"), "line 13: expected a number"),
         ("a.mps", LP.replace("-1.0", "1e-999999999"), "line 13: .*too small"),
+        ("a.mps", LP.replace("-1.0", "\N{MINUS SIGN}1"), "line 13: .*in ASCII"),
+        ("a.mps", LP.replace("-1.0", "1." + "0" * 1100), "line 13: .*limit for a number"),
+        ("a.mps", LP.replace("small", "größe").encode("cp1252"), "line 2: .*UTF-8"),
         ("a.mps", LP.replace(" UP", " XX"), "line 18: expected a type of bound"),
         ("a.mps", mps(" L r\n G r"), "line 5: .*declared twice"),
         ("a.mps", mps(columns=" x r 1\n y r 1", rest="QMATRIX\n x y 1"), "line 9: .*triangles"),
@@ -243,6 +246,11 @@ def test_a_malformed_file_is_refused_with_its_line(saved, name, content, message
         ("a.dat-s", SDP.replace("{2,", "{1000000000,"), "line 4: .*limit"),
         ("a.dat-s", "99999999999\n1\n1\n", "line 1: .*limit"),
         ("a.cbf", CONIC.replace("3 1\nQ 3", "9999999999 1\nQ 9999999999"), "line 9: .*limit"),
+        (
+            "a.cbf",
+            "VER\n3\nOBJSENSE\nMIN\nPSDVAR\n1\n7000\nVAR\n49000000 1\nF 49000000",
+            "73,503,500",
+        ),
     ],
 )
 def test_what_cannot_be_checked_is_refused_by_name(saved, name, content, message):

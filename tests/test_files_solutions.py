@@ -15,14 +15,23 @@ def read(saved, content, problem=LP, name="a.mps"):
 
 
 @pytest.mark.parametrize("kind", LP_SOLUTIONS)
-@pytest.mark.parametrize("ending", ["\n", " \r\n\r\n"])
-def test_each_format_gives_the_point_the_value_and_the_textbook_signs(saved, kind, ending):
-    problem, solution = read(saved, "\ufeff" + LP_SOLUTIONS[kind].replace("\n", ending))
+@pytest.mark.parametrize(("start", "ending"), [("", "\n"), ("\ufeff\n ", " \r\n\r\n")])
+def test_each_format_gives_the_point_the_value_and_the_textbook_signs(saved, kind, start, ending):
+    problem, solution = read(saved, start + LP_SOLUTIONS[kind].replace("\n", ending))
     assert list(solution.primal["x"]) == [3, 1, 0]
     assert solution.value == (None if kind == "table" else 15)
     duals = {name: list(values) for name, values in solution.dual.items()}
     assert duals == ({"rows": [1, 0], "bounds": [2, 0, -2]} if kind in WITH_DUALS else {})
     assert kktlab.verify(problem, solution)
+
+
+@pytest.mark.parametrize("kind", ["highs", "highs pretty", "gurobi sol"])
+def test_a_title_loses_no_claim_and_keeps_the_line_numbers(saved, kind):
+    titled = "Tuesday's run\n\n" + LP_SOLUTIONS[kind]
+    assert read(saved, titled)[1].value == 15
+    line = titled[: titled.index("15")].count("\n") + 1
+    with pytest.raises(InputError, match=f"line {line}: expected a number"):
+        read(saved, titled.replace("15", "?"))
 
 
 @pytest.mark.parametrize("content", [LP, MINIMISED])
@@ -50,6 +59,9 @@ def test_what_highs_writes_is_certified(saved, content, style, has_duals):
         '<variable name="x" value="3"/><variable name="y" value="1"/></CPLEXSolution>',
         "# By hand\n# Objective value = 15\nx 3\ny 1\nw 0\nMPS_Rgcap 7\n",
         "x 3\ny 1\nw 0",
+        "x 3,0\ny 1,0\nw 0,0\n",
+        ",0\nx,3\ny,1\nw,0\n",
+        "x,at the optimum\nx,3\ny,1\nw,0\n",
         "W\t0\nX\t3\nY\t1\n",
         "My answer;\n;\nVariable;Wert\nx;3,0\n\ny;1,0\nw;0\n",
         'sep=;\nValue;Cost;Name\n3;1;"x"\n1;1;y\n0;1;w\n',
@@ -80,6 +92,9 @@ def test_a_false_status_is_caught(saved, content):
         ("table", "name,value", "v,7", "line 1: the problem has no variable 'v'"),
         ("table", "w,", "x,", "line 4: .*given twice"),
         ("table", "1.0", "", "line 3: .*is empty"),
+        ("table", "name,value\nx,3.0", "x,", "line 1: .*is empty"),
+        ("table", "value", "value,Value", "line 1: two columns are named 'value'"),
+        ("gurobi json", "SolutionInfo", "x", "no SolutionInfo"),
         ("table", "1.0", "1,5", "line 3: .*too many cells"),
         ("table", "name,value\nx,3.0", "x,3,5", "line 1: .*too many cells"),
         ("gurobi sol", "y 1", "y nan", "line 4: .*not a finite"),
@@ -106,8 +121,12 @@ def test_a_table_names_the_entries_of_any_problem(saved):
     assert list(solution.primal["x"]) == [2, 3]
 
 
+def test_a_lone_variable_may_be_named_like_an_exponent(saved):
+    assert read(saved, "e 2\n", "ROWS\n N c\nCOLUMNS\n e c 1\nENDATA\n")[1].primal["x"] == [2]
+
+
 def test_csdp_point_and_dual_matrix(saved):
-    problem, solution = read(saved, CSDP, SDP, "a.dat-s")
+    problem, solution = read(saved, CSDP.replace("0.5", "5D-1"), SDP, "a.dat-s")
     assert solution.dual["block 1"].tolist() == [[1, -2], [-2, 4]]
     certificate = kktlab.verify(problem, solution)
     assert certificate and certificate.multipliers_ok

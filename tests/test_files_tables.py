@@ -24,6 +24,11 @@ def read(content, **options):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "  "),
         CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\t\n"),
+        CLEAN.replace("6e-1", "6D-01"),
+        GERMAN.replace(";", " "),
+        "# " + CLEAN.replace(",", " "),
+        CLEAN.replace("a,b", '"a" ,"b" '),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n" + CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
@@ -57,7 +62,7 @@ def test_a_table_means_the_same_however_it_is_saved(content):
         ("a;y\n1,234;5\n", "line 2: 1,234 may mean 1234 or 1.234.*--decimal"),
         ("a;y\n1.234;5\n", "may mean 1234 or 1.234"),
         ("a;y\n1,5;5\n2.5;1\n", "line 3: .*decimal mark"),
-        (CLEAN + '"1,2\n', "quotation mark"),
+        (CLEAN + '"1,2\n', "line 5: .*quotation mark"),
         ("a,y\n", "no rows"),
         ("y\n1\n", "no feature"),
     ],
@@ -71,6 +76,33 @@ def test_trouble_is_named(content, message):
 def test_options_settle_the_decimal_mark_and_leave_columns_out(mark, value):
     data = read("city;a;y\nRome;1,234;5\n", drop=["City"], decimal=mark)
     assert data.X.to_dict("list") == {"a": [value]}
+
+
+@pytest.mark.parametrize("remark", ["Action|Comedy", "old; small", '"a;b"', '"Big" one', '"a\nb"'])
+def test_a_column_of_text_does_not_decide_the_separator(remark):
+    data = read(f"a,y,remark\n1,2,{remark}\n3,4,{remark}\n", drop=["remark"])
+    assert data.y.tolist() == [2, 4]
+
+
+def test_a_stray_quotation_mark_cannot_swallow_rows():
+    with pytest.raises(InputError, match=r"line 2: .*quotation mark"):
+        read('a,y,remark\n1,2,"big\n3,4,plain\n5,6,"small\n7,8,\n', drop=["remark"])
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_millions_show_the_decimal_mark(mark):
+    data = read("a;y\n1,234;1,234,567\n".replace(",", mark))
+    assert (data.X["a"][0], data.y[0]) == (1234, 1234567)
+
+
+def test_an_accent_may_be_encoded_either_way():
+    data = read("cafe\N{COMBINING ACUTE ACCENT},a,y\n1,2,3\n", drop=["caf\xe9"])
+    assert list(data.X) == ["a"]
+
+
+def test_a_line_may_be_longer_than_a_cell():
+    header = ",".join(f"feature number {i}" for i in range(8000))
+    assert read(f"{header},y\n{'1,' * 8000}2\n").X.shape == (1, 8000)
 
 
 def test_what_is_left_out_is_said():

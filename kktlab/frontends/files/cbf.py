@@ -126,6 +126,7 @@ class _Model:
             self._read(line, keyword)
         if "OBJSENSE" not in seen or not (self.count("VAR") or self.count("PSDVAR")):
             raise file.error(self.last, "the file ends without OBJSENSE or without a variable")
+        file.check_size(0, int(self.starts("PSDVAR")[-1]), "variables")
 
     def count(self, keyword: str) -> int:
         if keyword in self.orders:

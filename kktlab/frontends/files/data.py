@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.frontends.files.table import Table, folded
-from kktlab.frontends.files.text import File, is_number, quoted
+from kktlab.frontends.files.table import HEADER_WITHIN, Table, folded, may_be_number
+from kktlab.frontends.files.text import File, quoted
 from kktlab.numbers import Array
 
-_HEADER_WITHIN = 100  # rows; titles and remarks above a header are far fewer
 _NAMES_SHOWN = 12
 
 
@@ -30,7 +29,7 @@ def read_data(
     """Every column but the target and those in `drop` is a feature. No row of data is left out."""
     import pandas as pd
 
-    table = Table.read(file)
+    table = Table.read(file, {folded(target)})
     header, notes = _header_row(table, target), []
     line, body = table.lines[header], table.cells[header + 1 :]
     if header:
@@ -38,6 +37,8 @@ def read_data(
     if not len(body):
         raise file.error(line, "there are no rows below the header")
     names: list[str] = table.cells[header].tolist()
+    if table.separator == " " and names[0] == "#" and not any(body[:, -1]):
+        names = [*names[1:], ""]  # numpy.savetxt writes its header as a comment
     columns = {}
     repeated = Counter(names)
     for at, name in enumerate(names):
@@ -63,7 +64,7 @@ def read_data(
 
 def _header_row(table: Table, target: str) -> int:
     """The fullest row that names the target, or else the first of the fullest rows."""
-    top = table.cells[:_HEADER_WITHIN].tolist()
+    top = table.cells[:HEADER_WITHIN].tolist()
     widths = [sum(map(bool, row)) for row in top]
     usual = sorted(widths)[len(widths) // 2]
     naming = [at for at, row in enumerate(top) if folded(target) in map(folded, row)]
@@ -71,7 +72,7 @@ def _header_row(table: Table, target: str) -> int:
         return next(at for at, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2)))
     header = max(naming, key=widths.__getitem__)
     for at, row in enumerate(top[:header]):
-        if sum(is_number(cell.replace(",", ".")) for cell in row) >= max(2, widths[header] - 1):
+        if sum(map(may_be_number, row)) >= max(2, widths[header] - 1):
             message = f"this row of numbers is above the header, on line {table.lines[header]}"
             raise table.file.error(table.lines[at], f"{message}. Move or remove it")
     return header

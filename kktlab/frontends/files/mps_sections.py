@@ -59,7 +59,8 @@ def sections_of(file: File) -> dict[str, Section]:
     ends = [header.start() for header in headers] + [len(text)]
     for line, fields in Section(body=text[: ends[0]]).records():
         found = quoted(" ".join(fields))
-        raise file.error(line, f"expected NAME or ROWS, but found {found}. Start comments with *")
+        remedy = "A comment has * in the first column"
+        raise file.error(line, f"expected NAME or ROWS, but found {found}. {remedy}")
     sections: dict[str, Section] = {}
     line = text.count("\n", 0, ends[0]) + 1
     for header, end in zip(headers, ends[1:], strict=True):

@@ -123,7 +123,8 @@ def _header(
         words += found
         lines += [line] * len(found)
         if len(words) > count and words[count][0] in "+-.0123456789":
-            raise file.error(line, f"{quoted(text)} has too many numbers for the {what}")
+            message = f"{quoted(text)} has too many numbers for the {what}"
+            raise file.error(line, f"{message}. A comma separates numbers, and is no decimal mark")
         if len(words) >= count:
             return lines[:count], words[:count]
     raise file.error(last, f"the file ends before the end of the {what}: it is cut short")

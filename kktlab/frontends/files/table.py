@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +16,15 @@ from kktlab.frontends.files.text import File, is_number, quoted
 from kktlab.numbers import Array
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it is also a decimal mark
-_SPACES = r"\s+"
+HEADER_WITHIN = 100  # rows; titles and remarks above a header are far fewer
 _SAMPLE = 50  # lines from the end, where there are no titles, that show the separator
 _EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\n', re.I)
 _THOUSANDS = {".": ",", ",": "."}  # by decimal mark
-_GROUPED = r"[+-]?[1-9][0-9]{{0,2}}(?:[{}][0-9]{{3}})+"
 _GROUPERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_GROUPED = {
+    mark: re.compile(f"[+-]?[1-9][0-9]{{0,2}}(?:[{other}{_GROUPERS}][0-9]{{3}})+")
+    for mark, other in _THOUSANDS.items()
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,39 +37,24 @@ class Table:
     cells: Array  # of stripped strings
 
     @staticmethod
-    def read(file: File) -> Table:
-        import pandas as pd
-
+    def read(file: File, names: Set[str]) -> Table:
+        """`names` are folded ones that the table should hold, which help to tell its separator."""
         text = file.text()
         hint = _EXCEL_HINT.match(text)
-        text = text[hint.end() - 1 :] if hint else text
-        raw = text.split("\n")
-        try:
-            separator = hint[1] if hint else _separator(raw)
-            width = max(len(t.split(None if separator == _SPACES else separator)) for t in raw)
-            file.check_size(0, width * len(raw), "cells")
-            frame = pd.read_csv(
-                io.StringIO(text),
-                sep=separator,
-                header=None,
-                names=range(max(width, 1)),
-                dtype=object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-        except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-            message = f"this is not a table; is a quotation mark left open? ({str(error).strip()})"
-            raise file.error(0, message) from None
-        rows = frame.to_numpy().tolist()
-        heights = np.array([1 + "".join(row).count("\n") for row in rows], dtype=np.intp)
-        cells = np.array([list(map(str.strip, row)) for row in rows], dtype=object)
-        filled = cells != ""
-        if not filled.any():
+        raw = io.StringIO(text[hint.end() - 1 :] if hint else text).readlines()
+        written = [line for line in raw if not line.isspace()]
+        separator = hint[1] if hint else _separator(written, names)
+        if separator == " ":
+            raw = [line.replace("\t", " ") for line in raw]
+        width = max((len(_split(line, separator)) for line in written), default=0)
+        file.check_size(0, width * len(written), "cells")
+        rows = dict(_rows(file, raw, separator))
+        if not rows:
             raise file.error(0, "every cell is empty")
-        used = filled.any(axis=1)
-        lines = (np.cumsum(heights) - heights + 1)[used].tolist()
-        return Table(file, separator, lines, cells[used][:, filled.any(axis=0)])
+        width = max(map(len, rows.values()))
+        file.check_size(0, width * len(rows), "cells")  # a row may be longer than any line
+        cells = np.array([row + [""] * (width - len(row)) for row in rows.values()], dtype=object)
+        return Table(file, separator, list(rows), cells[:, (cells != "").any(axis=0)])
 
     def numbers(
         self, first: int, columns: Mapping[str, int], decimal: str | None, remedy: str
@@ -80,24 +69,20 @@ class Table:
     def _decimal_mark(self, lines: list[int], columns: list[list[str]], remedy: str) -> str:
         """The mark that the first telling number shows; any number with the other is refused."""
         doubtful = None
-        grouped = re.compile(_GROUPED.format(".,"))
         for line, row in zip(lines, zip(*columns, strict=True), strict=True):
-            for word in row:
-                marks = re.sub("[^.,]", "", word)
-                if not marks or not is_number(_plain(word, marks[-1])):
-                    continue
-                if len(marks) > 1 or not grouped.fullmatch(word):
-                    return marks[-1]
-                if marks == "." and self.separator == ",":
-                    return "."
-                doubtful = doubtful or (line, word)
+            for word in (word for word in row if "." in word or "," in word):
+                marks = _marks_of(word)
+                # Between commas, points that grouped thousands would leave no decimal mark.
+                if len(marks) == 1 or (marks and "." in word and self.separator == ","):
+                    return marks[0]
+                if marks:
+                    doubtful = doubtful or (line, word)
         if doubtful:
             line, word = doubtful
             whole = re.sub("[.,]", "", word)
             readings = f"{whole} or {word.replace(',', '.')}"
             raise self.file.error(line, f"{word} may mean {readings}. {remedy}")
-        has_dots = any(word.count(".") > 1 for column in columns for word in column)
-        return "," if has_dots else "."
+        return "."
 
     def _column(self, lines: list[int], name: str, words: list[str], mark: str) -> Array:
         is_plain = mark == "." and not re.search(r"[^-+.0-9eE]", "".join(words))
@@ -125,23 +110,58 @@ class Table:
 
 
 def folded(name: str) -> str:
-    """A name without what people change in typing it: letter case and spaces."""
-    return "".join(name.casefold().split())
+    """A name without what people change in typing it: letter case, spaces, and how an accent is
+    encoded."""
+    return "".join(unicodedata.normalize("NFD", name).casefold().split())
+
+
+def may_be_number(word: str) -> bool:
+    """With either decimal mark."""
+    return bool(_marks_of(word))
+
+
+def _marks_of(word: str) -> list[str]:
+    """The decimal marks with which it is a number."""
+    return [mark for mark in _THOUSANDS if is_number(_plain(word, mark))]
 
 
 def _plain(word: str, mark: str) -> str:
     """With a decimal point and no grouping of thousands; empty if the other mark is misplaced."""
     word = word.replace("\N{MINUS SIGN}", "-")
     whole, found, fraction = word.partition(mark)
-    if len(whole) > 4 and re.fullmatch(_GROUPED.format(_THOUSANDS[mark] + _GROUPERS), whole):
+    if len(whole) > 4 and _GROUPED[mark].fullmatch(whole):
         whole = re.sub("[^-+0-9]", "", whole)
     return "" if _THOUSANDS[mark] in whole + fraction else whole + "." * len(found) + fraction
 
 
-def _separator(lines: Sequence[str]) -> str:
-    sample = [line for line in lines if line.strip()][-_SAMPLE:]
-    for separator in _SEPARATORS:
-        split = sum(len(next(csv.reader([line], delimiter=separator))) > 1 for line in sample)
-        if 2 * split >= len(sample):
-            return separator
-    return _SPACES
+def _split(line: str, separator: str) -> list[str]:
+    """With no regard to quotation marks."""
+    return line.split(None if separator == " " else separator)
+
+
+def _separator(lines: Sequence[str], names: Set[str]) -> str:
+    """Of those that most lines have, the first that shows the most names."""
+
+    def names_shown(separator: str) -> int:
+        cells = (cell for line in lines[:HEADER_WITHIN] for cell in _split(line, separator))
+        return len(names & {folded(cell).strip('"') for cell in cells})
+
+    unquoted = [re.sub('"[^"]*"', "", line) for line in lines[-_SAMPLE:]]
+    common = [s for s in _SEPARATORS if 2 * sum(s in line for line in unquoted) >= len(unquoted)]
+    return max([*common, " "], key=names_shown)
+
+
+def _rows(file: File, lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Those that are not empty, with the number of the line on which each starts."""
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    try:
+        for row in reader:
+            joined = "".join(row)
+            if "\n" in joined:  # a stray quotation mark must not take the next rows into its cell
+                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+            if joined.strip():
+                yield start + 1, list(map(str.strip, row))
+            start = reader.line_num
+    except csv.Error as error:
+        message = f"this is not a row of a table; is a quotation mark left open? ({error})"
+        raise file.error(start + 1, message) from None

@@ -24,6 +24,10 @@ MAX_BYTES = 1 << 29  # of text: some 15 million coefficients, which take several
 MAX_LINES = 30_000_000  # more than real lines fill in MAX_BYTES; blank ones also take time
 MAX_ENTRIES = 50_000_000  # declared variables, rows or matrix entries; a block of order 7,000 fits
 MAX_DIGITS = 1100  # characters in a number; any double written out in full is shorter
+_NOT_TEXT = (
+    "this is not UTF-8 text; it may be UTF-16, a Windows code page, a workbook or an archive. "
+    "Save the file as UTF-8, which spreadsheets call CSV UTF-8"
+)
 _GZIP_MAGIC = b"\x1f\x8b"
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf(inity)?)", re.I)
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
@@ -66,13 +70,11 @@ class File:
         try:
             text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise self.error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+            raise self.error(error.object.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
+        if "\0" in text:
+            raise self.error(text.count("\n", 0, text.index("\0")) + 1, _NOT_TEXT)
         if text.count("\n") > MAX_LINES:
             raise UnsupportedError(f"{self.name} has more than the limit of {MAX_LINES:,} lines.")
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise self.error(line, "this is binary or UTF-16 data. Save the file as UTF-8 text")
         if not text or text.isspace():
             raise InputError(f"{self.name} is empty.")
         return text
@@ -96,7 +98,7 @@ class File:
 
     def whole_number(self, line: int, word: str, what: str, least: int = 0) -> int:
         if not _WHOLE.fullmatch(word) or int(word) < least:
-            raise self.error(line, f"expected {what}, but found {quoted(word)}")
+            raise self.error(line, f"expected {what}, but found {quoted(word)}{_cause(word)}")
         return int(word)
 
     def indices(
@@ -148,8 +150,7 @@ class File:
                 pass
         for line, word in zip(lines, words, strict=True):
             if not is_number(word):
-                hint = ". Write numbers with a decimal point and no commas" * ("," in word)
-                raise self.error(line, f"expected a number, but found {quoted(word)}{hint}")
+                raise self.error(line, f"expected a number, but found {quoted(word)}{_cause(word)}")
         return np.array([float(word.translate(_FORTRAN_EXPONENT)) for word in words])
 
     def columns(self, records: Sequence[tuple[int, str]], fields: Sequence[str]) -> list[list[Any]]:
@@ -186,6 +187,15 @@ def quoted(text: str) -> str:
     """A user's text, short and with its control characters escaped."""
     text = text.strip()
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def _cause(word: str) -> str:
+    """Why a word that may look like a number is none."""
+    if len(word) > MAX_DIGITS:
+        return f". The limit for a number is {MAX_DIGITS:,} characters"
+    if "," in word:
+        return ". Write numbers with a decimal point and no commas"
+    return "" if word.isascii() else ". Write numbers with plain digits and signs, in ASCII"
 
 
 def _limited(stream: io.BufferedIOBase, name: str) -> bytes:

@@ -11,19 +11,23 @@ from kktlab.model import Solution
 from kktlab.problem import Problem
 
 _Reader = Callable[[File, str, Problem], Solution]
+_HEAD = 4096  # characters, which hold any title and the start of the solution
+# Each pattern is for the start of a line. A title may come before it, unless it has \A.
 SOLUTION_FORMATS: dict[str, _Reader] = {
-    r"Model status\s*\n": highs.read_raw,
-    r"Columns\s*\n\s*Index\s": highs.read_pretty,
-    r"(#(?!\s*Objective).*+\s*+){0,20}#\s*(Solution for model|Objective value)": gurobi.read_sol,
-    r"\{": gurobi.read_json,
-    r"<": cplex.read,
-    r"[-+.0-9e \t]++\s*+(\Z|([0-9]+[ \t]+){4}[-+.0-9])": csdp.read,
+    r"\A\{": gurobi.read_json,
+    r"\A<": cplex.read,
+    r"\A[-+.0-9][-+.0-9ed \t]*+\s*+(\Z|([0-9]+[ \t]+){4}[-+.0-9])": csdp.read,
+    r"Model status\s*?$": highs.read_raw,
+    r"Columns\s++Index\s": highs.read_pretty,
+    r"#\s*+(Solution for model|Objective value)": gurobi.read_sol,
 }
 
 
 def solution(file: File, problem: Problem) -> Solution:
     text = file.text()
+    body = text.lstrip()
     for start, read in SOLUTION_FORMATS.items():
-        if re.match(r"\s*+" + start, text, re.I):
-            return read(file, text, problem)
+        if found := re.search(r"^[^\S\n]*+" + start, body[:_HEAD], re.I | re.M):
+            title = len(text) - len(body) + found.start()
+            return read(file, "\n" * text.count("\n", 0, title) + text[title:], problem)
     return plain.read(file, problem)

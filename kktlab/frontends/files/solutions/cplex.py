@@ -15,6 +15,8 @@ _NONZEROS_ONLY = "3"  # a value of writeLevel
 
 def read(file: File, text: str, problem: Problem) -> Solution:
     output, parser = Output("CPLEX", ""), expat.ParserCreate()
+    document = text.lstrip()  # XML allows nothing before its declaration
+    skipped = len(text) - len(document)  # line ends, all of them
     # Attributes that hold numbers, by element.
     lists: dict[str, dict[str, Listing]] = {
         "header": {"objectiveValue": output.objective},
@@ -23,7 +25,7 @@ def read(file: File, text: str, problem: Problem) -> Solution:
     }
 
     def start(element: str, attributes: dict[str, str]) -> None:
-        line = parser.CurrentLineNumber
+        line = skipped + parser.CurrentLineNumber
         if element == "header":
             if output.status:
                 raise file.error(line, "a second solution begins here. Give one in each file")
@@ -36,14 +38,14 @@ def read(file: File, text: str, problem: Problem) -> Solution:
 
     def refuse_doctype(*_: object) -> None:
         # Entities are declared there, and can expand without limit or name other files.
-        raise file.error(parser.CurrentLineNumber, "CPLEX writes no DOCTYPE. Remove it")
+        raise file.error(skipped + parser.CurrentLineNumber, "CPLEX writes no DOCTYPE. Remove it")
 
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_doctype
     try:
-        parser.Parse(text, True)
+        parser.Parse(document, True)
     except expat.ExpatError as error:
         reason = expat.ErrorString(error.code)
-        raise file.error(error.lineno, f"this is not valid XML ({reason})") from None
+        raise file.error(skipped + error.lineno, f"this is not valid XML ({reason})") from None
     if not output.status:
         raise file.error(0, "this XML has no header element, so it is not a CPLEX solution")
     return matched(file, output, problem.form)

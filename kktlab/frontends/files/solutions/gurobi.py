@@ -38,7 +38,10 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
         raise file.error(error.lineno, f"this is not valid JSON ({error.msg})") from None
     except RecursionError:
         raise file.error(0, "this JSON is nested too deeply to be a solution") from None
-    info = document.get("SolutionInfo")
+    if "SolutionInfo" not in document:
+        message = "this JSON has no SolutionInfo, so it is not Gurobi's"
+        raise file.error(0, f"{message}. Give other answers as a table of names and values")
+    info = document["SolutionInfo"]
     code = file.whole_number(0, _field(file, info, "Status").removesuffix(".0"), "a status code")
     output = Output("Gurobi", _STATUSES.get(code, f"status {code}"))
     if "ObjVal" in info:

@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
-from kktlab.frontends.files.table import Table, folded
-from kktlab.frontends.files.text import File, is_number, quoted
+from kktlab.frontends.files.table import Table, folded, may_be_number
+from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
 from kktlab.problem import Problem
 
 _NAME_HEADERS = ("name", "variable", "column")
 
 
+class _Layout(NamedTuple):
+    first: int  # row of values
+    name_at: int
+    value_at: int
+    width: int
+
+
 def read(file: File, problem: Problem) -> Solution:
-    table, names = Table.read(file), entry_names(problem.form)
-    first, name_at, value_at = _layout(table, names)
+    names = entry_names(problem.form)
+    known = set(map(folded, names))
+    table = Table.read(file, known)
+    layout = _under_header(table, known) or _by_names(table, known)
+    if layout is None:
+        raise file.error(
+            0,
+            "this is not a solution from HiGHS, Gurobi, CPLEX or CSDP, nor a table with a name and "
+            f"a value in each row for the problem's variables, such as {quoted(names[0])}",
+        )
+    first, name_at, value_at, width = layout
+    for line, row in zip(table.lines[first:], table.cells[first:].tolist(), strict=True):
+        if any(row[width:]):
+            message = "this row has too many cells. Put a cell with a comma in quotation marks"
+            raise file.error(line, f"{message}, or head the columns 'name' and 'value'")
     remedy = "Write another digit after the decimal mark, or no mark between thousands"
     values = table.numbers(first, {"value": value_at}, None, remedy)[:, 0].tolist()
     listed = Listing(
@@ -22,39 +44,37 @@ def read(file: File, problem: Problem) -> Solution:
     return matched(file, Output("", values=listed), problem.form)
 
 
-def _layout(table: Table, names: list[str]) -> tuple[int, int, int]:
-    """The first row of values, and the columns of the names and of the values."""
-    known, rows = set(map(folded, names)), table.cells.tolist()
-    for at, row in enumerate(rows[:-1]):
+def _under_header(table: Table, known: set[str]) -> _Layout | None:
+    for at, row in enumerate(table.cells[:-1].tolist()):
         headers = [*map(folded, row)]
+        if headers[0] in known and _has_number(row):
+            break
         named = [column for column, header in enumerate(headers) if header in _NAME_HEADERS]
         if named and "value" in headers:
-            first, columns, width = at + 1, (named[0], headers.index("value")), _width(row)
-            break
-        if len(row) > 1 and headers[0] in known and _has_number(row):
-            first, columns, width = at, (0, 1), 2
-            break
-    else:
-        first, columns, width = len(rows) - 1, (0, 1), 2
-        if len(rows[first]) < 2 or folded(rows[first][0]) not in known:
-            raise table.file.error(
-                0,
-                "this is not a solution from HiGHS, Gurobi, CPLEX or CSDP, nor a table of names "
-                f"and values for the problem's variables, the first of which is {quoted(names[0])}",
-            )
-    # A row with a number above the table would be a value that is left out.
-    while first and _width(rows[first - 1]) == 2 and _has_number(rows[first - 1]) and width == 2:
+            if headers.count("value") > 1:
+                raise table.file.error(table.lines[at], "two columns are named 'value'. Keep one")
+            width = max(column for column, header in enumerate(headers) if header) + 1
+            return _Layout(at + 1, named[0], headers.index("value"), width)
+    return None
+
+
+def _by_names(table: Table, known: set[str]) -> _Layout | None:
+    """Two columns, below any titles. A title may name a variable that is listed again."""
+    rows = table.cells.tolist()
+    last = {folded(row[0]): at for at, row in enumerate(rows)}
+    starts = (
+        at
+        for at, row in enumerate(rows)
+        if folded(row[0]) in known and (_has_number(row) or last[folded(row[0])] == at)
+    )
+    first = next(starts, None)
+    if first is None or len(rows[first]) < 2:
+        return None
+    # A name with a number above the table would be a value that is left out.
+    while first and (above := rows[first - 1])[0] and _has_number(above) and not any(above[2:]):
         first -= 1
-    for line, row in zip(table.lines[first:], rows[first:], strict=True):
-        if _width(row) > width:
-            message = "this row has too many cells. Put a cell with a comma in quotation marks"
-            raise table.file.error(line, f"{message}, or head the columns 'name' and 'value'")
-    return first, *columns
-
-
-def _width(row: list[str]) -> int:
-    return max(at for at, cell in enumerate(row) if cell) + 1
+    return _Layout(first, 0, 1, 2)
 
 
 def _has_number(row: list[str]) -> bool:
-    return is_number(row[1].replace(",", "").replace(" ", "").replace("\N{MINUS SIGN}", "-"))
+    return len(row) > 1 and may_be_number(row[1])
