@@ -2,11 +2,13 @@
 
 import copy
 import json
+import tracemalloc
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 
 import kktlab
 from kktlab import KKTError, Problem, Solution
@@ -14,7 +16,7 @@ from kktlab.functions import Exp, Power, Square
 from kktlab.model import Statement
 from kktlab.numbers import rational
 from kktlab.storage import container
-from kktlab.storage.values import Node, pack
+from kktlab.storage.values import MAX_COUNT, Node, pack, pack_matrix
 
 DATA = Path(__file__).parent / "data"
 
@@ -156,6 +158,17 @@ def test_the_stored_verdict_counts_for_nothing(recheck, tmp_path):
     content = content_of(kktlab.verify(problem_in_one_variable(), {"x": [0.25]}), tmp_path / "c")
     found = recheck(content | {"verdict": "optimal"})
     assert found.verdict == "suboptimal" and found.findings[0].kind == "verdict_changed"
+
+
+def test_a_declared_shape_alone_takes_no_memory(recheck):
+    content = json.loads((DATA / "format1_quadratic.json").read_text())["content"]
+    tall = pack_matrix(sparse.coo_array((MAX_COUNT, 1)))
+    content["problem"]["matrices"] += [tall] * 3
+    tracemalloc.start()
+    found = recheck(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.verdict == content["verdict"] and peak < MAX_COUNT
 
 
 def test_a_saddle_cannot_be_passed_off_as_convex(recheck, tmp_path):

@@ -176,6 +176,26 @@ def test_bad_paths_are_named(path):
             call(where)
 
 
+def test_no_depth_of_nesting_escapes_as_another_error(path):
+    for depth in range(sys.getrecursionlimit() - 200, sys.getrecursionlimit()):
+        content = "[" * depth + "]" * depth
+        path.write_text(f'{{"kind": "{container.KIND}", "format": 1, "content": {content}}}')
+        with pytest.raises(InputError, match="damaged"):
+            kktlab.recheck(path)
+
+
+def test_a_null_character_is_no_path(path):
+    with pytest.raises(InputError, match="null character"):
+        kktlab.recheck(path).save("a\0b")
+
+
+def test_saving_again_keeps_the_permissions(path):
+    path.chmod(0o600)
+    before = path.stat().st_mode
+    kktlab.recheck(path).save(path)
+    assert path.stat().st_mode == before
+
+
 def test_the_size_limit_holds_both_ways(path, monkeypatch):
     certificate = kktlab.recheck(path)
     monkeypatch.setattr(container, "MAX_BYTES", 100)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ def _text(value: Any, *, sort_keys: bool = False) -> bytes:
 def as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the path of a certificate file, but got {type(path).__name__}.")
+    if "\0" in str(path):
+        raise InputError(f"{path!r} is not a path: it holds a null character.")
     return Path(path)
 
 
@@ -42,6 +45,8 @@ def write(path: Path, content: dict[str, Any]) -> None:
             raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
         try:
             with draft.open("xb") as stream:
+                if target.exists():  # a file that was private stays so
+                    shutil.copymode(target, draft)
                 stream.write(data + b"\n")
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -55,14 +60,16 @@ def write(path: Path, content: dict[str, Any]) -> None:
 def read(path: Path) -> Any:
     """The content, once the kind, the version and the checksum are right."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than 1 GiB, the limit for a certificate file.")
         with path.open("rb") as stream:
-            whole = json.loads(stream.read(MAX_BYTES))
+            if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+                raise InputError(f"{path} is larger than 1 GiB, the limit for a certificate file.")
+            data = stream.read(MAX_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except InputError:
-        raise
+    try:
+        whole = json.loads(data)
+        del data
+        digest = checksum(whole.get("content")) if isinstance(whole, dict) else None
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged or is not a certificate file: it is not JSON ({error})."
@@ -77,6 +84,6 @@ def read(path: Path) -> Any:
             f"{path} has the newer format {version}, and this kktlab reads formats up to "
             f"{VERSION}. Upgrade kktlab."
         )
-    if whole.get("sha256") != checksum(whole.get("content")):
+    if whole.get("sha256") != digest:
         raise InputError(f"{path} is damaged: its checksum is wrong. Save it again.")
     return whole.get("content")

@@ -25,7 +25,15 @@ _CONES = ("soc", "rotated", "exp", "power", "psd")
 class FormReader:
     def __init__(self, node: Node, *, exact: bool) -> None:
         self.node, self.exact, self.width = node, exact, node["width"].count()
-        self.matrices = [_matrix(item) for item in node["matrices"].items()]
+        self._stored = node["matrices"].items()
+        self._matrices: dict[int, Matrix] = {}
+
+    def matrix(self, node: Node) -> Matrix:
+        """Read on first use, where the file must list its rows: a shape alone costs no memory."""
+        number = node.count(len(self._stored) - 1)
+        if number not in self._matrices:
+            self._matrices[number] = _matrix(self._stored[number])
+        return self._matrices[number]
 
     def form(self) -> Form:
         node = self.node
@@ -62,7 +70,7 @@ class FormReader:
         return Affine(const, rows, cols, vals, blocks, selects=selects)
 
     def block(self, node: Node, size: int) -> Block:
-        matrix = self.matrices[node["matrix"].count(len(self.matrices) - 1)]
+        matrix = self.matrix(node["matrix"])
         rows = node["rows"].indices(size, matrix.shape[0])
         cols = node["columns"].indices(self.width, matrix.shape[1])
         distinct = all(len(np.unique(index)) == len(index) for index in (rows, cols))
@@ -77,7 +85,7 @@ class FormReader:
         starts = node["starts"].indices(len(out), len(names))
         in_order = len(starts) and starts[0] == 0 and (np.diff(starts) > 0).all()
         node.require(in_order, "has names out of order")
-        function = read_function(node["function"], d, self.matrices, exact=self.exact)
+        function = read_function(node["function"], d, self.matrix, exact=self.exact)
         return Term(function, argument, out, tuple(starts.tolist()), names)
 
     def constraints(self, height: int, terms: Sequence[Term]) -> tuple[Constraint, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -108,10 +108,12 @@ def write_function(
     return {"name": name, "rows": pack(rows), "columns": pack(cols), "values": pack(vals)}
 
 
-def read_function(node: Node, d: int, matrices: Sequence[Matrix], *, exact: bool) -> Function:
+def read_function(
+    node: Node, d: int, matrix_at: Callable[[Node], Matrix], *, exact: bool
+) -> Function:
     name = node["name"].word(VALID)
     if name == "Quadratic":
-        return _exact_quadratic(node, d) if exact else _quadratic(node, d, matrices)
+        return _exact_quadratic(node, d) if exact else _quadratic(node, d, matrix_at)
     if name == "Smooth":
         return _smooth(node["steps"], d)
     kind = FUNCTIONS[name]
@@ -135,8 +137,8 @@ def _smooth(node: Node, d: int) -> Smooth:
     return Smooth(False, (-math.inf,) * d, (math.inf,) * d, tuple(tape))
 
 
-def _quadratic(node: Node, d: int, matrices: Sequence[Matrix]) -> Quadratic:
-    P = matrices[node["matrix"].count(len(matrices) - 1)]
+def _quadratic(node: Node, d: int, matrix_at: Callable[[Node], Matrix]) -> Quadratic:
+    P = matrix_at(node["matrix"])
     node.require(P.shape == (d, d), "has a matrix of the wrong size")
     if isinstance(P, KernelMatrix):
         return Quadratic(P, P.semidefinite)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kktlab.certificate import Certificate
 from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict, assess
-from kktlab.errors import InputError
+from kktlab.errors import InputError, UnsupportedError
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.claim import Status
 from kktlab.numbers import Array
@@ -35,9 +35,9 @@ def recheck(path: Any, problem: Any = None) -> Certificate:
     Given the original `problem`, it first confirms that the file is about that problem.
     """
     source = container.as_path(path)
-    content = Node(container.read(source), "content")
     with np.errstate(all="ignore"):
         try:
+            content = Node(container.read(source), "content")
             exact = bool(content["proof"])
             form = FormReader(content["problem"], exact=exact).form()
             if problem is not None:
@@ -48,6 +48,8 @@ def recheck(path: Any, problem: Any = None) -> Certificate:
             return Certificate(**vars(_assess(content, form, vouched=problem is not None)))
         except (Damaged, OverflowError) as error:
             raise InputError(f"{source} is damaged: {error}. Save it again.") from None
+        except MemoryError:
+            raise UnsupportedError(f"The certificate in {source} does not fit in memory.") from None
 
 
 def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
