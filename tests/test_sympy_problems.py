@@ -287,6 +287,7 @@ def test_symbolic_sizes_are_refused_only_when_numbers_are_needed():
         (x <= 1, [], [], "must be an expression"),
         (3, [], [], "no variables"),
         (sp.Sum(x**n, (n, 1, 10**9)), [], [], "limit"),
+        (sp.Sum(sp.exp(sp.Sum(x**y, (y, 1, n))), (n, 1, 10**5)), [], [], "limit"),
     ],
     ids=str,
 )

@@ -16,7 +16,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.sympy.scalars import MAX_ENTRIES
+from kktlab.frontends.sympy.scalars import require_few, terms_in
 from kktlab.numbers import real_array
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
@@ -41,16 +41,8 @@ def number(value: Any) -> Expr:
     return sp.Integer(value) if value.is_integer() and abs(value) < 2**53 else sp.Float(value)
 
 
-def _require_few(count: int) -> None:
-    if count > MAX_ENTRIES:
-        raise UnsupportedError(
-            f"A sum or matrix of {int(count):,} entries cannot be written out: the limit is "
-            f"{MAX_ENTRIES:,}. Give smaller sizes."
-        )
-
-
 def assignments(limits: Sequence[Limit]) -> Iterator[dict[Expr, Expr]]:
-    _require_few(math.prod(int(last - first) + 1 for _, first, last in limits))
+    require_few(math.prod(int(last - first) + 1 for _, first, last in limits))
     for values in product(*(range(int(first), int(last) + 1) for _, first, last in limits)):
         yield {limit[0]: sp.Integer(value) for limit, value in zip(limits, values, strict=True)}
 
@@ -65,6 +57,7 @@ def explicit(expr: Expr, program: Program) -> Expr:
         if isinstance(node, sp.Symbol):
             return number(data[node.name].item()) if node.name in data else node
         if isinstance(node, sp.Sum):
+            require_few(terms_in(node))
             *inner, outer = node.limits
             body = sp.Sum(node.function, *inner) if inner else node.function
             each = assignments([outer.xreplace(indices)])
@@ -79,7 +72,7 @@ def explicit(expr: Expr, program: Program) -> Expr:
                 raise InputError(f"The value of {name} has no entry {node.base[tuple(place)]}.")
             return number(data[name][offsets])
         if isinstance(node, sp.MatrixSymbol):
-            _require_few(node.rows * node.cols)
+            require_few(node.rows * node.cols)
         if isinstance(node, sp.MatrixSymbol) and node.name in data:
             if node not in matrices:
                 values: Any = data[node.name]

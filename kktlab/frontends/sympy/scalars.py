@@ -77,7 +77,7 @@ class Scalars:
         index, first, last = outer
         if last < first - 1:
             raise InputError(f"{expr} runs backwards. Swap its limits.")
-        _checked((int(last - first + 1),))
+        require_few(terms_in(expr))
         parts = [self.scalar(body.xreplace({index: k})) for k in _span(first, last)]
         return _sum(parts) if isinstance(expr, sympy.Sum) else sympy.Mul(*parts)
 
@@ -118,16 +118,32 @@ class Scalars:
 
 
 def _span(first: Expr, last: Expr) -> list[Expr]:
-    _checked((int(last - first + 1),))
+    require_few(last - first + 1)
     return [sympy.Integer(k) for k in range(int(first), int(last) + 1)]
 
 
-def _checked(shape: tuple[Expr, ...]) -> tuple[int, ...]:
-    if math.prod(shape) > MAX_ENTRIES:
+def terms_in(series: Expr) -> int:
+    """About how many a sum has, with those of the sums inside it that change with its index."""
+    *inner, (index, first, last) = series.limits
+    if not (first.is_Integer and last.is_Integer):
+        return 1
+    body = series.func(series.function, *inner) if inner else series.function
+    nested = [each for each in body.atoms(sympy.Sum, sympy.Product) if index in each.free_symbols]
+    middle = {index: (first + last) // 2}
+    counts = (terms_in(each.xreplace(middle)) for each in nested if len(each.limits[-1]) == 3)
+    return max(int(last - first + 1), 0) * max([1, *counts])
+
+
+def require_few(count: int) -> None:
+    if count > MAX_ENTRIES:
         raise UnsupportedError(
-            f"A sum or matrix has {math.prod(shape)} entries, and the limit is {MAX_ENTRIES}. "
-            "State the problem in cvxpy or with Problem.from_matrices."
+            f"A sum or matrix of {int(count):,} entries cannot be written out: the limit is "
+            f"{MAX_ENTRIES:,}. State the problem in cvxpy or with Problem.from_matrices."
         )
+
+
+def _checked(shape: tuple[Expr, ...]) -> tuple[int, ...]:
+    require_few(math.prod(shape))
     return tuple(map(int, shape))
 
 

@@ -13,7 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.origin import Expr
-from kktlab.frontends.sympy.scalars import MAX_ENTRIES
+from kktlab.frontends.sympy.scalars import require_few
 
 LEAVES = (sympy.Symbol, sympy.Indexed, MatrixElement)
 _NOT_CONTINUOUS = ("integer", "rational", "irrational", "imaginary", "infinite")
@@ -62,8 +62,7 @@ def _unknown(owner: Expr, used: list[Expr]) -> Unknown:
     at = {leaf: tuple(map(int, index)) for leaf, index in indices.items()}
     if owner.shape:
         shape = tuple(map(int, owner.shape))
-        if math.prod(shape) > MAX_ENTRIES:
-            raise UnsupportedError(f"{owner} has more than {MAX_ENTRIES} entries. Use cvxpy.")
+        require_few(math.prod(shape))
         grid = list(itertools.product(*map(range, shape)))
     else:  # the entries that occur, as an array where they fill one
         grid = sorted(at.values())
