@@ -59,6 +59,14 @@ BY_HESSIAN = [
     (sin(x), [x >= 3.5, x <= 6], [], -1),
     (x + y, [exp(x) + exp(-x) + exp(y) + exp(-y) - x * y <= 2 * e + 2 / e - 1], [], -2),
     (Max(x**2 + sin(x) - x, y) + 1, [], [], 1),
+    # Convex term by term, each in its own combination of the variables, and least at (1, 1).
+    (1 + sum(u**2 + sin(u) - u for u in (x + 2 * y - 3, y - x, 3 * x - y - 2)), [], [], 1),
+    (
+        sum(u * exp(u) - u for u in (x - 1, x + 2 * y - 3, y - x)) + 1,
+        [x >= 0, x + 2 * y >= 1, x <= y + 2],
+        [],
+        1,
+    ),
 ]
 
 
@@ -100,6 +108,10 @@ def test_convex_problems_are_certified(f, g, h, best):
         (Abs(x**2 - 1), [], []),
         (sqrt(Abs(x)), [], []),
         (x * exp(x), [x >= -2.01], []),
+        ((x + y) * exp(x + y), [x + y >= -2.01], []),
+        ((x - y) * exp(x - y), [x >= 0, y >= 0], []),
+        ((x + y) ** 2 + sin(x + 1.001 * y), [], []),
+        (sum(u**2 + 2.1 * sin(u) for u in (x + 2 * y, y - x, 3 * x - y)), [], []),
         (x, [x**2 >= 1], []),
         (x, [], [x**2 + y**2 - 1]),
     ],

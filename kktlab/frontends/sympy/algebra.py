@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 
 from kktlab import functions
+from kktlab.frontends.sympy.directions import Directions
 from kktlab.frontends.sympy.formulas import exact, formula, has_formula, slot, tape_of
 from kktlab.frontends.sympy.hessian import is_convex_on
 from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear, Range, Ranges
@@ -25,6 +26,7 @@ _EVEN = (functions.Square, functions.Hinge, functions.Norm, functions.QuadOverLi
 _FALLING_IN_LAST = (functions.QuadOverLin, functions.RelativeEntropy)
 _POLYNOMIAL = (functions.Square, Quadratic, Power)
 MAX_HESSIAN_ORDER = 500  # the Hessian of a sum that is convex only as a whole is held densely
+_Part = dict[Atom, Atom]  # atoms to be proved convex together, and how each is stated for that
 
 
 class Algebra:
@@ -32,7 +34,7 @@ class Algebra:
         self.ranges = Ranges()
         self.source: Expr = None  # the expression being translated
         self.inexact: list[Expr] = []  # those that could not be held without rounding
-        self._order = {atom: place for place, atom in enumerate(variables)}
+        self._directions = Directions(variables, self.ranges)
         self._atoms: dict[tuple[Function | None, tuple[Linear, ...]], Atom] = {}
 
     def rounded(self, value: float) -> Fraction:
@@ -89,7 +91,7 @@ class Algebra:
         replaced: list[Atom] = []
         proved: list[Linear] = []
         for group in _connected([a for a in linear.terms if a.args and has_formula(a)], offenders):
-            for split in _splits(group, set(offenders)):
+            for split in self._attempts(group, set(offenders)):
                 pieces = self._all_convex(linear * sign, split)
                 if pieces is not None:
                     replaced += [atom for atoms in split for atom in atoms]
@@ -122,25 +124,36 @@ class Algebra:
         sign = products.leaning
         return self.apply(products.quadratic(sign), *products.factors) * sign
 
-    def _all_convex(self, linear: Linear, split: list[list[Atom]]) -> list[Linear] | None:
+    def _attempts(self, group: list[Atom], offenders: set[Atom]) -> Iterator[list[_Part]]:
+        """The splits in the user's variables, and then in the combinations that occur."""
+        for split in _splits(group, offenders):
+            yield [dict(zip(atoms, atoms, strict=True)) for atoms in split]
+        own = {self._directions.restated(atom): atom for atom in group}
+        if list(own) != group:
+            for split in _splits(list(own), {new for new in own if own[new] in offenders}):
+                yield [{own[new]: new for new in atoms} for atoms in split]
+
+    def _all_convex(self, linear: Linear, split: list[_Part]) -> list[Linear] | None:
         """Each part of `split` as one smooth convex function, if each can be shown to be one."""
         pieces = []
-        for atoms in split:
-            used = frozenset().union(*(atom.variables for atom in atoms))
+        for part in split:
+            atoms = list(part)
+            used = frozenset().union(*(atom.variables for atom in part.values()))
             if len(used) > MAX_HESSIAN_ORDER or all(map(_is_quadratic, atoms)):
                 return None
-            symbols = {a: slot(k) for k, a in enumerate(sorted(used, key=self._order.__getitem__))}
+            in_order = sorted(used, key=self._directions.order.__getitem__)
+            symbols = {variable: slot(k) for k, variable in enumerate(in_order)}
             # With its weight taken out, each use of one formula is proved and evaluated together.
             weight = next((abs(linear.terms[atom]) for atom in atoms if linear.terms[atom]), ONE)
-            part = Linear(ZERO, {atom: linear.terms[atom] / weight for atom in atoms})
-            template = formula(part, symbols, self.ranges.sign)
+            total = Linear(ZERO, {part[atom]: linear.terms[atom] / weight for atom in atoms})
+            template = formula(total, symbols, self.ranges.sign)
             box = tuple(map(self.ranges.of_atom, symbols))
             if template.has(sympy.nan, sympy.zoo) or not is_convex_on(template, box):
                 return None
             domains = [u for u in dict.fromkeys(_domains(atoms)) if self._can_bind(u)]
             if any(u.offenders(-1) for u in domains):
                 return None
-            whole = _convex_atom(atoms, list(symbols), template, box)
+            whole = self._convex_atom(list(part.values()), in_order, template, box)
             source = atoms[0].source if len(atoms) == 1 else self.source
             whole = replace(whole, source=source, domains=tuple(domains))
             pieces.append(Linear(ZERO, {whole: weight}))
@@ -150,18 +163,18 @@ class Algebra:
         # The range of an affine one proves nothing: it may have come from this very domain.
         return bool(domain.terms) and (domain.is_affine or not self.ranges.of(domain)[0] >= 0)
 
-
-def _convex_atom(
-    atoms: list[Atom], variables: list[Atom], template: Expr, box: tuple[Range, ...]
-) -> Atom:
-    """What stands for `atoms`, whose sum `template` has been shown to be convex on `box`."""
-    slots, ends = list(map(slot, range(len(variables)))), np.array(box, dtype=float).T
-    units = natural_units(atoms, variables, template, ends)
-    template = template.xreplace({s: exact(u) * s for s, u in zip(slots, units, strict=True)})
-    low, high = (ends / np.array(units, dtype=float)).tolist()
-    function = Smooth(True, tuple(low), tuple(high), tape_of(template, slots))
-    args = tuple(Linear(ZERO, {v: 1 / unit}) for v, unit in zip(variables, units, strict=True))
-    return Atom(function, args, template=template)
+    def _convex_atom(
+        self, atoms: list[Atom], variables: list[Atom], template: Expr, box: tuple[Range, ...]
+    ) -> Atom:
+        """What stands for `atoms`, whose sum `template` has been shown to be convex on `box`."""
+        slots, ends = list(map(slot, range(len(variables)))), np.array(box, dtype=float).T
+        units = natural_units(atoms, variables, template, ends)
+        template = template.xreplace({s: exact(u) * s for s, u in zip(slots, units, strict=True)})
+        low, high = (ends / np.array(units, dtype=float)).tolist()
+        function = Smooth(True, tuple(low), tuple(high), tape_of(template, slots))
+        meanings = map(self._directions.meaning, variables)
+        args = tuple(u * (1 / unit) for u, unit in zip(meanings, units, strict=True))
+        return Atom(function, args, template=template)
 
 
 def _is_quadratic(atom: Atom) -> bool:
