@@ -24,7 +24,7 @@ ROWS = [
     ("by cases", "symbolic.cases.MAX_VARIABLES", 1),
     ("by cases", "symbolic.cases.MAX_INEQUALITIES", 1),
     ("contour plot", "plots.field.MAX_ROWS", 1),
-    ("Linked variables", "frontends.sympy.algebra.MAX_HESSIAN_ORDER", 1),
+    ("Linked variables", "frontends.sympy.grouping.MAX_HESSIAN_ORDER", 1),
     ("to be semidefinite", "proof.spectra.MAX_ORDER", 1),
     ("already refuted", "evidence.context.WORTH_SOLVING", 1),
     ("verify_estimator", "api.DEFAULT_TIME_LIMIT", 1),

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from kktlab.affine import Affine, Block
 from kktlab.model import Form
 from kktlab.numbers import Array, Matrix, rational
 from kktlab.storage.functions import write_function
-from kktlab.storage.values import pack
+from kktlab.storage.values import is_explicit, pack
 from kktlab.storage.writing import write_constraint, write_layout, write_matrix
 
 
@@ -31,9 +30,9 @@ def _parts(form: Form, exact: bool) -> Iterator[tuple[str, Any]]:
         return _matrix(part.matrix), pack(part.rows), pack(part.cols), numbers(part.scale)
 
     def affine(part: Affine) -> Any:
-        explicit = tuple(b for b in part.blocks if _is_explicit(b.matrix))
+        explicit = tuple(b for b in part.blocks if is_explicit(b.matrix))
         merged = Affine(part.const, part.rows, part.cols, part.vals, explicit).merge()
-        operators = [block(b) for b in part.blocks if not _is_explicit(b.matrix)]
+        operators = [block(b) for b in part.blocks if not is_explicit(b.matrix)]
         entries = pack(merged.rows), pack(merged.cols), numbers(merged.vals)
         return numbers(part.const), entries, operators
 
@@ -50,12 +49,8 @@ def _parts(form: Form, exact: bool) -> Iterator[tuple[str, Any]]:
         yield term.names[0], (function, pack(term.out), affine(term.argument))
 
 
-def _is_explicit(matrix: Matrix) -> bool:
-    return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
-
-
 def _matrix(matrix: Matrix) -> Any:
-    if _is_explicit(matrix):
+    if is_explicit(matrix):
         matrix = sparse.csr_array(matrix, copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.affine import Affine
 from kktlab.certify import Assessment, Evidence
@@ -15,7 +14,7 @@ from kktlab.model import Claim, Constraint, Dual, Form, Layout
 from kktlab.numbers import Matrix
 from kktlab.storage import container
 from kktlab.storage.functions import write_function
-from kktlab.storage.values import pack, pack_matrix
+from kktlab.storage.values import is_explicit, pack, pack_matrix
 
 Json = dict[str, Any]
 
@@ -113,7 +112,7 @@ class FormWriter:
 
 
 def write_matrix(matrix: Matrix) -> Json:
-    if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
+    if is_explicit(matrix):
         return pack_matrix(matrix)
     if isinstance(matrix, KernelMatrix):
         return {

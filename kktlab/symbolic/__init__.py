@@ -2,6 +2,7 @@
 
 `reading` (sympy problems) and `lifting` (any other) make a `Program`. `conditions`, `elimination`
 and `cases` work on that, with the calculus of `scalars`, `conjugates`, `indices` and `matrices`.
+`explicit` and `substitution` put numbers in, for `numeric` and `problems`.
 `dual_value` and `conic_dual` give the numeric dual function and dual problem from the form alone.
 """
 

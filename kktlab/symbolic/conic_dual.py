@@ -19,7 +19,14 @@ from kktlab.frontends.matrices import dot
 from kktlab.functions import Hinge, Quadratic
 from kktlab.model import Builder, Constraint, Form
 from kktlab.solvers.conic import Cone, ConicProgram
-from kktlab.symbolic.relaxation import hold_in_dual_cone, paired, priced, restate, unpriced
+from kktlab.symbolic.relaxation import (
+    hold_in_dual_cone,
+    mirrored,
+    paired,
+    priced,
+    restate,
+    unpriced,
+)
 
 
 def build_dual(form: Form, builder: Builder) -> Form:
@@ -76,9 +83,7 @@ def _multiplier(form: Form, constraint: Constraint, builder: Builder) -> tuple[A
         kind, count = constraint.kind, constraint.size
         hold_in_dual_cone(builder, f"cone of {name}", kind, flat, count, constraint.cone.power)
         if kind == "psd":
-            order = math.isqrt(flat.size // count)
-            mirror = np.arange(flat.size).reshape(count, order, order).transpose(0, 2, 1)
-            flat = (flat + flat.take(mirror.ravel())) * 0.5
+            flat = (flat + flat.take(mirrored(constraint))) * 0.5
         return flat, Affine.constant(0.0)
     lower, upper = form.lower[constraint.span], form.upper[constraint.span]
     has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)

@@ -21,11 +21,19 @@ from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.dual import DualFunction, DualProblem
 from kktlab.symbolic.dual_value import dual_value
 from kktlab.symbolic.elimination import Closed, eliminate
-from kktlab.symbolic.explicit import entries, with_values
+from kktlab.symbolic.explicit import entries
 from kktlab.symbolic.lifting import lift
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of
+from kktlab.symbolic.problems import primal_problem, to_problem, wolfe_dual
 from kktlab.symbolic.program import Program
 from kktlab.symbolic.reading import read
+from kktlab.symbolic.substitution import (
+    lifted_values,
+    require_values,
+    with_multipliers,
+    with_point,
+    with_values,
+)
 
 
 def derive(
@@ -74,7 +82,7 @@ class Derivation(Displayed):
     @cached_property
     def problem(self) -> Problem:
         """The primal problem, once every parameter has a value."""
-        return self._given or numeric.primal_problem(self._program)
+        return self._given or primal_problem(self._program)
 
     @property
     def variables(self) -> tuple[Expr, ...]:
@@ -137,10 +145,10 @@ class Derivation(Displayed):
 
     def _with(self, solution: Solution) -> Program:
         program, point, multipliers = self._program, solution.primal, solution.dual
-        numeric.require_values(program)
+        require_values(program)
         if self._stated is None:
-            point, multipliers = numeric.lifted_values(self._form, program, solution)
-        return numeric.with_multipliers(numeric.with_point(program, point), multipliers)
+            point, multipliers = lifted_values(self._form, program, solution)
+        return with_multipliers(with_point(program, point), multipliers)
 
     def _dual_value(self, multipliers: Mapping[Any, Any]) -> float:
         if self._stated is None and self._form.convex:
@@ -160,7 +168,7 @@ class Derivation(Displayed):
     @cached_property
     def _written_dual(self) -> Problem:
         dual = self.dual_problem
-        if dual.objective is None and (wolfe := numeric.wolfe_dual(self._program)):
+        if dual.objective is None and (wolfe := wolfe_dual(self._program)):
             return wolfe
         if dual.objective is None or dual.objective == -sp.oo:
             raise UnsupportedError(
@@ -168,9 +176,7 @@ class Derivation(Displayed):
                 "and the problem is not known to be conic, or smooth and convex everywhere."
             )
         relations = {f"c{number}": [found] for number, found in enumerate(dual.constraints, 1)}
-        return numeric.to_problem(
-            self._program, dual.objective, relations, not self._program.maximize
-        )
+        return to_problem(self._program, dual.objective, relations, not self._program.maximize)
 
     def _lines(self) -> Lines:
         yield Line("Lagrangian", is_heading=True)

@@ -16,7 +16,14 @@ from kktlab.model import Builder, Constraint, Form, Solution, Statement, to_clai
 from kktlab.numbers import EPS, Array
 from kktlab.problem import Problem
 from kktlab.solvers import has_conic_form
-from kktlab.symbolic.relaxation import hold_in_dual_cone, paired, priced, restate, unpriced
+from kktlab.symbolic.relaxation import (
+    hold_in_dual_cone,
+    mirrored,
+    paired,
+    priced,
+    restate,
+    unpriced,
+)
 
 # A solver's multipliers meet their equations to about this share of the terms, and no better.
 # Taken strictly, the dual function of a linear program would be minus infinity at all of them.
@@ -40,10 +47,9 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
         weight, part = given[constraint.name], paired(form, constraint)
         _require_admissible(form, constraint, weight)
         if constraint.cone is None:
-            limit = np.where(weight > 0, form.upper[constraint.span], form.lower[constraint.span])
-            part = part - np.where(weight == 0, 0, limit)
+            part = part - _pressed(form, constraint, weight)
         parts.append(part)
-        weights.append(_symmetrised(constraint, weight))
+        weights.append((weight + weight[mirrored(constraint)]) / 2)
         # The entries of one cone's multiplier share their error, so a zero among them is noisy.
         groups = np.abs(weight).reshape(constraint.size, -1)
         sizes.append(np.repeat(groups.max(axis=1), groups.shape[1]))
@@ -82,19 +88,16 @@ def _size_at_origin(form: Form) -> float:
     return float(np.abs(terms[np.isfinite(terms)]).sum())
 
 
-def _symmetrised(constraint: Constraint, weight: Array) -> Array:
-    if constraint.kind != "psd":
-        return weight
-    order = round((len(weight) / constraint.size) ** 0.5)
-    matrices = weight.reshape(-1, order, order)
-    return np.asarray((matrices + matrices.transpose(0, 2, 1)).ravel() / 2)
+def _pressed(form: Form, constraint: Constraint, weight: Array) -> Array:
+    """The limit that each multiplier presses on, or zero."""
+    limit = np.where(weight > 0, form.upper[constraint.span], form.lower[constraint.span])
+    return np.where(weight == 0, 0, limit)
 
 
 def _require_admissible(form: Form, constraint: Constraint, weight: Array) -> None:
     """With multipliers of the wrong sign the Lagrangian need not be convex, and bounds nothing."""
     if constraint.cone is None:
-        limit = np.where(weight > 0, form.upper[constraint.span], form.lower[constraint.span])
-        is_admissible = not np.isinf(limit[weight != 0]).any()
+        is_admissible = not np.isinf(_pressed(form, constraint, weight)).any()
     else:
         builder, kind, power = Builder(), constraint.kind, constraint.cone.power
         values = builder.variable("multiplier", weight.shape)

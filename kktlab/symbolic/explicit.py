@@ -1,4 +1,4 @@
-"""Symbols with numeric sizes, written out entry by entry; and values put in for symbols."""
+"""Symbols with numeric sizes, written out entry by entry."""
 
 from __future__ import annotations
 
@@ -17,8 +17,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.scalars import require_few, terms_in
-from kktlab.numbers import real_array
-from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, symbols_in
+from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 
 _OPERATIONS: dict[Any, Callable[..., Expr]] = {
@@ -101,6 +100,12 @@ def entries(expr: Expr, limits: Sequence[Limit], program: Program) -> list[Expr]
     return [entry for found in each for entry in (found if is_matrix(found) else [found])]
 
 
+def compared(found: Expr, program: Program) -> list[tuple[Expr, Expr]]:
+    """The two sides of a relation, entry by entry."""
+    each = (entries(side, limits_of(found), program) for side in (found.lhs, found.rhs))
+    return list(zip(*each, strict=True))
+
+
 def written_out(program: Program) -> Program:
     """The same program with scalar variables and scalar constraints."""
     sizes = sizes_in([program.lagrangian])
@@ -133,63 +138,3 @@ def written_out(program: Program) -> Program:
         for name, used in places.items()
     }
     return replace(result, unknowns=tuple(unknowns), ranges={**program.ranges, **ranges})
-
-
-def with_values(program: Program, values: Mapping[Any, Any]) -> Program:
-    """Scalars are put in; arrays keep their symbols, and settle the sizes that they show."""
-    parameters = {parameter.name: parameter for parameter in program.parameters}
-    scalars, data, equations = {}, dict(program.data), {}
-    for key, value in values.items():
-        symbol = parameters.get(str(key))
-        if symbol is None:
-            listed = ", ".join(parameters) or "none"
-            raise InputError(f"{key} is not a parameter without a value. Those are: {listed}.")
-        if isinstance(symbol, sp.Symbol) and isinstance(value, sp.Expr):
-            scalars[symbol] = value
-            continue
-        array = real_array(value, f"The value of {symbol}")
-        if isinstance(symbol, sp.Symbol):
-            shape: Sequence[Expr] = ()
-        elif is_matrix(symbol):
-            shape = symbol.shape
-            array = (
-                array.reshape((1, -1) if shape[0] == 1 else (-1, 1)) if array.ndim < 2 else array
-            )
-        else:
-            shape = [b - a + 1 for a, b in program.ranges.get(symbol.name, ())] or array.shape
-        if array.ndim != len(shape):
-            raise InputError(f"The value of {symbol} has shape {array.shape}, but needs {shape}.")
-        if shape:
-            data[symbol.name], equations[symbol] = array.copy(), (shape, array.shape)
-        else:
-            scalars[symbol] = number(array)
-    for symbol, (shape, actual) in equations.items():
-        for size, length in zip(shape, actual, strict=True):
-            gap = sp.S(size).xreplace(scalars) - length
-            if len(gap.free_symbols) == 1:
-                scalars |= next(iter(sp.solve(gap, dict=True)), {})
-            elif gap.is_nonzero:
-                raise InputError(f"The value of {symbol} has shape {actual}, but needs {shape}.")
-    for symbol, value in scalars.items():
-        if sp.check_assumptions(value, symbol) is False:
-            raise InputError(f"{value} breaks what was assumed of {symbol}.")
-
-    def put(expr: Expr) -> Expr:
-        return expr.xreplace(scalars)
-
-    def sides(limits: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(tuple(map(put, limit)) for limit in limits)
-
-    return Program(
-        put(program.objective),
-        program.maximize,
-        tuple(
-            Restriction(r.name, r.kind, put(r.expr), put(r.multiplier), sides(r.limits))
-            for r in program.restrictions
-        ),
-        tuple(map(put, program.unknowns)),
-        {name: put(symbol) for name, symbol in program.multipliers.items()},
-        {name: sides(each) for name, each in program.ranges.items()},
-        data,
-        frozenset(map(put, program.symmetric)),
-    )

@@ -77,13 +77,6 @@ def base_of(symbol: Expr) -> Expr:
     return symbol.args[0] if isinstance(symbol, ENTRIES) else symbol
 
 
-def declared_signs(unknown: Expr) -> dict[str, int]:
-    """The constraints `sign * unknown <= 0` that its assumptions make, by `solve`'s names."""
-    facts = {} if is_matrix(unknown) else unknown.assumptions0
-    sides = (("negative", ">=", -1), ("positive", "<=", 1))
-    return {f"{unknown} {op} 0": sign for word, op, sign in sides if facts.get(word) is False}
-
-
 def sizes_in(expressions: Iterable[Expr]) -> list[Expr]:
     """The symbols that say how large an array is, or how far a sum runs."""
     sizes: set[Expr] = set()

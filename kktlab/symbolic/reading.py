@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.sympy.variables import declared_signs
 from kktlab.numbers import Array
 from kktlab.symbolic.explicit import written_out
 from kktlab.symbolic.indices import at, new_index, sides, subscripts
@@ -20,7 +21,6 @@ from kktlab.symbolic.program import (
     Program,
     Ranges,
     base_of,
-    declared_signs,
     restriction,
     sizes_in,
 )
@@ -160,8 +160,7 @@ def _ranges(expr: Expr) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
             continue
         known = sides_of.setdefault(base.name, [None] * len(indices))
         for place, index in enumerate(indices):
-            own = (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
-            known[place] = known[place] or bound.get(index) or own
+            known[place] = known[place] or bound.get(index) or _own_range(index)
         declared[base.name] = [(sp.S.Zero, size - 1) for size in base.shape or ()]
     ranges = {}
     for name, known in sides_of.items():
@@ -169,6 +168,10 @@ def _ranges(expr: Expr) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
         if all(known):
             ranges[name] = tuple(known)
     return ranges
+
+
+def _own_range(index: Expr) -> tuple[Expr, Expr] | None:
+    return (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
 
 
 def _range_of(entry: Expr, ranges: Ranges) -> tuple[Any, ...]:
@@ -191,8 +194,9 @@ def _free_indices(
     for index in sorted(found, key=str):
         sums = (node.limits for node in everything.atoms(sp.Sum))
         elsewhere = {tuple(limit[1:]) for each in sums for limit in each if limit[0] == index}
-        side = (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
-        side = side or found[index] or (elsewhere.pop() if len(elsewhere) == 1 else None)
+        side = (
+            _own_range(index) or found[index] or (elsewhere.pop() if len(elsewhere) == 1 else None)
+        )
         if side is None:
             raise InputError(
                 f"Nothing says how far the index {index} of {name} runs. Make it an Idx with a "
@@ -208,7 +212,7 @@ def _with_declared_signs(program: Program, names: Names) -> Program:
     for unknown in program.unknowns:
         for name, sign in declared_signs(unknown).items():
             free = [(new_index(), *side) for side in ranges.get(unknown.name, ())]
-            expr, limits = program.letters.name(sign * at(unknown, free), free)
+            expr, limits = program.letters.name(-sign * at(unknown, free), free)
             found = restriction(unknown.name + " sign", "inequality", expr, names, limits)
             added.append(replace(found, name=name))
             if limits:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -44,6 +45,15 @@ def paired(form: Form, constraint: Constraint) -> Affine:
         direct = (rows - Affine.select(cone.value.max(axis=1))) if (value >= 0).any() else rows
         pieces.append(direct.merge().sum_into(np.flatnonzero(value < 0), len(value)))
     return -Affine.total(pieces) * np.asarray(1 / factor)
+
+
+def mirrored(constraint: Constraint) -> Array:
+    """For each entry of a multiplier, its place in the transpose; only a psd cone's moves."""
+    places = np.arange(constraint.layout.size)
+    if constraint.kind != "psd":
+        return places
+    order = math.isqrt(len(places) // constraint.size)
+    return places.reshape(-1, order, order).transpose(0, 2, 1).ravel()
 
 
 def needed(form: Form, maps: Sequence[Affine]) -> Array:

@@ -71,7 +71,7 @@ class Assembly:
         translate, assume = self.translate, self.translate.rules.ranges.assume_nonnegative
         for unknown in self.unknowns:
             for leaf in unknown.places:
-                for sign in unknown.signs:
+                for sign in unknown.signs.values():
                     assume(translate(leaf) * sign)
         for each in stated:
             translate.where = f"Constraint {each.name}"
@@ -115,8 +115,7 @@ class Assembly:
             add = builder.inequality if each.sign else builder.equality
             add(each.name, writer.affine(rows), each.entries.shape)
         for unknown, variable in zip(self.unknowns, variables, strict=True):
-            for sign in unknown.signs:
-                name = f"{unknown.name} {'>=' if sign > 0 else '<='} 0"
+            for name, sign in unknown.signs.items():
                 builder.inequality(name, variable * float(-sign), unknown.shape, source="attribute")
         builder.notes += self.notes
         objective = writer.affine([self.objective])

@@ -22,6 +22,10 @@ def is_second_degree(atom: Atom) -> bool:
     return atom.function is None and bool(atom.args)
 
 
+def is_quadratic(atom: Atom) -> bool:
+    return is_second_degree(atom) or isinstance(atom.function, Quadratic)
+
+
 @dataclass
 class Products:
     """`sum(weight * factors[i] * factors[j])` over `i <= j`, for affine factors."""

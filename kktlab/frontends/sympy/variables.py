@@ -26,8 +26,8 @@ class Unknown:
     name: str
     shape: tuple[int, ...]
     places: dict[Expr, int]
+    signs: dict[str, int]  # as `declared_signs` gives them
     labels: list[str] | None = None
-    signs: tuple[int, ...] = ()  # 1 if it is assumed to be at least zero, and -1 if at most
 
 
 def unknowns(leaves: Iterable[Expr]) -> list[Unknown]:
@@ -52,7 +52,7 @@ def _natural(name: str) -> list[str | int]:
 
 def _unknown(owner: Expr, used: list[Expr]) -> Unknown:
     if isinstance(owner, sympy.Symbol):
-        return Unknown(owner.name, (), {owner: 0}, signs=_signs(owner))
+        return Unknown(owner.name, (), {owner: 0}, _signs(owner))
     indices = {leaf: leaf.args[1:] for leaf in used}
     for leaf, index in indices.items():
         if not all(k.is_Integer for k in index) or len(index) != len(indices[used[0]]):
@@ -72,18 +72,21 @@ def _unknown(owner: Expr, used: list[Expr]) -> Unknown:
     for leaf in (leaf for leaf in used if at[leaf] not in order):
         raise InputError(f"{leaf} is outside the shape {shape} of {owner}. Indices start at 0.")
     labels = [f"{owner.name}[{', '.join(map(str, index))}]" for index in grid]
-    signs = _signs(used[0]) if isinstance(owner, sympy.IndexedBase) else ()
-    return Unknown(owner.name, shape, {leaf: order[at[leaf]] for leaf in used}, labels, signs)
+    signs = _signs(owner) if isinstance(owner, sympy.IndexedBase) else {}
+    return Unknown(owner.name, shape, {leaf: order[at[leaf]] for leaf in used}, signs, labels)
 
 
-def _signs(symbol: Expr) -> tuple[int, ...]:
-    facts = symbol.assumptions0
-    signs = tuple(
-        sign
-        for sign, word in ((1, "nonnegative"), (-1, "nonpositive"))
-        if facts.get(word) or facts.get(f"extended_{word}")
-    )
-    kinds = [kind for kind in _NOT_CONTINUOUS if facts.get(kind) and len(signs) < 2]
+def declared_signs(symbol: Expr) -> dict[str, int]:
+    """The constraints `sign * symbol >= 0` that its assumptions make, by name."""
+    facts = {} if symbol.is_Matrix else symbol.assumptions0
+    sides = (("negative", ">=", 1), ("positive", "<=", -1))
+    return {f"{symbol.name} {op} 0": sign for word, op, sign in sides if facts.get(word) is False}
+
+
+def _signs(symbol: Expr) -> dict[str, int]:
+    """Refuses assumptions that are not signs."""
+    facts, signs = symbol.assumptions0, declared_signs(symbol)
+    kinds = [kind for kind in _NOT_CONTINUOUS if facts.get(kind) and not facts.get("zero")]
     kinds += ["not real"] * (facts.get("real") is False)
     kinds += ["nonzero"] * (facts.get("zero") is False and not signs)
     if kinds:
@@ -91,8 +94,4 @@ def _signs(symbol: Expr) -> tuple[int, ...]:
             f"The variable {symbol} is declared {kinds[0]}, and the KKT conditions are for "
             "continuous real variables. Declare it with real=True."
         )
-    # `negative=False` says as much as `nonnegative=True`, for a real variable.
-    denied = [
-        sign for sign, word in ((1, "negative"), (-1, "positive")) if facts.get(word) is False
-    ]
-    return tuple(sorted({*signs, *denied}, reverse=True))
+    return signs

@@ -1,0 +1,136 @@
+"""Values for the symbols of a program: its parameters, its variables and its multipliers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from kktlab.errors import InputError
+from kktlab.model import Form, Solution, to_claim
+from kktlab.numbers import real_array
+from kktlab.symbolic.explicit import number
+from kktlab.symbolic.lifting import sides_of
+from kktlab.symbolic.notation import (
+    Expr,
+    is_matrix,
+)
+from kktlab.symbolic.program import Program, Restriction, base_of
+from kktlab.symbolic.relaxation import priced
+
+
+def require_values(program: Program) -> None:
+    if program.parameters:
+        listed = ", ".join(map(str, program.parameters))
+        raise InputError(
+            f"These parameters have no value: {listed}. Give them with .subs({{...}})."
+        )
+
+
+def with_values(program: Program, values: Mapping[Any, Any]) -> Program:
+    """Scalars are put in; arrays keep their symbols, and settle the sizes that they show."""
+    parameters = {parameter.name: parameter for parameter in program.parameters}
+    scalars, data, equations = {}, dict(program.data), {}
+    for key, value in values.items():
+        symbol = parameters.get(str(key))
+        if symbol is None:
+            listed = ", ".join(parameters) or "none"
+            raise InputError(f"{key} is not a parameter without a value. Those are: {listed}.")
+        if isinstance(symbol, sp.Symbol) and isinstance(value, sp.Expr):
+            scalars[symbol] = value
+            continue
+        array = real_array(value, f"The value of {symbol}")
+        if isinstance(symbol, sp.Symbol):
+            shape: Sequence[Expr] = ()
+        elif is_matrix(symbol):
+            shape = symbol.shape
+            array = (
+                array.reshape((1, -1) if shape[0] == 1 else (-1, 1)) if array.ndim < 2 else array
+            )
+        else:
+            shape = [b - a + 1 for a, b in program.ranges.get(symbol.name, ())] or array.shape
+        if array.ndim != len(shape):
+            raise InputError(f"The value of {symbol} has shape {array.shape}, but needs {shape}.")
+        if shape:
+            data[symbol.name], equations[symbol] = array.copy(), (shape, array.shape)
+        else:
+            scalars[symbol] = number(array)
+    for symbol, (shape, actual) in equations.items():
+        for size, length in zip(shape, actual, strict=True):
+            gap = sp.S(size).xreplace(scalars) - length
+            if len(gap.free_symbols) == 1:
+                scalars |= next(iter(sp.solve(gap, dict=True)), {})
+            elif gap.is_nonzero:
+                raise InputError(f"The value of {symbol} has shape {actual}, but needs {shape}.")
+    for symbol, value in scalars.items():
+        if sp.check_assumptions(value, symbol) is False:
+            raise InputError(f"{value} breaks what was assumed of {symbol}.")
+
+    def put(expr: Expr) -> Expr:
+        return expr.xreplace(scalars)
+
+    def sides(limits: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(tuple(map(put, limit)) for limit in limits)
+
+    return Program(
+        put(program.objective),
+        program.maximize,
+        tuple(
+            Restriction(r.name, r.kind, put(r.expr), put(r.multiplier), sides(r.limits))
+            for r in program.restrictions
+        ),
+        tuple(map(put, program.unknowns)),
+        {name: put(symbol) for name, symbol in program.multipliers.items()},
+        {name: sides(each) for name, each in program.ranges.items()},
+        data,
+        frozenset(map(put, program.symmetric)),
+    )
+
+
+def with_multipliers(program: Program, multipliers: Mapping[Any, Any]) -> Program:
+    """The program with these, given by constraint name or by symbol, among its data."""
+    return _with_arrays(program, program.multipliers, multipliers)
+
+
+def with_point(program: Program, point: Mapping[Any, Any]) -> Program:
+    return _with_arrays(program, {base_of(x).name: base_of(x) for x in program.unknowns}, point)
+
+
+def _with_arrays(
+    program: Program, symbols: Mapping[str, Expr], given: Mapping[Any, Any]
+) -> Program:
+    known = {symbol.name: symbol for symbol in symbols.values()} | dict(symbols)
+    data = dict(program.data)
+    for key, value in given.items():
+        if str(key) not in known:
+            raise InputError(f"{key} is none of {', '.join(symbols)}.")
+        symbol, array = known[str(key)], real_array(value, f"The value of {key}")
+        shape = [last - first + 1 for first, last in program.ranges.get(symbol.name, ())]
+        shape = list(map(int, symbol.shape if is_matrix(symbol) else shape))
+        if not (isinstance(symbol, sp.IndexedBase) and not shape):
+            if array.size != np.prod(shape):
+                raise InputError(
+                    f"The value of {key} has shape {array.shape}, but needs {tuple(shape)}."
+                )
+            array = array.reshape(shape)
+        data[symbol.name] = array
+    return replace(program, data=data)
+
+
+def lifted_values(form: Form, program: Program, solution: Solution) -> tuple[Any, Any]:
+    """A solution's point and multipliers, as the symbols of the lifted form have them."""
+    claim = to_claim(form, replace(solution, status="optimal" if solution.primal else "infeasible"))
+    point = {}
+    if claim.point is not None:
+        spans = (variable.span for variable in form.variables)
+        point = {x: claim.point[span] for x, span in zip(program.unknowns, spans, strict=True)}
+    multipliers = {}
+    for constraint in (each for each in priced(form) if each.name in claim.multipliers):
+        for name, kind, rows, sign in sides_of(form, constraint):
+            values = sign * claim.multipliers[constraint.name][rows]
+            is_shared = constraint.kind == "range" and kind == "inequality"
+            multipliers[name] = np.maximum(values, 0) if is_shared else values
+    return point, multipliers
