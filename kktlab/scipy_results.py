@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,8 @@ from kktlab.api import verify
 from kktlab.certificate import Certificate
 from kktlab.certify import Finding
 from kktlab.errors import InputError
-from kktlab.frontends.scipy import Minimisation, from_linprog
+from kktlab.frontends.linprog import from_linprog
+from kktlab.frontends.minimize import Minimisation
 from kktlab.model import Statement
 from kktlab.problem import Problem
 
@@ -24,7 +25,7 @@ NEARBY = 1e-4  # of a variable's size: the test of the derivative at the point h
 
 def verify_scipy(
     result: Any,
-    *,
+    *positional: Any,
     convex: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
@@ -42,10 +43,7 @@ def verify_scipy(
         raise InputError(
             f"Expected what linprog or minimize returned, but got {type(result).__name__}."
         )
-    if ("c" in call) == ("fun" in call):
-        raise InputError(
-            "Pass the arguments of the call by name: c=... for linprog, or fun=... for minimize."
-        )
+    call = _by_name(positional, call)
     if "c" in call and rtol is None:
         rtol = call.pop("tol", None)
     routine = optimize.linprog if "c" in call else optimize.minimize
@@ -58,19 +56,45 @@ def verify_scipy(
         statement, solution = from_linprog(result, call)
         return judge(Problem.from_statement(statement), solution)
 
-    stated = Minimisation(result, call, bool(convex))
-    stated.check_derivatives(stated.x)
-    certificate = judge(Problem.from_statement(Statement(stated.build)), stated.solution())
-    better = certificate.record.evidence.points
-    if not all(stated.tangents_hold_at(point[: len(stated.x)]) for point in better):
-        stated.linearises = False
-        certificate = judge(Problem.from_statement(Statement(stated.build)), stated.solution())
-    # A lower bound is made of tangents, which may have been taken away from the point.
-    duals = certificate.record.evidence.duals
-    for at in {tuple(slopes[0]) for dual in duals for slopes in dual.slopes}:
-        if (np.abs(at - stated.inside / stated.box.sizes) > NEARBY).any():
-            stated.check_derivatives(stated.box.sizes * at)
+    certificate = _judged(Minimisation(result, call, bool(convex)), judge)
     if call.get("tol") is None or rtol is not None:
         return certificate
     note = Finding("note", f"tol is minimize's own. The verdict is at rtol={certificate.tol:g}.")
     return replace(certificate, findings=(*certificate.findings, note))
+
+
+def _by_name(positional: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+    routine = optimize.minimize if positional and callable(positional[0]) else optimize.linprog
+    try:
+        given = inspect.signature(routine).bind_partial(*positional).arguments
+    except TypeError as error:
+        raise InputError(f"These are not arguments of {routine.__name__}: {error}.") from None
+    for name in given.keys() & named.keys():
+        raise InputError(f"{name} is given twice: by its place, and by name.")
+    call = given | named
+    if ("c" in call) == ("fun" in call):
+        raise InputError(
+            "Pass the arguments of the call, by name or in order: c for linprog, or fun for "
+            "minimize."
+        )
+    return call
+
+
+def _judged(stated: Minimisation, judge: Callable[..., Certificate]) -> Certificate:
+    """Tests the functions wherever the evidence relies on them."""
+
+    def once() -> Certificate:
+        return judge(Problem.from_statement(Statement(stated.build)), stated.solution())
+
+    stated.check_derivatives(stated.x)
+    certificate = once()
+    better = certificate.record.evidence.points
+    if not all(stated.tangents_hold_at(point[: len(stated.x)]) for point in better):
+        stated.linearises = False
+        certificate = once()
+    # A lower bound is made of tangents, which may have been taken away from the point.
+    duals, sizes = certificate.record.evidence.duals, stated.box.sizes
+    for at in {tuple(slopes[0]) for dual in duals for slopes in dual.slopes}:
+        if (np.abs(at - stated.inside / sizes) > NEARBY).any():
+            stated.check_derivatives(sizes * at)
+    return certificate

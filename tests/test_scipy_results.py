@@ -16,6 +16,7 @@ from scipy.optimize import (
     rosen,
     rosen_der,
 )
+from scipy.special import huber
 
 import kktlab
 from kktlab import verify_scipy
@@ -226,6 +227,67 @@ def test_a_function_is_called_only_inside_its_bounds_and_may_raise():
     assert verify_scipy(OptimizeResult(x=np.array([0.5, 0.3, 0.2])), **call).verdict == "suboptimal"
     outside = verify_scipy(OptimizeResult(x=np.array([0.6, 0.5, -0.1])), **call)
     assert outside.verdict == "violates_constraints"
+
+
+WILD = {
+    "a tiny point is lost beside a constant": (
+        lambda v: np.exp(v[0]) - 1,
+        np.exp,
+        [1e-200],
+    ),
+    "a small point is rounded beside a constant": (
+        lambda v: (v[0] + 3) ** 2 - 9,
+        lambda v: 2 * (v + 3),
+        [1e-13],
+    ),
+    "a step is lost beside large variables that cancel": (
+        lambda v: (v[0] + v[1] + v[2] - 1) ** 2 + (v[0] + v[2] + v[1] + 1) ** 2 + (v[1] - 1) ** 2,
+        lambda v: 4 * (v[0] + v[2] + v[1]) + np.array([0, 2 * (v[1] - 1), 0]),
+        [-(2.0**40), 0, 2.0**40],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", WILD)
+def test_a_wild_point_refuses_a_wrong_jac_and_no_right_one(case):
+    fun, jac, x = WILD[case]
+    result = OptimizeResult(x=np.array(x), success=True)
+    assert verify_scipy(result, fun=fun, jac=jac, convex=True).objective == fun(result.x)
+    with pytest.raises(kktlab.InputError, match="jac"):
+        verify_scipy(result, fun=fun, jac=lambda v: 3 * jac(v), convex=True)
+
+
+def test_a_bend_may_be_far_nearer_than_the_variables_size():
+    room = {
+        "type": "ineq",
+        "fun": lambda v: 1e-8 - np.hypot(v[0], 1e-9) if v[0] > -1e-8 else np.nan,
+        "jac": lambda v: np.array([-v[0] / np.hypot(v[0], 1e-9), 0]),
+    }
+    call = {"fun": lambda v: 1 + (v[1] / 1e9 - 1) ** 2, "constraints": room}
+    call["jac"] = lambda v: np.array([0, 2e-9 * (v[1] / 1e9 - 1)])
+    assert verify_scipy(OptimizeResult(x=np.array([-1e-9, 1e9])), **call).verdict == "kkt_point"
+
+
+def test_a_jac_that_is_wrong_only_near_a_bound_is_not_taken_for_rounding():
+    # Huber's function rises with slope 1 only beyond 1e-4.
+    call = {"fun": lambda v: huber(1e-4, v[0]) / 1e-4, "jac": np.ones_like, "bounds": [(0, 1)]}
+    with pytest.raises(kktlab.InputError, match="does not match"):
+        verify_scipy(OptimizeResult(x=np.zeros(1)), x0=[1], **call)
+
+
+def test_a_jac_that_jumps_at_an_edge_is_not_believed():
+    call = {"fun": lambda v: 1 - v[0], "jac": lambda v: -np.sign(v), "bounds": [(0, 1)]}
+    with pytest.raises(kktlab.InputError, match="cannot be confirmed"):
+        verify_scipy(OptimizeResult(x=np.zeros(1)), **call)
+
+
+def test_arguments_may_come_in_the_order_of_the_call():
+    arguments = [-3, -2], [[1, 1]], [4]
+    assert verify_scipy(linprog(*arguments), *arguments).objective == -12
+    result = OptimizeResult(x=np.ones(2))
+    assert verify_scipy(result, rosen, [0, 0], jac=rosen_der).verdict == "kkt_point"
+    with pytest.raises(kktlab.InputError, match="x0 is given twice"):
+        verify_scipy(result, rosen, [0, 0], x0=[0, 0], jac=rosen_der)
 
 
 def test_the_tol_of_minimize_does_not_loosen_the_verdict():

@@ -1,9 +1,9 @@
-"""A user's Python function and its derivative: calling them safely, and testing that they agree."""
+"""A user's Python function and its derivative, called safely."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,17 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import InputError
-from kktlab.numbers import EPS, Array, real_array
+from kktlab.numbers import Array, real_array
 
 REMEMBERED = 8  # points; the search returns to the last few again and again
 DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12
-CHECK_STEPS = 10.0 ** -np.arange(2, 9)
-BEND_STEPS = 10.0 ** -np.arange(5, 15)  # tried only before a derivative is refused
-MAX_CHECKED = 200  # with more variables, a gradient is tested along this many mixed directions
-AGREEMENT = 1e-7  # a derivative this near its differences, relatively, is right
-STEADY = 0.2  # a mismatch that changes by less over two decades of step is no artefact of the step
-PROBES = np.repeat([0.01, 0.1, 1.0, 10.0], 4)  # how far from the point its shape is sampled
-AFFINE = 1e-9  # the relative departure from its tangent that an affine function may show
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,78 +115,6 @@ class Differentiable:
                 there[j] += multiple * step
                 jacobian[:, j] += weight * (self.values(there) - values) / (12 * step)
         return jacobian
-
-    def _inside(self, x: Array) -> bool:
-        return bool(((self.box.low <= x) & (x <= self.box.high)).all())
-
-    # ------------------------------------------------------------------ checks
-
-    def check_derivative(self, x: Array) -> None:
-        """Refuses a derivative that lies outside the slopes of the secants on both sides, by an
-        amount that neither curvature (which shrinks with the step) nor rounding (which grows)
-        accounts for. A subgradient at a kink passes."""
-        values, jacobian = self(x)
-        if not (self.has_derivative and np.isfinite(values).all()):
-            return
-        noise = 4 * EPS * (np.abs(values) + np.abs(jacobian) @ np.abs(x))
-        for label, direction in self._directions(x):
-            slope, run = jacobian @ direction, []
-            for step in CHECK_STEPS:
-                if not (secants := self._secants(x, direction, step)):
-                    continue
-                nearest = np.clip(slope, np.min(secants, axis=0), np.max(secants, axis=0))
-                mismatch = slope - nearest
-                is_clear = np.abs(mismatch) > noise / step + AGREEMENT * np.abs(slope)
-                run.append(np.where(is_clear, mismatch, np.nan))
-                steady = np.ptp(run[-3:], axis=0) < STEADY * np.abs(mismatch)
-                if len(run) < 3 or not steady.any():
-                    continue
-                # A sharp bend, nearer than these steps, also leaves a steady mismatch.
-                allowed = STEADY * np.abs(mismatch)
-                for closer in BEND_STEPS[step > BEND_STEPS]:
-                    if secants := self._secants(x, direction, closer):
-                        agrees = (np.abs(secants - slope) < allowed) & (np.array(secants) != 0)
-                        steady &= ~(agrees.all(axis=0) & (noise / closer < allowed))
-                for row in np.flatnonzero(steady):
-                    unit = np.abs(direction).max()
-                    raise InputError(
-                        f"The jac of {self.name} does not match the function: along {label} it "
-                        f"gives {slope[row] / unit:.6g}, and differences give "
-                        f"{nearest[row] / unit:.6g}. Correct it, and run the solver again."
-                    )
-
-    def _secants(self, x: Array, direction: Array, step: float) -> list[Array]:
-        """On each side that is within the bounds and the domain."""
-        ends = [(t, x + t * direction) for t in (step, -step)]
-        secants = [(self.values(at) - self(x)[0]) / t for t, at in ends if self._inside(at)]
-        return [secant for secant in secants if np.isfinite(secant).all()]
-
-    def _directions(self, x: Array) -> Iterator[tuple[str, Array]]:
-        box = self.box
-        sizes = np.where(box.high - x >= x - box.low, 1, -1) * np.maximum(box.sizes, np.abs(x))
-        sizes = sizes * (box.low < box.high)
-        weights = np.random.default_rng(0).uniform(0.5, 1, len(x)) if x[MAX_CHECKED:].size else 1
-        for first in range(min(len(x), MAX_CHECKED)):
-            direction = np.zeros(len(x))
-            direction[first::MAX_CHECKED] = (sizes * weights)[first::MAX_CHECKED]
-            alone = first + MAX_CHECKED >= len(x)
-            label = f"x[{first}]" if alone else f"a mix of x[{first}::{MAX_CHECKED}]"
-            yield label, direction * (np.sign(sizes[first]) or 1 if alone else 1)
-
-    def departure(self, x: Array, there: Array) -> Array:
-        """For each component, 1 if it is above its tangent at `x`, -1 if below, 0 if on it, and
-        NaN if it has no value."""
-        (values, jacobian), found = self(x), self.values(there)
-        excess = found - values - jacobian @ (there - x)
-        terms = np.abs(found) + np.abs(values) + np.abs(jacobian) @ (np.abs(x) + np.abs(there))
-        return np.where(np.abs(excess) <= AFFINE * terms, 0, np.sign(excess))
-
-    def departures(self, x: Array) -> tuple[Array, Array]:
-        """Which components are seen below their tangent at `x` somewhere, and which above it."""
-        random, box = np.random.default_rng(0), self.box
-        moves = (reach * box.sizes * random.uniform(-1, 1, len(x)) for reach in PROBES)
-        seen = np.array([self.departure(x, np.clip(x + move, box.low, box.high)) for move in moves])
-        return np.any(seen < 0, axis=0), np.any(seen > 0, axis=0)
 
 
 def _floats(values: Any) -> Array:

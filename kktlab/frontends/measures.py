@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from kktlab.frontends.callables import MAX_CHECKED, Differentiable
+from kktlab.frontends.callables import Differentiable
+from kktlab.frontends.derivatives import MAX_CHECKED
 from kktlab.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down

@@ -1,4 +1,4 @@
-"""The arguments and results of `scipy.optimize.linprog` and `minimize`."""
+"""The arguments and results of `scipy.optimize.minimize`."""
 
 from __future__ import annotations
 
@@ -12,65 +12,19 @@ from scipy import optimize
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import matrices
 from kktlab.frontends.callables import Box, Differentiable
+from kktlab.frontends.derivatives import check_derivative, departure, departures
+from kktlab.frontends.linprog import limits_of
 from kktlab.frontends.measures import Measures
 from kktlab.functions.blackbox import BlackBox
-from kktlab.model import Affine, Builder, Form, Solution, Statement
+from kktlab.model import Affine, Builder, Form, Solution
 from kktlab.numbers import Array, Matrix, real_array
 
 INSET = 1e-12  # of a variable's size
-_LINPROG_STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
-_MARGINALS = {
-    "A_ub": ("ineqlin", -1),
-    "A_eq": ("eqlin", -1),
-    "lb": ("lower", 1),
-    "ub": ("upper", -1),
-}
-
-
-def from_linprog(result: Mapping[str, Any], call: Mapping[str, Any]) -> tuple[Statement, Solution]:
-    if np.any(call.get("integrality")):
-        raise UnsupportedError(
-            "integrality makes some variables integers, and the KKT conditions are for continuous "
-            "ones. Leave it out of both calls to check the relaxation."
-        )
-    c = real_array(call["c"], "c").squeeze()
-    bounds = call.get("bounds")
-    is_default = bounds is None or (
-        not isinstance(bounds, optimize.Bounds) and not np.size(_objects(bounds))
-    )
-    low, high = _limits((0, None) if is_default else bounds, c.size)
-    systems = {key: call.get(key) for key in ("A_ub", "b_ub", "A_eq", "b_eq")}
-    statement = matrices.statement(None, c, **systems, lb=low, ub=high)
-    status = _LINPROG_STATUSES.get(result.get("status", 0), "unknown")
-    if result.get("x") is None and status in ("optimal", "unknown"):
-        if "unbounded or infeasible" not in str(result.get("message")):
-            raise InputError(f"The result has no point to check: {result.get('message')}")
-        status = "infeasible_or_unbounded"
-    if status not in ("optimal", "unknown"):
-        return statement, Solution(status=status, solver="linprog")
-    marginals = {
-        name: (result.get(key, {}).get("marginals"), sign)
-        for name, (key, sign) in _MARGINALS.items()
-    }
-    dual = {name: sign * m for name, (m, sign) in marginals.items() if m is not None and np.size(m)}
-    return statement, Solution({"x": result["x"]}, dual, status, result.get("fun"), "linprog")
-
-
-def _objects(values: Any) -> Array:
-    return np.array(values, dtype=object)
-
-
-def _limits(bounds: Any, n: int) -> tuple[Array, Array]:
-    """From `Bounds`, one pair for all variables, or a pair for each. None is no limit."""
-    if isinstance(bounds, optimize.Bounds):
-        bounds = np.stack(np.broadcast_arrays(bounds.lb, bounds.ub), axis=-1)
-    try:
-        pairs = np.array(bounds if isinstance(bounds, np.ndarray) else list(bounds), dtype=float)
-        pairs = np.broadcast_to(pairs.ravel() if pairs.size == 2 else pairs, (n, 2))
-    except (TypeError, ValueError):
-        raise InputError(f"bounds must be a Bounds, or {n} pairs (lower, upper).") from None
-    low, high = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
-    return low, high
+_VOUCHED = "The lower bound rests on convex=True, which kktlab cannot establish of a function."
+_NOT_VOUCHED = (
+    "A Python function is not known to be convex, so the best verdict is kkt_point. "
+    "Pass convex=True if the problem is."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +53,7 @@ class Minimisation:
         self.x = real_array(result["x"], "result.x").ravel()
         n = len(self.x)
         self.has_bounds = call.get("bounds") is not None
-        low, high = _limits(call["bounds"] if self.has_bounds else (None, None), n)
+        low, high = limits_of(call["bounds"] if self.has_bounds else (None, None), n)
         for index in np.flatnonzero(low > high)[:1]:
             raise InputError(f"The lower bound of x[{index}] is above its upper bound.")
         start = self.x if call.get("x0") is None else matrices.real_vector(call["x0"], "x0", n)
@@ -163,12 +117,12 @@ class Minimisation:
     def check_derivatives(self, x: Array) -> None:
         with np.errstate(all="ignore"):
             for function in self.functions:
-                function.check_derivative(np.clip(x, self.box.low, self.box.high))
+                check_derivative(function, np.clip(x, self.box.low, self.box.high))
 
     def tangents_hold_at(self, x: Array) -> bool:
         """Whether the functions that were taken to be affine agree with that at `x`."""
         return not any(
-            function.departure(self.inside, x)[index] for function, index in self._tangents
+            departure(function, self.inside, x)[index] for function, index in self._tangents
         )
 
     # -------------------------------------------------------------- the problem
@@ -194,12 +148,7 @@ class Minimisation:
             for function in self.functions
             if not function.has_derivative
         ]
-        builder.notes.append(
-            "The lower bound rests on convex=True, which kktlab cannot establish of a function."
-            if self.convex
-            else "A Python function is not known to be convex, so the best verdict is kkt_point. "
-            "Pass convex=True if the problem is."
-        )
+        builder.notes.append(_VOUCHED if self.convex else _NOT_VOUCHED)
         objective = self._values(builder, x, self.objective, np.array([-np.inf]), np.zeros(1))
         return builder.finish(objective)
 
@@ -209,7 +158,7 @@ class Minimisation:
         """In a convex problem a function under a limit is convex, one over a limit is concave, and
         one between two is affine."""
         floored, capped = lower > -np.inf, upper < np.inf
-        below, above = function.departures(self.inside)
+        below, above = departures(function, self.inside)
         for row in np.flatnonzero((below & capped) | (above & floored))[: self.convex]:
             wanted = "concave" if not capped[row] else "affine" if floored[row] else "convex"
             raise InputError(
