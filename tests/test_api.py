@@ -17,6 +17,7 @@ from planted import plant
 from scipy import sparse
 
 import kktlab
+from benchmarks.soundness import campaign
 from kktlab import Problem, Solution
 
 
@@ -72,6 +73,20 @@ def test_options_reach_the_solver():
     stopped = kktlab.solve(projection(), "CLARABEL", max_iter=1)
     assert stopped.status == "stopped (MaxIterations)"
     assert not kktlab.verify(projection(), stopped).ok
+
+
+def test_clarabel_does_not_panic_on_a_huge_limit_beside_a_sparse_matrix(capfd):
+    # The path on five nodes has the least eigenvalue -sqrt(3).
+    t, path = cp.Variable(), np.eye(5, k=1) + np.eye(5, k=-1)
+    problem = cp.Problem(cp.Minimize(t), [t <= 1e25, t * np.eye(5) + path >> 0])
+    assert kktlab.solve(problem, "CLARABEL").value == pytest.approx(3**0.5)
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("seed", [900286, 901263, 907957])
+def test_clarabel_does_not_panic_once_its_iterates_collapse(seed, capfd):
+    assert not campaign.run(seed).is_fault
+    assert not capfd.readouterr().err
 
 
 def test_a_conflict_is_irreducible():
@@ -169,6 +184,7 @@ BAD_INPUT = {
     "got str": lambda: kktlab.verify("model.mps", {}),
     "pip install gurobipy": lambda: kktlab.solve(projection(), "GUROBI"),
     "does not take colour": lambda: kktlab.solve(projection(), colour=1),
+    "Did you mean max_iter": lambda: kktlab.solve(projection(), max_iters=1),
     "takes a name": lambda: kktlab.register(projection),
 }  # fmt: skip
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import threading
 from dataclasses import replace
@@ -12,11 +13,15 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
+from kktlab.numbers import EPS
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
 from kktlab.solvers.waiting import GRACE, wait_for
 
 _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
+# Its mean complementarity starts at about 1 or more. Below this the iterates have collapsed, and
+# go on to NaN, at which a semidefinite cone panics and prints to standard error.
+COLLAPSED = EPS**2
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
 # the looser "reduced" tolerances, set to the usual ones, decide what it calls that.
@@ -51,27 +56,34 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
         try:
             setattr(settings, name, value)
         except (AttributeError, TypeError, OverflowError) as error:
-            raise SolverError(f"Clarabel does not take {name}={value!r}: {error}") from None
+            similar = difflib.get_close_matches(name, dir(settings), 1)
+            hint = "".join(f" Did you mean {each}?" for each in similar)
+            reason = f": {error}." if hasattr(settings, name) else f".{hint}"
+            raise SolverError(f"Clarabel does not take {name}={value!r}{reason}") from None
     numbers = (program.P.data, program.q, program.A.data, program.b)
     if not all(np.isfinite(part).all() for part in numbers):
         raise SolverError("The problem's numbers overflow. Restate it in more moderate units.")
+    # Its presolve drops rows with such limits, and its decomposition then panics on the old rows.
+    if program.b.max(initial=0) >= clarabel.get_infinity() / 2:
+        settings.chordal_decomposition_enable = False
     cones = [each for cone in program.cones for each in _cones(cone)]
     P, A = sparse.triu(program.P, format="csc"), sparse.csc_array(-program.A)
     for matrix in (P, A):
         matrix.sum_duplicates()
-    found = _run((P, program.q, A, program.b, cones, settings), time_limit)
+    least_mu = COLLAPSED if any(cone.kind == "psd" for cone in program.cones) else -math.inf
+    found = _run((P, program.q, A, program.b, cones, settings), time_limit, least_mu)
     word = str(found.status)
     status = _STATUSES.get(word.removeprefix("Almost"), f"stopped ({word})")
     answer = program.answer(status, np.array(found.x), np.array(found.z))
     return replace(answer, inaccurate="Almost" in word and "reduced_tol_feas" not in options)
 
 
-def _run(data: tuple[Any, ...], time_limit: float | None) -> Any:
+def _run(data: tuple[Any, ...], time_limit: float | None, least_mu: float) -> Any:
     abandoned = threading.Event()
 
     def work() -> Any:
         solver = clarabel.DefaultSolver(*data)
-        solver.set_termination_callback(lambda _: abandoned.is_set())
+        solver.set_termination_callback(lambda info: abandoned.is_set() or info.mu < least_mu)
         return solver.solve()
 
     try:
