@@ -8,7 +8,7 @@ import pytest
 import sympy
 from cvxpy.atoms.affine.wraps import nonneg_wrap
 from flint import fmpq
-from scipy import sparse
+from scipy import linalg, sparse
 
 import kktlab
 from kktlab.errors import InputError, UnsupportedError
@@ -100,6 +100,29 @@ def test_a_quadrature_cone_is_checked_as_cvxpy_rewrites_it():
     assert cert.ok
     assert "rewrites" in str(cert)
     assert kktlab.verify(problem, {X: 0.8 * X.value}).verdict == "violates_constraints"
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_operator_relative_entropy_cone(symmetric):
+    # The least Z is A^(1/2) log(A^(1/2) B^-1 A^(1/2)) A^(1/2), which the quadrature has to 1e-9.
+    A, B = np.array([[2.0, 1], [1, 3]]), np.array([[1.0, -0.5], [-0.5, 2]])
+    root = linalg.sqrtm(A)
+    least = root @ linalg.logm(root @ np.linalg.solve(B, root)) @ root
+    X, Z = cp.Variable((2, 2), symmetric=symmetric), cp.Variable((2, 2), symmetric=symmetric)
+    cone = cp.OpRelEntrConeQuad(X, cp.Constant(B), Z, 3, 3)
+    problem = cp.Problem(cp.Minimize(cp.trace(Z)), [cone, X == A])
+    cert = kktlab.verify(problem, kktlab.solve(problem))
+    assert cert and cert.objective == pytest.approx(np.trace(least), rel=1e-6)
+    assert "rewrites" in str(cert)
+    for shift, verdict in ((0, "optimal"), (0.1, "suboptimal"), (-0.1, "violates_constraints")):
+        assert kktlab.verify(problem, {X: A, Z: least + shift * np.eye(2)}).verdict == verdict
+
+
+def test_a_complex_operator_relative_entropy_cone_is_refused():
+    Z, one = cp.Variable((2, 2), hermitian=True), cp.Constant(np.eye(2))
+    problem = cp.Problem(cp.Minimize(0), [cp.OpRelEntrConeQuad(one, one, Z, 2, 2)])
+    with pytest.raises(UnsupportedError, match=r"OpRelEntrConeQuad in g1.*real arguments"):
+        kktlab.verify(problem, {Z: np.zeros((2, 2))})
 
 
 @pytest.mark.parametrize(
