@@ -15,11 +15,13 @@ from kktlab.frontends.sklearn.causes import causes
 from kktlab.frontends.sklearn.pipelines import require_same_data
 from kktlab.learning.data import parameter
 from kktlab.problem import Problem
+from kktlab.terminal import working
 
 # The remedies of these findings are for someone who wrote the problem and called a solver.
 FOR_SOLVERS = ("loose_tolerance", "objective_units", "variable_units")
 
 
+@working("kktlab.verify_estimator")
 def verify_estimator(
     model: Any,
     X: Any,

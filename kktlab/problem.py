@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -103,16 +104,35 @@ def _library_of_class(cls: type) -> str:
     return next((name for name in packages if name in ("cvxpy", "sympy")), "")
 
 
+def is_problem(value: Any) -> bool:
+    is_cvxpy = library_of(value) == "cvxpy" and hasattr(value, "objective")
+    return is_cvxpy or isinstance(value, Problem)
+
+
 def as_problem(problem: Any) -> Problem:
     if isinstance(problem, Problem):
         return problem
-    if library_of(problem) == "cvxpy" and hasattr(problem, "objective"):
-        from kktlab.frontends.cvxpy import from_problem
+    if not is_problem(problem):
+        raise InputError(
+            f"Expected a kktlab.Problem or a cvxpy.Problem, but got {type(problem).__name__}."
+            + _advice(problem)
+        )
+    from kktlab.frontends.cvxpy import from_problem
 
-        return Problem.from_statement(from_problem(problem))
-    raise InputError(
-        f"Expected a kktlab.Problem or a cvxpy.Problem, but got {type(problem).__name__}."
-    )
+    return Problem.from_statement(from_problem(problem))
+
+
+def _advice(value: Any) -> str:
+    """For what is most often passed in a problem's place."""
+    if isinstance(value, float):
+        return " cvxpy's solve() returns only the value; pass the problem itself."
+    if isinstance(value, str | PathLike):
+        return " For a file, pass kktlab.read(path)."
+    if hasattr(value, "get_params"):
+        return " For a scikit-learn model, call kktlab.verify_estimator(model, X, y)."
+    if type(value).__name__ == "OptimizeResult":
+        return " For scipy's result, call kktlab.verify_scipy(result, **arguments_of_the_call)."
+    return " For expressions, pass kktlab.Problem(f, g, h)." if library_of(value) else ""
 
 
 def _named(entries: Any, letter: str) -> dict[str, Any]:

@@ -19,10 +19,12 @@ from kktlab.frontends.linprog import from_linprog
 from kktlab.frontends.minimize import Minimisation
 from kktlab.model import Statement
 from kktlab.problem import Problem
+from kktlab.terminal import working
 
 NEARBY = 1e-4  # of a variable's size: the test of the derivative at the point has reached that far
 
 
+@working("kktlab.verify_scipy")
 def verify_scipy(
     result: Any,
     *positional: Any,

@@ -12,9 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from planted import plant
-from scipy import sparse
+from scipy import optimize, sparse
+from sklearn.linear_model import Ridge
 
 import kktlab
 from benchmarks.soundness import campaign
@@ -181,7 +183,11 @@ BAD_INPUT = {
     "atol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=-1),
     "but is array": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=np.ones(2)),
     "time_limit must be": lambda: kktlab.solve(projection(), time_limit=0),
-    "got str": lambda: kktlab.verify("model.mps", {}),
+    "pass the problem itself": lambda: kktlab.verify(np.float64(1)),
+    "verify_estimator": lambda: kktlab.verify(Ridge()),
+    "verify_scipy": lambda: kktlab.verify(optimize.OptimizeResult()),
+    r"Problem\(f, g, h\)": lambda: kktlab.solve(cp.Minimize(cp.Variable())),
+    "got str.*kktlab.read": lambda: kktlab.verify("model.mps", {}),
     "pip install gurobipy": lambda: kktlab.solve(projection(), "GUROBI"),
     "does not take colour": lambda: kktlab.solve(projection(), colour=1),
     "Did you mean max_iter": lambda: kktlab.solve(projection(), max_iters=1),
@@ -193,6 +199,13 @@ BAD_INPUT = {
 def test_bad_input_is_named(message):
     with pytest.raises(kktlab.KKTError, match=message):
         BAD_INPUT[message]()
+
+
+@pytest.mark.parametrize(("order", "is_noted"), [("ab", False), ("ba", True), ("cd", False)])
+def test_labels_in_different_orders_are_pointed_out(order, is_noted):
+    P = pd.DataFrame(np.eye(2), ["a", "b"], ["a", "b"])
+    cert = kktlab.verify(Problem.from_matrices(P, pd.Series([-1, -2], [*order])), {"x": [1, 2]})
+    assert cert and ("different orders" in str(cert)) == is_noted
 
 
 def test_running_out_of_time_is_not_a_pass():

@@ -198,7 +198,7 @@ BAD_CALLS = {
     "X has 90 samples": lambda: (lm.Ridge().fit(X, Y), X, Y[:9]),
     "y has 2 targets": lambda: (lm.Ridge().fit(X, Y), X, TARGETS["several"]),
     "order differs": lambda: (lm.Ridge().fit(FRAME, Y), FRAME.iloc[:, ::-1], Y),
-    r"Column 'b' of X\[3\] is NaN": lambda: (
+    r"column 'b', X\[3\] is NaN": lambda: (
         lm.Ridge().fit(FRAME, Y),
         FRAME.assign(b=np.where(np.arange(90) == 3, np.nan, 1)),
         Y,

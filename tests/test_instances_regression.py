@@ -137,7 +137,7 @@ BAD_CALLS = {
     "two dimensions": lambda: ridge(Y, Y),
     "needs a sample": lambda: ridge(X[:0], Y[:0]),
     r"y\[0\] is NaN": lambda: ridge(X, Y * np.nan),
-    "Column 'c'": lambda: ridge(FRAME.assign(c="text"), Y),
+    "column 'c'": lambda: ridge(FRAME.assign(c="text"), Y),
     "differ in 'a'": lambda: ridge(FRAME, Y).predict({}, FRAME.rename(columns={"a": "z"})),
     "variable b": lambda: ridge(X, Y).predict({"w": X[0]}),
     "no option max_iter": lambda: kktlab.solve(ridge(X, Y), max_iter=3),

@@ -11,6 +11,7 @@ from html import escape, unescape
 from html.parser import HTMLParser
 from itertools import product
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
@@ -138,6 +139,15 @@ def test_a_long_vector_does_not_crowd_a_constraint_out_of_the_conflict():
     conflict = (*(f"lb[{j}]" for j in range(30)), "target")
     text = str(replace(certificate("infeasible"), conflict=conflict))
     assert "\n  lb (30 entries)\n  target\n" in text
+
+
+@pytest.mark.parametrize(("first", "is_explained"), [(None, True), ("g7", False)])
+def test_many_unnamed_constraints_get_a_legend(first, is_explained):
+    x = cp.Variable(name="x")
+    floors = [(x >= 0).set_label(first), *(x >= k for k in range(1, 5))]
+    problem = cp.Problem(cp.Minimize(x), floors)
+    assert ("your inequalities" in " ".join(str(verify(problem, {x: 3})).split())) == is_explained
+    assert "inequalities" not in str(verify(problem, {x: 4}))
 
 
 def test_printed_bounds_are_still_bounds():

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from enum import IntEnum
 
+from kktlab.terminal import visible
+
 
 class Exit(IntEnum):
     OK = 0
@@ -20,11 +22,6 @@ def exit_code(ok: bool, is_open: bool) -> Exit:
     if ok:
         return Exit.OK
     return Exit.UNDECIDED if is_open else Exit.REFUTED
-
-
-def visible(text: str) -> str:
-    """Control characters spelled out, so that a name from a file cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(message: str) -> None:

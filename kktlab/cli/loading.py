@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from kktlab.errors import InputError
 from kktlab.frontends.files.text import File
-from kktlab.problem import Problem, library_of
+from kktlab.problem import is_problem
 from kktlab.reading import read
 
 
@@ -27,7 +27,7 @@ def load(path: str) -> Loaded:
     names = run_python(path)
     if "problem" in names:
         return Loaded(names["problem"], names.get("solution"))
-    found = {id(value): name for name, value in names.items() if _is_problem(value)}
+    found = {id(value): name for name, value in names.items() if is_problem(value)}
     if len(found) != 1:
         listed = f"several problems ({', '.join(found.values())})" if found else "no problem"
         raise InputError(
@@ -63,8 +63,3 @@ def users_code(path: str) -> Iterator[None]:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
         where = f"{path}, line {frames[-1].lineno}" if frames else path
         raise InputError(f"{where}: {type(error).__name__}: {error}") from error
-
-
-def _is_problem(value: Any) -> bool:
-    is_cvxpy = library_of(value) == "cvxpy" and hasattr(value, "objective")
-    return is_cvxpy or isinstance(value, Problem)

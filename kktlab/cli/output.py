@@ -6,34 +6,27 @@ import io
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from kktlab import terminal
 from kktlab.certificate import Certificate
-from kktlab.cli.exits import Exit, exit_code, visible
+from kktlab.cli.exits import Exit, exit_code
 from kktlab.errors import InputError
 from kktlab.report.data import strict
 
 _PIPE_WIDTH = 10_000  # rich would otherwise fold a table for a terminal that is not there
 
 
-@contextmanager
-def working(description: str) -> Iterator[None]:
-    """What is being done, and for how long so far: on a terminal only."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        progress.add_task(visible(description), total=None)
-        yield
+def working(description: str) -> AbstractContextManager[None]:
+    """A command shows each step at once."""
+    return terminal.working(description, delay=0)
 
 
 def show(item: Certificate | str) -> None:
@@ -50,7 +43,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(visible(cell)) for cell in row))
+        table.add_row(*(Text(terminal.visible(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(table)

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import InputError
+from kktlab.frontends.matrices import dense
 from kktlab.numbers import Array, real_array
 
 REMEMBERED = 8  # points; the search returns to the last few again and again
@@ -71,7 +71,7 @@ class Differentiable:
         if not self.has_derivative:
             return values, self._differences(x, values)
         derivative = derivative if self._jac is True else self._call(self._jac, x)
-        derivative = _floats(derivative.toarray() if sparse.issparse(derivative) else derivative)
+        derivative = _floats(dense(derivative))
         if derivative.size != self.size * len(x):
             raise InputError(
                 f"The jac of {self.name} has shape {derivative.shape}, "

@@ -73,7 +73,7 @@ class _Line:
             for excuse in (self._agrees_closer, self._swallows_the_step):
                 if is_wrong.any():
                     is_wrong &= ~excuse(step, nearest, allowed)
-            for row in np.flatnonzero(is_wrong):
+            for row in np.flatnonzero(is_wrong).tolist():
                 raise self._refusal(label, row, step, nearest[row])
 
     def _refusal(self, label: str, row: int, step: float, seen: float) -> InputError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,11 @@ from scipy import sparse
 from kktlab.errors import InputError
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
-from kktlab.numbers import EPS, Array, Matrix, real_array
+from kktlab.numbers import EPS, Array, Matrix, is_sparse, real_array
+
+
+def dense(values: Matrix) -> Array:
+    return np.asarray(values.toarray() if is_sparse(values) else values)
 
 
 def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:
@@ -64,9 +69,11 @@ def statement(
         None if values is None else _bounds(values, name, n, default)
         for values, name, default in ((lb, "lb", -np.inf), (ub, "ub", np.inf))
     ]
+    notes = _misaligned({"q": q, "P": P, "A_ub": A_ub, "A_eq": A_eq, "lb": lb, "ub": ub})
 
     def build(builder: Builder) -> Form:
         x = builder.variable("x", (n,))
+        builder.notes += notes
         if below is not None:
             builder.inequality("A_ub", x.premultiply(below[0]) - below[1], below[1].shape)
         if equal is not None:
@@ -80,6 +87,18 @@ def statement(
         return builder.finish(objective)
 
     return Statement(build)
+
+
+def _misaligned(given: dict[str, Any]) -> list[str]:
+    """pandas would match these by their labels, and solvers, like kktlab, go by position."""
+    labelled = [
+        (name, list(part.axes[-1])) for name, part in given.items() if hasattr(part, "iloc")
+    ]
+    return [
+        f"{first} and {second} have the same labels in different orders, and were read by position."
+        for (first, a), (second, b) in combinations(labelled, 2)
+        if a != b and set(a) == set(b)
+    ]
 
 
 def _symmetric(values: Any, n: int) -> Matrix:

@@ -25,7 +25,7 @@ def samples(X: Any, columns: int | None = None) -> Matrix:
             return samples(np.asarray(X), columns)
         except InputError:
             for name in X.columns:  # names the column at fault, if one is
-                real_array(X[name], f"Column {name!r} of X")
+                real_array(X[name], f"In the column {name!r}, X")
             raise
     matrix = real_matrix(X, "X", columns)
     if 0 in matrix.shape:

@@ -17,6 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
+from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
 from kktlab.numbers import EPS, Array, Matrix
 
@@ -120,7 +121,7 @@ class Features:
             self.A = sparse.hstack([X, np.ones((n, int(intercept)))], "csr")
             return
         self.A = np.ones((n, self.size), order="F")
-        self.A[:, :d] = X.toarray() if sparse.issparse(X) else X
+        self.A[:, :d] = dense(X)
         if intercept:
             self.means = self.A[:, :d].mean(axis=0)
             self.A[:, :d] -= self.means
@@ -134,7 +135,7 @@ class Features:
     def newton(self, unknowns: Array, stiffness: Array) -> Newton:
         scaled = self.A * np.sqrt(stiffness)[:, None]
         gram = scaled.T @ scaled
-        solve = cholesky(gram.toarray() if sparse.issparse(gram) else gram, self.penalised)
+        solve = cholesky(dense(gram), self.penalised)
         return lambda v: solve(self.A.T @ v - unknowns * self.penalised)
 
     def split(self, unknowns: Array) -> tuple[Array, float]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
+from kktlab.frontends.matrices import dense
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.kernels import KernelMatrix, squared_lengths
 from kktlab.learning.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
@@ -112,7 +113,7 @@ def libsvm_regression(
 def coefficients_of(dual_coef: Matrix, support: Array, count: int) -> Array:
     """libsvm's coefficients, with a zero for each sample that is not a support vector."""
     beta = np.zeros(count)
-    beta[support] = dual_coef[0] if isinstance(dual_coef, np.ndarray) else dual_coef.toarray()[0]
+    beta[support] = dense(dual_coef)[0]
     return beta
 
 

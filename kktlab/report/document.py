@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from kktlab.terminal import visible
+
 Tone = Literal["good", "bad", "open", "plain"]
 # A "mark" is one of the words of `MARKS`.
 ColumnKind = Literal["text", "name", "number", "mark"]
@@ -66,4 +68,4 @@ def printable(text: str, limit: int) -> str:
     """One line of about `limit` characters at most, with control characters spelled out."""
     if len(text) > limit:  # the end of a name holds its index
         text = f"{text[: 2 * limit // 3 - 3]}...{text[-limit // 3 :]}"
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return visible(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from kktlab.certify import Assessment, Condition, Residuals, Verdict
@@ -22,6 +22,7 @@ _REMARKS = (
     "not_proved",
 )
 _NEGLIGIBLE = 1e-4  # a share of a gap that does not show in its three printed digits
+_FEW = 4  # constraints among which a reader finds g2 without help
 
 
 def of_certificate(cert: Assessment) -> Report:
@@ -202,7 +203,23 @@ def _constraints(cert: Assessment) -> Section | None:
         ". A shadow price is the change in the optimal value per unit added to the right side of "
         f"g <= 0 or h = 0{', or to the limits of a range' * has_ranges}."
     )
-    return Section("Constraints", lead, Table(columns, rows))
+    if cert.verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS):
+        lead += " The slacks are this point's, and the prices those of the best multipliers found."
+    return Section("Constraints", lead + _legend(cert), Table(columns, rows))
+
+
+def _legend(cert: Assessment) -> str:
+    """How to find a culprit among many constraints that the user did not name."""
+    stated = [each for each in cert.record.form.constraints if each.source == "user"]
+    if cert or len(stated) <= _FEW:
+        return ""
+    counts: Counter[str] = Counter()
+    for each in stated:
+        letter = "h" if each.kind == "equality" else "g"
+        counts[letter] += 1
+        if each.name != f"{letter}{counts[letter]}":
+            return ""
+    return " g1, g2, ... are your inequalities and h1, h2, ... your equations, in the order given."
 
 
 def _conflict(cert: Assessment) -> Section | None:
@@ -216,9 +233,9 @@ def _conflict(cert: Assessment) -> Section | None:
     if len(shown) < len(listed):
         lead += " Only the first are shown."
     if len(shown) < len(cert.conflict):
-        lead += " The certificate's conflict lists them all."
+        lead += " All are in the certificate, as .conflict."
     table = Table((Column("", "name"),), tuple((name(entry),) for entry in shown))
-    return Section("Conflict", lead, table)
+    return Section("Conflict", lead + _legend(cert), table)
 
 
 def _grouped(entries: tuple[str, ...]) -> tuple[str, ...]:

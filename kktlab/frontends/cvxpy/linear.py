@@ -16,11 +16,11 @@ from kktlab.frontends.cvxpy.values import (
     Value,
     along,
     both,
-    dense,
     places,
     stacked,
 )
 from kktlab.frontends.cvxpy.walk import Rule, Walk
+from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
 from kktlab.numbers import Array, Matrix, is_exact, is_moderate, is_sparse
 from kktlab.products import entries_of

@@ -13,9 +13,9 @@ from kktlab.affine import SMALL
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
-from kktlab.frontends.cvxpy.values import Data, Value, both, dense, places
+from kktlab.frontends.cvxpy.values import Data, Value, both, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
-from kktlab.frontends.matrices import quadratic, real_matrix
+from kktlab.frontends.matrices import dense, quadratic, real_matrix
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
 from kktlab.numbers import EPS, Array, Matrix, sum_by

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from kktlab.frontends.cvxpy.constants import stored_value
 from kktlab.frontends.cvxpy.graph import Node, leaves, roots_of
+from kktlab.frontends.matrices import dense
 from kktlab.numbers import EPS, Array
 
 Places = dict[str, tuple[Array, ...]]  # by array of the solver's data: entries that have changed
@@ -43,7 +44,7 @@ def _objective_moved(problem: Any) -> bool:
 
 
 def _flat(values: Any) -> Array:
-    return np.ravel(values.toarray() if sparse.issparse(values) else values)
+    return np.ravel(dense(values))
 
 
 def _in_changed_data(problem: Any, parameters: list[Node]) -> list[Node]:

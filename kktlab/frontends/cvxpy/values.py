@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kktlab.errors import UnsupportedError
+from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
 from kktlab.numbers import Array, Matrix, is_sparse, rational
 
@@ -154,10 +155,6 @@ def _spread(array: Array, shape: Shape) -> Array:
     if array.size == 1 and array.dtype == float:  # as below, at a fifth of the cost
         return np.ndarray(shape, float, array.tobytes(), strides=(0,) * len(shape))
     return np.broadcast_to(array if array.size > 1 else array.reshape(()), shape)
-
-
-def dense(array: Matrix) -> Array:
-    return np.asarray(array.toarray() if is_sparse(array) else array)
 
 
 @lru_cache(maxsize=32)

@@ -6,13 +6,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.constraints import semidefinite
 from kktlab.frontends.cvxpy.graph import Node
-from kktlab.frontends.cvxpy.values import Data, Value, dense, places
+from kktlab.frontends.cvxpy.values import Data, Value, places
 from kktlab.frontends.cvxpy.walk import Refusal, Walk
+from kktlab.frontends.matrices import dense
 from kktlab.model import Layout
 from kktlab.numbers import Array
 
@@ -92,7 +92,7 @@ def _state_attributes(
         variable.bounds or (), (-1.0, 1.0), ("lower", "upper"), strict=False
     ):
         limit = stated.pop(0).array if hasattr(bound, "args") else bound
-        limit = dense(limit) if sparse.issparse(limit) else np.asarray(limit)
+        limit = dense(limit)
         limits.append((f"{side} bound of {name}", sign, _in_form(walk, name, limit)))
     for label, sign, limit in limits:
         upper = np.broadcast_to(limit if sign > 0 else -limit, value.shape).ravel()

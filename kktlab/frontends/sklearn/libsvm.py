@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.matrices import dense, dot
 from kktlab.frontends.sklearn.linear import number
 from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
 from kktlab.functions import Hinge, Quadratic, Square
@@ -60,7 +59,7 @@ class _Model:
         self._check_samples()
         name = type(model).__name__
         title = f"{name}, {kernel if isinstance(kernel, str) else 'callable'} kernel"
-        build = noting(self._build, name, f"|w|^2 / 2 + {model.C:g} * {formula}")
+        build = noting(self._build, model, f"|w|^2 / 2 + {model.C:g} * {formula}")
         solver = self._solve if self._is_linear or self._half_norm.is_convex else None
         statement = Statement(build, title, solver=solver, guess=self._guess)
         weights = self.training.X.T @ self._beta if self._is_linear else self._beta
@@ -97,7 +96,7 @@ class _Model:
             return data.symmetric_kernel(X)
         if callable(model.kernel):
             K = model.kernel(X, X)
-            return data.symmetric_kernel(data.samples(K.toarray() if sparse.issparse(K) else K))
+            return data.symmetric_kernel(data.samples(dense(K)))
         # Only the private attribute holds the number that "scale" stood for.
         return KernelMatrix(X, model.kernel, float(model._gamma), model.degree, float(model.coef0))
 

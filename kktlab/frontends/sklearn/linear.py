@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.matrices import dense, dot
 from kktlab.frontends.sklearn import newton
 from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
 from kktlab.frontends.sklearn.training import Fitted, Training, noting
@@ -114,7 +113,7 @@ class LinearModel:
         name = type(self.model).__name__
         objective = f"{formula}{self.penalty}{' over w >= 0' * self.is_positive}"
         statement = Statement(
-            noting(self._build, name, objective),
+            noting(self._build, self.model, objective),
             name,
             solver=self._solve if self.search else None,
             guess=self._guess,
@@ -129,8 +128,7 @@ class LinearModel:
     @cached_property
     def unknowns(self) -> Array:
         """A row for each output: the model's weights, then its intercept."""
-        coef = self.model.coef_
-        w = real_array(coef.toarray() if sparse.issparse(coef) else coef, "The model's coef_")
+        w = real_array(dense(self.model.coef_), "The model's coef_")
         w, b = np.atleast_2d(w), real_array(self.model.intercept_, "The model's intercept_")
         return np.column_stack([w, np.broadcast_to(b, len(w))])
 

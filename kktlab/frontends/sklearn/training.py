@@ -97,13 +97,14 @@ class Fitted:
     claim: Solution
 
 
-def noting(build: Callable[[Builder], Form], name: str, formula: str) -> Callable[[Builder], Form]:
+def noting(build: Callable[[Builder], Form], model: Any, formula: str) -> Callable[[Builder], Form]:
     """`build`, with the objective stated for the reader of the certificate."""
-
-    labels = ", and t its label as 1 or -1" * ("t (" in formula)
+    by_class = " times its class's" if getattr(model, "class_weight", None) else ""
+    labels = ", and t its label as 1 or -1" if "t (" in formula else ""
+    legend = f"s is a sample's weight{by_class}{labels}"
 
     def noted(builder: Builder) -> Form:
-        builder.notes.append(f"This {name} minimises {formula}. s is a sample's weight{labels}.")
+        builder.notes.append(f"This {type(model).__name__} minimises {formula}. {legend}.")
         return build(builder)
 
     return noted

@@ -1,0 +1,58 @@
+"""Text that is safe on a terminal, and a sign of life during long work."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+PATIENCE = 3.0  # seconds for which a call from Python shows nothing, so that loops stay quiet
+_SHOWING = threading.Lock()  # there is one line to draw on, and the outermost work has it
+
+
+def visible(text: str) -> str:
+    """Control characters spelled out, so that a name from a file cannot drive the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@contextmanager
+def working(description: str, delay: float = PATIENCE) -> Iterator[None]:
+    """What is being done and for how long, on standard error, if that is a terminal. The line
+    appears after `delay` seconds, and is erased at the end."""
+    is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+    if not (is_terminal and _SHOWING.acquire(blocking=False)):
+        yield
+        return
+    with ExitStack() as stack:
+        stack.callback(_SHOWING.release)
+        if not delay:
+            _draw(stack, description, delay)
+            yield
+            return
+        timer = threading.Timer(delay, _draw, (stack, description, delay))
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def _draw(stack: ExitStack, description: str, elapsed: float) -> None:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    progress = Progress(
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        # Streams are swapped only by the thread that uses them.
+        redirect_stdout=not elapsed,
+        redirect_stderr=not elapsed,
+    )
+    progress.add_task(visible(description), total=None)
+    progress.tasks[0].start_time = progress.get_time() - elapsed
+    stack.enter_context(progress)
