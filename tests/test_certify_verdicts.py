@@ -328,7 +328,9 @@ def test_an_offset_in_the_data_does_not_make_a_small_optimum_zero():
     # Moving these constants by 1e-11 is worth 1e-2, but the offset is no part of the size.
     builder, x = start("x")
     form = builder.finish(apply(builder, Hinge(), x - (1e9 + 1), x - (1e9 - 1)))
-    assert ledger_for(form).zero_levels == close((1, 1e-9, 1e-11), rel=1e-4)
+    zero = ledger_for(form).zero
+    assert (zero.size, zero.highest, zero.exceeded) == close((1, 1e-5, 1e-5), rel=1e-4)
+    assert (zero.lowest, zero.allowance) == close((-1e-5, 2e-5), rel=1e-4)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -264,3 +264,55 @@ def test_a_solvers_dust_passes_as_the_multipliers_of_a_feasibility_problem():
     problem = cp.Problem(cp.Minimize(0), [X >> 0, cp.diag(X) == [100, 1, 1]])
     problem.solve("CLARABEL")
     assert kktlab.verify(problem)
+
+
+@pytest.mark.parametrize("set_point", [1e4, 1e6])
+@pytest.mark.parametrize("in_a_band", [False, True])
+def test_a_large_set_point_is_measured_by_what_the_inputs_can_do(set_point, in_a_band):
+    place, speed, push = cp.Variable(21), cp.Variable(21), cp.Variable(20)
+    rules = [place[0] == set_point, speed[0] == 0, cp.abs(push) <= 1]
+    rules += [cp.diff(place) == speed[:-1] / 10, cp.diff(speed) == push / 10]
+    rules += [place >= 0, place <= 2 * set_point] * in_a_band
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(place - set_point)), rules)
+    problem.solve("CLARABEL")
+    assert kktlab.verify(problem)
+    k = np.arange(21)
+    drift = {place: set_point + k * (k - 1) / 200, speed: k / 10, push: np.ones(20)}
+    assert kktlab.verify(problem, drift).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("kelvin", [293, 101325])
+def test_a_narrow_box_is_measured_by_its_width(kelvin):
+    problem = cp.Problem(
+        cp.Minimize(cp.sum_squares(x - kelvin)), [x >= kelvin - 1, x <= kelvin + 1]
+    )
+    problem.solve("CLARABEL")
+    assert kktlab.verify(problem)
+    assert kktlab.verify(problem, {x: [kelvin + 0.1, kelvin]}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_steep_side_of_a_maximum_sets_no_measure(sign):
+    stock = sign * cp.cumsum(x - [100, 120])
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.maximum(stock, -1e4 * stock))), [x >= 0])
+    assert kktlab.verify(problem, {x: [100 + sign / 2, 120 - sign / 2]}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("loss", [cp.norm_inf, cp.norm1, cp.norm, cp.sum_squares])
+def test_an_exact_fit_may_be_off_by_the_last_digits_of_its_offset(loss):
+    X = np.vander(np.linspace(0, 1, 30), 2)
+    problem = cp.Problem(cp.Minimize(loss(X @ x - X @ [2, 1e9])))
+    assert kktlab.verify(problem, {x: [2, 1e9 * (1 + 1e-15)]})
+    assert kktlab.verify(problem, {x: [1.9, 1e9]}).verdict == "suboptimal"
+
+
+def test_a_solvers_dust_beside_tiny_targets_is_not_refused():
+    target, share = np.array([0.5, 0.3, 0.2 - 1e-9, 1e-9]), cp.Variable(4, nonneg=True)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(share - target)), [cp.sum(share) == 1])
+    dusty = target + 1e-5 * np.array([-1, 0, 0, 1])
+    assert kktlab.verify(problem, {share: dusty}).verdict in ("optimal", "undecided")
+
+
+def test_a_zero_optimum_is_pinned_where_newtons_method_circles_it():
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.abs(x - [1.6, 1.3]) ** 1.5)), [x >= 0, x <= 100])
+    assert kktlab.verify(problem, {x: [1.6 + 1e-9, 1.3 - 1e-10]})

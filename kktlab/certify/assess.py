@@ -179,7 +179,7 @@ def _remarks(ledger: Ledger, verdict: Verdict) -> Iterator[Finding]:
         yield Finding(
             "zero_optimum",
             "The optimal value is zero to rounding, so the objective is measured against the "
-            f"size that the problem's constants give it: {ledger.zero_levels[0]:.3g}.",
+            f"size that the problem's constants give it: {ledger.zero.size:.3g}.",
         )
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify.assessment import Evidence
 from kktlab.certify.company import within_company
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import improves_forever
-from kktlab.certify.sizes import balanced, least_magnitudes, variable_sizes
+from kktlab.certify.sizes import least_magnitudes, variable_sizes
 from kktlab.certify.tolerances import (
     FARKAS_REACH,
     ILL_CONDITIONED,
@@ -28,7 +28,7 @@ from kktlab.certify.tolerances import (
     ZERO_BLUR,
     ZERO_EXCEEDED,
 )
-from kktlab.certify.zero import objective_rounding, objective_size
+from kktlab.certify.zero import Zero
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.dual import Supplied, split
 from kktlab.numbers import Array
@@ -161,7 +161,7 @@ class Ledger:
         gap = abs(near.objective - lower) / NEARLY_TIGHT
         if gap <= self.relative_allowance(lower) or not self._may_hide_tilt(bound, near.magnitude):
             return lower
-        return lower if gap <= self.tol * self.zero_levels[0] else -np.inf
+        return lower if gap <= self.zero.allowance else -np.inf
 
     def _upper_from(self, witness: Point, best: Lagrangian | None, lower: float) -> float:
         upper, largest = _priced(witness, best, lower), witness.magnitude.max(initial=0)
@@ -170,7 +170,7 @@ class Ledger:
         ):
             return upper
         # Far out, entries that cancel can swallow all the other terms of a row.
-        levers = self.form.rows.terms(np.maximum(self._constant_sizes, least_magnitudes(self.form)))
+        levers = self.form.rows.terms(np.maximum(self.zero.sizes, least_magnitudes(self.form)))
         lost = (witness.worst_violation.clip(0) / np.where(levers > 0, levers, np.inf)).max(
             initial=0
         )
@@ -251,28 +251,8 @@ class Ledger:
         return max(self.tol * abs(value), self.atol or 0)
 
     @cached_property
-    def _constant_sizes(self) -> Array:
-        return variable_sizes(self.form, np.zeros(self.form.width))
-
-    @cached_property
-    def _generous_size(self) -> float:
-        """The objective's size, were no cost tiny. A refusal must stand even against this."""
-        return max(objective_size(self.form, self._constant_sizes), self.zero_levels[0])
-
-    @cached_property
-    def zero_levels(self) -> tuple[float, float, float]:
-        """The objective's size; the most that is zero to rounding; the least that is surely not.
-
-        These come from the constants alone, since a wild point would inflate them.
-        """
-        sizes = balanced(self.form, self._constant_sizes)
-        size = objective_size(self.form, sizes)
-        size = size if math.isfinite(size) else 0.0
-        at_most, exceeded = (
-            min(100 * share * size, objective_rounding(self.form, sizes, share))
-            for share in (ZERO_AT_MOST, ZERO_EXCEEDED)
-        )
-        return size, at_most, exceeded
+    def zero(self) -> Zero:
+        return Zero(self.form, self.tol)
 
     @property
     def may_be_zero(self) -> bool:
@@ -285,22 +265,20 @@ class Ledger:
             blur = ZERO_BLUR * (top - self.witness.objective_range[0])
             if upper < -blur or lower > blur:
                 return False
-        size, _, exceeded = self.zero_levels
-        return lower <= exceeded and upper >= -ZERO_EXCEEDED * size
+        return lower <= self.zero.exceeded and upper >= -ZERO_EXCEEDED * self.zero.size
 
     @property
     def is_zero(self) -> bool:
         """Whether the evidence pins the optimal value to zero, to rounding."""
         if not (math.isfinite(self.upper - self.lower) and self.may_be_zero):
             return False
-        size, at_most, _ = self.zero_levels
-        return self.lower >= -100 * ZERO_AT_MOST * size and self.upper <= at_most
+        return self.lower >= self.zero.lowest and self.upper <= self.zero.highest
 
     def accepts(self, excess: float, value: float) -> bool:
         """Whether an objective `excess` away from the optimal value `value` is within tolerance."""
         if excess <= self.relative_allowance(value):
             return True
-        return self.is_zero and excess <= self.tol * self.zero_levels[0]
+        return self.is_zero and excess <= self.zero.allowance
 
     def refuses(self, objective: float, excess: float, value: float) -> bool:
         """Whether an objective `excess` beyond the bound `value` is surely out of tolerance."""
@@ -312,7 +290,7 @@ class Ledger:
             terms = np.abs(self.form.cost) @ witness.magnitude
             if excess <= ZERO_AT_MOST * terms:
                 return False
-        return not (self.may_be_zero and abs(objective) <= self.tol * self._generous_size)
+        return not (self.may_be_zero and abs(objective) <= self.zero.beyond_doubt)
 
     @property
     def allowance(self) -> float:
@@ -320,7 +298,7 @@ class Ledger:
         near = self.witness or self.claimed
         value = self.lower if near is None else near.objective
         allowance = self.relative_allowance(value)
-        return max(allowance, self.tol * self.zero_levels[0]) if self.is_zero else allowance
+        return max(allowance, self.zero.allowance) if self.is_zero else allowance
 
 
 def _priced(witness: Point, best: Lagrangian | None, lower: float) -> float:

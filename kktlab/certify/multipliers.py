@@ -32,7 +32,7 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
             change += float(np.linalg.norm(found - given, axis=1) @ (lever * known))
             size += float(np.linalg.norm(found, axis=1) @ (lever * known))
     # Multipliers that should all be zero have no size of their own.
-    size += ledger.zero_levels[0] if ledger.is_zero else 0
+    size += ledger.zero.size if ledger.is_zero else 0
     return change, REPAIR * math.sqrt(ledger.tol) * size + ledger.allowance
 
 
@@ -99,7 +99,7 @@ def pointwise_allowance(ledger: Ledger, cost: float) -> float:
     allowance = ledger.relative_allowance(objective)
     if cost <= allowance or ledger.form.logarithmic or (ledger.bounds and not ledger.may_be_zero):
         return allowance
-    at_zero = ledger.tol * ledger.zero_levels[0]
+    at_zero = ledger.zero.allowance
     return max(allowance, at_zero) if abs(objective) <= at_zero else allowance
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.affine import Affine
-from kktlab.certify.sizes import row_constants, through_functions
+from kktlab.certify.sizes import implied, row_constants, smaller, spread, through_functions
 from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.functions import Quadratic, Square
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
+from kktlab.selection import within
 
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
 NEGLIGIBLE = 1e-10  # a fit that leaves this share of its targets is exact
@@ -28,11 +30,7 @@ def unabsorbed(term: Term) -> Array:
     """A term's constants, without an offset or a dominant column that a variable would cancel."""
     argument = term.argument
     rest = argument.const
-    explicit = all(
-        isinstance(block.matrix, np.ndarray) or sparse.issparse(block.matrix)
-        for block in argument.blocks
-    )
-    if not (rest.any() and explicit):
+    if not (rest.any() and _is_explicit(argument)):
         return np.asarray(np.abs(rest))
     directions = [np.ones(argument.size)]
     squares = argument.adjoint(np.ones(argument.size), np.zeros(argument.width), np.square)
@@ -50,11 +48,20 @@ def unabsorbed(term: Term) -> Array:
             break
         rest = rests[best]
         removed.append(directions[best])
-    rest = np.minimum(np.abs(rest), np.abs(argument.const))
-    if isinstance(term.function, Square):
-        faintest = NOTICED * _least_own_part(argument) / np.linalg.norm(rest)
-        rest = rest * np.clip(faintest, FAINTEST, 1)
-    return np.asarray(rest)
+    return np.asarray(np.minimum(np.abs(rest), np.abs(argument.const)))
+
+
+def faintest_share(term: Term, constants: Array) -> float:
+    """The share of an exact fit's `constants` against which its faintest feature still shows."""
+    if not (isinstance(term.function, Square) and constants.any() and _is_explicit(term.argument)):
+        return 1.0
+    faintest = NOTICED * _least_own_part(term.argument) / np.linalg.norm(constants)
+    return float(np.clip(faintest, FAINTEST, 1))
+
+
+def _is_explicit(argument: Affine) -> bool:
+    matrices = (block.matrix for block in argument.blocks)
+    return all(isinstance(matrix, np.ndarray) or sparse.issparse(matrix) for matrix in matrices)
 
 
 def _least_own_part(argument: Affine) -> float:
@@ -83,6 +90,25 @@ def _least_own_part(argument: Affine) -> float:
 def _remainder(basis: Array, vector: Array) -> Array:
     basis = basis / np.linalg.norm(basis, axis=0)
     return np.asarray(vector - basis @ np.linalg.lstsq(basis, vector)[0])
+
+
+def left_by_limits(form: Form, sizes: Array) -> Array:
+    """The share of each size that limits leave a variable to move in, about a set-point: the width
+    of its box, or what equations hand on from the limits of variables that have no set-point."""
+    constants, origin = row_constants(form), np.zeros(form.width)
+    is_limit = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
+    room = implied(form, [(form.rows, constants * is_limit)])
+    room = smaller(room, through_functions(form, room))
+    for term in form.terms:
+        room[term.argument.adjoint(np.abs(term.argument.const), origin.copy(), np.abs) > 0] = 0
+    width = form.box[1] - form.box[0]
+    room = np.where((width > 0) & (width < DOMINANT * sizes), smaller(room, width), room)
+    is_link = form.lower == form.upper
+    is_link[form.rows.singletons[0]] = False
+    terms = (replace(t, argument=t.argument - t.argument.const) for t in form.terms)
+    centred = replace(form, terms=tuple(terms))
+    left = spread(centred, room, origin, within(form.rows, is_link), is_link) / sizes
+    return np.where((left > 0) & (left < DOMINANT), np.maximum(left, FAINTEST), 1)
 
 
 def left_in_rows(form: Form) -> float:

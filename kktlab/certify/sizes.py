@@ -75,7 +75,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
             break
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
-            sizes = _spread(form, seeded, at, links, is_met)
+            sizes = spread(form, seeded, at, links, is_met)
     sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless))
     if at.any():
         sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
@@ -84,11 +84,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
 
 def least_magnitudes(form: Form) -> Array:
     """How far from zero its own bounds keep each variable."""
-    rows, cols, vals = form.rows.singletons
-    const, least = form.rows.const[rows], np.zeros(form.width)
-    needed = np.maximum(form.lower[rows] - const, const - form.upper[rows])
-    np.maximum.at(least, cols, needed / np.abs(vals))
-    return least
+    return np.asarray(np.maximum(form.box[0], -form.box[1]).clip(0))
 
 
 def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) -> Array:
@@ -157,7 +153,7 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
     return np.asarray(rows.linear(sizes, np.abs) / counts)
 
 
-def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
+def spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
     """Carry sizes to the entries with none: through functions and links, and last the objective."""
     ceiling = np.inf
     for step in range(MAX_STEPS):
@@ -167,9 +163,9 @@ def _spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -
         measured = []
         for term in form.terms:
             if not sizes[term.out].all():
-                spread = term.argument.terms(sizes).reshape(term.shape)
+                reach = term.argument.terms(sizes).reshape(term.shape)
                 values = sizes[term.out]
-                sizes[term.out] = np.where(values > 0, values, variation(term, spread))
+                sizes[term.out] = np.where(values > 0, values, variation(term, reach))
             if not sizes[term.argument.used].all():
                 own = _mean_term(term.argument, sizes)
                 needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()

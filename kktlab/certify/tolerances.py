@@ -48,6 +48,10 @@ ZERO_AT_MOST = 1e-11
 ZERO_EXCEEDED = 1e-13
 # Nor is it zero if it is this many times the rounding error of the objective at the witness.
 ZERO_BLUR = 4.0
+# A constant that was itself computed is off by some tens of its last digit.
+DATA_BLUR = 1e-14
+# An interior-point method leaves about this share of `tol` of the largest constants.
+BARRIER = 1e-2
 
 # In a row with a constant of its own, the sizes of its variables count for only this much, so
 # that `x <= 1e-6` is not measured against an `x` that is large somewhere else.

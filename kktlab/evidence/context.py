@@ -14,7 +14,7 @@ from kktlab.certify.multipliers import are_unconfirmed
 from kktlab.certify.sizes import variable_sizes
 from kktlab.certify.zero import objective_size
 from kktlab.errors import KKTError
-from kktlab.model import Form
+from kktlab.model import Claim, Form
 from kktlab.numbers import Array, sum_by
 
 # A refusal needs only a better point. Up to this many coefficients the search still goes on to
@@ -53,10 +53,7 @@ class Bounds:
         source, coefficients = np.full((2, form.width), -1), np.ones((2, form.width))
         if not len(rows):
             return Bounds((rows, cols, vals), is_bound, limits, source, coefficients)
-        ends = (np.stack([form.lower[rows], form.upper[rows]]) - form.rows.const[rows]) / vals
-        ends = np.where(vals > 0, ends, ends[::-1]) + 0.0
-        np.maximum.at(limits[0], cols, ends[0])
-        np.minimum.at(limits[1], cols, ends[1])
+        ends, limits = form.bound_ends[:, plain], np.where(form.computed, limits, form.box)
         for side in (0, 1):
             tight = np.flatnonzero((ends[side] == limits[side, cols]) & np.isfinite(ends[side]))
             source[side, cols[tight]], coefficients[side, cols[tight]] = rows[tight], vals[tight]
@@ -97,20 +94,30 @@ class Search:
         stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
         self.is_large, self._is_small = stored > WORTH_SOLVING, stored <= WORTH_PROVING
 
+    @staticmethod
+    def unclaimed(form: Form, tol: float, deadline: float) -> Search:
+        return Search(Ledger(form, Claim("unknown"), tol), deadline)
+
     @property
     def needs_exact_arithmetic(self) -> bool:
-        """Whether floats leave the verdict open, or are too coarse for the supplied multipliers."""
+        """Whether floats leave the verdict open, or are too coarse for the supplied multipliers,
+        or cannot say what rounding has gained the witness."""
         ledger = self.ledger
         if not (self._is_small and self.form.convex):
             return False
         verdict = decide(ledger)
-        return verdict is Verdict.UNDECIDED or (
-            verdict is Verdict.OPTIMAL and are_unconfirmed(ledger)
-        )
+        if verdict is Verdict.OPTIMAL:
+            return are_unconfirmed(ledger)
+        is_priced = ledger.is_priced or verdict is Verdict.UNBOUNDED
+        return verdict is Verdict.UNDECIDED or not is_priced
 
     @cached_property
     def bounds(self) -> Bounds:
         return Bounds.of(self.form)
+
+    def about(self, form: Form) -> Search:
+        """A search of its own, on a problem that helps with this one."""
+        return Search.unclaimed(form, self.ledger.tol, self.deadline)
 
     def time_left(self) -> float:
         left = self.deadline - time.monotonic()

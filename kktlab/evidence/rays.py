@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.affine import Affine
-from kktlab.certify import Ledger
 from kktlab.certify.primal import Point
 from kktlab.certify.rays import idle, recession_form, with_apexes
 from kktlab.certify.tolerances import RAY_ROUNDING
@@ -16,7 +15,7 @@ from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.points import repair_point
 from kktlab.evidence.site import Site
-from kktlab.model import Claim, Dual, Form
+from kktlab.model import Dual, Form
 from kktlab.numbers import Array
 from kktlab.solvers import clarabel, has_conic_form, solve_accurately
 from kktlab.solvers.conic import ConicProgram
@@ -88,8 +87,7 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
         for cut in (1e-6, 1e-10):
             cleaned = np.where(shares > cut * shares[~far.computed].max(), direction, 0)
             flat = with_apexes(far, cleaned, 10 * cut)
-            there = Search(Ledger(flat, Claim("unknown"), search.ledger.tol), search.deadline)
-            found = repair_point(there, Point(flat, cleaned, RAY_ROUNDING))
+            found = repair_point(search.about(flat), Point(flat, cleaned, RAY_ROUNDING))
             search.ledger.offer_direction(found.z)
             if search.ledger.direction is None:  # the repair may have put dust in the zeros
                 search.ledger.offer_direction(np.where(cleaned, found.z, 0))

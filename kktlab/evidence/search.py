@@ -17,6 +17,7 @@ from kktlab.evidence.conflict import shrink_conflict
 from kktlab.evidence.context import OutOfTime, Search, StepFailed
 from kktlab.evidence.descent import descend, least_squares
 from kktlab.evidence.duals import DualRepair, repairs
+from kktlab.evidence.exact_fit import fit_exactly
 from kktlab.evidence.local import local_dual
 from kktlab.evidence.points import lean_inward, repair_point
 from kktlab.evidence.site import Site
@@ -52,6 +53,7 @@ class Plan:
             self.descend_if_cheaper,
             self.solve,
             self.from_nothing,
+            lambda: fit_exactly(search),
             self.descend,
             self.solve_inside,
             self.solve,

@@ -234,6 +234,21 @@ class Form:
         return (upper, upper) if (lower == upper).all() else (lower, upper)
 
     @cached_property
+    def bound_ends(self) -> Array:
+        """For each of `rows.singletons`, the least and the most that it lets its entry be."""
+        rows, _, vals = self.rows.singletons
+        ends = (np.stack([self.lower[rows], self.upper[rows]]) - self.rows.const[rows]) / vals
+        return np.asarray(np.where(vals > 0, ends, ends[::-1]) + 0.0)
+
+    @cached_property
+    def box(self) -> Array:
+        """The tightest of those, over `z`."""
+        box, cols = np.repeat([[-np.inf], [np.inf]], self.width, axis=1), self.rows.singletons[1]
+        np.maximum.at(box[0], cols, self.bound_ends[0])
+        np.minimum.at(box[1], cols, self.bound_ends[1])
+        return box
+
+    @cached_property
     def cone_entries(self) -> ConeEntries | None:
         cones = {each: each.cone for each in self.constraints if each.cone is not None}
         return ConeEntries.of(self, cones) if cones else None

@@ -30,7 +30,8 @@ from kktlab.proof.rationals import (
 
 BLURRED = 0.01  # a rounding error of this share of the tolerance could sway a verdict
 _APART_FROM_MULTIPLIERS = ("stale_parameter", "wrong_value", "convexity_unconfirmed")
-_LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure")  # of the search in floats
+# What the search in floats may have lacked.
+_LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure", "no_measure")
 
 
 class ExactLedger:

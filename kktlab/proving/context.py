@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kktlab.certify import Ledger
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search
 from kktlab.evidence.site import Site
-from kktlab.model import Claim, Form
+from kktlab.model import Form
 from kktlab.numbers import Array
 from kktlab.proof import ExactProblem
 from kktlab.proving.polyhedron import LinearRows
@@ -31,7 +30,7 @@ class Context(Site):
         self.time_left = self.search.time_left
 
     def searching(self, form: Form) -> Search:
-        return Search(Ledger(form, Claim("unknown"), self.tol), self.deadline)
+        return Search.unclaimed(form, self.tol, self.deadline)
 
     @cached_property
     def linear(self) -> LinearRows:
