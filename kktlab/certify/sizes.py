@@ -133,8 +133,8 @@ def variation(term: Term, spread: Array) -> Array:
     """How much the function's values change over arguments of this size."""
     spread = np.minimum(spread, term.function.unit() or np.inf)
     change = term.function.variation(spread)
-    # Where it is not finite a logarithm has met its pole, and logarithms have no units.
-    return np.where(spread.any(axis=1), np.where(np.isfinite(change), change, 1), 0)
+    at_pole = float(term.function.logarithmic)  # logarithms have no units; others have no answer
+    return np.where(spread.any(axis=1), np.where(np.isfinite(change), change, at_pole), 0)
 
 
 def implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
@@ -168,6 +168,7 @@ def spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) ->
                 sizes[term.out] = np.where(values > 0, values, variation(term, reach))
             if not sizes[term.argument.used].all():
                 own = _mean_term(term.argument, sizes)
+                own = np.where(own > 0, own, np.abs(term.argument.const))
                 needed = term.function.argument_size(sizes[term.out], term.shape[1]).ravel()
                 related = term.function.related_sizes(own.reshape(term.shape)).ravel()
                 measured.append((term.argument, np.where(related > 0, related, needed)))

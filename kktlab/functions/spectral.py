@@ -19,6 +19,8 @@ from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.numbers import EPS, TINY, Array, is_moderate
 
+GRADED = 1e-4  # a diagonal entry under this share of the largest may be in other units
+
 
 def symmetric(u: Array) -> Array:
     """The symmetric part of each row, read as a square matrix."""
@@ -46,6 +48,27 @@ def eigenvalues(u: Array) -> Array:
 def compose(values: Array, vectors: Array) -> Array:
     matrices = (vectors * values[:, None, :]) @ vectors.transpose(0, 2, 1)
     return np.asarray(matrices.reshape(len(values), -1))
+
+
+def grading(u: Array) -> Array | None:
+    """Powers of two `d <= 1` such that `U / (d d')` has entries of like size; None if `U` has.
+
+    An eigensolver errs by a share of the largest entry, which would hide a row in other units.
+    """
+    order = math.isqrt(u.shape[1])
+    diagonal = np.abs(u[:, :: order + 1])
+    if not (diagonal < GRADED * diagonal.max(axis=1, keepdims=True)).any():
+        return None
+    entries = np.abs(symmetric(u))
+    larger = np.maximum(np.maximum(diagonal[:, :, None], diagonal[:, None, :]), entries)
+    own = (entries * (entries / (larger + TINY))).max(axis=2)
+    shares = own / (GRADED * own.max(axis=1, keepdims=True) + TINY)
+    shares = np.where((shares > TINY**0.5) & (shares < 1), shares, 1)
+    return None if (shares == 1).all() else np.asarray(2.0 ** np.ceil(np.log2(shares) / 2))
+
+
+def outer(vectors: Array) -> Array:
+    return np.asarray((vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1))
 
 
 def on_diagonal(entries: Affine, order: int) -> Affine:
@@ -79,16 +102,12 @@ class Spectral(Function):
         return self.inner.value(self.inner.project(eigenvalues(u)))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        middle, radius = (low + high) / 2, symmetric((high - low) / 2)
-        values = eigenvalues(middle)
-        # Weyl's inequality, and the eigensolver's own error.
-        error = radius.sum(axis=2).max(axis=1) + _solver_error(values)[:, 0]
-        # Each row of zeros is an eigenvalue that is exactly zero, so a face can hold a witness.
-        empty = ((symmetric(np.abs(middle)) + radius).sum(axis=2) == 0).sum(axis=1, keepdims=True)
-        is_zero = np.abs(values) <= error[:, None]
-        known = is_zero & (is_zero.sum(axis=1, keepdims=True) == empty)
-        values, errors = np.where(known, 0, values), np.where(known, 0, error[:, None])
-        return self.inner.enclose(values - errors, values + errors)
+        return self.inner.enclose(*_enclose_eigenvalues(low, high))
+
+    def variation(self, size: Array) -> Array:
+        if not self.semidefinite_domain:
+            return super().variation(size)
+        return self.inner.variation(size[:, :: math.isqrt(size.shape[1]) + 1])
 
     def clip(self, dual: Array) -> Array:
         return self.minorant(dual).slope
@@ -133,6 +152,19 @@ class Spectral(Function):
         return Stiffness(operator=answer, null=null, anchor=own.anchor)
 
 
+def _enclose_eigenvalues(low: Array, high: Array) -> tuple[Array, Array]:
+    middle, radius = (low + high) / 2, symmetric((high - low) / 2)
+    values = eigenvalues(middle)
+    # Weyl's inequality, and the eigensolver's own error.
+    error = radius.sum(axis=2).max(axis=1) + _solver_error(values)[:, 0]
+    # Each row of zeros is an eigenvalue that is exactly zero, so a face can hold a witness.
+    empty = ((symmetric(np.abs(middle)) + radius).sum(axis=2) == 0).sum(axis=1, keepdims=True)
+    is_zero = np.abs(values) <= error[:, None]
+    known = is_zero & (is_zero.sum(axis=1, keepdims=True) == empty)
+    values, errors = np.where(known, 0, values), np.where(known, 0, error[:, None])
+    return values - errors, values + errors
+
+
 def _solver_error(values: Array) -> Array:
     """A bound in practice on the error of computed eigenvalues, as a column."""
     largest = np.abs(values).max(axis=1, keepdims=True)
@@ -145,22 +177,42 @@ class LambdaMax(Spectral):
 
     inner = Max()
 
+    def value(self, u: Array) -> Array:
+        values = eigenvalues(u)
+        top = values[:, -1]
+        if (np.abs(top) < _solver_error(values)[:, 0]).any() and grading(u) is not None:
+            least, most = self.enclose(u, u)
+            top = np.minimum(np.maximum(top, least), most)
+        return top
+
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         least, most = super().enclose(low, high)
+        if not ((least < 0) & (most > 0)).any():
+            return least, most
         # Weyl measures against the largest entry, and so passes diag(1e8, -50) as semidefinite.
-        # The Rayleigh quotient of the top eigenvector feels only the entries that it touches.
-        if (least < 0).any() and (most > 0).any():
-            middle = (low + high) / 2
-            top = decompose(middle)[1][:, :, -1]
-            weights = (top[:, :, None] * top[:, None, :]).reshape(middle.shape)
-            reach = (high - low) / 2 + EPS * top.shape[1] * np.abs(middle)
-            least = np.fmax(least, (weights * middle - np.abs(weights) * reach).sum(axis=1))
+        least = np.fmax(least, _rayleigh(low, high, 1.0))
+        if (d := grading(np.maximum(-low, high))) is not None:
+            least = np.fmax(least, _rayleigh(low, high, d))
+            # By Ostrowski's theorem, scaling by `d` on both sides shrinks it by `min(d)^2` at most.
+            scaled = super().enclose(low / outer(d), high / outer(d))[1]
+            most = np.fmin(most, np.maximum(scaled, scaled * d.min(axis=1) ** 2))
         return least, most
+
+    def minorant(self, dual: Array) -> Minorant:
+        if (d := grading(dual)) is not None:
+            values, vectors = decompose(dual / outer(d))
+            if (values[:, 0] > -GRADED * values[:, -1]).all():
+                slope = compose(values.clip(0), vectors) * outer(d)
+                trace = slope[:, :: d.shape[1] + 1].sum(axis=1, keepdims=True)
+                terms = _solver_error(values) / EPS * outer(d) / trace
+                return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms)
+        return super().minorant(dual)
 
     def related_sizes(self, known: Array) -> Array:
         # An entry of a semidefinite matrix is at most the geometric mean of its diagonal ones.
-        roots = np.sqrt(known[:, :: math.isqrt(known.shape[1]) + 1])
-        return np.where(known > 0, known, (roots[:, :, None] * roots[:, None]).reshape(known.shape))
+        diagonal = known[:, :: math.isqrt(known.shape[1]) + 1]
+        needed = (symmetric(known) ** 2 / np.where(diagonal, diagonal, np.inf)[:, None]).max(axis=2)
+        return np.where(known > 0, known, outer(np.sqrt(np.where(diagonal, diagonal, needed))))
 
     def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
         below = values.max(axis=1, keepdims=True) - values + softness / values.shape[1] + TINY
@@ -171,6 +223,15 @@ class LambdaMax(Spectral):
         order = math.isqrt(size.shape[1])
         level = on_diagonal(t.take(np.repeat(np.arange(t.size), order)), order)
         cones.add("psd", [level - u], t.size)
+
+
+def _rayleigh(low: Array, high: Array, d: Array | float) -> Array:
+    """A lower bound on the largest eigenvalue, from only the entries that one vector touches."""
+    middle, d = (low + high) / 2, d * np.ones((1, math.isqrt(low.shape[1])))
+    top = decompose(middle / outer(d))[1][:, :, -1] / d
+    weights = outer(top / np.linalg.norm(top, axis=1, keepdims=True))
+    reach = (high - low) / 2 + EPS * (2 + top.shape[1]) * np.abs(middle)
+    return np.asarray((weights * middle - np.abs(weights) * reach).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -196,6 +257,18 @@ class NegLogDet(Spectral):
     logarithmic = True
     kinked = False
     semidefinite_domain = True
+
+    def value(self, u: Array) -> Array:
+        if (d := grading(u)) is None:
+            return super().value(u)
+        return np.asarray(super().value(u / outer(d)) - 2 * np.log(d).sum(axis=1))
+
+    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
+        if (d := grading(np.maximum(-low, high))) is None:
+            return super().enclose(low, high)
+        least, most = super().enclose(low / outer(d), high / outer(d))
+        shift, error = -2 * np.log(d).sum(axis=1), EPS * (2 + d.shape[1])
+        return least + shift * (1 - error), most + shift * (1 + error)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, []

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from kktlab.affine import Affine
 from kktlab.functions import Quadratic, Square
+from kktlab.functions.spectral import grading
 from kktlab.model import Dual, Form, Term
 from kktlab.numbers import TINY, Array, Matrix
 from kktlab.solvers.answer import Answer
@@ -73,6 +74,15 @@ def _triangles(matrices: Affine, count: int) -> Affine:
     weight = np.tile(np.where(row == col, 0.5, math.sqrt(0.5)), count)
     both = matrices.take(index[:, row, col].ravel()) + matrices.take(index[:, col, row].ravel())
     return both * weight
+
+
+def _congruent(triangles: Array) -> Array:
+    """Sizes `d d'` for the entries of matrices: the largest, but for rows in far smaller units."""
+    col, row = np.tril_indices(math.isqrt(2 * triangles.shape[1]))
+    matrices = np.zeros((len(triangles), col[-1] + 1, col[-1] + 1))
+    matrices[:, row, col] = matrices[:, col, row] = triangles
+    d, tops = grading(matrices.reshape(len(triangles), -1)), triangles.max(axis=1, keepdims=True)
+    return np.asarray(tops if d is None else tops * d[:, row] * d[:, col])
 
 
 class ConicProgram:
@@ -182,13 +192,15 @@ class ConicProgram:
         return substituted, curvatures
 
     def _equilibrium(self, A: Matrix, b: Array) -> Array:
-        """One factor for each linear row and for each other cone."""
+        """A factor for each row, such that every cone stays the same set."""
         largest = np.abs(b)
         np.maximum.at(largest, A.tocoo().row, np.abs(A.tocoo().data))
         for cone, span in self.spans():
-            if cone.kind not in ("zero", "nonneg"):
-                tops = largest[span].reshape(cone.count, -1).max(axis=1)
-                largest[span] = np.repeat(tops, cone.width)
+            entries = largest[span].reshape(cone.count, -1)
+            if cone.kind == "psd":
+                entries[:] = _congruent(entries)
+            elif cone.kind not in ("zero", "nonneg"):
+                entries[:] = entries.max(axis=1, keepdims=True)
         return 1 / _positive(largest)
 
     def spans(self) -> Iterator[tuple[Cone, slice]]:
