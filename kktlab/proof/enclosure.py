@@ -8,6 +8,7 @@ true only of two equal points: the formulas use it to step round `0 log 0` and `
 from __future__ import annotations
 
 import operator
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import Any
@@ -21,6 +22,7 @@ from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.rationals import ONE, ZERO, NotProved, nonzero, power_of_two
 
 PRECISION = 128  # bits; `log(1 + 1e-16)` still has a double's worth of them
+_PRECISION_LOCK = threading.Lock()  # flint has one precision for all threads
 MAX_ORDER = 5000  # binary; far beyond doubles, and it keeps `exp(1e300)` out of memory
 MANY = 500  # entries, from which `Points` are the quicker
 MAX_EXACT_POWER = 64  # the largest numerator or denominator of an exponent that is tried exactly
@@ -222,7 +224,7 @@ def _at_corners(ends: Callable[..., tuple[Any, Any]], *operands: Enclosure) -> E
     corners: list[tuple[Array, ...]] = [()]
     for operand in operands:
         corners = [(*corner, end) for corner in corners for end in _ends(operand)]
-    with ctx.workprec(PRECISION):
+    with _PRECISION_LOCK, ctx.workprec(PRECISION):
         found = [np.frompyfunc(ends, len(operands), 2)(*corner) for corner in corners]
     lows, highs = ([np.asarray(pair[side], dtype=object) for pair in found] for side in (0, 1))
     return _hull(lows, highs)
