@@ -180,7 +180,7 @@ def test_what_cancels_inside_a_tangent_is_charged():
 
 
 @pytest.mark.parametrize(
-    ("claim", "points", "reach"), [([1e3], [], 1e3), ([1e3], [[50]], 50), (None, [], 2)]
+    ("claim", "points", "reach"), [([100], [], 100), ([1e3], [[50]], 50), (None, [], 2)]
 )
 def test_the_residual_is_charged_where_the_optimum_seems_to_be(claim, points, reach):
     ledger = on_floor(claim, points=points, duals=[dual([3 - 3e-12])])

@@ -17,6 +17,12 @@ def test_no_verdict_in_the_campaign_is_false(first):
     assert sum(each.is_well_posed and "undecided" in each.marks for each in outcomes) <= 3
 
 
+# Narrow wedges, a barely infeasible problem with a wild claim, and multipliers at nested kinks.
+@pytest.mark.parametrize("seed", [912947, 1003788, 1014003, 1011764])
+def test_cases_that_rounding_alone_would_misjudge(seed):
+    assert not campaign.run(seed).is_fault
+
+
 @pytest.mark.parametrize(
     "name", [name for name, atom in ATOMS.items() if atom in families.FOR_CVXPY]
 )

@@ -316,3 +316,68 @@ def test_a_solvers_dust_beside_tiny_targets_is_not_refused():
 def test_a_zero_optimum_is_pinned_where_newtons_method_circles_it():
     problem = cp.Problem(cp.Minimize(cp.sum(cp.abs(x - [1.6, 1.3]) ** 1.5)), [x >= 0, x <= 100])
     assert kktlab.verify(problem, {x: [1.6 + 1e-9, 1.3 - 1e-10]})
+
+
+def test_a_violation_that_pays_for_a_worse_point_is_no_pass():
+    # The least sum of squares is 2, and at the point it is 4.
+    problem = cp.Problem(cp.Minimize(t), [cp.sum_squares(x[0] - np.array([9999, 10001])) <= t])
+    assert kktlab.verify(problem, {x: [1e4, 0], t: 2})
+    cert = kktlab.verify(problem, {x: [1e4 + 1, 0], t: 2})
+    assert cert.verdict == "undecided" and "costly_violation" in [f.kind for f in cert.findings]
+
+
+@pytest.mark.parametrize("gain", [cp.log, cp.sqrt])
+def test_costs_that_cancel_far_out_give_no_bound(gain):
+    problem = cp.Problem(cp.Minimize(x[1] - x[0] - gain(x[0])), [x[1] >= x[0] + 1])
+    assert kktlab.verify(problem, kktlab.Solution(status="unbounded")).lower == -np.inf
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_a_slope_that_leads_to_a_better_point_makes_no_kkt_point(unit):
+    s = sp.Symbol("s")
+    problem = kktlab.Problem(2 - s / unit + (s / unit) ** 3, g=[s >= -1])
+    assert kktlab.verify(problem, {s: 0}).verdict == "suboptimal"
+
+
+def test_underflow_makes_no_feasible_point():
+    problem = cp.Problem(cp.Minimize(x[0]), [cp.exp(-x[0]) <= x[1], x[1] <= 0])
+    assert kktlab.verify(problem, kktlab.Solution(status="infeasible")).upper == np.inf
+
+
+@pytest.mark.parametrize("steps", [40, 60])
+def test_rounding_that_grows_along_a_chain_refutes_nothing(steps):
+    chain = cp.Variable(steps + 1)
+    problem = cp.Problem(cp.Minimize(chain[-1]), [chain[0] == 1, chain[1:] == 2 * chain[:-1] - 1])
+    assert kktlab.verify(problem, {chain: np.ones(steps + 1)})
+
+
+def test_a_linear_program_on_timestamps_does_not_hide_a_feature():
+    # The best line misses a parabola by 1/2, and the column of squares removes that.
+    place = np.linspace(-1, 1, 61)
+    X, miss = np.vander(1.7e9 + 1800 * place, 3), -np.ones((61, 1))
+    rows = {"A_ub": np.block([[X, miss], [-X, miss]]), "b_ub": np.r_[place**2, -(place**2)]}
+    cert = kktlab.verify(from_matrices(q=[0, 0, 0, 1], **rows), {"x": [0, 0, 0.5, 0.5]})
+    assert cert.verdict == "suboptimal"
+
+
+def test_a_large_row_excuses_no_negative_multiplier_on_a_small_one():
+    problem = from_matrices(q=[30, 80], A_ub=-np.eye(2), b_ub=[-20000, -5])
+    cert = kktlab.verify(problem, kktlab.Solution({"x": [20000, 5]}, {"A_ub": [30, -200]}))
+    assert not (cert.multipliers_ok or cert.conditions.dual_feasibility.ok)
+
+
+def test_multipliers_that_cancel_excuse_no_others():
+    twice = {"A_eq": [[1, -1], [1, -1]], "b_eq": [0, 0]}
+    problem = from_matrices(q=[1, 1], A_ub=-np.eye(2), b_ub=[-1, -1], **twice)
+    for floors, holds in (([1, 1], True), ([5, 100], False)):
+        claim = kktlab.Solution({"x": [1, 1]}, {"A_ub": floors, "A_eq": [1e6, -1e6]})
+        assert kktlab.verify(problem, claim).multipliers_ok is holds
+
+
+def test_a_singular_covariance_has_a_least_variance_of_zero():
+    covariance, weights = np.cov(np.random.default_rng(0).normal(size=(10, 5))), cp.Variable(10)
+    risk = cp.quad_form(weights, cp.psd_wrap(covariance))
+    problem = cp.Problem(cp.Minimize(risk), [cp.sum(weights) == 1])
+    problem.solve("CLARABEL")
+    assert kktlab.verify(problem)
+    assert kktlab.verify(problem, {weights: np.full(10, 0.1)}).verdict == "suboptimal"

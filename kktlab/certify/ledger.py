@@ -179,7 +179,11 @@ class Ledger:
 
     def _may_hide_tilt(self, bound: Lagrangian, magnitude: Array) -> bool:
         cost, reach = np.abs(self.form.cost), np.maximum(magnitude, self.sizes)
-        return bool((bound.leftover * reach > TILT * (cost @ magnitude or cost @ reach)).any())
+        if (bound.leftover * reach > TILT * (cost @ magnitude or cost @ reach)).any():
+            return True
+        # Far out, costs that cancel make any slope look slight.
+        hidden = (bound.leftover * magnitude).max(initial=0) / TILT
+        return bool(hidden > abs(bound.value) and hidden > cost @ self.zero.sizes)
 
     @property
     def _best(self) -> tuple[Lagrangian | None, float, float]:

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from kktlab.certify.dual import Lagrangian
+from kktlab.certify.dual import Lagrangian, admissible
 from kktlab.certify.ledger import Ledger
-from kktlab.certify.tolerances import LEAST_MOVE, REPAIR, ROUNDING
+from kktlab.certify.tolerances import CANCELLING, LEAST_MOVE, REPAIR, ROUNDING, WRONG_SIGN
 from kktlab.model.dual import Dual, with_domains
 from kktlab.numbers import Array
 
@@ -22,8 +22,12 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
     """How far `repaired` is from the supplied multipliers, and how far it may be."""
     form, supplied = ledger.form, ledger.supplied
     levers = row_levers(ledger) * supplied.known_rows
-    change = float(np.abs(repaired.multipliers - supplied.rows) @ levers)
-    size = float(np.minimum(np.abs(repaired.multipliers), np.abs(supplied.rows)) @ levers)
+    share = REPAIR * math.sqrt(ledger.tol)
+    changes = np.abs(repaired.multipliers - supplied.rows) * levers
+    worths = np.minimum(np.abs(repaired.multipliers), np.abs(supplied.rows)) * levers
+    # Huge multipliers that cancel excuse changes in themselves only.
+    shared = np.minimum(worths, CANCELLING * (np.abs(form.cost) @ ledger.sizes))
+    change, size = float((changes - share * (worths - shared)).clip(0).sum()), float(shared.sum())
     forces = with_domains(form, repaired.multipliers, repaired.forces)
     for term, given, found in zip(form.terms, supplied.forces, forces, strict=True):
         known = supplied.known_values[term.out]
@@ -33,7 +37,8 @@ def repair_size(ledger: Ledger, repaired: Lagrangian) -> tuple[float, float]:
             size += float(np.linalg.norm(found, axis=1) @ (lever * known))
     # Multipliers that should all be zero have no size of their own.
     size += ledger.zero.size if ledger.is_zero else 0
-    return change, REPAIR * math.sqrt(ledger.tol) * size + ledger.allowance
+    wrong_sign = np.abs(supplied.rows - admissible(form, supplied.rows)) @ levers
+    return change, share * size * bool(wrong_sign <= WRONG_SIGN * share * size) + ledger.allowance
 
 
 def is_near_supplied(ledger: Ledger, repaired: Lagrangian) -> bool:
@@ -72,13 +77,18 @@ def are_unconfirmed(ledger: Ledger) -> bool:
     """Whether multipliers that were not accepted may be right all the same. A small repair makes
     them stationary, and their bound falls short by rounding or by subgradients that were sought."""
     repaired, claimed, form = ledger.repaired, ledger.claimed, ledger.form
-    if repaired is None or claimed is None or repaired.unmet.any() or not form.convex:
+    if repaired is None or claimed is None or not form.convex:
         return False
     if multipliers_ok(ledger) is not False or not is_near_supplied(ledger, repaired):
         return False
     blur = ROUNDING * float(repaired.terms @ np.maximum(claimed.magnitude, ledger.sizes))
     as_given = Lagrangian(form, Dual(ledger.supplied.rows, repaired.dual.slopes))
     slackness, allowance = float(as_given.row_gaps(claimed).clip(0).sum()), ledger.allowance
+    if repaired.unmet.any():  # the search for the last digits failed, which refutes nothing
+        is_close = (
+            np.abs(repaired.residual) <= ledger.tol * repaired.terms
+        ) & ~repaired.is_borrowed
+        return bool(is_close[repaired.unmet].all() and slackness <= allowance)
     if allowance < blur:
         return slackness <= blur
     # At a kink of a curved function the best subgradient is found only roughly.
@@ -114,7 +124,9 @@ def is_kkt(ledger: Ledger, dual: Lagrangian) -> bool:
     gaps = dual.row_gaps(point).clip(0)
     gaps[form.equations] = 0
     cost = float(gaps.sum() + np.abs(dual.function_gaps(point)).sum())
-    cost += float(dual.leftover @ ledger.sizes)
+    # A better point shows how far the variables can go, if the constants do not.
+    farthest = np.abs((ledger.witness or point).z - point.z)
+    cost += float(dual.leftover @ np.fmax(ledger.sizes, farthest))
     for term, u, at, weight, minorant in zip(
         form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
     ):

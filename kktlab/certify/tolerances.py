@@ -60,6 +60,10 @@ SIZE_BESIDE_CONSTANT = 1e-3
 # Multipliers may be repaired by this many times sqrt(tol) of their size: where the dual function
 # is curved, an error of about sqrt(tol) costs tol.
 REPAIR = 3.0
+# Only this share of that repair may go to a wrong sign, of which solvers leave hardly any.
+WRONG_SIGN = 0.03
+# A multiplier worth this many times the objective's size is cancelled by others.
+CANCELLING = 10.0
 # Without convexity, a change of slope is charged over at least this many `tol` of its argument.
 LEAST_MOVE = 10.0
 

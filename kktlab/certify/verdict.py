@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from kktlab.certify.assessment import Verdict
@@ -43,7 +45,7 @@ def _first_that_applies(ledger: Ledger) -> Verdict:
         return Verdict.UNDECIDED
     least, most = claimed.claimed_range
     if ledger.accepts(most - lower, lower) and ledger.accepts(upper - least, upper):
-        return Verdict.OPTIMAL
+        return Verdict.UNDECIDED if lives_on_violations(ledger) else Verdict.OPTIMAL
     if not ledger.form.convex and any(is_kkt(ledger, dual) for dual in _local_duals(ledger)):
         return Verdict.KKT_POINT
     if ledger.refuses(least, least - upper, upper):
@@ -57,6 +59,19 @@ def beats_bound(ledger: Ledger) -> bool:
         return False
     most, lower = ledger.claimed.claimed_range[1], ledger.lower
     return ledger.refuses(most, lower - most, lower)
+
+
+def lives_on_violations(ledger: Ledger) -> bool:
+    """Whether the claimed point wastes much of its objective, and wins that back by violations
+    that are small only beside their terms. Other multipliers might price them lower."""
+    claimed, best = ledger.claimed, ledger.best_bound
+    if claimed is None or best is None:
+        return False
+    much = ledger.allowance / math.sqrt(ledger.tol)
+    if not np.abs(best.multipliers) @ claimed.violation.clip(0) > much:
+        return False
+    is_slack = -claimed.violation > ledger.tol * claimed.row_terms
+    return bool(best.row_gaps(claimed)[is_slack].sum() + best.function_gaps(claimed).sum() > much)
 
 
 def is_contradictory(ledger: Ledger) -> bool:

@@ -16,6 +16,7 @@ from kktlab.certify.offsets import (
 )
 from kktlab.certify.sizes import balanced, variable_sizes, variation
 from kktlab.certify.tolerances import BARRIER, DATA_BLUR, OWN_SHARE, ZERO_AT_MOST, ZERO_EXCEEDED
+from kktlab.functions import Quadratic
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
@@ -167,6 +168,8 @@ def _objective_parts(
         found = variation(term, _gentle_side(term, spread) if gently else spread)
         if not found.all():  # `x log(x / y)` is zero for every `y` until `x` has a size too
             found = np.where(found, found, variation(term, own * share + inherited))
+        if isinstance(term.function, Quadratic):  # its matrix is a constant too
+            found = found / share
         change[term.out] = found
         is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
     return np.abs(form.cost) * change, is_anchored

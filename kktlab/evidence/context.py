@@ -91,8 +91,8 @@ class Search:
         self.ledger, self.form, self.deadline = ledger, ledger.form, deadline
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
-        stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
-        self.is_large, self._is_small = stored > WORTH_SOLVING, stored <= WORTH_PROVING
+        self.stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
+        self.is_large = self.stored > WORTH_SOLVING
 
     @staticmethod
     def unclaimed(form: Form, tol: float, deadline: float) -> Search:
@@ -103,7 +103,7 @@ class Search:
         """Whether floats leave the verdict open, or are too coarse for the supplied multipliers,
         or cannot say what rounding has gained the witness."""
         ledger = self.ledger
-        if not (self._is_small and self.form.convex):
+        if self.stored > WORTH_PROVING or not self.form.convex:
             return False
         verdict = decide(ledger)
         if verdict is Verdict.OPTIMAL:

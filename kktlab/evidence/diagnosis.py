@@ -11,7 +11,7 @@ from kktlab.affine import Affine
 from kktlab.certify import Finding, Verdict, decide
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import are_unconfirmed, multipliers_ok, row_levers
-from kktlab.certify.verdict import beats_bound, value_ok
+from kktlab.certify.verdict import beats_bound, lives_on_violations, value_ok
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.evidence.context import OutOfTime, Search
 from kktlab.solvers import clarabel, has_conic_form
@@ -144,6 +144,8 @@ def _no_interior(search: Search) -> Iterator[Finding]:
     form, ledger = search.form, search.ledger
     if ledger.farkas or search.is_large or not (form.curved_rows.any() and has_conic_form(form)):
         return
+    if ledger.witness and (ledger.witness.worst_violation[form.curved_rows] < 0).all():
+        return
     margin = Affine.select(np.array([form.width]))
     levers = row_levers(ledger) * form.curved_rows
     widened = replace(
@@ -187,6 +189,13 @@ def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
         yield Finding("no_feasible_point", "No point was found that is surely feasible.")
     if ledger.lower == -np.inf and ledger.form.convex:
         yield Finding("no_dual_bound", "No multipliers were found that bound the optimal value.")
+    elif lives_on_violations(ledger):
+        yield Finding(
+            "costly_violation",
+            "The constraints are broken by less than tol of their terms, but that may be worth a "
+            "good part of the objective, which the point wastes elsewhere.",
+            "Pass a smaller tol, or remove large offsets from the data.",
+        )
     elif ledger.is_zero:
         yield Finding(
             "no_measure",

@@ -21,6 +21,7 @@ from kktlab.evidence.exact_fit import fit_exactly
 from kktlab.evidence.local import local_dual
 from kktlab.evidence.points import lean_inward, repair_point
 from kktlab.evidence.site import Site
+from kktlab.evidence.whitening import solve_whitened
 from kktlab.functions.scalar import Scalar
 from kktlab.model import Claim, Dual, Form, Statement, to_claim
 from kktlab.model.dual import Supplied, split
@@ -71,6 +72,7 @@ class Plan:
                     break
             self.attempt(self.doubt_zero)
             self.attempt(self.doubt_bound)
+            self.attempt(lambda: solve_whitened(search))
             self.attempt(lambda: supplied.vindicate(search))
             if ledger.farkas is not None:
                 self.attempt(lambda: shrink_conflict(search))
@@ -235,6 +237,8 @@ class Plan:
         DualRepair(site, quick=True).run(Dual(np.zeros(self.form.rows.size), flat))
 
     def find_rays(self) -> None:
+        if self.ledger.witness is None:  # of a cone with no interior, often the only point
+            self.ledger.offer_point(np.zeros(self.form.width))
         witness = self.ledger.witness
         if witness is None or (witness.breach > 0 and not self.ledger.is_tight):
             rays.least_violation(self.search)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Stiffness, row_sums, typed
-from kktlab.numbers import Array
+from kktlab.numbers import TINY, Array
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Scalar(Function):
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         low, high = self.project(low), self.project(high)
         least = self.value(np.minimum(np.maximum(self.minimiser(), low), high))
-        return least, np.maximum(self.at(low), self.at(high)).sum(axis=1)
+        most = np.maximum(self.at(low), self.at(high)).sum(axis=1)
+        # A value that only tends to zero must not get there by underflow.
+        return least, most + TINY if math.isinf(self.minimiser()) else most
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         return Stiffness(self.curvature_at(u, dual, softness))

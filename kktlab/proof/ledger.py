@@ -31,7 +31,7 @@ from kktlab.proof.rationals import (
 BLURRED = 0.01  # a rounding error of this share of the tolerance could sway a verdict
 _APART_FROM_MULTIPLIERS = ("stale_parameter", "wrong_value", "convexity_unconfirmed")
 # What the search in floats may have lacked.
-_LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure", "no_measure")
+_LACKS = ("no_feasible_point", "no_dual_bound", "wide_enclosure", "no_measure", "costly_violation")
 
 
 class ExactLedger:

@@ -107,6 +107,9 @@ class Plan:
                 answer = solve_accurately(form, self.context.point.z, self.context.time_left())
                 if answer.status not in ("infeasible", "unbounded"):
                     self.settle_both(answer.point, answer.dual)
+        if form.terms and point is not None and self.exact.proof.point is None:
+            with suppress(NotProved, OverflowError):  # the point may be feasible only to rounding
+                linear.least_violation(self.context, self.exact)
         self.try_supplied()
 
     def try_supplied(self) -> None:
