@@ -381,3 +381,9 @@ def test_a_singular_covariance_has_a_least_variance_of_zero():
     problem.solve("CLARABEL")
     assert kktlab.verify(problem)
     assert kktlab.verify(problem, {weights: np.full(10, 0.1)}).verdict == "suboptimal"
+
+
+def test_a_nearly_riskless_asset_does_not_make_the_least_variance_zero():
+    risk = cp.quad_form(x, np.array([[1e-2, 1e-10], [1e-10, 1e-16]]))
+    problem = cp.Problem(cp.Minimize(risk), [cp.sum(x) == 1, x >= 0])
+    assert kktlab.verify(problem, {x: [1e-4, 1 - 1e-4]}).verdict == "suboptimal"

@@ -76,6 +76,18 @@ class Lagrangian:
         return self._terms[0]
 
     @cached_property
+    def _coarse_terms(self) -> Array:
+        """A bound's residual is rounding beside these. It is charged for; a ray's cannot be."""
+        terms = self.terms
+        for term, weight, minorant in zip(
+            self.form.terms, self.weights, self.minorants, strict=True
+        ):
+            if minorant.coarse is not None and self.has_objective:
+                coarse = _weighted(weight, minorant.coarse).ravel()
+                terms = term.argument.adjoint(coarse, terms.copy(), np.abs)
+        return terms
+
+    @cached_property
     def is_borrowed(self) -> Array:
         """The entries where multipliers cancel each other rather than the objective's gradient."""
         return np.asarray((self._terms[1] < OWN_SHARE * self.terms) & ~self.form.computed)
@@ -96,7 +108,7 @@ class Lagrangian:
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
         linear = ROUNDING if self.has_objective else max(RAY_ROUNDING, noise(longest))
         share = np.where(form.in_functions, noise(longest), linear)
-        return np.asarray(~(np.abs(self.residual) <= share * self.terms))
+        return np.asarray(~(np.abs(self.residual) <= share * self._coarse_terms))
 
     @cached_property
     def limits(self) -> Array:
@@ -144,7 +156,7 @@ class Lagrangian:
     @cached_property
     def reliance(self) -> float:
         """The relative change to the data that makes the residual exactly zero."""
-        shares = np.abs(self.residual) / np.where(self.terms > 0, self.terms, 1)
+        shares = np.abs(self.residual) / np.where(self.terms > 0, self._coarse_terms, 1)
         return float(shares.max(initial=0)) + EPS * bool(self.terms.any())
 
     # The duality gap at a point is the sum of these two, and <residual, x>.

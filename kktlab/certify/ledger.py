@@ -259,16 +259,21 @@ class Ledger:
         return Zero(self.form, self.tol)
 
     @property
+    def _blur(self) -> float:
+        """A few times the rounding error of the objective at the witness."""
+        if self.witness is None:
+            return np.inf
+        top = self._upper_from(
+            self.witness, self.best_bound, self.lower
+        )  # in floats, if proved too
+        return ZERO_BLUR * (top - self.witness.objective_range[0])
+
+    @property
     def may_be_zero(self) -> bool:
         """Whether the enclosure leaves room for an optimal value of zero."""
         lower, upper = self.lower, self.upper
-        if self.form.logarithmic:
+        if self.form.logarithmic or max(lower, -upper) > self._blur:
             return False
-        if self.witness is not None:
-            top = self._upper_from(self.witness, self.best_bound, lower)  # in floats, if proved too
-            blur = ZERO_BLUR * (top - self.witness.objective_range[0])
-            if upper < -blur or lower > blur:
-                return False
         return lower <= self.zero.exceeded and upper >= -ZERO_EXCEEDED * self.zero.size
 
     @property
@@ -276,7 +281,9 @@ class Ledger:
         """Whether the evidence pins the optimal value to zero, to rounding."""
         if not (math.isfinite(self.upper - self.lower) and self.may_be_zero):
             return False
-        return self.lower >= self.zero.lowest and self.upper <= self.zero.highest
+        # The terms of `w'Pw` cancel at its zero, and leave more than moving `w` would.
+        cancelled = min(self._blur, ZERO_EXCEEDED * self.zero.size)
+        return self.lower >= self.zero.lowest and self.upper <= max(self.zero.highest, cancelled)
 
     def accepts(self, excess: float, value: float) -> bool:
         """Whether an objective `excess` away from the optimal value `value` is within tolerance."""

@@ -16,7 +16,6 @@ from kktlab.certify.offsets import (
 )
 from kktlab.certify.sizes import balanced, variable_sizes, variation
 from kktlab.certify.tolerances import BARRIER, DATA_BLUR, OWN_SHARE, ZERO_AT_MOST, ZERO_EXCEEDED
-from kktlab.functions import Quadratic
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 
@@ -93,8 +92,8 @@ def objective_size(form: Form, sizes: Array) -> float:
 
 def _whole_size(form: Form, sizes: Array) -> float:
     """The same, with the largest constants of each term counted in full."""
-    groups = _groups(form, *_left(form, sizes), 1.0)
-    return _finite(min((float(group.sum()) for group in groups), default=0.0))
+    *anchored, rest = _groups(form, *_left(form, sizes), 1.0)
+    return _finite(_least_typical([*(np.array([group.sum()]) for group in anchored), rest]))
 
 
 def objective_rounding(form: Form, sizes: Array, share: float) -> float:
@@ -129,13 +128,13 @@ def _groups(
     parts, is_anchored = _objective_parts(form, sizes, constants, share, gently=gently)
     weights = np.abs(form.cost) * is_anchored
     groups = [parts[term.out][_lightest(weights[term.out])] for term in form.terms]
-    return [group for group in (*groups, parts[~is_anchored]) if (group > 0).any()]
+    return [*groups, parts[~is_anchored]]
 
 
 def _least_typical(groups: list[Array]) -> float:
     """A penalty's weight or one variable's size can be huge, and must not set the measure. So the
     smallest group counts, by its median."""
-    kept = (np.sort(group[group > 0]) for group in groups)
+    kept = (np.sort(group[group > 0]) for group in groups if (group > 0).any())
     return float(min((len(each) * each[(len(each) - 1) // 2] for each in kept), default=0.0))
 
 
@@ -168,8 +167,6 @@ def _objective_parts(
         found = variation(term, _gentle_side(term, spread) if gently else spread)
         if not found.all():  # `x log(x / y)` is zero for every `y` until `x` has a size too
             found = np.where(found, found, variation(term, own * share + inherited))
-        if isinstance(term.function, Quadratic):  # its matrix is a constant too
-            found = found / share
         change[term.out] = found
         is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
     return np.abs(form.cost) * change, is_anchored

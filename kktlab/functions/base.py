@@ -28,9 +28,14 @@ class Minorant:
     """Fenchel-Young: `phi(u) >= <slope, u> - conjugate` for every `u`. They are (m, d) and (m,)."""
 
     def __init__(
-        self, slope: Array, conjugate: Array, terms: Callable[[], Array] | None = None
+        self,
+        slope: Array,
+        conjugate: Array,
+        terms: Callable[[], Array] | None = None,
+        coarse: Array | None = None,
     ) -> None:
         self.slope, self.conjugate, self._find_terms = slope, conjugate, terms
+        self.coarse = coarse  # larger than `terms`, where a search cannot meet their rounding
 
     @cached_property
     def terms(self) -> Array:

@@ -205,7 +205,8 @@ class LambdaMax(Spectral):
                 slope = compose(values.clip(0), vectors) * outer(d)
                 trace = slope[:, :: d.shape[1] + 1].sum(axis=1, keepdims=True)
                 terms = _solver_error(values) / EPS * outer(d) / trace
-                return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms)
+                coarse = np.broadcast_to(terms.max(axis=1, keepdims=True), dual.shape)
+                return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms, coarse)
         return super().minorant(dual)
 
     def related_sizes(self, known: Array) -> Array:
