@@ -16,7 +16,7 @@ from scipy.optimize import (
     rosen,
     rosen_der,
 )
-from scipy.special import huber
+from scipy.special import huber, xlogy
 
 import kktlab
 from kktlab import verify_scipy
@@ -279,6 +279,20 @@ def test_a_jac_that_jumps_at_an_edge_is_not_believed():
     call = {"fun": lambda v: 1 - v[0], "jac": lambda v: -np.sign(v), "bounds": [(0, 1)]}
     with pytest.raises(kktlab.InputError, match="cannot be confirmed"):
         verify_scipy(OptimizeResult(x=np.zeros(1)), **call)
+
+
+@pytest.mark.parametrize(
+    ("fun", "jac"),
+    [
+        # Least at exp(-12), where it is 1 - 6e-6; and at 2.25e-6, where it is 1 - 2.25e-6.
+        (lambda v: 1 + xlogy(v, v) + 11 * v, lambda v: np.log(v) + 12),
+        (lambda v: 1 - 0.003 * np.sqrt(v) + v, lambda v: 1 - 0.0015 / np.sqrt(v)),
+    ],
+)
+def test_a_zero_in_place_of_an_infinite_slope_certifies_nothing(fun, jac):
+    call = {"fun": fun, "jac": lambda v: np.where(v > 0, jac(v), 0), "bounds": [(0, 2)]}
+    with pytest.raises(kktlab.InputError, match="crosses its own tangent"):
+        verify_scipy(OptimizeResult(x=np.zeros(1)), x0=[1], **call, convex=True)
 
 
 def test_arguments_may_come_in_the_order_of_the_call():

@@ -19,6 +19,8 @@ MAX_CHECKED = 200  # with more variables, a gradient is tested along this many m
 AGREEMENT = 1e-7  # a derivative this near its differences, relatively, is right
 STEADY = 0.2  # a mismatch that changes by less over two decades of step is no artefact of the step
 PROBES = np.repeat([0.01, 0.1, 1.0, 10.0], 4)  # how far from the point its shape is sampled
+# A finite slope in place of an infinite one, at the edge of a domain, may show only this near.
+CLOSE_PROBES = 10.0 ** -np.arange(3, 9)
 AFFINE = 1e-9  # the relative departure from its tangent that an affine function may show
 STAIR = 64 * EPS  # how much of a variable is lost when a function adds it to numbers near 1
 
@@ -136,16 +138,16 @@ class _Line:
         return found
 
 
-def departure(function: Differentiable, x: Array, there: Array) -> Array:
+def departure(function: Differentiable, x: Array, there: Array, *, is_close: bool = False) -> Array:
     """For each component, 1 if it is above its tangent at `x`, -1 if below, 0 if on it, and
     NaN if it has no value."""
     (values, jacobian), found = function(x), function.values(there)
     excess = found - values - jacobian @ (there - x)
     terms = np.abs(found) + np.abs(values) + np.abs(jacobian) @ (np.abs(x) + np.abs(there))
     is_on = np.abs(excess) <= AFFINE * terms
-    # At a tiny point, the function's own constants round by more than those terms show. What so
-    # little could explain is a departure only if the derivative turns the same way.
-    is_slight = ~is_on & (np.abs(excess) <= STAIR * np.abs(jacobian).sum(axis=1))
+    # Close by, or at a tiny point, the function may round by more than those terms show. There a
+    # departure counts only if the derivative turns the same way.
+    is_slight = ~is_on & (is_close | (np.abs(excess) <= STAIR * np.abs(jacobian).sum(axis=1)))
     if is_slight.any():
         turn = (function(there)[1] - jacobian) @ (there - x)
         is_on |= is_slight & (turn * np.sign(excess) < STEADY * np.abs(excess))
@@ -155,6 +157,13 @@ def departure(function: Differentiable, x: Array, there: Array) -> Array:
 def departures(function: Differentiable, x: Array) -> tuple[Array, Array]:
     """Which components are seen below their tangent at `x` somewhere, and which above it."""
     random, box = np.random.default_rng(0), function.box
-    moves = (reach * box.sizes * random.uniform(-1, 1, len(x)) for reach in PROBES)
-    seen = np.array([departure(function, x, np.clip(x + m, box.low, box.high)) for m in moves])
+
+    def probe(move: Array, is_close: bool) -> Array:
+        there = np.clip(x + move * box.sizes, box.low, box.high)
+        return departure(function, x, there, is_close=is_close)
+
+    far = [probe(reach * random.uniform(-1, 1, len(x)), False) for reach in PROBES]
+    close = [reach * random.uniform(-1, 1, len(x)) for reach in CLOSE_PROBES]
+    close = close if function.has_derivative else []  # differences are taken over longer steps
+    seen = np.array([*far, *(probe(side * move, True) for move in close for side in (1, -1))])
     return np.any(seen < 0, axis=0), np.any(seen > 0, axis=0)
