@@ -275,6 +275,16 @@ def test_a_jac_that_is_wrong_only_near_a_bound_is_not_taken_for_rounding():
         verify_scipy(OptimizeResult(x=np.zeros(1)), x0=[1], **call)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_subgradient_at_a_bound_passes(sign):
+    # |v - (2, -1)|^2 + |v|_1 over v >= 0 is least at (1.5, 0); and its mirror image.
+    target, bounds = sign * np.array([2.0, -1]), [sorted((0, sign * np.inf))] * 2
+    call = {"fun": lambda v: np.sum((v - target) ** 2 + abs(v)), "bounds": bounds, "convex": True}
+    call["jac"] = lambda v: 2 * (v - target) + np.sign(v)
+    assert verify_scipy(OptimizeResult(x=sign * np.array([1.5, 0])), **call)
+    assert verify_scipy(OptimizeResult(x=np.zeros(2)), **call).verdict == "suboptimal"
+
+
 def test_a_jac_that_jumps_at_an_edge_is_not_believed():
     call = {"fun": lambda v: 1 - v[0], "jac": lambda v: -np.sign(v), "bounds": [(0, 1)]}
     with pytest.raises(kktlab.InputError, match="cannot be confirmed"):

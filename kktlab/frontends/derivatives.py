@@ -25,13 +25,16 @@ AFFINE = 1e-9  # the relative departure from its tangent that an affine function
 STAIR = 64 * EPS  # how much of a variable is lost when a function adds it to numbers near 1
 
 
-def check_derivative(function: Differentiable, x: Array) -> None:
+def check_derivative(function: Differentiable, x: Array, curvature: Array) -> None:
     """Refuses a derivative that lies outside the slopes of the secants on both sides, by an
     amount that neither curvature (which shrinks with the step) nor rounding (which grows)
-    accounts for. A subgradient at a kink passes."""
+    accounts for. A subgradient at a kink passes.
+
+    `curvature` is 1 for a component whose tangent should lie below it, -1 for above, else 0.
+    """
     if function.has_derivative and np.isfinite(function(x)[0]).all():
         for label, direction in _directions(function.box, x):
-            _Line(function, x, direction).check(label)
+            _Line(function, x, direction, curvature).check(label)
 
 
 def _directions(box: Box, x: Array) -> Iterator[tuple[str, Array]]:
@@ -53,6 +56,7 @@ class _Line:
     function: Differentiable
     x: Array
     direction: Array
+    curvature: Array
     _values: dict[float, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -72,7 +76,7 @@ class _Line:
             run.append(np.where(is_clear, mismatch, np.nan))
             allowed = STEADY * np.abs(mismatch)
             is_wrong = (np.ptp(run[-3:], axis=0) < allowed) & (len(run) >= 3)
-            for excuse in (self._agrees_closer, self._swallows_the_step):
+            for excuse in (self._kinks_at_a_bound, self._agrees_closer, self._swallows_the_step):
                 if is_wrong.any():
                     is_wrong &= ~excuse(step, nearest, allowed)
             for row in np.flatnonzero(is_wrong).tolist():
@@ -85,8 +89,7 @@ class _Line:
             f"{seen / self.unit:.6g}"
         )
         t, *other_side = self._secants(step)
-        at_end = self.function(self.x + t * self.direction)[1][row] @ self.direction
-        if other_side or not abs(at_end - seen) < STEADY * abs(given - seen):
+        if other_side or not abs(self._slope_at(t)[row] - seen) < STEADY * abs(given - seen):
             return InputError(
                 f"The jac of {name} does not match the function: {numbers}. Correct it, and run "
                 "the solver again."
@@ -105,6 +108,9 @@ class _Line:
             self._values[t] = self.function.values(at) if is_inside else self.slope * np.nan
         return self._values[t]
 
+    def _slope_at(self, t: float) -> Array:
+        return np.asarray(self.function(self.x + t * self.direction)[1] @ self.direction)
+
     def _secant(self, start: float, step: float) -> Array:
         return np.asarray((self._value(start + step) - self._value(start)) / step)
 
@@ -113,8 +119,19 @@ class _Line:
         secants = {t: self._secant(0.0, t) for t in (step, -step)}
         return {t: secant for t, secant in secants.items() if np.isfinite(secant).all()}
 
-    # A right derivative leaves a steady mismatch in two ways. Each method gives the components
+    # A right derivative leaves a steady mismatch in three ways. Each method gives the components
     # to which its way applies, where the secants over `step` are `seen`.
+
+    def _kinks_at_a_bound(self, step: float, seen: Array, allowed: Array) -> Array:
+        """As `abs` does at 0, with the slope 0: the derivative is right just inside, and the
+        tangent keeps to its own side of the function."""
+        t, box = next(iter(self._secants(step))), self.function.box
+        behind = np.where(t * self.direction > 0, box.low, box.high)
+        is_on_bound = (self.x == behind)[self.direction != 0].any()
+        is_safe = self.curvature * (seen - self.slope) * t > 0
+        error = np.abs(self._slope_at(1.5 * t) - self._secant(t, t))
+        is_right_inside = error <= self.noise / step + step * allowed
+        return np.asarray(is_on_bound & is_safe & is_right_inside)
 
     def _agrees_closer(self, step: float, seen: Array, allowed: Array) -> Array:
         """A sharp bend is nearer than `step`."""

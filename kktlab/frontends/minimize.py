@@ -85,8 +85,12 @@ class Minimisation:
         # A curved equation is never met exactly, so a function that looks affine is held as such.
         self.linearises = True
         self._tangents: list[tuple[Differentiable, int]] = []
-        self.functions = [self.objective]
-        self.functions += [c.rows for c in self.constraints if c.kind != "linear"]
+        # With the sign of the curvature that each component has in a convex problem.
+        self.functions = {self.objective: np.ones(1)} | {
+            each.rows: 1.0 * (each.upper < np.inf) - (each.lower > -np.inf)
+            for each in self.constraints
+            if each.kind != "linear"
+        }
 
     def _function(self, name: str, fun: Any, jac: Any, args: tuple[Any, ...]) -> Differentiable:
         return Differentiable(name, fun, jac, args, self.box, self.inside)
@@ -116,8 +120,8 @@ class Minimisation:
 
     def check_derivatives(self, x: Array) -> None:
         with np.errstate(all="ignore"):
-            for function in self.functions:
-                check_derivative(function, np.clip(x, self.box.low, self.box.high))
+            for function, curvature in self.functions.items():
+                check_derivative(function, np.clip(x, self.box.low, self.box.high), curvature)
 
     def tangents_hold_at(self, x: Array) -> bool:
         """Whether the functions that were taken to be affine agree with that at `x`."""
