@@ -586,3 +586,14 @@ def test_a_ray_rules_out_a_witness_whose_violations_are_half_its_value(violation
     witness = Point(ledger.form, np.zeros(2))
     witness.violation = np.array([violation, -1])
     assert ledger._is_ruled_out(witness) != is_kept
+
+
+@pytest.mark.parametrize(
+    ("far", "const", "counts"), [(1e3, 0.0, True), (1e9, 0.0, False), (1e9, -1e6, True)]
+)
+def test_costs_that_cancel_far_out_do_not_make_a_tilt_slight(far, const, counts):
+    builder, x, y, _ = start("x y idle")
+    builder.inequality("apart", x + 1.0 - y)
+    form = builder.finish(y - x + const)
+    ledger = ledger_for(form, points=[[far, far + 100, 0]], duals=[dual([1])])
+    assert np.isfinite(ledger.lower) == counts

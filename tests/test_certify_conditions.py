@@ -676,3 +676,54 @@ def test_one_kink_whose_subgradient_was_not_supplied_leaves_multipliers_open():
         form, [1], multipliers=named, points=[[1]], repaired=dual([2.1, 1], *slopes)
     )
     assert are_unconfirmed(ledger)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize(
+    ("off", "idle", "is_open"),
+    [(1e-8, 0, True), (-1e-8, 0, True), (1e-4, 0, False), (-1e-4, 0, False), (1e-8, 1e-3, False)],
+)
+def test_multipliers_short_of_their_last_digits_are_unconfirmed(unit, off, idle, is_open):
+    builder, x, y = start("x y")
+    builder.inequality("floors", Affine.stack([2.0 - x, 2.0 - y]))
+    builder.inequality("idle", x - 9.0)
+    given = np.array([3 + idle + 1e-8, 3 + off, idle]) * unit
+    evidence = {"points": [[2, 2]], "duals": [dual([3 * unit, 3 * unit, 0])]}
+    named, form = {"floors": given[:2], "idle": given[2]}, builder.finish((x + y) * (3 * unit))
+    ledger = ledger_for(form, [2, 2], multipliers=named, repaired=dual(given), **evidence)
+    assert are_unconfirmed(ledger) == is_open
+
+
+@pytest.mark.parametrize("cost", [1.0, -1.0])
+@pytest.mark.parametrize(
+    ("floor_price", "pair", "holds"), [(1, 1.002e6, True), (1, 1.004e6, False), (2, 1e6, False)]
+)
+def test_huge_multipliers_excuse_changes_in_themselves_only(cost, floor_price, pair, holds):
+    builder, x, y = start("x y")
+    builder.inequality("floor", (1.0 - x) * cost)
+    builder.equality("twice", Affine.stack([y - x] * 2))
+    found = dual([1, 1e6, -1e6])
+    evidence = {"points": [[1, 1]], "duals": [dual([1, 0, 0])], "repaired": found}
+    named = {"floor": floor_price, "twice": [pair, -pair]}
+    ledger = ledger_for(builder.finish(x * cost), [1, 1], multipliers=named, **evidence)
+    assert assess(ledger).multipliers_ok == holds
+
+
+@pytest.mark.parametrize(("small", "holds"), [(2e-4, True), (-2e-6, True), (-2e-4, False)])
+def test_little_of_a_repair_may_go_to_a_wrong_sign(small, holds):
+    builder, x = start("x")
+    builder.inequality("floor", 1.0 - x)
+    builder.inequality("idle", x - 2.0)
+    evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
+    ledger = ledger_for(builder.finish(x), [1], multipliers={"floor": 1, "idle": small}, **evidence)
+    assert assess(ledger).multipliers_ok == holds
+
+
+@pytest.mark.parametrize(
+    ("better", "verdict"), [(0.5, "kkt_point"), (-1e5, "suboptimal"), (-100, "kkt_point")]
+)
+def test_a_slight_slope_is_charged_as_far_as_a_better_point(better, verdict):
+    builder, x = start("x")
+    builder.inequality("ceiling", x - 2.0)
+    form = builder.finish(x * 1e-9 + 1.0, convex=False)
+    assert assess(ledger_for(form, [1], points=[[better]], local=dual([0]))).verdict == verdict

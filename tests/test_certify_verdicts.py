@@ -22,7 +22,7 @@ from tiny_forms import (
 )
 
 from kktlab.certify import assess, decide
-from kktlab.certify.verdict import beats_bound
+from kktlab.certify.verdict import beats_bound, lives_on_violations
 from kktlab.functions import Hinge, QuadOverLin, Quadratic, Square
 from kktlab.model import Affine
 
@@ -597,3 +597,42 @@ def test_a_witness_with_room_in_every_row_needs_no_price(slack, verdict):
     builder.inequality("ceiling", y - 2.0)
     ledger = ledger_for(builder.finish(x - y), [1 - 1e-7 + 1e-11, 1], points=[[1 - 1e-7, 1]])
     assert decide(ledger) == verdict
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+@pytest.mark.parametrize(("moved", "verdict"), [(5e-4, "optimal"), (2e-3, "undecided")])
+def test_a_violation_may_not_pay_for_slack_elsewhere(unit, sign, moved, verdict):
+    # min s + t over s >= 0 and t >= 1, where the first row has an offset of 1e6.
+    builder, s, t, offset = start("s t offset")
+    limits = (1e6 * unit, INF) if sign > 0 else (-INF, -1e6 * unit)
+    builder.between("first", (s + offset) * (sign * unit), *limits)
+    builder.inequality("second", (1.0 - t) * unit)
+    builder.equality("fixed", offset - 1e6)
+    evidence = {"points": [[0, 1, 1e6]], "duals": [dual([-sign / unit, 1 / unit, 1])]}
+    ledger = ledger_for(builder.finish(s + t), [-moved, 1 + moved, 1e6], tol=1e-6, **evidence)
+    assert decide(ledger) == verdict
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_rows_that_are_both_within_tol_may_pay_for_each_other(unit):
+    builder, x, y = start("x y")
+    builder.inequality("first", (1e6 - x) * unit)
+    builder.inequality("second", (1e6 - y) * unit)
+    evidence = {"points": [[1e6, 1e6]], "duals": [dual([1 / unit, 1 / unit])]}
+    ledger = ledger_for(builder.finish(x + y - (2e6 - 1)), [1e6 - 1, 1e6 + 1], **evidence)
+    assert decide(ledger) == "optimal"
+
+
+@pytest.mark.parametrize(("miss", "verdict"), [(0.01, "optimal"), (0.1, "undecided")])
+def test_a_violation_may_not_pay_for_a_functions_gap(miss, verdict):
+    # min t over (x - 1e6)^2 + 1 <= t, claimed at t = 1.
+    builder, x, t = start("x t")
+    builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
+    evidence = {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
+    assert decide(ledger_for(builder.finish(t), [1e6 + miss, 1], **evidence)) == verdict
+
+
+def test_with_no_bound_nothing_prices_a_violation():
+    assert not lives_on_violations(ledger_for(floor(), [1]))
+    assert not lives_on_violations(on_floor("infeasible"))

@@ -1,0 +1,135 @@
+"""The levels that an objective is judged by where the optimal value is zero."""
+
+import numpy as np
+import pytest
+from tiny_forms import INF, QUIET, apply, close, dual, ledger_for, start
+
+from kktlab.certify import decide
+from kktlab.certify.offsets import faintest_share, left_by_limits
+from kktlab.certify.zero import Zero
+from kktlab.functions import Hinge, Max, Norm, Quadratic, Square
+from kktlab.model import Affine
+
+pytestmark = QUIET
+UNITS = [1e-9, 1e9]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize(
+    ("low", "high", "share"),
+    [
+        (999, 1001, 2e-3),
+        (-1001, -999, 2e-3),
+        (999.999, 1000.001, 1e-4),  # no less than the floor
+        (900, 1100, 1),  # too wide to set an offset apart
+        (1000, 1000, 1),  # a fixed variable is the set-point itself
+        (999, INF, 1),
+    ],
+)
+def test_a_narrow_box_leaves_its_width(unit, low, high, share):
+    builder, x = start("x")
+    builder.between("box", x, low * unit, high * unit)
+    assert left_by_limits(builder.finish(x), np.array([1e3 * unit])) == close([share], rel=1e-6)
+
+
+def steered(limits, set_point=1e3, link=(0.0, 0.0), shift=0.0):
+    """min (x - set_point)^2 over x = first + 2 u, first = set_point, and limits on u."""
+    builder, x, first, u = start("x first u")
+    builder.equality("start", first - set_point)
+    builder.between("step", x - first - u * 2.0, *link)
+    builder.between("limit", u + shift, limits[0] + shift, limits[1] + shift)
+    builder.between("band", x, -1e6, 1e6)
+    return builder.finish(apply(builder, Square(), x - set_point))
+
+
+@pytest.mark.parametrize("set_point", [1e3, -1e3])
+@pytest.mark.parametrize("shift", [0.0, 7.0])
+@pytest.mark.parametrize(
+    ("limits", "share"),
+    [((-3, 3), 6e-3), ((0, 3), 6e-3), ((-3, 0), 6e-3), ((-INF, 3), 6e-3), ((-3, INF), 6e-3)],
+)
+def test_equations_hand_an_inputs_limit_on_to_a_state(set_point, shift, limits, share):
+    form = steered(limits, set_point, shift=shift)
+    assert left_by_limits(form, np.array([1e3, 1e3, 3, 1e6]))[:3] == close([share, share, 1])
+    assert Zero(form, 1e-6).size == close(36, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [steered((3, INF)), steered((-INF, -3)), steered((-300, 300)), steered((-3, 3), link=(0, INF))],
+)
+def test_a_floor_a_wide_limit_or_an_inequality_narrows_nothing(form):
+    assert left_by_limits(form, np.array([1e3, 1e3, 3, 1e6]))[0] == 1
+
+
+def test_a_limit_goes_through_an_argument_without_its_constant():
+    builder, x, u = start("x u")
+    builder.inequality("limit", apply(builder, Square(), u) - 9.0)
+    form = builder.finish(apply(builder, Hinge(), x - 0.5) + u)
+    assert left_by_limits(form, np.array([1e3, 1e3, 1e3, 1e3]))[:2] == close([3e-3, 3e-3])
+
+
+@pytest.mark.parametrize(
+    ("slopes", "middle"),
+    [([1, -1e4], 1), ([-1e4, 2], 2), ([1, 3, 1e4], 3), ([1e4, 5, 1, 3], 3), ([0, 0, 7, 1e4], 7)],
+)
+def test_a_maximum_is_measured_by_its_middle_argument(slopes, middle):
+    builder, x, y = start("x y")
+    sides = Affine.stack([(each - 10.0) * float(slope) for each in (x, y) for slope in slopes])
+    zero = Zero(builder.finish(builder.apply(Max(), sides, 2).sum()), 1e-6)
+    assert zero.size == close(10 * middle)
+    assert zero.lowest == close(-1e-9 * zero.size)
+    assert zero.beyond_doubt == close(1e-8 * 10 * 1e4)
+
+
+@pytest.mark.parametrize("function", [Norm(), Hinge()])
+def test_other_functions_are_measured_by_all_their_arguments(function):
+    builder, x, y = start("x y")
+    form = builder.finish(apply(builder, function, x - 12.0, y - 5.0))
+    assert Zero(form, 1e-6).size == close(6.5 if isinstance(function, Norm) else 8.5)
+
+
+def test_the_steep_side_of_a_maximum_blurs_nothing():
+    builder, x = start("x")
+    zero = Zero(builder.finish(apply(builder, Max(), x - 10.0, (10.0 - x) * 1e9)), 1e-12)
+    assert zero.allowance == close(5e-12)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("barrier", ["none", "a row", "a kink"])
+def test_dust_beside_large_targets_is_in_doubt_only_where_a_barrier_leaves_some(unit, barrier):
+    builder, x, y, z = start("x y z")
+    targets = Affine.stack([x - 3 * unit, y + 4 * unit, z - 1e-9 * unit])
+    objective = builder.apply(Square(), targets, 3).sum()
+    if barrier == "a row":
+        builder.inequality("sign", -z)
+    if barrier == "a kink":
+        objective = objective + apply(builder, Hinge(), x - 3 * unit) * (1e3 * unit)
+    zero = Zero(builder.finish(objective), 1e-6)
+    assert zero.beyond_doubt == close(zero.allowance if barrier == "none" else 25e-8 * unit**2)
+    assert zero.allowance < 1e-12 * unit**2
+
+
+@pytest.mark.parametrize(("offset", "allowed"), [(1e9, 2e-5), (1e12, 1e-3)])
+def test_the_digits_of_an_offset_are_allowed_for_until_they_hide_the_rest(offset, allowed):
+    builder, x = start("x")
+    form = builder.finish(apply(builder, Hinge(), x - (offset + 1), x - (offset - 1)))
+    zero = Zero(form, 1e-6)
+    assert (zero.allowance, zero.beyond_doubt) == close((allowed, 2e-14 * offset), rel=1e-3)
+
+
+def test_only_a_sum_of_squares_has_a_faintest_feature():
+    builder, x, y, z = start("x y z")
+    for function in (Square(), Hinge()):
+        apply(builder, function, x - 1e4, y - 1.0, z)
+    shares = [faintest_share(term, np.array([1e4, 1, 0])) for term in builder.finish(x).terms]
+    assert shares == close([100 * 3**0.5 / 1e4, 1], rel=1e-6)
+
+
+@pytest.mark.parametrize(("apart", "verdict"), [(0.0, "optimal"), (1e-6, "undecided")])
+def test_a_quadratic_is_zero_within_the_rounding_of_its_terms(apart, verdict):
+    builder, x, y = start("x y")
+    builder.equality("total", x + y - 2.0)
+    form = builder.finish(apply(builder, Quadratic(np.array([[1.0, -1], [-1, 1]]), True), x, y))
+    evidence = {"points": [[1 + apart, 1 - apart]], "duals": [dual([0], [0, 0])]}
+    assert decide(ledger_for(form, [1 + 1e-5, 1 - 1e-5], **evidence)) == verdict
