@@ -5,10 +5,11 @@ import pytest
 from tiny_forms import INF, QUIET, apply, close, dual, ledger_for, start
 
 from kktlab.certify import decide
-from kktlab.certify.offsets import faintest_share, left_by_limits
+from kktlab.certify.offsets import faintest_share, left_by_limits, left_of_constant
+from kktlab.certify.sizes import variation
 from kktlab.certify.zero import Zero
-from kktlab.functions import Hinge, Max, Norm, Quadratic, Square
-from kktlab.model import Affine
+from kktlab.functions import Hinge, Max, NegLog, Norm, Power, Quadratic, Square
+from kktlab.model import Affine, add_cone
 
 pytestmark = QUIET
 UNITS = [1e-9, 1e9]
@@ -133,3 +134,64 @@ def test_a_quadratic_is_zero_within_the_rounding_of_its_terms(apart, verdict):
     form = builder.finish(apply(builder, Quadratic(np.array([[1.0, -1], [-1, 1]]), True), x, y))
     evidence = {"points": [[1 + apart, 1 - apart]], "duals": [dual([0], [0, 0])]}
     assert decide(ledger_for(form, [1 + 1e-5, 1 - 1e-5], **evidence)) == verdict
+
+
+def test_a_set_point_that_is_small_in_its_units_is_still_one():
+    form = steered((-3e-6, 3e-6), set_point=1e-3)
+    assert left_by_limits(form, np.array([1e-3, 1e-3, 3e-6, 1e-6]))[0] == close(6e-3)
+
+
+def test_a_term_that_no_limit_narrows_keeps_its_constants():
+    builder, x = start("x")
+    assert Zero(builder.finish(apply(builder, Hinge(), x - 6.0, -x + 6.0)), 1e-6).size == close(6)
+
+
+def test_a_constant_in_one_argument_gives_units_even_if_its_variable_is_idle():
+    builder, x = start("x")
+    miss = apply(builder, Square(), Affine.constant([3.0]), x * 0.0)
+    assert Zero(builder.finish(miss), 1e-6).size == close(9)
+
+
+def test_each_value_of_a_batch_is_measured_by_its_own_constants():
+    builder, x, y, u, v = start("x y u v")
+    builder.equality("total", u + v - 2.0)
+    pairs = Affine.stack([x - 30.0, y - 40.0, u, v])
+    form = builder.finish(builder.apply(Norm(), pairs, 2).sum())
+    assert Zero(form, 1e-6).highest == close(1e-11 * (25 + 2**0.5))
+
+
+def test_the_rounding_of_a_maximum_counts_its_steep_side():
+    builder, x = start("x")
+    form = builder.finish(apply(builder, Max(), x - 10.0, (10.0 - x) * 50.0))
+    assert Zero(form, 1e-6).highest == close(1e-11 * 250)
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_an_expanded_square_loses_its_offset_whatever_the_sign_of_its_constant(sign):
+    builder, x = start("x")
+    curve = apply(builder, Quadratic(np.array([[2.0]]), True), x)
+    form = builder.finish(curve - x * 2e3 + sign * (1e6 + 100))
+    assert left_of_constant(form) == close(1e-4, rel=1e-3)
+
+
+def test_two_features_have_a_faintest():
+    builder, x, y = start("x y")
+    apply(builder, Square(), x - 1e4, y - 1.0, y - 1.0)
+    (term,) = builder.finish(x).terms
+    assert faintest_share(term, np.array([1e4, 1, 1])) == close(100 * 2**0.5 / 1e4, rel=1e-6)
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_a_constant_off_the_diagonal_gives_a_schur_complement_its_size(sign):
+    builder, u, t, spare = start("u t spare")
+    builder.equality("total", u + spare - 1e6)
+    corner = Affine.constant([3.0 * sign])
+    add_cone(builder, "cone", "psd", Affine.stack([u, corner, corner, t]))
+    assert Zero(builder.finish(t), 1e-6).size == close(9e-6)
+
+
+def test_a_function_at_its_pole_has_a_size_only_if_it_is_a_logarithm():
+    builder, x, y = start("x y")
+    for function in (NegLog(), Power(-1.0)):
+        apply(builder, function, x, y)
+    assert [variation(term, np.array([[0.0, 2]]))[0] for term in builder.finish(x).terms] == [1, 0]
