@@ -387,3 +387,10 @@ def test_a_nearly_riskless_asset_does_not_make_the_least_variance_zero():
     risk = cp.quad_form(x, np.array([[1e-2, 1e-10], [1e-10, 1e-16]]))
     problem = cp.Problem(cp.Minimize(risk), [cp.sum(x) == 1, x >= 0])
     assert kktlab.verify(problem, {x: [1e-4, 1 - 1e-4]}).verdict == "suboptimal"
+
+
+def test_a_thin_contradiction_is_tried_in_exact_arithmetic():
+    # The rows meet at x1 = 2^30.
+    rows = {"A_ub": [[1, 1 - 2.0**-50]], "b_ub": [1 - 2.0**-20], "A_eq": [[1, 1]], "b_eq": [1]}
+    cert = kktlab.verify(from_matrices(q=[0, 1], **rows), kktlab.Solution(status="infeasible"))
+    assert cert.verdict == "wrong_status"

@@ -22,6 +22,8 @@ from kktlab.numbers import Array, sum_by
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
+# Nearly dependent columns can put every feasible point this many sizes away.
+FAR_REACH = 1e12
 
 
 class StepFailed(KKTError):
@@ -101,13 +103,15 @@ class Search:
     @property
     def needs_exact_arithmetic(self) -> bool:
         """Whether floats leave the verdict open, or are too coarse for the supplied multipliers,
-        or cannot say what rounding has gained the witness."""
+        or cannot say what rounding has gained the witness or the Farkas ray."""
         ledger = self.ledger
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
         verdict = decide(ledger)
         if verdict is Verdict.OPTIMAL:
             return are_unconfirmed(ledger)
+        if ledger.farkas is not None and not ledger.farkas.bound(FAR_REACH * ledger.sizes) > 0:
+            return True
         is_priced = ledger.is_priced or verdict is Verdict.UNBOUNDED
         return verdict is Verdict.UNDECIDED or not is_priced
 
