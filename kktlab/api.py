@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kktlab.certificate import Certificate
 from kktlab.certify import Ledger, Residuals, assess
@@ -26,11 +27,13 @@ from kktlab.problem import Problem, as_problem, library_of
 from kktlab.registry import registered_solvers
 from kktlab.report import DisplayedResiduals
 from kktlab.solvers import Answer, solve_accurately, solve_with
+from kktlab.terminal import working
 
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
 UNASKED_PROOF = 10.0  # seconds for a proof that is tried only because floats could not decide
 
 
+@working("kktlab.solve")
 def solve(
     problem: Any,
     solver: str | Callable[..., Any] | None = None,
@@ -63,9 +66,10 @@ def solve(
         return _from_answer(form, answer, solver or "")
 
 
+@working("kktlab.verify")
 def verify(
     problem: Any,
-    solution: Solution | Mapping[Any, Any] | None = None,
+    solution: Solution | Mapping[Any, Any] | ArrayLike | None = None,
     tol: float = 1e-6,
     atol: float | None = None,
     prove: bool = False,
@@ -79,7 +83,7 @@ def verify(
     """
     _check_positive("time_limit", time_limit, optional=True)
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
-    held, claimed = as_problem(problem), _claimed(problem, solution)
+    held, claimed = _with_claim(problem, solution)
     with np.errstate(all="ignore"):
         # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.
         until = (time.monotonic() + deadline) / 2 if prove else deadline
@@ -98,12 +102,12 @@ def verify(
 
 def residuals(
     problem: Any,
-    solution: Solution | Mapping[Any, Any] | None = None,
+    solution: Solution | Mapping[Any, Any] | ArrayLike | None = None,
     tol: float = 1e-6,
     atol: float | None = None,
 ) -> Residuals:
     """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
-    held, claimed = as_problem(problem), _claimed(problem, solution)
+    held, claimed = _with_claim(problem, solution)
     with np.errstate(all="ignore"):
         deadline = time.monotonic() + DEFAULT_TIME_LIMIT
         # The ledger takes its own copy of the multipliers before this returns.
@@ -137,14 +141,18 @@ def _check_positive(
         raise InputError(f"{name} must be a number that is positive and {limit}, but is {value!r}.")
 
 
-def _claimed(problem: Any, solution: Any) -> Solution:
+def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:
+    held = as_problem(problem)
+    if isinstance(solution, list | tuple | Real) or hasattr(solution, "__array__"):
+        names = [variable.name for variable in held.form.variables if not variable.hidden]
+        solution = {names[0]: solution} if len(names) == 1 else solution
     if solution is not None:
-        return _as_solution(solution)
+        return held, _as_solution(solution)
     if library_of(problem) != "cvxpy":
         raise InputError("There is no solution to check. Pass one, or kktlab.solve(problem).")
     from kktlab.frontends.cvxpy import solution_of
 
-    return solution_of(problem)
+    return held, solution_of(problem)
 
 
 def _stale_parameters(problem: Any, solution: Any) -> Callable[[], list[str]]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.numbers import Array, Matrix
+from kktlab.numbers import Array, Matrix, dense
 
 KINDS = ("linear", "poly", "rbf", "sigmoid")
 MAX_WHOLE = 3000  # samples up to which `toarray` works; general solvers take minutes beyond
@@ -155,7 +155,7 @@ class KernelMatrix:
         )
 
     def _stored(self, samples: Matrix) -> Matrix:
-        return _dense(samples) if self._is_dense else sparse.csr_array(samples)
+        return dense(samples) if self._is_dense else sparse.csr_array(samples)
 
     @cached_property
     def _factors(self) -> tuple[Matrix, Matrix]:
@@ -175,7 +175,7 @@ class KernelMatrix:
 
     def _tile(self, left: Matrix, right: Matrix) -> Array:
         if not self._by_differences:
-            return self._of_products(_dense(left @ right.T))
+            return self._of_products(dense(left @ right.T))
         from scipy.spatial.distance import cdist
 
         if not self._is_dense:
@@ -244,10 +244,6 @@ class _Magnitudes:
             if np.allclose(rest[is_part], product.vector[is_part], rtol=1e-3, atol=0):
                 rest, total = np.maximum(rest - product.vector, 0), total + product.absolute
         return np.asarray(total + self.K._reach * (self.K._reach @ rest))
-
-
-def _dense(matrix: Matrix) -> Array:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def squared_lengths(samples: Matrix) -> Array:

@@ -36,6 +36,10 @@ def is_sparse(values: Any) -> bool:
     return type(values) is not np.ndarray and bool(sparse.issparse(values))
 
 
+def dense(values: Matrix) -> Array:
+    return np.asarray(values.toarray() if is_sparse(values) else values)
+
+
 def is_moderate(values: Any) -> bool:
     """Whether the sum of the squares is finite. That is the quickest way to see that every float
     is, but it fails beyond 1e154."""

@@ -9,10 +9,10 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 from scipy import sparse
 
 from kktlab.errors import SolverError, UnsupportedError

@@ -14,6 +14,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+import sympy as sp
 from planted import plant
 from scipy import optimize, sparse
 from sklearn.linear_model import Ridge
@@ -178,7 +179,7 @@ BAD_INPUT = {
     r"x\[2\] is NaN": lambda: kktlab.verify(projection(), {"x": [0, 1, np.nan]}),
     "constraint named Aub": lambda: kktlab.verify(projection(), Solution(dual={"Aub": 1})),
     "no solution to check": lambda: kktlab.verify(projection()),
-    "dict of values": lambda: kktlab.verify(projection(), [0, 0, 1]),
+    "dict of values": lambda: kktlab.verify(projection(), "0 0 1"),
     "tol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, tol=np.nan),
     "atol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=-1),
     "but is array": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=np.ones(2)),
@@ -308,3 +309,34 @@ def test_a_constant_that_is_small_by_chance_does_not_tighten_a_bound():
     w, s = cp.Variable(2, name="w"), cp.Variable(name="s")
     problem = Problem(cp.sum_squares(w - 1) + s + 1, [w[0] - 2 * w[1] - s <= 5e-4, s >= 0])
     assert kktlab.verify(problem, {w: [1, 1], s: -2e-9})
+
+
+@pytest.mark.parametrize("held", [list, tuple, np.array])
+def test_the_value_of_the_only_variable_needs_no_name(held):
+    problem = kktlab.Problem.from_matrices(q=[1, 2], lb=[3, 4])
+    assert kktlab.verify(problem, held([3, 4])).objective == 11
+    assert not kktlab.residuals(problem, held([3, 0])).primal_feasibility.ok
+
+
+def test_several_variables_need_their_names():
+    problem = cp.Problem(cp.Minimize(cp.square(cp.Variable()) + cp.square(cp.Variable())))
+    with pytest.raises(kktlab.KKTError, match="dict of values"):
+        kktlab.verify(problem, [0, 0])
+
+
+def test_a_huge_declared_size_is_refused_before_it_is_filled():
+    huge = sparse.coo_array((10**9, 10**9))
+    with pytest.raises(kktlab.KKTError, match="limit"):
+        kktlab.Problem.from_matrices(P=huge)
+    with pytest.raises(kktlab.KKTError, match="limit"):
+        kktlab.solve(cp.Problem(cp.Minimize(cp.Variable((20000, 20000), PSD=True)[0, 0])))
+
+
+def test_threads_leave_the_warning_filters_alone():
+    s = sp.Symbol("s")
+    problem = kktlab.Problem(s**2 + sp.sin(s))
+    kktlab.solve(problem)  # imports may add filters of their own
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(each.status == "optimal" for each in pool.map(kktlab.solve, [problem] * 20))
+    assert warnings.filters == before

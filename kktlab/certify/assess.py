@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify.assessment import (
     UNCONFIRMED,

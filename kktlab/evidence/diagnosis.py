@@ -44,7 +44,7 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         is_cut_short = any(finding.kind == "time_limit" for finding in search.findings)
         findings += () if is_cut_short or are_unconfirmed(ledger) else _multipliers(search)
-    if good_value is False and ledger.claimed is not None:
+    if good_value is False and ledger.claimed is not None and not stale:
         actual = ledger.form.in_users_sense(ledger.claimed.objective)
         message = (
             f"The reported value is {ledger.claim.value:.9g}, but the point's is {actual:.9g}."

@@ -22,7 +22,7 @@ from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.factor import factorise
 from kktlab.functions import Stiffness
 from kktlab.model import Term
-from kktlab.numbers import Array, Matrix
+from kktlab.numbers import Array, Matrix, dense
 from kktlab.pieces import Entries
 from kktlab.products import entries_of
 from kktlab.selection import within
@@ -217,6 +217,6 @@ def _gram(A: Matrix, model: Springs, shape: tuple[int, int]) -> Matrix:
     parts = []
     for start in range(0, A.shape[1], step):
         moves = columns[:, start : start + step]
-        moves = moves.toarray() if sparse.issparse(moves) else moves
+        moves = dense(moves)
         parts.append(A.T @ respond(model, moves.reshape(*shape, -1)).reshape(moves.shape))
     return np.hstack(parts)

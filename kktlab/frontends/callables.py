@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError
-from kktlab.frontends.matrices import dense
-from kktlab.numbers import Array, real_array
+from kktlab.numbers import Array, dense, real_array
 
 REMEMBERED = 8  # points; the search returns to the last few again and again
 DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12
@@ -46,8 +44,7 @@ class Differentiable:
         self._remembered = lru_cache(REMEMBERED)(self._guarded_both)
 
     def _call(self, function: Callable[..., Any], x: Array) -> Any:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
+        with np.errstate(all="ignore"):
             return function(x.copy(), *self._args)
 
     def _split(self, x: Array) -> tuple[Array, Any]:

@@ -11,11 +11,8 @@ from scipy import sparse
 from kktlab.errors import InputError
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
-from kktlab.numbers import EPS, Array, Matrix, is_sparse, real_array
-
-
-def dense(values: Matrix) -> Array:
-    return np.asarray(values.toarray() if is_sparse(values) else values)
+from kktlab.model.builder import check_size
+from kktlab.numbers import EPS, Array, Matrix, real_array
 
 
 def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:
@@ -62,6 +59,7 @@ def statement(
     n = np.shape(P)[-1] if q is None and np.ndim(P) else real_array(q, "q").size
     if not n:
         raise InputError("q is empty, so the problem has no variables.")
+    check_size(n)
     cost = real_vector(0.0 if q is None else q, "q", n)
     curvature = None if P is None else quadratic(_symmetric(P, n))
     below, equal = _system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)

@@ -12,7 +12,7 @@ from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
-from kktlab.numbers import EPS, Array, Matrix
+from kktlab.numbers import EPS, Array, Matrix, dense
 from kktlab.products import entrywise_product, symmetric_product
 
 
@@ -162,7 +162,7 @@ class Quadratic(Function):
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         P = self.repeated(1)
-        P = P.toarray() if sparse.issparse(P) else P
+        P = dense(P)
         scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
         values, vectors = np.linalg.eigh(P / scale / scale[:, None])
         keep = values > len(P) * EPS * values[-1]

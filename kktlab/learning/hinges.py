@@ -17,9 +17,8 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
-from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
-from kktlab.numbers import EPS, Array, Matrix
+from kktlab.numbers import EPS, Array, Matrix, dense
 
 GAP = 1e-12  # the relative gap at which to stop; rounding takes over soon after
 MAX_STEPS = 200

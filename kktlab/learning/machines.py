@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
-from kktlab.frontends.matrices import dense
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.kernels import KernelMatrix, squared_lengths
 from kktlab.learning.hinges import GAP, Features, Gram, Hinges, Machine, interior_point
-from kktlab.numbers import Array, Matrix
+from kktlab.numbers import Array, Matrix, dense
 from kktlab.solvers.waiting import wait_for
 
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise

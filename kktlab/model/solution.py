@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.errors import InputError
 from kktlab.model.form import Constraint, Variable

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
-from scipy import sparse
 
 from kktlab.api import solve
 from kktlab.certificate import Certificate
 from kktlab.errors import InputError
-from kktlab.numbers import Array, real_array
+from kktlab.numbers import Array, dense, real_array
 from kktlab.plots import style
 
 STEPS = 160  # points on a curve
@@ -66,7 +65,7 @@ def _draw_errors(
     ax: Axes, problem: Any, pair: list[int], window: Array, least: Array, here: Array
 ) -> None:
     """Above its minimum, the error is a quadratic form in the step from least squares."""
-    X = _dense(problem.X)[:, pair]
+    X = dense(problem.X)[:, pair]
     X = X - X.mean(axis=0) * problem.intercept
     grid = np.stack(np.meshgrid(*np.linspace(window[:, 0], window[:, 1], STEPS).T), -1)
     gram = X.T @ X
@@ -123,7 +122,7 @@ def tube(problem: Any, solution: Any = None, *, tol: float = 1e-6, ax: Axes | No
     solution = solve(problem) if solution is None else solution
     classes, fitted = problem.classes(solution, tol), problem.predict(solution)
     if problem.X.shape[1] == 1 and problem.kernel != "precomputed":
-        x, y = _dense(problem.X)[:, 0], problem.y
+        x, y = dense(problem.X)[:, 0], problem.y
         along = np.linspace(x.min(), x.max(), 2 * STEPS)
         curve = problem.predict(solution, along[:, None])
         labels = style.plain(problem.features[0]) if problem.features else "x", "y"
@@ -171,7 +170,3 @@ def _pair(problem: Any, features: Any) -> list[int]:
             f"but is {features!r}."
         )
     return pair
-
-
-def _dense(X: Any) -> Array:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify import Proof
 from kktlab.model import Constraint, Layout

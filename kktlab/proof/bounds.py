@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.affine import Affine
 from kktlab.certify.rays import recession_form

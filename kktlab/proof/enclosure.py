@@ -10,12 +10,13 @@ from __future__ import annotations
 import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from flint import arb, ctx, fmpq
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from propcache import cached_property
 
 from kktlab.numbers import Array, rational
 from kktlab.proof.dyadic import Dyadic

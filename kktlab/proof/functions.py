@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab import functions
 from kktlab.functions import Function, Max, NegGeoMean, Norm, Power, Quadratic, SumLargest

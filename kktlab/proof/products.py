@@ -7,9 +7,10 @@ slices is an integer below 2^53, so no order of summation rounds (Ozaki, Ogita, 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.numbers import Array, rational
 from kktlab.proof.dyadic import Dyadic

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify.primal import Point
 from kktlab.evidence.context import Search

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import highspy
 import numpy as np
+from propcache import cached_property
 from scipy import sparse
 
 from kktlab.numbers import Array

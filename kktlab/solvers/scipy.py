@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -44,8 +43,7 @@ def solve(form: Form, start: Array | None, time_limit: float | None, **options: 
         raise SolverError(f"scipy's solver has no option {name}. It has: {', '.join(OPTIONS)}.")
     program = NonlinearProgram(form)
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with np.errstate(all="ignore"):
         return _solve(program, start, deadline, OPTIONS | options)
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.model import Builder, Form, Solution, Statement

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import sympy as sp
+from propcache import cached_property
 
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, Statement

@@ -11,12 +11,12 @@ from itertools import product
 from typing import Any
 
 import sympy as sp
-from scipy import sparse
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.scalars import require_few, terms_in
+from kktlab.numbers import dense
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 
@@ -75,7 +75,7 @@ def explicit(expr: Expr, program: Program) -> Expr:
         if isinstance(node, sp.MatrixSymbol) and node.name in data:
             if node not in matrices:
                 values: Any = data[node.name]
-                values = values.toarray() if sparse.issparse(values) else values
+                values = dense(values)
                 matrices[node] = sp.ImmutableMatrix(*node.shape, list(map(number, values.flat)))
             return matrices[node]
         if isinstance(node, sp.MatrixBase):

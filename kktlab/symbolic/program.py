@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import sympy as sp
+from propcache import cached_property
 
 from kktlab.numbers import Array
 from kktlab.symbolic.indices import Letters, at

@@ -10,8 +10,7 @@ from scipy import sparse
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import Data
-from kktlab.frontends.matrices import dense
-from kktlab.numbers import rational
+from kktlab.numbers import dense, rational
 
 _KEEP_SPARSE = {
     "index",

@@ -13,9 +13,8 @@ from kktlab.frontends.cvxpy.graph import Node, kind_of
 from kktlab.frontends.cvxpy.matrix_atoms import as_real, embedding
 from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Walk
-from kktlab.frontends.matrices import dense
 from kktlab.model import Affine, Layout, add_cone
-from kktlab.numbers import Array
+from kktlab.numbers import Array, dense
 
 EQUALITIES = ("Equality", "Zero")
 

@@ -20,9 +20,8 @@ from kktlab.frontends.cvxpy.values import (
     stacked,
 )
 from kktlab.frontends.cvxpy.walk import Rule, Walk
-from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, is_exact, is_moderate, is_sparse
+from kktlab.numbers import Array, Matrix, dense, is_exact, is_moderate, is_sparse
 from kktlab.products import entries_of
 
 LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own

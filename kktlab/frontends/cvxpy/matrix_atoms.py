@@ -15,10 +15,10 @@ from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
 from kktlab.frontends.cvxpy.values import Data, Value, both, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
-from kktlab.frontends.matrices import dense, quadratic, real_matrix
+from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
-from kktlab.numbers import EPS, Array, Matrix, sum_by
+from kktlab.numbers import EPS, Array, Matrix, dense, sum_by
 from kktlab.products import entries_of
 
 # Two sums of the same products in different orders agree to this share of their size.

@@ -14,8 +14,7 @@ from scipy import sparse
 
 from kktlab.frontends.cvxpy.constants import stored_value
 from kktlab.frontends.cvxpy.graph import Node, leaves, roots_of
-from kktlab.frontends.matrices import dense
-from kktlab.numbers import EPS, Array
+from kktlab.numbers import EPS, Array, dense
 
 Places = dict[str, tuple[Array, ...]]  # by array of the solver's data: entries that have changed
 RESIDUAL_MARGIN = 100  # solvers scale their residuals in their own ways; this covers them

@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.matrices import dense
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, is_sparse, rational
+from kktlab.numbers import Array, Matrix, dense, is_sparse, rational
 
 Shape: TypeAlias = tuple[int, ...]
 Parts: TypeAlias = tuple[Affine, ...]  # the real part, and the imaginary part if there is one

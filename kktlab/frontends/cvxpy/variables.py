@@ -12,9 +12,9 @@ from kktlab.frontends.cvxpy.constraints import semidefinite
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import Data, Value, places
 from kktlab.frontends.cvxpy.walk import Refusal, Walk
-from kktlab.frontends.matrices import dense
 from kktlab.model import Layout
-from kktlab.numbers import Array
+from kktlab.model.builder import check_size
+from kktlab.numbers import Array, dense
 
 
 def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
@@ -55,6 +55,7 @@ def _layout(variable: Node) -> Layout:
     size = math.prod(shape)
     if not (is_mirrored or attributes["diag"] or attributes["sparsity"] or attributes["imag"]):
         return Layout((shape,), size * (1 + is_complex), None, is_complex)
+    check_size(size)
     index = places(shape)
     # Each number is `sign` times the free entry at `source`, or is zero where `sign` is.
     source, sign = index, np.ones(shape)

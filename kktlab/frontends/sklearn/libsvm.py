@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.matrices import dense, dot
+from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn.linear import number
 from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
 from kktlab.functions import Hinge, Quadratic, Square
@@ -17,7 +17,7 @@ from kktlab.kernels import KernelMatrix
 from kktlab.learning import data, machines
 from kktlab.learning.hinges import Hinges, Machine
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.numbers import EPS, TINY, Array, Matrix, real_array, times
+from kktlab.numbers import EPS, TINY, Array, Matrix, dense, real_array, times
 
 # A pipeline rebuilds the training data to this share of their size, even in single precision.
 SAME_SAMPLES = 1e-5

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
-from kktlab.frontends.matrices import dense, dot
+from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn import newton
 from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
 from kktlab.frontends.sklearn.training import Fitted, Training, noting
 from kktlab.functions import Function, Hinge, Square
 from kktlab.learning.data import predictions, slopes_by_name
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.numbers import TINY, Array, rational, real_array
+from kktlab.numbers import TINY, Array, dense, rational, real_array
 
 Loss = Callable[[Builder, list[Affine]], Affine]  # of the predictions, one map for each output
 Search = Callable[["LinearModel"], newton.Progress | None]

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.functions import Function, Quadratic

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
+from propcache import cached_property
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear
 from kktlab.functions import Quadratic, Square, is_semidefinite
-from kktlab.numbers import EPS, rational
+from kktlab.numbers import EPS, dense, rational
 
 MAX_EXACT_ORDER = 24  # exact elimination is cubic, in numbers that grow
 DENSE_SHARE = 0.1  # of nonzero entries, above which a dense matrix is the cheaper one
@@ -93,7 +93,7 @@ class Products:
             return None
         if len(self.factors) <= MAX_EXACT_ORDER and (squares := self._complete_squares()):
             return squares, True
-        P = function.P.toarray() if sparse.issparse(function.P) else function.P
+        P = dense(function.P)
         scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
         values, vectors = np.linalg.eigh(P / scale / scale[:, None])
         return [
