@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.special import xlogy
 from sklearn import linear_model as lm
 from sklearn import svm
 
@@ -203,7 +204,11 @@ def _logistic(rng):
 
 def _poisson(rng):
     y = rng.poisson(4, SAMPLES) + np.eye(SAMPLES)[0]
-    found = _smooth(rng, y, lambda y, z: mp.exp(z) - y * z, lambda y, z: (mp.exp(z) - y, mp.exp(z)))
+
+    def half_deviance(y, z):  # its constant is a double
+        return mp.exp(z) - y * z - (float(y) - xlogy(float(y), float(y)))
+
+    found = _smooth(rng, y, half_deviance, lambda y, z: (mp.exp(z) - y, mp.exp(z)))
     return *found, lambda m: (lm.PoissonRegressor(alpha=m.l2 / SAMPLES), 1 / SAMPLES)
 
 

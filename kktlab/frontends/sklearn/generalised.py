@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
 from kktlab.errors import InputError
 from kktlab.frontends.matrices import dot
@@ -40,7 +41,9 @@ def poisson(model: Any, training: Training) -> Fitted:
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
         weights = mean_weights(builder, training.weights)
-        return weighted_sum(builder, Exp(), fits[0], weights) - dot(times(weights, y), fits[0])
+        # The constant makes it half the deviance. Without it, `tol` would be a share of `y log y`.
+        linear: Affine = dot(times(weights, y), fits[0]) + times(weights, y - xlogy(y, y)).sum()
+        return weighted_sum(builder, Exp(), fits[0], weights) - linear
 
-    formula = "mean(s (exp(X w + b) - y (X w + b)))"
+    formula = "mean(s (exp(X w + b) - y (X w + b) + y log y - y))"
     return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 0)).fitted(formula)

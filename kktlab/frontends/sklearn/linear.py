@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from propcache import cached_property
 
+from kktlab.errors import InputError
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn import newton
 from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
@@ -130,6 +131,8 @@ class LinearModel:
         """A row for each output: the model's weights, then its intercept."""
         w = real_array(dense(self.model.coef_), "The model's coef_")
         w, b = np.atleast_2d(w), real_array(self.model.intercept_, "The model's intercept_")
+        if b.any() and not self.model.fit_intercept:
+            raise InputError("The model has fit_intercept=False, but its intercept_ is not zero.")
         return np.column_stack([w, np.broadcast_to(b, len(w))])
 
     @cached_property
