@@ -636,3 +636,8 @@ def test_a_violation_may_not_pay_for_a_functions_gap(miss, verdict):
 def test_with_no_bound_nothing_prices_a_violation():
     assert not lives_on_violations(ledger_for(floor(), [1]))
     assert not lives_on_violations(on_floor("infeasible"))
+
+
+@pytest.mark.parametrize(("excess", "holds"), [(-1.0, True), (1.9e-6, True), (2.1e-6, False)])
+def test_a_geometric_row_may_be_off_by_tol_in_each_factor(excess, holds):
+    assert ledger_for(geometric(False), [np.log(50) - excess]).is_feasible == holds

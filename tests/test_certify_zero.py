@@ -6,8 +6,8 @@ from tiny_forms import INF, QUIET, apply, close, dual, ledger_for, start
 
 from kktlab.certify import decide
 from kktlab.certify.offsets import faintest_share, left_by_limits, left_of_constant
-from kktlab.certify.sizes import variation
-from kktlab.certify.zero import Zero
+from kktlab.certify.sizes import variable_sizes, variation
+from kktlab.certify.zero import Zero, objective_rounding
 from kktlab.functions import Hinge, Max, NegLog, Norm, Power, Quadratic, Square
 from kktlab.model import Affine, add_cone
 
@@ -154,10 +154,9 @@ def test_a_constant_in_one_argument_gives_units_even_if_its_variable_is_idle():
 
 def test_each_value_of_a_batch_is_measured_by_its_own_constants():
     builder, x, y, u, v = start("x y u v")
-    builder.equality("total", u + v - 2.0)
     pairs = Affine.stack([x - 30.0, y - 40.0, u, v])
     form = builder.finish(builder.apply(Norm(), pairs, 2).sum())
-    assert Zero(form, 1e-6).highest == close(1e-11 * (25 + 2**0.5))
+    assert objective_rounding(form, np.array([1e3, 1e3, 6, 8, 0, 0]), 0.1) == close(2.5 + 0.5)
 
 
 def test_the_rounding_of_a_maximum_counts_its_steep_side():
@@ -195,3 +194,17 @@ def test_a_function_at_its_pole_has_a_size_only_if_it_is_a_logarithm():
     for function in (NegLog(), Power(-1.0)):
         apply(builder, function, x, y)
     assert [variation(term, np.array([[0.0, 2]]))[0] for term in builder.finish(x).terms] == [1, 0]
+
+
+@pytest.mark.parametrize("function", [NegLog(), Power(-1.0)])
+def test_a_pole_adds_nothing_to_the_rounding_of_a_constant(function):
+    builder, x = start("x")
+    zero = Zero(builder.finish(apply(builder, function, x + 2.0)), 1e-15)
+    assert zero.allowance == close(2e-14 * zero.size)
+
+
+def test_where_no_row_gives_a_size_a_function_does():
+    builder, x, y, z = start("x y z")
+    for value in (apply(builder, Norm(), x, Affine.constant([-7.0])), apply(builder, NegLog(), y)):
+        builder.inequality("sign", value - z * 0.0)
+    assert variable_sizes(builder.finish(z), np.array([0, 1e-3, 0, 0, 0]))[:2] == close([7, 1e-3])

@@ -23,6 +23,13 @@ def test_cases_that_rounding_alone_would_misjudge(seed):
     assert not campaign.run(seed).is_fault
 
 
+def test_a_thin_farkas_ray_is_tried_in_exact_arithmetic(monkeypatch):
+    # The feasible points of this ill-conditioned problem lie 2^32 sizes away.
+    sdpa = next(each for each in families.FAMILIES if getattr(each, "name", "") == "SDPA")
+    monkeypatch.setattr(families, "FAMILIES", {sdpa: 1})
+    assert families.case(509).verify().verdict == "wrong_status"
+
+
 @pytest.mark.parametrize(
     "name", [name for name, atom in ATOMS.items() if atom in families.FOR_CVXPY]
 )

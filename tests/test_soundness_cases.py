@@ -7,6 +7,8 @@ import pytest
 import sympy as sp
 from kktlab.problems import norm_constrained, ridge
 from scipy.optimize import OptimizeResult
+from sklearn.linear_model import PoissonRegressor, Ridge
+from sklearn.metrics import mean_poisson_deviance
 
 import kktlab
 
@@ -389,8 +391,51 @@ def test_a_nearly_riskless_asset_does_not_make_the_least_variance_zero():
     assert kktlab.verify(problem, {x: [1e-4, 1 - 1e-4]}).verdict == "suboptimal"
 
 
-def test_a_thin_contradiction_is_tried_in_exact_arithmetic():
-    # The rows meet at x1 = 2^30.
-    rows = {"A_ub": [[1, 1 - 2.0**-50]], "b_ub": [1 - 2.0**-20], "A_eq": [[1, 1]], "b_eq": [1]}
-    cert = kktlab.verify(from_matrices(q=[0, 1], **rows), kktlab.Solution(status="infeasible"))
-    assert cert.verdict == "wrong_status"
+BARRIERS = {
+    "log": (-cp.sum(cp.log(x)), [cp.sum(x) <= 2]),
+    "log_det": (-cp.log_det(cp.diag(x)), [cp.sum(x) <= 2]),
+    "inv_pos": (cp.sum(cp.inv_pos(x)) - 2, [cp.sum(x) <= 2]),
+}
+
+
+@pytest.mark.parametrize("name", BARRIERS)
+def test_a_pole_does_not_widen_the_allowance_at_zero(name):
+    problem = cp.Problem(cp.Minimize(BARRIERS[name][0]), BARRIERS[name][1])
+    assert kktlab.verify(problem, {x: [1, 1]})
+    assert kktlab.verify(problem, {x: [1.01, 0.99]}).verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_logarithms_are_held_to_their_own_units(unit):
+    for limits, outside in (
+        ([cp.ExpCone(x[0], cp.Constant(unit), x[1])], [0.2, 1]),
+        ([cp.rel_entr(x[0], x[1]) <= 0, x[1] <= unit], [1.001, 1]),
+        ([cp.sum(cp.log(x)) >= 2 * np.log(unit)], [0.97, 1]),
+    ):
+        cert = kktlab.verify(cp.Problem(cp.Minimize(0), limits), {x: unit * np.array(outside)})
+        assert cert.verdict == "violates_constraints"
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.parametrize(("excess", "holds"), [(1e-7, True), (2e-5, False)])
+def test_a_geometric_constraint_has_no_units(unit, excess, holds):
+    a, b, c = (cp.Variable(pos=True) for _ in "abc")
+    problem = cp.Problem(cp.Minimize(c), [a * b <= unit, c >= 2])
+    found = kktlab.residuals(problem, {a: unit, b: 1 + excess, c: 2})
+    assert found.primal_feasibility.ok == holds
+
+
+def test_large_counts_do_not_excuse_a_poisson_model_that_explains_nothing():
+    X = np.linspace(-1, 1, 50)[:, None]
+    y = np.random.default_rng(0).poisson(1e6 * np.exp(1e-3 * X[:, 0]))
+    model = PoissonRegressor(alpha=0, tol=1e9).fit(X, y)
+    cert = kktlab.verify_estimator(model, X, y)
+    assert cert.verdict == "suboptimal"
+    assert cert.objective == pytest.approx(mean_poisson_deviance(y, model.predict(X)) / 2)
+
+
+def test_an_intercept_that_was_not_fitted_is_not_ignored():
+    model = Ridge(fit_intercept=False).fit(np.eye(2), [1, 2])
+    model.intercept_ = 1e3
+    with pytest.raises(kktlab.KKTError, match="intercept_ is not zero"):
+        kktlab.verify_estimator(model, np.eye(2), [1, 2])

@@ -78,3 +78,20 @@ def test_the_determinant_of_a_graded_matrix_is_enclosed():
         (low,), (high,) = NegLogDet().enclose(flat, flat)
         assert low <= -mp.log(mp.det(mp.matrix(matrix))) <= high < low + 1e-9
         assert low <= NegLogDet().value(flat)[0] <= high
+
+
+@pytest.mark.parametrize("units", [(1e-6, 1, 1), (1e3, 1, 1e-3)])
+def test_a_gaussian_fit_is_optimal_whatever_the_units_of_its_features(units):
+    covariance = np.outer(units, units) * (np.eye(3) + 0.5)
+    X = cp.Variable((3, 3), symmetric=True)
+    problem = cp.Problem(cp.Minimize(cp.trace(covariance @ X) - cp.log_det(X)))
+    precision = (np.eye(3) - 0.2) / np.outer(units, units)
+    assert kktlab.verify(problem, {X: precision})
+    assert kktlab.verify(problem, {X: 1.01 * precision}).verdict == "suboptimal"
+
+
+def test_an_eigenvalue_in_large_units_is_not_priced_in_small_ones():
+    X, units = cp.Variable((2, 2), symmetric=True), np.outer([1, 1e6], [1, 1e6])
+    cost = cp.trace((np.array([[2, -1], [-1, 2]]) / units) @ X)
+    problem = cp.Problem(cp.Minimize(cost), [cp.trace(cp.multiply(X, 1 / units)) == 1, X >> 0])
+    assert kktlab.verify(problem, {X: units * (0.5 + 1e-9 * (1 - np.eye(2)))})

@@ -232,6 +232,9 @@ class Ledger:
     def broken_rows(self) -> Array:
         """The rows that the claimed point breaks by more than `tol`."""
         assert self.claimed is not None
+        if self.form.logarithmic:  # each violation is a share already, and the terms are units
+            moves = 1 + self.form.rows.linear(np.ones(self.form.width), np.abs)
+            return np.asarray(~(self.claimed.violation <= self.tol * moves))
         within = self.claimed.plainly_within(self.tol)
         if within.all():
             return ~within

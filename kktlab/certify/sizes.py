@@ -67,6 +67,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         lambda: implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
         lambda: caps,
         lambda: implied(form, [(form.objective, np.abs(form.objective.const))]),
+        lambda: implied(form, [(term.argument, _beside(term, at)) for term in form.terms]),
         lambda: unitless * ~form.computed,
     ]
     links = within(form.rows, (constants == 0) & ~is_bound)
@@ -80,6 +81,14 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     if at.any():
         sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
     return np.maximum(sizes, at)
+
+
+def _beside(term: Term, at: Array) -> Array:
+    """The largest constant beside each argument. A logarithm's constants hide its units, so there
+    it is the argument's own value."""
+    if term.function.logarithmic:
+        return term.argument.linear(at, np.abs)
+    return np.repeat(np.abs(term.argument.const).reshape(term.shape).max(axis=1), term.shape[1])
 
 
 def least_magnitudes(form: Form) -> Array:

@@ -10,6 +10,7 @@ from kktlab.certify.assessment import Verdict
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.ledger import Ledger
 from kktlab.certify.multipliers import is_kkt
+from kktlab.functions import LambdaMax
 
 
 def decide(ledger: Ledger) -> Verdict:
@@ -70,8 +71,12 @@ def lives_on_violations(ledger: Ledger) -> bool:
     much = ledger.allowance / math.sqrt(ledger.tol)
     if not np.abs(best.multipliers) @ claimed.violation.clip(0) > much:
         return False
+    gaps = best.function_gaps(claimed)
+    for term in ledger.form.terms:
+        # An eigenvalue may be in one row's units, and its multiplier in another's.
+        gaps[term.out] *= not isinstance(term.function, LambdaMax)
     is_slack = -claimed.violation > ledger.tol * claimed.row_terms
-    return bool(best.row_gaps(claimed)[is_slack].sum() + best.function_gaps(claimed).sum() > much)
+    return bool(best.row_gaps(claimed)[is_slack].sum() + gaps.sum() > much)
 
 
 def is_contradictory(ledger: Ledger) -> bool:

@@ -39,7 +39,13 @@ class Zero:
     @cached_property
     def _blur(self) -> float:
         """What the last digits of the constants do, which an absorbed offset still has."""
-        return _finite(_least_typical(_rounding(self.form, self._balanced, DATA_BLUR)))
+        form, sizes = self.form, self._balanced
+        digits, whole = (
+            _least_typical(_groups(form, sizes, _constants(form), share, gently=True))
+            for share in (DATA_BLUR, 1.0)
+        )
+        # A square changes by less than that share. Near a pole, small arguments say nothing.
+        return _finite(min(digits, DATA_BLUR * whole))
 
     @cached_property
     def size(self) -> float:
@@ -100,10 +106,6 @@ def objective_rounding(form: Form, sizes: Array, share: float) -> float:
     """How much the objective can change when every constant moves by `share` of itself."""
     parts, _ = _objective_parts(form, sizes, _constants(form), share)
     return float(parts.sum() + share * abs(form.objective.const[0]))
-
-
-def _rounding(form: Form, sizes: Array, share: float) -> list[Array]:
-    return _groups(form, sizes, _constants(form), share, gently=True)
 
 
 def _constants(form: Form) -> list[Array]:

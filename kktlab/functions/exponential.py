@@ -233,6 +233,9 @@ class RelativeEntropy(Function):
         a = np.where(lower_a, np.minimum(a, 1 + np.log(np.where(lower_a, -b, 1))), a)
         return np.column_stack([a, np.minimum(b, -np.exp(a - 1))])
 
+    def related_sizes(self, known: Array) -> Array:
+        return np.where(known > 0, known, known[:, ::-1])
+
     def dual_at(self, u: Array, softness: Array) -> Array:
         x, y = np.maximum(u, softness + TINY).T
         return np.asarray(np.c_[1 + np.log(x / y), -x / y])

@@ -271,6 +271,25 @@ class NegLogDet(Spectral):
         shift, error = -2 * np.log(d).sum(axis=1), EPS * (2 + d.shape[1])
         return least + shift * (1 - error), most + shift * (1 + error)
 
+    def minorant(self, dual: Array) -> Minorant:
+        if (d := grading(dual)) is None:
+            return super().minorant(dual)
+        scaled, shift = super().minorant(dual / outer(d)), -2 * np.log(d).sum(axis=1)
+        conjugate = scaled.conjugate + shift * (1 + EPS * (4 + d.shape[1]))
+        return Minorant(scaled.slope * outer(d), conjugate, lambda: scaled.terms * outer(d))
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        scale = 1.0 if (d := grading(u)) is None else outer(d)
+        return np.asarray(super().dual_at(u / scale, softness) / scale)
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        if (d := grading(u)) is None:
+            return super().stiffness(u, dual, softness)
+        answer = super().stiffness(u / outer(d), dual * outer(d), softness).operator
+        assert answer is not None
+        scale = outer(d)[:, :, None]
+        return Stiffness(operator=lambda moves: answer(moves / scale) / scale)
+
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, []
 
