@@ -180,6 +180,7 @@ BAD_INPUT = {
     "constraint named Aub": lambda: kktlab.verify(projection(), Solution(dual={"Aub": 1})),
     "no solution to check": lambda: kktlab.verify(projection()),
     "dict of values": lambda: kktlab.verify(projection(), "0 0 1"),
+    "x must hold real": lambda: kktlab.verify(projection(), {"x": [[1], [1, 2]]}),
     "tol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, tol=np.nan),
     "atol must be": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=-1),
     "but is array": lambda: kktlab.verify(projection(), {"x": [0, 0, 1]}, atol=np.ones(2)),

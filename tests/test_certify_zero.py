@@ -123,7 +123,8 @@ def test_only_a_sum_of_squares_has_a_faintest_feature():
     builder, x, y, z = start("x y z")
     for function in (Square(), Hinge()):
         apply(builder, function, x - 1e4, y - 1.0, z)
-    shares = [faintest_share(term, np.array([1e4, 1, 0])) for term in builder.finish(x).terms]
+    form = builder.finish(x)
+    shares = [faintest_share(form, term, np.array([1e4, 1, 0])) for term in form.terms]
     assert shares == close([100 * 3**0.5 / 1e4, 1], rel=1e-6)
 
 
@@ -176,8 +177,10 @@ def test_an_expanded_square_loses_its_offset_whatever_the_sign_of_its_constant(s
 def test_two_features_have_a_faintest():
     builder, x, y = start("x y")
     apply(builder, Square(), x - 1e4, y - 1.0, y - 1.0)
-    (term,) = builder.finish(x).terms
-    assert faintest_share(term, np.array([1e4, 1, 1])) == close(100 * 2**0.5 / 1e4, rel=1e-6)
+    form = builder.finish(x)
+    assert faintest_share(form, form.terms[0], np.array([1e4, 1, 1])) == close(
+        100 * 2**0.5 / 1e4, rel=1e-6
+    )
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
@@ -208,3 +211,27 @@ def test_where_no_row_gives_a_size_a_function_does():
     for value in (apply(builder, Norm(), x, Affine.constant([-7.0])), apply(builder, NegLog(), y)):
         builder.inequality("sign", value - z * 0.0)
     assert variable_sizes(builder.finish(z), np.array([0, 1e-3, 0, 0, 0]))[:2] == close([7, 1e-3])
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e7])
+def test_an_epigraph_variable_follows_its_function(offset):
+    def levels(offset):
+        builder, x, t = start("x t")
+        builder.inequality(
+            "above", apply(builder, Square(), x - (offset + 3), x - (offset - 3)) - t
+        )
+        return Zero(builder.finish(t), 1e-6)
+
+    # Each argument has terms of 3 + 3 once the offset is gone, and of twice the offset before.
+    assert levels(offset).size == close(2 * 6**2)
+    assert levels(offset).exceeded == close(2 * (2e-13 * offset) ** 2, rel=1e-3)
+
+
+def test_a_norm_has_a_faintest_feature_only_inside_another_function():
+    builder, x, y = start("x y")
+    apply(builder, Square(), apply(builder, Norm(), x - 1e4, y - 1.0, y - 1.0))
+    apply(builder, Norm(3.0), x - 1e4, y - 1.0, y - 1.0)
+    form = builder.finish(x)
+    norms = [term for term in form.terms if isinstance(term.function, Norm)]
+    shares = [faintest_share(form, term, np.array([1e4, 1, 1])) for term in norms]
+    assert sorted(shares) == close([100 * 2**0.5 / 1e4, 1], rel=1e-6)

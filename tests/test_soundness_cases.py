@@ -439,3 +439,34 @@ def test_an_intercept_that_was_not_fitted_is_not_ignored():
     model.intercept_ = 1e3
     with pytest.raises(kktlab.KKTError, match="intercept_ is not zero"):
         kktlab.verify_estimator(model, np.eye(2), [1, 2])
+
+
+@pytest.mark.parametrize(("offset", "noise"), [(1e4, 0), (1e6, 1)])
+@pytest.mark.parametrize("way", ["one bound", "a bound each", "a denominator"])
+def test_an_offset_loosens_no_epigraph(way, offset, noise):
+    X = np.vander(np.linspace(0, 1, 30), 2)
+    y, each = X @ [20, offset] + noise * np.resize([1, -1], 30), cp.Variable(30)
+    miss, squares = X @ x - y, (y.mean() - y) ** 2
+    objective, rule, values = {
+        "one bound": (t, cp.sum_squares(miss) <= t, {t: squares.sum()}),
+        "a bound each": (cp.sum(each), cp.square(miss) <= each, {each: squares}),
+        "a denominator": (cp.quad_over_lin(miss, t), t <= 1, {t: 1}),
+    }[way]
+    cert = kktlab.verify(cp.Problem(cp.Minimize(objective), [rule]), {x: [0, y.mean()]} | values)
+    assert cert.verdict == "suboptimal"
+
+
+def test_a_divergence_is_measured_by_its_targets_however_many():
+    target, share = np.full(1000, 1e-3), cp.Variable(1000)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.rel_entr(share, target))), [cp.sum(share) == 1])
+    assert kktlab.verify(problem, {share: target})
+    assert (
+        kktlab.verify(problem, {share: np.resize([1.02e-3, 0.98e-3], 1000)}).verdict == "suboptimal"
+    )
+
+
+@pytest.mark.parametrize("power", [3, 4, 6])
+def test_solve_does_not_chase_a_zero_optimum_into_a_false_ray(power):
+    s = sp.Symbol("s")
+    problem = kktlab.Problem(s**power, g=[s >= 0, s <= 2])
+    assert kktlab.verify(problem, kktlab.solve(problem))

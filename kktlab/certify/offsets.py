@@ -11,7 +11,7 @@ from scipy import sparse
 from kktlab.affine import Affine
 from kktlab.certify.sizes import implied, row_constants, smaller, spread, through_functions
 from kktlab.certify.tolerances import ZERO_EXCEEDED
-from kktlab.functions import Quadratic, Square
+from kktlab.functions import Huber, Norm, Quadratic, Square
 from kktlab.model import Form, Term
 from kktlab.numbers import Array
 from kktlab.selection import within
@@ -51,9 +51,12 @@ def unabsorbed(term: Term) -> Array:
     return np.asarray(np.minimum(np.abs(rest), np.abs(argument.const)))
 
 
-def faintest_share(term: Term, constants: Array) -> float:
+def faintest_share(form: Form, term: Term, constants: Array) -> float:
     """The share of an exact fit's `constants` against which its faintest feature still shows."""
-    if not (isinstance(term.function, Square) and constants.any() and _is_explicit(term.argument)):
+    is_squared = isinstance(term.function, Square | Quadratic | Huber) or (
+        isinstance(term.function, Norm) and form.in_functions[term.out].all()
+    )
+    if not (is_squared and constants.any() and _is_explicit(term.argument)):
         return 1.0
     faintest = NOTICED * _least_own_part(term.argument) / np.linalg.norm(constants)
     return float(np.clip(faintest, FAINTEST, 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from propcache import cached_property
@@ -91,7 +92,10 @@ def objective_size(form: Form, sizes: Array) -> float:
     if not form.objective.const[0] and not _has_units(form):
         return 1.0
     sizes, constants = _left(form, sizes)
-    constants = [own * faintest_share(t, own) for t, own in zip(form.terms, constants, strict=True)]
+    constants = [
+        own * faintest_share(form, term, own)
+        for term, own in zip(form.terms, constants, strict=True)
+    ]
     total = _least_typical(_groups(form, sizes, constants, 1.0, gently=True))
     return float(total + abs(form.objective.const[0])) * left_of_constant(form)
 
@@ -158,7 +162,7 @@ def _objective_parts(
     form: Form, sizes: Array, constants: list[Array], share: float, *, gently: bool = False
 ) -> tuple[Array, Array]:
     """What each entry of `z` can add to the objective, and whether its own constants say so."""
-    change = sizes * share
+    change = sizes * np.minimum(share, _following(form, [own * share for own in constants]))
     is_anchored = np.zeros(form.width, dtype=bool)
     for term, own in zip(form.terms, constants, strict=True):
         own = own.reshape(term.shape)
@@ -168,10 +172,23 @@ def _objective_parts(
         spread = np.where(is_own, own * share, inherited)
         found = variation(term, _gentle_side(term, spread) if gently else spread)
         if not found.all():  # `x log(x / y)` is zero for every `y` until `x` has a size too
-            found = np.where(found, found, variation(term, own * share + inherited))
+            related = term.function.related_sizes(own * share)
+            found = np.where(found, found, variation(term, np.where(related, related, inherited)))
         change[term.out] = found
         is_anchored[term.out] = is_own.all(axis=1) | bool(term.function.unit())
     return np.abs(form.cost) * change, is_anchored
+
+
+def _following(form: Form, constants: list[Array]) -> Array | float:
+    """The share of each size that is left if the functions have these constants in place of their
+    own. So the `t` of `|A w - y|^2 <= t` follows the square."""
+    if not form.rows.touches(form.computed).any():
+        return 1.0
+    pairs = zip(form.terms, constants, strict=True)
+    terms = tuple(replace(term, argument=term.argument.with_const(own)) for term, own in pairs)
+    origin = np.zeros(form.width)
+    shares = variable_sizes(replace(form, terms=terms), origin) / variable_sizes(form, origin)
+    return np.where(shares > 0, shares, 1)
 
 
 def _gentle_side(term: Term, spread: Array) -> Array:

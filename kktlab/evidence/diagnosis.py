@@ -189,7 +189,7 @@ def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
         yield Finding("no_feasible_point", "No point was found that is surely feasible.")
     if ledger.lower == -np.inf and ledger.form.convex:
         yield Finding("no_dual_bound", "No multipliers were found that bound the optimal value.")
-    elif lives_on_violations(ledger):
+    elif ledger.is_tight and lives_on_violations(ledger):
         yield Finding(
             "costly_violation",
             "The constraints are broken by less than tol of their terms, but that may be worth a "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array, dense, join, real_array, sum_by
+from kktlab.numbers import Array, dense, is_sparse, join, real_array, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Layout:
             raise InputError(f"{name} must be a list of arrays with shapes {list(self.shapes)}.")
         real, imaginary = [], []
         for part, shape in zip(value, self.shapes, strict=True):
-            part = dense(part)
+            part = dense(part) if is_sparse(part) else part
             if self.is_complex:
                 imaginary.append(real_array(np.imag(part), name).ravel())
                 part = np.real(part)

@@ -107,12 +107,15 @@ def accurate_answers(
         ):
             return
         sizes = _sizes_at(form, at)
-        for _ in range(RESCALINGS):
+        for rescaled in range(RESCALINGS):
             margin = -room * form.rows.terms(sizes)
             program = ConicProgram(
                 form, sizes if scaled else origin + 1, scaled=scaled, margin=margin
             )
-            answer = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
+            found = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
+            if rescaled and found.status in ("unbounded", "infeasible"):
+                break  # sizes that chase an optimum of zero have left no digits
+            answer = found
             if answer.point is None or answer.status == "unbounded" or not scaled:
                 break
             before, sizes = sizes, _sizes_at(form, form.evaluate(answer.point))
