@@ -18,7 +18,7 @@ def test_no_verdict_in_the_campaign_is_false(first):
 
 
 # Narrow wedges, a barely infeasible problem with a wild claim, and multipliers at nested kinks.
-@pytest.mark.parametrize("seed", [912947, 1003788, 1014003, 1011764])
+@pytest.mark.parametrize("seed", [912947, 1003788, 1014003, 1011764, 3001479, 3008922, 3014443])
 def test_cases_that_rounding_alone_would_misjudge(seed):
     assert not campaign.run(seed).is_fault
 

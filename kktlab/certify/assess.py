@@ -9,7 +9,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify.assessment import (
-    UNCONFIRMED,
+    UNCONFIRMED_MULTIPLIERS,
     Assessment,
     Condition,
     Conditions,
@@ -164,11 +164,7 @@ def _remarks(ledger: Ledger, verdict: Verdict) -> Iterator[Finding]:
     for note in ledger.form.notes:
         yield Finding("note", note)
     if verdict is Verdict.OPTIMAL and are_unconfirmed(ledger):
-        yield Finding(
-            UNCONFIRMED,
-            "The multipliers may be right, but no bound within the tolerance was found from them.",
-            "Use those in cert.solution.dual, or pass a larger tol.",
-        )
+        yield UNCONFIRMED_MULTIPLIERS
     if is_contradictory(ledger):
         yield Finding(
             "rounding_decides",

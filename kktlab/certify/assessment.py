@@ -10,8 +10,6 @@ from typing import Any
 from kktlab.model import Claim, Dual, Form, Solution
 from kktlab.numbers import Array
 
-UNCONFIRMED = "multipliers_unconfirmed"  # the kind of finding that is to them what `undecided` is
-
 
 class Verdict(StrEnum):
     VIOLATES_CONSTRAINTS = "violates_constraints"
@@ -76,6 +74,15 @@ class Finding:
     message: str
     remedy: str = ""
     names: tuple[str, ...] = ()  # the variables or constraints that it is about
+
+
+UNCONFIRMED_MULTIPLIERS = Finding(
+    "multipliers_unconfirmed",
+    "The multipliers may be right, but no bound within the tolerance was found from them.",
+    "Use those in cert.solution.dual, or pass a larger tol.",
+)
+# These are to multipliers what `undecided` is to a point.
+LEAVE_OPEN = (UNCONFIRMED_MULTIPLIERS.kind, "time_limit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +166,7 @@ class Assessment:
     def is_open(self) -> bool:
         """Whether the claim is neither confirmed nor refuted."""
         is_doubted = self.verdict is Verdict.OPTIMAL and self.multipliers_ok is False
-        if is_doubted and any(each.kind in (UNCONFIRMED, "time_limit") for each in self.findings):
+        if is_doubted and any(each.kind in LEAVE_OPEN for each in self.findings):
             return self.value_ok is not False
         return self.verdict in (Verdict.UNDECIDED, Verdict.KKT_POINT)
 

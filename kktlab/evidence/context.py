@@ -9,6 +9,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Finding, Ledger, Verdict, decide
+from kktlab.certify.assessment import UNCONFIRMED_MULTIPLIERS
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import are_unconfirmed
 from kktlab.certify.sizes import variable_sizes
@@ -109,7 +110,7 @@ class Search:
             return False
         verdict = decide(ledger)
         if verdict is Verdict.OPTIMAL:
-            return are_unconfirmed(ledger)
+            return UNCONFIRMED_MULTIPLIERS in self.findings or are_unconfirmed(ledger)
         if ledger.farkas is not None and not ledger.farkas.bound(FAR_REACH * ledger.sizes) > 0:
             return True
         is_priced = ledger.is_priced or verdict is Verdict.UNBOUNDED

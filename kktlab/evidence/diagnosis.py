@@ -9,6 +9,7 @@ import numpy as np
 
 from kktlab.affine import Affine
 from kktlab.certify import Finding, Verdict, decide
+from kktlab.certify.assessment import LEAVE_OPEN
 from kktlab.certify.dual import Lagrangian
 from kktlab.certify.multipliers import are_unconfirmed, multipliers_ok, row_levers
 from kktlab.certify.verdict import beats_bound, lives_on_violations, value_ok
@@ -42,7 +43,7 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
         findings += _units(search, verdict)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
-        is_cut_short = any(finding.kind == "time_limit" for finding in search.findings)
+        is_cut_short = any(each.kind in LEAVE_OPEN for each in search.findings)
         findings += () if is_cut_short or are_unconfirmed(ledger) else _multipliers(search)
     if good_value is False and ledger.claimed is not None and not stale:
         actual = ledger.form.in_users_sense(ledger.claimed.objective)

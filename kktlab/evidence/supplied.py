@@ -5,14 +5,27 @@ from __future__ import annotations
 import numpy as np
 
 from kktlab.certify import Ledger, Verdict, decide
+from kktlab.certify.assessment import UNCONFIRMED_MULTIPLIERS
 from kktlab.certify.dual import Lagrangian
-from kktlab.certify.multipliers import certifies, is_near_supplied, repair_size
+from kktlab.certify.multipliers import (
+    are_unconfirmed,
+    certifies,
+    is_near_supplied,
+    multipliers_ok,
+    repair_size,
+)
 from kktlab.certify.primal import Point
+from kktlab.certify.tolerances import ROUNDING
 from kktlab.evidence.context import Search
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.site import Site
+from kktlab.model import Dual
+from kktlab.numbers import Array
 from kktlab.solvers import clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
+
+# What floats leave open, exact arithmetic may yet find optimal.
+_MAY_PASS = (Verdict.OPTIMAL, Verdict.UNDECIDED)
 
 
 def consider(ledger: Ledger, dual: Lagrangian) -> None:
@@ -33,8 +46,7 @@ def vindicate(search: Search) -> None:
         return
     for bound in list(ledger.bounds):
         consider(ledger, bound)
-    # What floats leave open, exact arithmetic may yet find optimal.
-    is_open = ledger.best_bound is not None and decide(ledger) is Verdict.UNDECIDED
+    is_open = ledger.best_bound is not None and decide(ledger) in _MAY_PASS
     if is_settled() or (form.convex and not (ledger.is_tight or is_open)):
         return
     site = Site(search, ledger.witness or claimed if form.convex else claimed)
@@ -64,3 +76,22 @@ def _solve_near_supplied(site: Site) -> None:
     if answer.dual is not None and answer.point is not None:
         there = Site(search, Point(search.form, answer.point))
         consider(ledger, DualRepair(there).run(answer.dual))
+        is_open = multipliers_ok(ledger) is False and not are_unconfirmed(ledger)
+        is_open &= decide(ledger) in _MAY_PASS
+        if is_open and answer.status != "unbounded" and _may_bound(ledger, there.point, prices):
+            search.findings.append(UNCONFIRMED_MULTIPLIERS)
+
+
+def _may_bound(ledger: Ledger, point: Point, prices: tuple[Array, Array]) -> bool:
+    """Whether some of these prices keep the Lagrangian at `point`, which a solver found to be its
+    least, as high as the optimal value. If so, only the search for a dual point has failed."""
+    form, supplied, best = ledger.form, ledger.supplied, ledger.best_bound
+    assert best is not None
+    low, high = (np.where(supplied.known_rows, ends, 0) for ends in prices)
+    is_admissible = (high >= form.signs[0]) & (low <= form.signs[1])
+    if supplied.known_values.any() or not is_admissible.all():
+        return False
+    duals = (Dual(rows, best.dual.slopes) for rows in (low, high, np.clip(0, low, high)))
+    gaps = np.min([Lagrangian(form, dual).row_gaps(point) for dual in duals], axis=0)
+    margin = ledger.allowance + ROUNDING * (best.terms @ point.magnitude)
+    return bool(point.objective - gaps.sum() >= ledger.lower - margin)
