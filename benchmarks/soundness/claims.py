@@ -146,7 +146,9 @@ def not_finite_data(rng, program):
         values = spoiled(rng, getattr(f, slot))
         # On both sides of the diagonal, since a file holds one triangle.
         return replace(program, f=replace(f, **{slot: (values + values.T) / 2}))
-    piece = replace(f.pieces[0], **{slot: spoiled(rng, getattr(f.pieces[0], slot), [np.nan])})
+    # In every row, since an atom may leave some out.
+    values = getattr(f.pieces[0], slot)
+    piece = replace(f.pieces[0], **{slot: values + spoiled(rng, 0 * values, [np.nan]).sum(axis=0)})
     return replace(program, f=replace(f, pieces=(piece, *f.pieces[1:])))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 import kktlab
 
@@ -117,20 +118,31 @@ class Family:
 
 
 def _with_far_measure(planted):
-    """A zero optimum is measured against the problem's constants, even if all are far limits:
+    """A zero optimum is measured against the problem's constants, even if all are far away:
     `x^2` on [-1e7, 1e7] at 0.1 is, in other units, `x^2` on [-1, 1] at 1e-8."""
-    f, optimum = planted.program.f, planted.optimum
-    if optimum.status != "optimal" or f.pieces or f.terms(planted.x):
+    p, f, optimum = planted.program, planted.program.f, planted.optimum
+    is_homogeneous = not p.curved and all(piece.atom.is_homogeneous for piece in f.pieces)
+    if optimum.status != "optimal" or f.terms(planted.x) or not is_homogeneous:
         return planted
-    used = (f.c != 0) | (f.P is not None and f.P.any(axis=0))
-    A, b = planted.program.inequalities()
-    rows = A[:, used].any(axis=1) & (b != 0)
-    nearest = min(np.abs(b[rows]) / np.abs(A[rows][:, used]).sum(axis=1), default=0)
-    if nearest < FAR_LIMIT:
+    (A, b), P = p.inequalities(), np.zeros((p.n, p.n)) if f.P is None else f.P
+    in_functions = np.vstack([P, *(piece.A for piece in f.pieces)])
+    used, links = (f.c != 0) | in_functions.any(axis=0), np.vstack([A, in_functions]) != 0
+    # Where a cost and its curvature balance is a constant too.
+    is_curved = P.diagonal() > 0
+    A, b = np.vstack([A, np.diag(P.diagonal())[is_curved]]), np.r_[b, f.c[is_curved]]
+    scales = np.zeros(p.n)
+    _, groups = connected_components(links.T @ links)
+    for group in (groups == each for each in set(groups[used])):
+        for columns in (group, group & used):  # the objective's own variables have the last word
+            rows = A[:, columns].any(axis=1) & (b != 0)
+            if rows.any():
+                scales[group] = min(np.abs(b[rows]) / np.abs(A[rows][:, columns]).sum(axis=1))
+    sizes = [f.terms(scales * (groups == each)) for each in set(groups[scales > 0])]
+    if (size := min(sizes, default=0)) <= optimum.size:
         return planted
-    size = f.terms(np.full(len(used), nearest))
     stretch = optimum.stretch * size / optimum.size
-    return replace(planted, optimum=replace(optimum, size=size, stretch=stretch))
+    natural = np.maximum(planted.natural, scales * (scales > FAR_LIMIT))
+    return replace(planted, natural=natural, optimum=replace(optimum, size=size, stretch=stretch))
 
 
 def _with_unit_measure(planted, units):

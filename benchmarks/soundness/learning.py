@@ -43,6 +43,11 @@ class Model:
     def design(self):
         return np.column_stack([self.X, np.full(SAMPLES, self.has_intercept)])
 
+    @property
+    def condition(self):
+        A = self.design[:, self.design.any(axis=0)]
+        return np.linalg.cond(A / np.abs(A).max(axis=0))
+
     def optimum(self, w, low):
         """From weights and a lower bound. The drift is how far rounding the predictions goes."""
         high, z = self(w), self.design @ w
@@ -57,6 +62,7 @@ class Model:
             *((0 * high,) * 2 if is_exact_fit and high > 0 else (low, high)),
             size,
             float(sum(moved)),
+            bend=self.condition**2,  # what nearly equal columns leave may be the measure at zero
         )
 
 
@@ -254,8 +260,7 @@ def _claimed(rng, model, w, optimum):
 
 
 def _case(family, traits, verify, model, optimum, factor, verdicts):
-    A = model.design[:, model.design.any(axis=0)]
-    condition = max(np.linalg.cond(A / np.abs(A).max(axis=0)), optimum.magnification)
+    condition = max(model.condition, optimum.magnification)
     optimum = None if "not finite" in traits else optimum.scaled(factor)
     is_fragile = optimum is not None and optimum.is_fragile
     is_well_posed = condition < WELL_CONDITIONED
