@@ -235,3 +235,9 @@ def test_a_norm_has_a_faintest_feature_only_inside_another_function():
     norms = [term for term in form.terms if isinstance(term.function, Norm)]
     shares = [faintest_share(form, term, np.array([1e4, 1, 1])) for term in norms]
     assert sorted(shares) == close([100 * 2**0.5 / 1e4, 1], rel=1e-6)
+
+
+def test_a_function_of_constants_gives_a_size_as_a_constant_does():
+    builder, x = start("x")
+    builder.inequality("above", apply(builder, Norm(), Affine.constant([6.0, -8.0])) - x * 2.0)
+    assert Zero(builder.finish(x), 1e-6).sizes == close([2.5, 5])

@@ -17,9 +17,11 @@ def test_no_verdict_in_the_campaign_is_false(first):
     assert sum(each.is_well_posed and "undecided" in each.marks for each in outcomes) <= 3
 
 
-# Narrow wedges, a barely infeasible problem with a wild claim, and multipliers at nested kinks.
-@pytest.mark.parametrize("seed", [912947, 1003788, 1014003, 1011764, 3001479, 3008922, 3014443])
-def test_cases_that_rounding_alone_would_misjudge(seed):
+# Narrow wedges, a barely infeasible problem, multipliers at nested kinks, and scant constants.
+@pytest.mark.parametrize(
+    "seed", [912947, 1003788, 1014003, 1011764, 3001479, 3008922, 3014443, 4001799, 4013528]
+)
+def test_rare_hard_cases_are_not_misjudged(seed):
     assert not campaign.run(seed).is_fault
 
 

@@ -67,7 +67,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         lambda: implied(form, [(form.rows, np.where(is_floor, measure, 0))]),
         lambda: caps,
         lambda: implied(form, [(form.objective, np.abs(form.objective.const))]),
-        lambda: implied(form, [(term.argument, _beside(term, at)) for term in form.terms]),
+        lambda: _from_functions_alone(form, at),
         lambda: unitless * ~form.computed,
     ]
     links = within(form.rows, (constants == 0) & ~is_bound)
@@ -83,12 +83,20 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     return np.maximum(sizes, at)
 
 
-def _beside(term: Term, at: Array) -> Array:
-    """The largest constant beside each argument. A logarithm's constants hide its units, so there
-    it is the argument's own value."""
-    if term.function.logarithmic:
-        return term.argument.linear(at, np.abs)
-    return np.repeat(np.abs(term.argument.const).reshape(term.shape).max(axis=1), term.shape[1])
+def _from_functions_alone(form: Form, at: Array) -> Array:
+    """An argument is as large as the largest constant beside it; in a logarithm, whose constants
+    hide its units, as its own value. A function of nothing but constants is a constant."""
+    sizes, measured = np.zeros(form.width), []
+    for term in form.terms:
+        own = np.abs(term.argument.const).reshape(term.shape)
+        is_fixed = ~term.argument.linear(np.ones(form.width), pattern).reshape(own.shape).any(
+            axis=1
+        )
+        sizes[term.out] = variation(term, own) * is_fixed
+        beside = np.repeat(own.max(axis=1), term.shape[1])
+        is_log = term.function.logarithmic
+        measured.append((term.argument, term.argument.linear(at, np.abs) if is_log else beside))
+    return np.asarray(sizes + implied(form, measured))
 
 
 def least_magnitudes(form: Form) -> Array:

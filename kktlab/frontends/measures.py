@@ -19,6 +19,7 @@ from kktlab.numbers import Array
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
 DOMINANT = 1e-2  # a variable absorbs an offset if, moved alone, it leaves this share of the value
 NEGLIGIBLE = 1e-18  # ...but a remainder this small is rounding, and no measure of anything
+STEEP_DUST = 1e-11  # so is this share of the terms, where the slope does not vanish with the value
 MAX_OFFSETS = 4
 
 
@@ -60,7 +61,7 @@ class Measures:
     def objective_size(self) -> float:
         """The value at the origin, less the offsets that single variables absorb, as an intercept
         does. It matters only where the optimal value is zero."""
-        size, base = self.worth, np.zeros(len(self.x))
+        size, base, box = self.worth, np.zeros(len(self.x)), self.objective.box
         for _ in range(MAX_OFFSETS if abs(self.here) < DOMINANT * self.at_zero else 0):
             left = [self._absorbed(base, group, 1.0) for group in self.groups]
             group = self.groups[int(np.argmin(left))]
@@ -72,9 +73,12 @@ class Measures:
                 bounds=(-0.5, 0.5),
                 options={"xatol": 1e-14},
             )
-            if not NEGLIGIBLE * self.worth < found.fun < DOMINANT * size:
+            base[group] = self.x[group] * (1 + found.x)
+            slope = self.objective(np.clip(base, box.low, box.high))[1][0]
+            dust = np.fmax(NEGLIGIBLE * self.worth, STEEP_DUST * np.abs(slope) @ np.abs(base))
+            if not dust < found.fun < DOMINANT * size:
                 break
-            size, base[group] = float(found.fun), self.x[group] * (1 + found.x)
+            size = float(found.fun)
         return size or math.inf
 
     def _absorbed(self, base: Array, group: slice, share: float) -> float:
