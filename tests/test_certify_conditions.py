@@ -727,3 +727,33 @@ def test_a_slight_slope_is_charged_as_far_as_a_better_point(better, verdict):
     builder.inequality("ceiling", x - 2.0)
     form = builder.finish(x * 1e-9 + 1.0, convex=False)
     assert assess(ledger_for(form, [1], points=[[better]], local=dual([0]))).verdict == verdict
+
+
+@pytest.mark.parametrize("cost", [1.0, -1.0])
+def test_a_repair_is_a_share_of_the_multipliers_whatever_the_sign_of_the_cost(cost):
+    builder, x = start("x")
+    builder.inequality("floor", (1.0 - x) * cost)
+    builder.inequality("idle", x - 2.0)
+    evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
+    named = {"floor": 1, "idle": 1e-4}
+    assert assess(ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)).ok
+
+
+@pytest.mark.parametrize("cost", [1.0, -1.0])
+def test_a_large_price_on_an_idle_row_is_wrong_whatever_the_sign_of_the_cost(cost):
+    builder, x = start("x")
+    builder.inequality("floor", (1.0 - x) * cost)
+    builder.inequality("idle", x - 2.0)
+    evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
+    named = {"floor": 1, "idle": 1e-2}
+    assert not assess(ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)).ok
+
+
+def test_a_slight_slope_is_charged_for_the_distance_and_not_the_place():
+    # Over the size 600 it costs 7e-7, and over the sum of the two points it would cost twice that.
+    builder, x, y = start("x y")
+    builder.equality("total", x + y - 2.0**-10)
+    form = builder.finish(x * 1.2e-9 + 1.0, convex=False)
+    claim, better = ([at, 2.0**-10 - at] for at in (600, 599))
+    ledger = ledger_for(form, claim, points=[better], local=dual([0]))
+    assert assess(ledger).verdict == "kkt_point"

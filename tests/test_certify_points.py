@@ -563,3 +563,10 @@ def test_an_empty_row_with_no_limits_does_not_spare_a_far_witness():
     builder.between("free", x * 0.0, -INF, INF)
     ledger = ledger_for(builder.finish(gain * -1.0), "unbounded", points=[[1e15, -1e15, 1]])
     assert ledger.upper == close(-1 + ledger.witness.worst_violation[0] / 4)
+
+
+def test_a_range_is_broken_at_the_limit_that_the_point_is_beyond():
+    builder, x = start("x")
+    builder.between("range", x, -3.0, 50.0)
+    form = builder.finish(x)
+    assert [Point(form, np.array([at])).row_terms[0] for at in (-4.0, 51.0)] == [7, 101]

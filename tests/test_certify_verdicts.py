@@ -23,7 +23,7 @@ from tiny_forms import (
 
 from kktlab.certify import assess, decide
 from kktlab.certify.verdict import beats_bound, lives_on_violations
-from kktlab.functions import Hinge, QuadOverLin, Quadratic, Square
+from kktlab.functions import Hinge, LambdaMax, QuadOverLin, Quadratic, Square
 from kktlab.model import Affine
 
 pytestmark = QUIET
@@ -641,3 +641,22 @@ def test_with_no_bound_nothing_prices_a_violation():
 @pytest.mark.parametrize(("excess", "holds"), [(-1.0, True), (1.9e-6, True), (2.1e-6, False)])
 def test_a_geometric_row_may_be_off_by_tol_in_each_factor(excess, holds):
     assert ledger_for(geometric(False), [np.log(50) - excess]).is_feasible == holds
+
+
+def test_the_gap_of_an_eigenvalue_is_not_counted_as_waste():
+    # As above, with the larger of x - 1e6 and 1e6 - x as an eigenvalue.
+    builder, x, t = start("x t")
+    nothing = Affine.constant([0.0])
+    largest = apply(builder, LambdaMax(), x - 1e6, nothing, nothing, 1e6 - x)
+    builder.inequality("above", largest + 1.0 - t)
+    evidence = {"points": [[1e6, 1 + 1e-8]], "duals": [dual([1], [0.5, 0, 0, 0.5])]}
+    assert decide(ledger_for(builder.finish(t), [1e6 + 0.1, 1], **evidence)) == "optimal"
+
+
+def test_slack_is_not_priced_as_a_violation():
+    assert not lives_on_violations(on_floor([2.5]))
+
+
+@pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
+def test_one_end_alone_pins_nothing_to_zero(evidence):
+    assert not ledger_for(floor(limit=0.0), [0], **evidence).is_zero

@@ -241,3 +241,98 @@ def test_a_function_of_constants_gives_a_size_as_a_constant_does():
     builder, x = start("x")
     builder.inequality("above", apply(builder, Norm(), Affine.constant([6.0, -8.0])) - x * 2.0)
     assert Zero(builder.finish(x), 1e-6).sizes == close([2.5, 5])
+
+
+def test_a_function_with_a_variable_in_it_is_no_constant():
+    builder, x, y = start("x y")
+    builder.inequality("above", apply(builder, Norm(), y, Affine.constant([6.0])) - x)
+    # y is as large as the 6 beside it, so the norm varies by half of |(6, 6)|.
+    assert Zero(builder.finish(x), 1e-6).sizes[:2] == close([18**0.5, 6])
+
+
+def test_the_size_of_a_maximum_of_many_leaves_out_its_steep_half():
+    builder, x = start("x")
+    sides = [(x - 10.0) * slope for slope in (1.0, -2.0, 3.0, -4.0, 1e4, -1e4)]
+    assert Zero(builder.finish(apply(builder, Max(), *sides)), 1e-6).size == close(15)
+
+
+def test_the_whole_size_counts_the_steep_side_once():
+    builder, x, t = start("x t")
+    builder.inequality("idle", apply(builder, Square(), t) - 4.0)
+    form = builder.finish(apply(builder, Max(), x - 10.0, (10.0 - x) * 1e6))
+    assert Zero(form, 1e-6).beyond_doubt == close(1e-8 * 5e6)
+
+
+def test_one_argument_with_a_constant_gives_a_batch_units():
+    builder, x = start("x")
+    values = builder.apply(Square(), Affine.stack([Affine.constant([3.0]), x * 0.0]), 2)
+    builder.inequality("sign", -x)
+    assert Zero(builder.finish(values.sum()), 1e-6).size == close(9)
+
+
+def test_a_batch_of_pairs_keeps_each_pairs_constants_apart():
+    builder, x, y, u, v, p, q = start("x y u v p q")
+    pairs = Affine.stack([x - 30.0, y - 40.0, u, v, p, q - 2.0])
+    form = builder.finish(builder.apply(Norm(), pairs, 3).sum())
+    sizes = np.array([1e3, 1e3, 6, 8, 1e3, 1e3, 0, 0, 0])
+    assert objective_rounding(form, sizes, 1.0) == close(25 + 5 + 1)
+
+
+def test_a_constant_with_no_variable_beside_it_is_not_narrowed():
+    builder, x = start("x")
+    form = builder.finish(apply(builder, Hinge(), x - 6.0, Affine.constant([10.0])))
+    assert Zero(form, 1e-6).size == close(8)
+
+
+def test_a_fixed_input_hands_no_room_on():
+    builder, x, u = start("x u")
+    builder.equality("held", u - 3.0)
+    builder.equality("step", x - u * 2.0 - 1e3)
+    form = builder.finish(apply(builder, Square(), x - 1006.0))
+    assert left_by_limits(form, np.array([1e3, 1e3, 1e6])).tolist() == [1, 1, 1]
+
+
+def test_each_level_at_zero_includes_its_own_end():
+    builder, x = start("x")
+    form = builder.finish(apply(builder, Square(), x - 3.0))
+    ledger = ledger_for(form, [3], points=[[3]], duals=[dual([], [0])])
+    level, above = ledger.zero.allowance, np.nextafter(ledger.zero.allowance, 1)
+    assert ledger.accepts(level, 0) and not ledger.accepts(above, 0)
+    assert not ledger.refuses(level, level, 0) and ledger.refuses(above, above, 0)
+
+
+@pytest.mark.parametrize(("width", "share"), [(1.0, 1), (0.5, 0.05)])
+def test_a_box_is_narrow_under_a_tenth_of_its_size(width, share):
+    builder, x = start("x")
+    builder.between("box", x, 9.0, 9.0 + width)
+    assert left_by_limits(builder.finish(x), np.array([10.0])) == close([share])
+
+
+@pytest.mark.parametrize(("limit", "share"), [(1.0, 1), (0.5, 0.05)])
+def test_a_limit_narrows_a_size_only_to_under_a_tenth(limit, share):
+    builder, x = start("x")
+    builder.inequality("limit", x - limit)
+    assert left_by_limits(builder.finish(x), np.array([10.0])) == close([share])
+
+
+@pytest.mark.parametrize(("heavy", "size"), [(500.0, 3 * 500), (500.5, 1)])
+def test_a_weight_is_a_penalty_beyond_500_times_the_next(heavy, size):
+    builder, *variables = start("x y z")
+    misses = builder.apply(Hinge(), Affine.stack(variables) - 1.0, 3)
+    form = builder.finish((misses * np.array([heavy, 1, heavy])).sum())
+    assert Zero(form, 1e-6).size == close(size / 2)
+
+
+def test_what_rounding_can_do_at_zero_is_limited_by_the_size():
+    # The penalty's rounding is 1e-11 of 5e11, far more than the other term is worth.
+    builder, x, y = start("x y")
+    misses = builder.apply(Hinge(), Affine.stack([x - 2.0, y - 1.0]), 2)
+    zero = Zero(builder.finish((misses * np.array([1, 1e12])).sum()), 1e-6)
+    assert (zero.size, zero.highest, zero.exceeded) == close((1, 1e-9, 1e-11))
+
+
+def test_one_feature_alone_is_not_the_faintest():
+    builder, x = start("x")
+    apply(builder, Square(), x - 1.0, x - 1.0)
+    form = builder.finish(x)
+    assert faintest_share(form, form.terms[0], np.array([1e4, 1e4])) == 1

@@ -89,10 +89,8 @@ def _from_functions_alone(form: Form, at: Array) -> Array:
     sizes, measured = np.zeros(form.width), []
     for term in form.terms:
         own = np.abs(term.argument.const).reshape(term.shape)
-        is_fixed = ~term.argument.linear(np.ones(form.width), pattern).reshape(own.shape).any(
-            axis=1
-        )
-        sizes[term.out] = variation(term, own) * is_fixed
+        varies = term.argument.linear(np.ones(form.width), pattern).reshape(own.shape)
+        sizes[term.out] = np.where(varies.any(axis=1), 0, variation(term, own))
         beside = np.repeat(own.max(axis=1), term.shape[1])
         is_log = term.function.logarithmic
         measured.append((term.argument, term.argument.linear(at, np.abs) if is_log else beside))

@@ -73,8 +73,8 @@ def lives_on_violations(ledger: Ledger) -> bool:
         return False
     gaps = best.function_gaps(claimed)
     for term in ledger.form.terms:
-        # An eigenvalue may be in one row's units, and its multiplier in another's.
-        gaps[term.out] *= not isinstance(term.function, LambdaMax)
+        if isinstance(term.function, LambdaMax):  # in one row's units, and priced in another's
+            gaps[term.out] = 0
     is_slack = -claimed.violation > ledger.tol * claimed.row_terms
     return bool(best.row_gaps(claimed)[is_slack].sum() + gaps.sum() > much)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
 from kktlab.certify import Ledger, Verdict, decide
@@ -16,7 +18,7 @@ from kktlab.certify.multipliers import (
 )
 from kktlab.certify.primal import Point
 from kktlab.certify.tolerances import ROUNDING
-from kktlab.evidence.context import Search
+from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.duals import DualRepair
 from kktlab.evidence.site import Site
 from kktlab.model import Dual
@@ -54,7 +56,8 @@ def vindicate(search: Search) -> None:
         search.recovered = DualRepair(site, newton=True).run(site.guess())
     for mobility in (0.0, 0.99):
         held = np.where(ledger.supplied.known_rows, mobility, 1.0)
-        consider(ledger, DualRepair(site, mobility=held).run(site.guess(ledger.supplied)))
+        with suppress(StepFailed):  # which would show nothing about the multipliers
+            consider(ledger, DualRepair(site, mobility=held).run(site.guess(ledger.supplied)))
         if is_settled():
             return
     if has_conic_form(form) and not search.is_large:
@@ -75,7 +78,8 @@ def _solve_near_supplied(site: Site) -> None:
     answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
     if answer.dual is not None and answer.point is not None:
         there = Site(search, Point(search.form, answer.point))
-        consider(ledger, DualRepair(there).run(answer.dual))
+        with suppress(StepFailed):
+            consider(ledger, DualRepair(there).run(answer.dual))
         is_open = multipliers_ok(ledger) is False and not are_unconfirmed(ledger)
         is_open &= decide(ledger) in _MAY_PASS
         if is_open and answer.status != "unbounded" and _may_bound(ledger, there.point, prices):
