@@ -182,7 +182,7 @@ def _objective_parts(
 def _following(form: Form, constants: list[Array]) -> Array | float:
     """The share of each size that is left if the functions have these constants in place of their
     own. So the `t` of `|A w - y|^2 <= t` follows the square."""
-    if not form.rows.uses(form.computed):
+    if not any(term.argument.const.any() and form.is_nested[term.out].any() for term in form.terms):
         return 1.0
     pairs = zip(form.terms, constants, strict=True)
     terms = tuple(replace(term, argument=term.argument.with_const(own)) for term, own in pairs)
