@@ -660,3 +660,12 @@ def test_slack_is_not_priced_as_a_violation():
 @pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
 def test_one_end_alone_pins_nothing_to_zero(evidence):
     assert not ledger_for(floor(limit=0.0), [0], **evidence).is_zero
+
+
+def test_a_waste_that_cannot_be_computed_is_no_pass():
+    builder, x, t = start("x t")
+    builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
+    form, evidence = builder.finish(t), {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
+    ledger = ledger_for(form, [1e6 + 0.1, 1], **evidence)
+    ledger.best_bound.function_gaps = lambda point: np.full(form.width, NAN)
+    assert decide(ledger) == "undecided"

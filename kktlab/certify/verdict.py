@@ -69,14 +69,14 @@ def lives_on_violations(ledger: Ledger) -> bool:
     if claimed is None or best is None:
         return False
     much = ledger.allowance / math.sqrt(ledger.tol)
-    if not np.abs(best.multipliers) @ claimed.violation.clip(0) > much:
+    if np.abs(best.multipliers) @ claimed.violation.clip(0) <= much:
         return False
     gaps = best.function_gaps(claimed)
     for term in ledger.form.terms:
         if isinstance(term.function, LambdaMax):  # in one row's units, and priced in another's
             gaps[term.out] = 0
     is_slack = -claimed.violation > ledger.tol * claimed.row_terms
-    return bool(best.row_gaps(claimed)[is_slack].sum() + gaps.sum() > much)
+    return not best.row_gaps(claimed)[is_slack].sum() + gaps.sum() <= much
 
 
 def is_contradictory(ledger: Ledger) -> bool:
