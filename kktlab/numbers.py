@@ -36,6 +36,11 @@ def is_sparse(values: Any) -> bool:
     return type(values) is not np.ndarray and bool(sparse.issparse(values))
 
 
+def is_explicit(matrix: Matrix) -> bool:
+    """Whether its entries are stored, as a kernel's are not."""
+    return isinstance(matrix, np.ndarray) or is_sparse(matrix)
+
+
 def dense(values: Matrix) -> Array:
     return np.asarray(values.toarray() if is_sparse(values) else values)
 

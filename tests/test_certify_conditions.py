@@ -730,23 +730,15 @@ def test_a_slight_slope_is_charged_as_far_as_a_better_point(better, verdict):
 
 
 @pytest.mark.parametrize("cost", [1.0, -1.0])
-def test_a_repair_is_a_share_of_the_multipliers_whatever_the_sign_of_the_cost(cost):
+@pytest.mark.parametrize(("idle", "holds"), [(1e-4, True), (1e-2, False)])
+def test_a_repair_is_a_share_of_the_multipliers_whatever_the_sign_of_the_cost(cost, idle, holds):
     builder, x = start("x")
     builder.inequality("floor", (1.0 - x) * cost)
     builder.inequality("idle", x - 2.0)
     evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
-    named = {"floor": 1, "idle": 1e-4}
-    assert assess(ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)).ok
-
-
-@pytest.mark.parametrize("cost", [1.0, -1.0])
-def test_a_large_price_on_an_idle_row_is_wrong_whatever_the_sign_of_the_cost(cost):
-    builder, x = start("x")
-    builder.inequality("floor", (1.0 - x) * cost)
-    builder.inequality("idle", x - 2.0)
-    evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
-    named = {"floor": 1, "idle": 1e-2}
-    assert not assess(ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)).ok
+    named = {"floor": 1, "idle": idle}
+    ledger = ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)
+    assert assess(ledger).ok == holds
 
 
 def test_a_slight_slope_is_charged_for_the_distance_and_not_the_place():

@@ -266,9 +266,8 @@ class Ledger:
         """A few times the rounding error of the objective at the witness."""
         if self.witness is None:
             return np.inf
-        top = self._upper_from(
-            self.witness, self.best_bound, self.lower
-        )  # in floats, if proved too
+        # In floats, even where `upper` is proved.
+        top = self._upper_from(self.witness, self.best_bound, self.lower)
         return ZERO_BLUR * (top - self.witness.objective_range[0])
 
     @property

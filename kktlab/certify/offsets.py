@@ -6,14 +6,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.affine import Affine
 from kktlab.certify.sizes import implied, row_constants, smaller, spread, through_functions
 from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.functions import Huber, Norm, Quadratic, Square
 from kktlab.model import Form, Term
-from kktlab.numbers import Array
+from kktlab.numbers import Array, is_explicit
 from kktlab.selection import within
 
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
@@ -63,8 +62,7 @@ def faintest_share(form: Form, term: Term, constants: Array) -> float:
 
 
 def _is_explicit(argument: Affine) -> bool:
-    matrices = (block.matrix for block in argument.blocks)
-    return all(isinstance(matrix, np.ndarray) or sparse.issparse(matrix) for matrix in matrices)
+    return all(is_explicit(block.matrix) for block in argument.blocks)
 
 
 def _least_own_part(argument: Affine) -> float:

@@ -31,10 +31,9 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
     # A rewriting's own rows give way only if they must: they define what the user's rows compare.
     for may_give_way in (form.rows_from("user"), form.lower < form.upper):
         restricted = _with_the_rest_fixed(ledger, depends.copy(), may_give_way)
-        inner = Ledger(restricted, Claim("unknown"), ACCURACY * tol)
-        plan = Plan(Search(inner, deadline))
+        plan = Plan(Search.unclaimed(restricted, ACCURACY * tol, deadline))
         plan.run()
-        if inner.witness is not None:
+        if plan.ledger.witness is not None:
             break
     rough = None if plan.last is None else plan.last.point
     found = plan.ledger.witness.z if plan.ledger.witness else rough

@@ -22,7 +22,7 @@ from kktlab.evidence.context import Search, StepFailed
 from kktlab.evidence.factor import factorise
 from kktlab.functions import Stiffness
 from kktlab.model import Term
-from kktlab.numbers import Array, Matrix, dense
+from kktlab.numbers import Array, Matrix, dense, is_explicit
 from kktlab.pieces import Entries
 from kktlab.products import entries_of
 from kktlab.selection import within
@@ -207,7 +207,7 @@ def _gram(A: Matrix, model: Springs, shape: tuple[int, int]) -> Matrix:
     if stiffness.matrix is not None:
         weighted = sparse.diags_array(np.repeat(model.weight, shape[1])) @ A
         P = stiffness.matrix
-        explicit = P if isinstance(P, np.ndarray) or sparse.issparse(P) else P.toarray()
+        explicit = P if is_explicit(P) else P.toarray()
         return weighted.T @ (explicit @ A)
     if stiffness.diagonal is not None and stiffness.null is None and (model.weight >= 0).all():
         A *= np.sqrt(model.weight[:, None] * stiffness.diagonal).reshape(-1, 1)

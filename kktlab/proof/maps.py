@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from propcache import cached_property
-from scipy import sparse
 
 from kktlab.affine import SMALL, Affine
-from kktlab.numbers import Array, rational
+from kktlab.numbers import Array, is_explicit, rational
 from kktlab.products import entries_of
 from kktlab.proof.dyadic import Dyadic
 from kktlab.proof.enclosure import Enclosure
@@ -65,7 +64,7 @@ class ExactMap:
             if isinstance(matrix, np.ndarray) and matrix.size >= SMALL:
                 _, sliced = known.setdefault(id(matrix), (matrix, SlicedMatrix(matrix)))
                 dense.append(Dense(sliced, Dyadic.of(scale), block.rows, block.cols))
-            elif isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
+            elif is_explicit(matrix):
                 i, j, values = entries_of(matrix)
                 parts.append((block.rows[i], block.cols[j], scale[i] * rational(values)))
             else:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.affine import Affine
 from kktlab.functions import Quadratic
 from kktlab.model import Term
-from kktlab.numbers import rational
+from kktlab.numbers import is_explicit, rational
 from kktlab.products import entries_of
 from kktlab.proof.maps import Entries, merged
 from kktlab.proof.rationals import NotProved
@@ -17,7 +16,7 @@ from kktlab.proof.rationals import NotProved
 def symmetric_entries(function: Quadratic) -> Entries:
     given = function.P if function.given is None else function.given
     if not isinstance(given, tuple):
-        if not (isinstance(given, np.ndarray) or sparse.issparse(given)):
+        if not is_explicit(given):
             raise NotProved("a kernel's entries are not rational numbers")
         given = entries_of(given)
     rows, cols, halves = given[0], given[1], rational(given[2]) / 2

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from kktlab.affine import Affine, Block
 from kktlab.model import Form
-from kktlab.numbers import Array, Matrix, rational
+from kktlab.numbers import Array, Matrix, is_explicit, rational
 from kktlab.storage.functions import write_function
-from kktlab.storage.values import is_explicit, pack
+from kktlab.storage.values import pack
 from kktlab.storage.writing import write_constraint, write_layout, write_matrix
 
 

@@ -43,10 +43,6 @@ def pack(values: Array | None) -> dict[str, Any] | None:
     return {"type": kind, "shape": shape, "data": data.decode()}
 
 
-def is_explicit(matrix: Matrix) -> bool:
-    return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
-
-
 def pack_matrix(matrix: Matrix) -> dict[str, Any]:
     if isinstance(matrix, np.ndarray):
         return {"storage": "dense", "values": pack(matrix.astype(float, copy=False))}

@@ -11,10 +11,10 @@ from kktlab.certify import Assessment, Evidence
 from kktlab.errors import UnsupportedError
 from kktlab.kernels import KernelMatrix
 from kktlab.model import Claim, Constraint, Dual, Form, Layout
-from kktlab.numbers import Matrix
+from kktlab.numbers import Matrix, is_explicit
 from kktlab.storage import container
 from kktlab.storage.functions import write_function
-from kktlab.storage.values import is_explicit, pack, pack_matrix
+from kktlab.storage.values import pack, pack_matrix
 
 Json = dict[str, Any]
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from kktlab.frontends.cvxpy.constants import stored_value
 from kktlab.frontends.cvxpy.graph import Node, leaves, roots_of
-from kktlab.numbers import EPS, Array, dense
+from kktlab.numbers import EPS, Array, dense, is_explicit
 
 Places = dict[str, tuple[Array, ...]]  # by array of the solver's data: entries that have changed
 RESIDUAL_MARGIN = 100  # solvers scale their residuals in their own ways; this covers them
@@ -83,8 +83,7 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> Places:
     places = {
         key: (old[key] != array).nonzero()
         for key, array in new.items()
-        if (isinstance(array, np.ndarray) or sparse.issparse(array))
-        and getattr(old.get(key), "shape", None) == array.shape
+        if is_explicit(array) and getattr(old.get(key), "shape", None) == array.shape
     }
     return {key: where for key, where in places.items() if where[0].size}
 
