@@ -176,7 +176,7 @@ def main():
     parser.add_argument("--solve-only", action="store_true")
     options = parser.parse_args()
     options.answers.mkdir(parents=True, exist_ok=True)
-    multiprocessing.set_forkserver_preload(["cvxpy", "kktlab.api", "kktlab.reading"])
+    multiprocessing.set_forkserver_preload(["cvxpy", "kktlab.api.calls", "kktlab.api.reading"])
     listed = pd.read_csv(options.folder / "reference.csv", dtype=str, keep_default_na=False)
     rows = [r for r in listed.itertuples() if not options.only or {r.name, r.set} & {*options.only}]
     records = [record for row in rows for record in judge(row, options)]

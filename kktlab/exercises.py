@@ -12,12 +12,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kktlab.api import solve, verify
-from kktlab.certificate import Certificate
+from kktlab.api.calls import solve, verify
+from kktlab.api.certificate import Certificate
+from kktlab.api.problem import as_problem
 from kktlab.certify import Verdict
 from kktlab.errors import InputError, SolverError
 from kktlab.model import Solution
-from kktlab.problem import as_problem
 
 __all__ = ["Mark", "mark", "mark_bound", "mark_solution", "mark_solver", "mark_verdict"]
 

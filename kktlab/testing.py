@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from kktlab.api import verify
-from kktlab.certificate import Certificate
+from kktlab.api.calls import verify
+from kktlab.api.certificate import Certificate
 
 __all__ = ["assert_optimal"]
 

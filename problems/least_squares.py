@@ -16,9 +16,9 @@ from propcache import cached_property
 from scipy import sparse
 
 from kktlab.errors import SolverError, UnsupportedError
-from kktlab.kernels import squared_lengths
-from kktlab.learning.data import CHUNK
-from kktlab.numbers import EPS, Array, Matrix
+from kktlab.model.affine.kernels import squared_lengths
+from kktlab.model.affine.products import CHUNK
+from kktlab.model.numbers import EPS, Array, Matrix
 
 # Normal equations lose EPS over this of their accuracy, and one refinement restores it.
 WELL_CONDITIONED = 1e-7

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 import kktlab
+from kktlab.api.problem import Problem
 from kktlab.errors import InputError
+from kktlab.frontends import data
 from kktlab.functions import Square
-from kktlab.learning import data
 from kktlab.model import Affine, Builder, Form, Solution, Statement, to_solution
-from kktlab.numbers import EPS, Array, real_array
-from kktlab.problem import Problem
+from kktlab.model.numbers import EPS, Array, real_array
 
 from .least_squares import Fit, LeastSquares
 

@@ -11,15 +11,16 @@ import numpy as np
 from scipy import sparse
 
 import kktlab
+from kktlab.api.problem import Problem
 from kktlab.errors import InputError, SolverError
+from kktlab.frontends import data
 from kktlab.frontends.matrices import dot
 from kktlab.functions import Square
-from kktlab.kernels import KINDS, KernelMatrix
-from kktlab.learning import data, machines
-from kktlab.learning.hinges import Hinges, Machine
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement, to_solution
-from kktlab.numbers import Array, Matrix
-from kktlab.problem import Problem
+from kktlab.model.affine.kernels import KINDS, KernelMatrix
+from kktlab.model.numbers import Array, Matrix
+from kktlab.solvers.builtin import machines
+from kktlab.solvers.builtin.hinges import Hinges, Machine
 
 Values = Solution | Mapping[Any, Any]
 

@@ -4,7 +4,6 @@ To audit it, read `primal` (upper bounds), `dual` (lower bounds), `rays`, `ledge
 and the tolerances) and `verdict`. The other modules measure sizes and describe the result.
 """
 
-from kktlab.certify.assess import assess
 from kktlab.certify.assessment import (
     Assessment,
     Condition,
@@ -18,7 +17,7 @@ from kktlab.certify.assessment import (
     Residuals,
     Verdict,
 )
-from kktlab.certify.ledger import Ledger
+from kktlab.certify.floating.ledger import Ledger
 from kktlab.certify.verdict import decide
 
 __all__ = [
@@ -34,6 +33,5 @@ __all__ = [
     "Record",
     "Residuals",
     "Verdict",
-    "assess",
     "decide",
 ]

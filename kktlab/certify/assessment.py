@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from kktlab.model import Claim, Dual, Form, Solution
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 class Verdict(StrEnum):
@@ -111,7 +111,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """The problem and its evidence in exact rationals. `kktlab.proof` trusts no piece of it."""
+    """The problem and its evidence in exact rationals. The checker trusts no piece of it."""
 
     form: Form
     point: Array | None = None

@@ -5,11 +5,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from kktlab.certify.primal import Point
+from kktlab.certify.floating.primal import Point
 from kktlab.certify.sizes import implied, smaller, through_functions
 from kktlab.certify.tolerances import SIZE_BESIDE_CONSTANT
-from kktlab.numbers import Array
-from kktlab.products import pattern
+from kktlab.model.affine.products import pattern
+from kktlab.model.numbers import Array
 
 SOLID = 0.1  # a value that is this share of its size is no solver's zero, and acts as a constant
 

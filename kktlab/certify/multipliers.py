@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from kktlab.certify.dual import Lagrangian, admissible
-from kktlab.certify.ledger import Ledger
+from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.ledger import Ledger
 from kktlab.certify.tolerances import CANCELLING, LEAST_MOVE, REPAIR, ROUNDING, WRONG_SIGN
 from kktlab.model.dual import Dual, with_domains
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 def row_levers(ledger: Ledger) -> Array:

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.certify.sizes import implied, row_constants, smaller, spread, through_functions
 from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.functions import Huber, Norm, Quadratic, Square
 from kktlab.model import Form, Term
-from kktlab.numbers import Array, is_explicit
-from kktlab.selection import within
+from kktlab.model.affine import Affine
+from kktlab.model.affine.selection import within
+from kktlab.model.numbers import Array, is_explicit
 
 DOMINANT = 0.1  # a column absorbs a constant vector if it leaves only this share of it
 NEGLIGIBLE = 1e-10  # a fit that leaves this share of its targets is exact

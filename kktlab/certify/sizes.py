@@ -11,13 +11,13 @@ from functools import partial
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.functions import Power
 from kktlab.model import Form, Term
-from kktlab.numbers import Array
-from kktlab.products import pattern
-from kktlab.selection import within
+from kktlab.model.affine import Affine
+from kktlab.model.affine.products import pattern
+from kktlab.model.affine.selection import within
+from kktlab.model.numbers import Array
 
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
 GROWTH = 1e4  # a point can make a row count as at most this many times its constant

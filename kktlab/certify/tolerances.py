@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from kktlab.numbers import EPS
+from kktlab.model.numbers import EPS
 
 # A linear equation counts as satisfied within this share of the terms summed in it, and then
 # holds exactly for data that close to the user's. Stopping at 1e-8 gives false bounds on real LPs.

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from kktlab.certify.assessment import Verdict
-from kktlab.certify.dual import Lagrangian
-from kktlab.certify.ledger import Ledger
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.ledger import Ledger
 from kktlab.certify.multipliers import is_kkt
 from kktlab.functions import LambdaMax
 

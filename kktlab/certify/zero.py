@@ -18,7 +18,7 @@ from kktlab.certify.offsets import (
 from kktlab.certify.sizes import balanced, variable_sizes, variation
 from kktlab.certify.tolerances import BARRIER, DATA_BLUR, OWN_SHARE, ZERO_AT_MOST, ZERO_EXCEEDED
 from kktlab.model import Form, Term
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 PENALTY = 500.0  # a gap this wide between weights is not by chance
 

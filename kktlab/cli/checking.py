@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import kktlab
-from kktlab.certificate import Certificate
+from kktlab.api.certificate import Certificate
 from kktlab.cli.exits import Exit, say
 from kktlab.cli.loading import load
 from kktlab.cli.output import conclude, show_json, working

@@ -11,16 +11,16 @@ from dataclasses import asdict, astuple, fields
 from itertools import product
 from typing import Any
 
+from kktlab.api.problem import as_problem
+from kktlab.api.registry import registered_solvers
 from kktlab.cli.exits import Exit, exit_code
 from kktlab.cli.loading import load
 from kktlab.cli.output import show_json, show_table, working, write
 from kktlab.cli.trial import Trial, attempt
 from kktlab.errors import SolverError
 from kktlab.model.claim import read_status
-from kktlab.problem import as_problem
-from kktlab.registry import registered_solvers
+from kktlab.report.progress import visible
 from kktlab.solvers import installed
-from kktlab.terminal import visible
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _REMARK_WIDTH = 70  # in the printed table; CSV and JSON have all of it

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from scipy import sparse
 
 import kktlab
-from kktlab.certificate import Certificate
+from kktlab.api.certificate import Certificate
 from kktlab.certify import Verdict
 from kktlab.cli.exits import Exit, say
 from kktlab.cli.output import show, show_json

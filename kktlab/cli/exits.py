@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from enum import IntEnum
 
-from kktlab.terminal import visible
+from kktlab.report.progress import visible
 
 
 class Exit(IntEnum):

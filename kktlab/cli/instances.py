@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certificate import Certificate
+from kktlab.api.certificate import Certificate
+from kktlab.api.registry import registered
 from kktlab.cli.checking import solve_and_check
 from kktlab.cli.exits import Exit, say
 from kktlab.cli.loading import run_python, users_code
@@ -20,7 +21,6 @@ from kktlab.cli.output import conclude, show, show_json, show_table, working
 from kktlab.errors import InputError
 from kktlab.frontends.files.data import read_data
 from kktlab.frontends.files.text import File
-from kktlab.registry import registered
 
 _PREFIX = "parameter "  # keeps a problem's parameters apart from the command's own options
 _ENTRIES_SHOWN = 10  # of a variable with no names for its entries; SVR has one for each sample

@@ -10,10 +10,10 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kktlab.api.problem import is_problem
+from kktlab.api.reading import read
 from kktlab.errors import InputError
 from kktlab.frontends.files.text import File
-from kktlab.problem import is_problem
-from kktlab.reading import read
 
 
 class Loaded(NamedTuple):

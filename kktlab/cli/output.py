@@ -15,10 +15,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kktlab import terminal
-from kktlab.certificate import Certificate
+from kktlab.api.certificate import Certificate
 from kktlab.cli.exits import Exit, exit_code
 from kktlab.errors import InputError
+from kktlab.report import progress
 from kktlab.report.data import strict
 
 _PIPE_WIDTH = 10_000  # rich would otherwise fold a table for a terminal that is not there
@@ -26,7 +26,7 @@ _PIPE_WIDTH = 10_000  # rich would otherwise fold a table for a terminal that is
 
 def working(description: str) -> AbstractContextManager[None]:
     """A command shows each step at once."""
-    return terminal.working(description, delay=0)
+    return progress.working(description, delay=0)
 
 
 def show(item: Certificate | str) -> None:
@@ -43,7 +43,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(terminal.visible(cell)) for cell in row))
+        table.add_row(*(Text(progress.visible(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(table)

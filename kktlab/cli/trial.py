@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import kktlab
+from kktlab.api.problem import as_problem
 from kktlab.cli.checking import has_claim
 from kktlab.cli.loading import load
 from kktlab.errors import KKTError
 from kktlab.model import Solution
-from kktlab.problem import as_problem
 from kktlab.solvers import installed
 
 _GRACE = 10.0  # seconds for a check to finish the step it is in when its own limit passes

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array, dense, real_array
+from kktlab.model.numbers import Array, dense, real_array
 
 REMEMBERED = 8  # points; the search returns to the last few again and again
 DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12

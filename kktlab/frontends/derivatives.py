@@ -9,7 +9,7 @@ import numpy as np
 
 from kktlab.errors import InputError
 from kktlab.frontends.callables import Box, Differentiable
-from kktlab.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array
 
 STEPS = 10.0 ** -np.arange(2, 9)  # as shares of a variable's size
 # Tried only before a derivative is refused. A size may be far above its variable's own value.

@@ -11,7 +11,7 @@ from scipy import optimize
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import matrices
 from kktlab.model import Solution, Statement
-from kktlab.numbers import Array, real_array
+from kktlab.model.numbers import Array, real_array
 
 _STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
 _MARGINALS = {

@@ -12,7 +12,7 @@ from kktlab.errors import InputError
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
 from kktlab.model.builder import check_size
-from kktlab.numbers import EPS, Array, Matrix, real_array
+from kktlab.model.numbers import EPS, Array, Matrix, real_array
 
 
 def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:

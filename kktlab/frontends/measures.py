@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 
 from kktlab.frontends.callables import Differentiable
 from kktlab.frontends.derivatives import MAX_CHECKED
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
 DOMINANT = 1e-2  # a variable absorbs an offset if, moved alone, it leaves this share of the value

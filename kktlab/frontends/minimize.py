@@ -17,7 +17,7 @@ from kktlab.frontends.linprog import limits_of
 from kktlab.frontends.measures import Measures
 from kktlab.functions.blackbox import BlackBox
 from kktlab.model import Affine, Builder, Form, Solution
-from kktlab.numbers import Array, Matrix, real_array
+from kktlab.model.numbers import Array, Matrix, real_array
 
 INSET = 1e-12  # of a variable's size
 _VOUCHED = "The lower bound rests on convex=True, which kktlab cannot establish of a function."

@@ -17,9 +17,9 @@ from typing import Any, ClassVar, Protocol, cast
 import numpy as np
 from propcache import cached_property
 
-from kktlab.affine import Affine
 from kktlab.errors import UnsupportedError
-from kktlab.numbers import Array, Matrix
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array, Matrix
 
 FUNCTIONS: dict[str, type[Function]] = {}
 

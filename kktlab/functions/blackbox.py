@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kktlab.functions.base import Stiffness
 from kktlab.functions.smooth import Tangential
-from kktlab.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
 NUDGE = 1e-9  # a step whose square is below rounding, and which is itself far above it

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from kktlab.numbers import EPS, Matrix
+from kktlab.model.numbers import EPS, Matrix
 
 DENSE_ORDER = 500  # below this a dense factorisation beats a sparse one
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import (
     Cones,
     Function,
@@ -19,7 +18,8 @@ from kktlab.functions.base import (
 )
 from kktlab.functions.piecewise import Hinge, Max, onto_simplex
 from kktlab.functions.scalar import Scalar
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array
 
 
 def x_log(x: Array, y: Array) -> Array:

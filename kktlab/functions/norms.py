@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import (
     Cones,
     Function,
@@ -18,7 +17,8 @@ from kktlab.functions.base import (
     typed,
 )
 from kktlab.functions.piecewise import soft_sign
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array
 
 
 def row_norms(u: Array, p: float) -> Array:

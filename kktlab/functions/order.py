@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.spectral import Spectral, diagonal_of, on_diagonal, symmetric_variable
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array
 
 _POSITIVE_PART = Hinge(0.0, 1.0)
 

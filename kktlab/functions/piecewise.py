@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Stiffness, spread, typed
 from kktlab.functions.scalar import Scalar
-from kktlab.numbers import TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import TINY, Array
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread
-from kktlab.numbers import TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import TINY, Array
 
 
 def power_sum(u: Array, p: float) -> Array:

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
-from kktlab.numbers import EPS, Array, Matrix, dense
-from kktlab.products import entrywise_product, symmetric_product
+from kktlab.model.affine import Affine
+from kktlab.model.affine.products import entrywise_product, symmetric_product
+from kktlab.model.numbers import EPS, Array, Matrix, dense
 
 
 def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:

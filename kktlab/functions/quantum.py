@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
 from kktlab.functions.exponential import x_log
 from kktlab.functions.spectral import compose, decompose, diagonal_of, symmetric
 from kktlab.functions.traces import NegMatrixEntropy
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array
 
 NODES = 20  # of the quadrature for log; its error is 1e-9 where eigenvalues differ up to 15 times
 STEP = 1e-4  # of a finite difference, as a share of the smallest eigenvalue

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Stiffness, row_sums, typed
-from kktlab.numbers import TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import TINY, Array
 
 
 @dataclass(frozen=True)

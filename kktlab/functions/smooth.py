@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine
 from kktlab.errors import UnsupportedError
 from kktlab.functions import tape as formulas
 from kktlab.functions.base import Function, Minorant, Stiffness
-from kktlab.numbers import EPS, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, Array
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
 from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
-from kktlab.numbers import EPS, TINY, Array, is_moderate
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array, is_moderate
 
 GRADED = 1e-4  # a diagonal entry under this share of the largest may be in other units
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, typed
 from kktlab.functions.quadratic import squares_below
 from kktlab.functions.scalar import Scalar
-from kktlab.numbers import Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kktlab.errors import InputError
-from kktlab.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array
 
 Step = tuple[str, tuple[int, ...], float]
 Tape = tuple[Step, ...]

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions.base import Cones, Function, filled, row_sums
 from kktlab.functions.exponential import NegEntropy
 from kktlab.functions.order import LambdaSumLargest
 from kktlab.functions.powers import Power
 from kktlab.functions.spectral import Spectral, diagonal_of, symmetric_variable
-from kktlab.numbers import Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True)

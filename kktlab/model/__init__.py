@@ -1,28 +1,7 @@
 """Problems and answers as the rest of kktlab sees them."""
 
-from kktlab.affine import Affine
-from kktlab.model.builder import Builder
-from kktlab.model.claim import Claim, to_claim, to_solution
-from kktlab.model.cones import add_cone
-from kktlab.model.dual import Dual
-from kktlab.model.form import Constraint, Form, Term, Variable
-from kktlab.model.layout import Layout
-from kktlab.model.solution import Solution
-from kktlab.model.statement import Statement
+import lazy_loader
 
-__all__ = [
-    "Affine",
-    "Builder",
-    "Claim",
-    "Constraint",
-    "Dual",
-    "Form",
-    "Layout",
-    "Solution",
-    "Statement",
-    "Term",
-    "Variable",
-    "add_cone",
-    "to_claim",
-    "to_solution",
-]
+# The names are listed in `__init__.pyi`. They load on first use, since the form is made of
+# `kktlab.functions`, which in turn need `affine`.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.functions import Function, LambdaMax
+from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import as_array
 from kktlab.model.form import ConeLinks, Constraint, Form, Source, Term, Variable
 from kktlab.model.layout import Layout
-from kktlab.numbers import Array, is_exact, join, rational
-from kktlab.pieces import as_array
+from kktlab.model.numbers import Array, is_exact, join, rational
 
 MAX_WIDTH = 50_000_000  # each of the dozens of vectors over z then takes 400 MB
 

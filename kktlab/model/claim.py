@@ -12,8 +12,8 @@ import numpy as np
 from kktlab.errors import InputError
 from kktlab.model.dual import gather
 from kktlab.model.form import Constraint, Form, Variable
+from kktlab.model.numbers import TINY, Array
 from kktlab.model.solution import Solution, Values, name_of
-from kktlab.numbers import TINY, Array
 
 Status = Literal["optimal", "infeasible", "unbounded", "infeasible_or_unbounded", "unknown"]
 _Owner = TypeVar("_Owner", Variable, Constraint)

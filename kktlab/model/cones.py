@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions import (
     Function,
     Hinge,
@@ -17,11 +16,12 @@ from kktlab.functions import (
     QuadOverLin,
     RelativeEntropy,
 )
+from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import Index, as_array, filled
 from kktlab.model.builder import Builder
 from kktlab.model.form import ConeLinks
 from kktlab.model.layout import Layout
-from kktlab.numbers import Array
-from kktlab.pieces import Index, as_array, filled
+from kktlab.model.numbers import Array
 
 # A cone's row is a sum of parts. Each takes these arguments, times a factor, through a function.
 _Part = tuple[Function | None, Index, float]

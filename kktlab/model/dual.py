@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.model.form import ConeLinks, Constraint, Form
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True, eq=False)

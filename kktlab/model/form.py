@@ -18,11 +18,11 @@ from typing import Literal
 import numpy as np
 from propcache import cached_property
 
-from kktlab.affine import Affine
 from kktlab.functions import Function
+from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import NO_INDEX, filled
 from kktlab.model.layout import Layout
-from kktlab.numbers import Array, is_moderate, join
-from kktlab.pieces import NO_INDEX, filled
+from kktlab.model.numbers import Array, is_moderate, join
 
 # Who stated a constraint. Solvers give multipliers for the user's own only.
 Source = Literal["user", "attribute", "domain"]
@@ -37,6 +37,7 @@ class Variable:
     logarithmic: bool = False  # z holds the logarithm of the user's value
     hidden: bool = False  # added by a rewriting; the user has no value for it
     key: Hashable = None  # the identity of the user's own object, where names may clash
+    integer: Array | None = None  # for each entry, whether it must be a whole number
 
     @property
     def span(self) -> slice:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array, dense, is_sparse, join, real_array, sum_by
+from kktlab.model.numbers import Array, dense, is_sparse, join, real_array, sum_by
 
 
 @dataclass(frozen=True, eq=False)

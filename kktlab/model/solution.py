@@ -11,7 +11,7 @@ from propcache import cached_property
 
 from kktlab.errors import InputError
 from kktlab.model.form import Constraint, Variable
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True, eq=False)

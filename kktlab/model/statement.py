@@ -27,3 +27,5 @@ class Statement:
     guess: Callable[[Form, Claim], Dual | None] | None = None
     # Whether the data may differ from one use to the next, as cvxpy Parameters do.
     volatile: bool = False
+    # The names of the parameters that have changed since the model's own answer was found.
+    stale_parameters: Callable[[], list[str]] = list

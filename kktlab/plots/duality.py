@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kktlab.certificate import Certificate
+from kktlab.api.certificate import Certificate
+from kktlab.api.problem import Problem
 from kktlab.errors import InputError, SolverError
 from kktlab.model import Form, Statement
-from kktlab.numbers import real_array
+from kktlab.model.numbers import real_array
 from kktlab.plots import style
 from kktlab.plots.subjects import certificate_of
-from kktlab.problem import Problem
 
 # Where the dual function is evaluated, in units of the best multiplier. Each costs a solve.
 STEPS = np.linspace(0, 2.5, 31)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.certificate import Certificate
-from kktlab.certify.dual import Lagrangian
+from kktlab.api.certificate import Certificate
+from kktlab.certify.floating.dual import Lagrangian
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.model import Dual, Form
 from kktlab.model.dual import split
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 MAX_ROWS = 200  # each is evaluated on the whole grid, and more boundaries cannot be told apart
 BATCH = 2_000_000  # numbers held at a time while a grid is evaluated

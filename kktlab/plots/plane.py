@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from kktlab.errors import InputError
 from kktlab.model import Form, to_claim
-from kktlab.numbers import Array, real_array
+from kktlab.model.numbers import Array, real_array
 from kktlab.plots import style
 from kktlab.plots.field import Forces, Grid, default_window, evaluate_grid, forces_at, plane_columns
 from kktlab.plots.subjects import certificate_of, verdict_in_words

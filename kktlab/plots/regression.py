@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from kktlab.api import solve
-from kktlab.certificate import Certificate
+from kktlab.api.calls import solve
+from kktlab.api.certificate import Certificate
 from kktlab.errors import InputError
-from kktlab.numbers import Array, dense, real_array
+from kktlab.model.numbers import Array, dense, real_array
 from kktlab.plots import style
 
 STEPS = 160  # points on a curve

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 from kktlab.plots import style
 from kktlab.plots.subjects import certificate_of, verdict_in_words
 

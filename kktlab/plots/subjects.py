@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from kktlab.api import solve, verify
-from kktlab.certificate import Certificate
+from kktlab.api.calls import solve, verify
+from kktlab.api.certificate import Certificate
 from kktlab.errors import InputError
-from kktlab.problem import library_of
+from kktlab.frontends import is_from
 
 
 def certificate_of(subject: Any, solution: Any) -> Certificate:
@@ -16,7 +16,7 @@ def certificate_of(subject: Any, solution: Any) -> Certificate:
         if solution is not None:
             raise InputError("A certificate holds its own solution. Pass the problem in its place.")
         return subject
-    is_solved = library_of(subject) == "cvxpy" and getattr(subject, "status", None) is not None
+    is_solved = is_from("cvxpy", subject) and getattr(subject, "status", None) is not None
     return verify(subject, solve(subject) if solution is None and not is_solved else solution)
 
 

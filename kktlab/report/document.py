@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from kktlab.terminal import visible
+from kktlab.report.progress import visible
 
 Tone = Literal["good", "bad", "open", "plain"]
 # A "mark" is one of the words of `MARKS`.

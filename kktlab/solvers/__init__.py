@@ -13,7 +13,7 @@ from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.errors import SolverError
 from kktlab.functions import Function
 from kktlab.model import Form
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
 
@@ -88,7 +88,8 @@ def accurate_answers(
 
         yield scipy.solve(form, near, time_limit, **options)
         return
-    from kktlab.solvers import clarabel, interior
+    from kktlab.solvers import clarabel
+    from kktlab.solvers.builtin import interior
 
     deadline = time.monotonic() + (time_limit or np.inf)
     origin = np.zeros(form.width)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kktlab.model import Dual
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import SolverError
-from kktlab.numbers import EPS
+from kktlab.model.numbers import EPS
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
 from kktlab.solvers.waiting import GRACE, wait_for

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine
 from kktlab.functions import Quadratic, Square
 from kktlab.functions.spectral import grading
 from kktlab.model import Dual, Form, Term
-from kktlab.numbers import TINY, Array, Matrix
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import TINY, Array, Matrix
 from kktlab.solvers.answer import Answer
 
 

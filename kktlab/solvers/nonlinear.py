@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions import Hinge, Max
 from kktlab.functions.smooth import Tangential
 from kktlab.model import Dual, Form, Term
-from kktlab.numbers import EPS, TINY, Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, TINY, Array
 
 
 @dataclass(frozen=True, eq=False)

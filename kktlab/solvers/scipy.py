@@ -14,7 +14,7 @@ from scipy import optimize
 from kktlab.certify.sizes import variable_sizes
 from kktlab.errors import SolverError
 from kktlab.model import Form
-from kktlab.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.nonlinear import NonlinearProgram
 

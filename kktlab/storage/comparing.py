@@ -8,9 +8,9 @@ from typing import Any
 
 from scipy import sparse
 
-from kktlab.affine import Affine, Block
 from kktlab.model import Form
-from kktlab.numbers import Array, Matrix, is_explicit, rational
+from kktlab.model.affine import Affine, Block
+from kktlab.model.numbers import Array, Matrix, is_explicit, rational
 from kktlab.storage.functions import write_function
 from kktlab.storage.values import pack
 from kktlab.storage.writing import write_constraint, write_layout, write_matrix

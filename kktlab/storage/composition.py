@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.functions import (
     Function,
     Hinge,
@@ -23,7 +22,8 @@ from kktlab.functions import (
 )
 from kktlab.functions.scalar import Scalar
 from kktlab.model import Form
-from kktlab.numbers import Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array
 
 
 def is_monotone(form: Form, *, exact: bool) -> bool:
@@ -32,7 +32,7 @@ def is_monotone(form: Form, *, exact: bool) -> bool:
     An `exact` form is judged by signs alone, which no rounding can change.
     """
     if exact:
-        from kktlab.proof.rationals import form_with
+        from kktlab.certify.exact.rationals import form_with
 
         form = form_with(form, _signs)
 

@@ -9,12 +9,12 @@ from typing import get_args
 
 import numpy as np
 
-from kktlab.affine import Affine, Block
 from kktlab.functions import LambdaMax, QuantumRelativeEntropy
-from kktlab.kernels import KINDS, KernelMatrix
 from kktlab.model import Constraint, Form, Layout, Term, Variable
+from kktlab.model.affine import Affine, Block
+from kktlab.model.affine.kernels import KINDS, KernelMatrix
 from kktlab.model.form import ConeLinks, Source
-from kktlab.numbers import Array, Matrix
+from kktlab.model.numbers import Array, Matrix
 from kktlab.storage.functions import read_function
 from kktlab.storage.values import MAX_COUNT, Node, require
 

@@ -13,8 +13,8 @@ from scipy import sparse
 from kktlab.errors import UnsupportedError
 from kktlab.functions import FUNCTIONS, Function, Quadratic, Smooth, is_semidefinite
 from kktlab.functions.tape import UNARY
-from kktlab.kernels import KernelMatrix
-from kktlab.numbers import EPS, Matrix
+from kktlab.model.affine.kernels import KernelMatrix
+from kktlab.model.numbers import EPS, Matrix
 from kktlab.storage.values import Node, pack
 
 
@@ -102,7 +102,7 @@ def write_function(
         }
     if not exact:
         return {"name": name, "matrix": number_of(function.P)}
-    from kktlab.proof.quadratic import symmetric_entries
+    from kktlab.certify.exact.quadratic import symmetric_entries
 
     rows, cols, vals = symmetric_entries(function)
     return {"name": name, "rows": pack(rows), "columns": pack(cols), "values": pack(vals)}

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from kktlab.certificate import Certificate
-from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict, assess
+from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.explain.assess import assess
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.claim import Status
-from kktlab.numbers import Array
-from kktlab.problem import as_problem
+from kktlab.model.numbers import Array
 from kktlab.storage import container
 from kktlab.storage.comparing import first_difference
 from kktlab.storage.composition import is_monotone
@@ -29,23 +29,20 @@ _UNVOUCHED = Finding(
 )
 
 
-def recheck(path: Any, problem: Any = None) -> Certificate:
-    """The certificate that the evidence in a saved file supports, found with no solver.
-
-    Given the original `problem`, it first confirms that the file is about that problem.
-    """
+def assess_file(path: Any, assemble: Callable[..., Form] | None) -> Assessment:
+    """`assemble` gives the original problem, which the file must then be about."""
     source = container.as_path(path)
     with np.errstate(all="ignore"):
         try:
             content = Node(container.read(source), "content")
             exact = bool(content["proof"])
             form = FormReader(content["problem"], exact=exact).form()
-            if problem is not None:
-                original = as_problem(problem).assemble(exact=exact)
+            if assemble is not None:
+                original = assemble(exact=exact)
                 if part := first_difference(original, form, exact=exact):
                     raise InputError(f"{source} is about another problem: they differ in {part}.")
                 form = original
-            return Certificate(**vars(_assess(content, form, vouched=problem is not None)))
+            return _assess(content, form, vouched=assemble is not None)
         except (Damaged, OverflowError) as error:
             raise InputError(f"{source} is damaged: {error}. Save it again.") from None
         except MemoryError:
@@ -55,7 +52,7 @@ def recheck(path: Any, problem: Any = None) -> Certificate:
 def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     proof, stated = None, form
     if content["proof"]:
-        from kktlab.proof import assess_proof, rounded_form
+        from kktlab.certify.exact import assess_proof, rounded_form
 
         proof, form = _proof(content["proof"], form), rounded_form(form)
     tol, atol = content["tol"].number(), content["atol"].number() if content["atol"] else None

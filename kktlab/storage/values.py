@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import InputError
-from kktlab.numbers import Array, Matrix, is_exact, rational
+from kktlab.model.numbers import Array, Matrix, is_exact, rational
 
 MAX_COUNT = 20_000_000  # of variables, rows, or entries of a user's array
 _TYPES = {"float64": "<f8", "int64": "<i8"}

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.certify import Assessment, Evidence
 from kktlab.errors import UnsupportedError
-from kktlab.kernels import KernelMatrix
 from kktlab.model import Claim, Constraint, Dual, Form, Layout
-from kktlab.numbers import Matrix, is_explicit
+from kktlab.model.affine import Affine
+from kktlab.model.affine.kernels import KernelMatrix
+from kktlab.model.numbers import Matrix, is_explicit
 from kktlab.storage import container
 from kktlab.storage.functions import write_function
 from kktlab.storage.values import pack, pack_matrix

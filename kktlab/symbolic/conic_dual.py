@@ -14,10 +14,10 @@ import math
 import numpy as np
 from scipy import sparse
 
-from kktlab.affine import Affine
 from kktlab.frontends.matrices import dot
 from kktlab.functions import Hinge, Quadratic
 from kktlab.model import Builder, Constraint, Form
+from kktlab.model.affine import Affine
 from kktlab.solvers.conic import Cone, ConicProgram
 from kktlab.symbolic.relaxation import (
     hold_in_dual_cone,

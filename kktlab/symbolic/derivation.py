@@ -9,9 +9,10 @@ import numpy as np
 import sympy as sp
 from propcache import cached_property
 
+from kktlab.api.problem import Problem, as_problem
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends import is_from
 from kktlab.model import Builder, Form, Solution, Statement
-from kktlab.problem import Problem, as_problem, library_of
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic import numeric
 from kktlab.symbolic.cases import Cases, solve_by_cases
@@ -47,7 +48,7 @@ def derive(
     """
     held = as_problem(problem)
     origin = held.statement.origin
-    if library_of(getattr(origin, "f", None)) == "sympy":
+    if is_from("sympy", getattr(origin, "f", None)):
         program = read(origin, variables, parameters, symmetric)
         return Derivation(program, None if program.parameters else held)
     if not (variables is None and parameters is None and symmetric is None):

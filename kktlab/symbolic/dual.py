@@ -9,9 +9,9 @@ from typing import Any
 import sympy as sp
 from propcache import cached_property
 
+from kktlab.api.problem import Problem
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, Statement
-from kktlab.problem import Problem
 from kktlab.symbolic import matrices
 from kktlab.symbolic.conditions import dual_feasibility
 from kktlab.symbolic.display import Displayed, Line, Lines

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.affine import Affine
-from kktlab.api import solve, verify
+from kktlab.api.calls import solve, verify
+from kktlab.api.problem import Problem
 from kktlab.certify import Verdict
 from kktlab.certify.tolerances import ROUNDING
 from kktlab.errors import InputError, SolverError, UnsupportedError
 from kktlab.model import Builder, Constraint, Form, Solution, Statement, to_claim
-from kktlab.numbers import EPS, Array
-from kktlab.problem import Problem
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import EPS, Array
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.relaxation import (
     hold_in_dual_cone,

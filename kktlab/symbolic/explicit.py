@@ -16,7 +16,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.scalars import require_few, terms_in
-from kktlab.numbers import dense
+from kktlab.model.numbers import dense
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 

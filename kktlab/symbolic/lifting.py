@@ -11,10 +11,10 @@ import sympy as sp
 from scipy import sparse
 
 from kktlab import functions
-from kktlab.affine import Affine
 from kktlab.errors import UnsupportedError
 from kktlab.model import Constraint, Form, Term
-from kktlab.numbers import Array, Matrix
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array, Matrix
 from kktlab.symbolic.explicit import number
 from kktlab.symbolic.matrices import as_scalar, entrywise, factored, times
 from kktlab.symbolic.notation import Applied, Expr, is_matrix

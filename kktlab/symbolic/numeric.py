@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
+from kktlab.api.problem import Problem
 from kktlab.errors import InputError
 from kktlab.model import Form
-from kktlab.numbers import Array
-from kktlab.problem import Problem
+from kktlab.model.numbers import Array
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.dual_value import CANCELLED, dual_value
 from kktlab.symbolic.elimination import Closed

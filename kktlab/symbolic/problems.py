@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import sympy as sp
 
+from kktlab.api.problem import Problem
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.variables import declared_signs
-from kktlab.problem import Problem
 from kktlab.symbolic.conditions import primal_feasibility
 from kktlab.symbolic.explicit import compared, explicit, written_out
 from kktlab.symbolic.notation import Applied, Expr

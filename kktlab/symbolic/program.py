@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import sympy as sp
 from propcache import cached_property
 
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 from kktlab.symbolic.indices import Letters, at
 from kktlab.symbolic.matrices import as_scalar
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in

@@ -11,7 +11,7 @@ import sympy as sp
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.variables import declared_signs
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 from kktlab.symbolic.explicit import written_out
 from kktlab.symbolic.indices import at, new_index, sides, subscripts
 from kktlab.symbolic.matrices import as_scalar, entrywise

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.affine import Affine
 from kktlab.model import Builder, Constraint, Form, add_cone
-from kktlab.numbers import Array
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array
 
 
 def priced(form: Form) -> list[Constraint]:

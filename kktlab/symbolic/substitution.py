@@ -11,7 +11,7 @@ import sympy as sp
 
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, to_claim
-from kktlab.numbers import real_array
+from kktlab.model.numbers import real_array
 from kktlab.symbolic.explicit import number
 from kktlab.symbolic.lifting import sides_of
 from kktlab.symbolic.notation import (

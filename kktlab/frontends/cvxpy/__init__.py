@@ -1,7 +1,6 @@
 """cvxpy problems and their stored answers. Atoms are read directly, not through its cones."""
 
-from kktlab.frontends.cvxpy.solution import solution_of
-from kktlab.frontends.cvxpy.stale import stale_parameters
-from kktlab.frontends.cvxpy.statement import from_expressions, from_problem
+from kktlab.frontends.cvxpy.answers import solution
+from kktlab.frontends.cvxpy.problems import from_expressions, statement
 
-__all__ = ["from_expressions", "from_problem", "solution_of", "stale_parameters"]
+__all__ = ["from_expressions", "solution", "statement"]

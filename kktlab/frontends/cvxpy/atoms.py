@@ -15,7 +15,7 @@ from kktlab.frontends.cvxpy.values import Data, Value, along, grouped
 from kktlab.frontends.cvxpy.walk import FALLING, NEITHER, RISING, Rule, Walk
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
-from kktlab.numbers import EPS, rational
+from kktlab.model.numbers import EPS, rational
 
 
 def each(function: fn.Function, slope: int, sign: float = 1.0) -> Rule:

@@ -10,7 +10,7 @@ from scipy import sparse
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import Data
-from kktlab.numbers import dense, rational
+from kktlab.model.numbers import dense, rational
 
 _KEEP_SPARSE = {
     "index",

@@ -14,7 +14,7 @@ from kktlab.frontends.cvxpy.matrix_atoms import as_real, embedding
 from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, places
 from kktlab.frontends.cvxpy.walk import NEITHER, Walk
 from kktlab.model import Affine, Layout, add_cone
-from kktlab.numbers import Array, dense
+from kktlab.model.numbers import Array, dense
 
 EQUALITIES = ("Equality", "Zero")
 

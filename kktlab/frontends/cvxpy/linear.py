@@ -21,8 +21,8 @@ from kktlab.frontends.cvxpy.values import (
 )
 from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, dense, is_exact, is_moderate, is_sparse
-from kktlab.products import entries_of
+from kktlab.model.affine.products import entries_of
+from kktlab.model.numbers import Array, Matrix, dense, is_exact, is_moderate, is_sparse
 
 LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as variables of their own
 KEPT_WHOLE = 10_000  # entries from which a matrix that multiplies a matrix of variables stays whole

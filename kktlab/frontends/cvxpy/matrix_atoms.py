@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from kktlab import functions as fn
-from kktlab.affine import SMALL
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
@@ -18,8 +17,9 @@ from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
 from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
-from kktlab.numbers import EPS, Array, Matrix, dense, sum_by
-from kktlab.products import entries_of
+from kktlab.model.affine import SMALL
+from kktlab.model.affine.products import entries_of
+from kktlab.model.numbers import EPS, Array, Matrix, dense, sum_by
 
 # Two sums of the same products in different orders agree to this share of their size.
 _SYMMETRY_ROUNDING = 64 * EPS

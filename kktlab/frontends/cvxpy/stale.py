@@ -14,7 +14,7 @@ from scipy import sparse
 
 from kktlab.frontends.cvxpy.constants import stored_value
 from kktlab.frontends.cvxpy.graph import Node, leaves, roots_of
-from kktlab.numbers import EPS, Array, dense, is_explicit
+from kktlab.model.numbers import EPS, Array, dense, is_explicit
 
 Places = dict[str, tuple[Array, ...]]  # by array of the solver's data: entries that have changed
 RESIDUAL_MARGIN = 100  # solvers scale their residuals in their own ways; this covers them

@@ -13,7 +13,7 @@ import numpy as np
 
 from kktlab.errors import UnsupportedError
 from kktlab.model import Affine
-from kktlab.numbers import Array, Matrix, dense, is_sparse, rational
+from kktlab.model.numbers import Array, Matrix, dense, is_sparse, rational
 
 Shape: TypeAlias = tuple[int, ...]
 Parts: TypeAlias = tuple[Affine, ...]  # the real part, and the imaginary part if there is one

@@ -14,7 +14,7 @@ from kktlab.frontends.cvxpy.values import Data, Value, places
 from kktlab.frontends.cvxpy.walk import Refusal, Walk
 from kktlab.model import Layout
 from kktlab.model.builder import check_size
-from kktlab.numbers import Array, dense
+from kktlab.model.numbers import Array, dense
 
 
 def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:

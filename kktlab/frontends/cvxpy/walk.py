@@ -15,7 +15,7 @@ from kktlab.frontends.cvxpy.signs import Sign, sign_of
 from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
 from kktlab.functions import Function
 from kktlab.model import Affine, Builder, Form
-from kktlab.pieces import NO_INDEX, joined
+from kktlab.model.affine.pieces import NO_INDEX, joined
 
 Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
 RISING, FALLING, NEITHER = 1, -1, 0  # how a function answers an increase of its argument

@@ -15,7 +15,7 @@ from kktlab.frontends.files.maps import CONSTANT, both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.model import Affine, Builder, Form, Layout, Statement, add_cone
 from kktlab.model.form import Source
-from kktlab.numbers import Array, join, rational
+from kktlab.model.numbers import Array, join, rational
 
 _LATEST_VERSION = 4
 _LINEAR = {"F": (-np.inf, np.inf), "L+": (0.0, np.inf), "L-": (-np.inf, 0.0), "L=": (0.0, 0.0)}

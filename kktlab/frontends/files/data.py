@@ -11,7 +11,7 @@ import numpy as np
 
 from kktlab.frontends.files.table import HEADER_WITHIN, Table, folded, may_be_number
 from kktlab.frontends.files.text import File, quoted
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 _NAMES_SHOWN = 12
 

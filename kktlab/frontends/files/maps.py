@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from kktlab.model import Affine
-from kktlab.numbers import Array, sum_by
+from kktlab.model.numbers import Array, sum_by
 
 CONSTANT = -1  # the column of a constant term
 

@@ -16,7 +16,7 @@ from kktlab.frontends.files.mps_sections import DATA, Section, sections_of
 from kktlab.frontends.files.text import File, quoted
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
-from kktlab.numbers import Array, rational, sum_by
+from kktlab.model.numbers import Array, rational, sum_by
 
 INFINITY = 1e20  # a limit of this size or more is none, as CPLEX and HiGHS read it
 _SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False}

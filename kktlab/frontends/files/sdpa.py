@@ -13,7 +13,7 @@ from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.frontends.matrices import dot
 from kktlab.model import Affine, Builder, Form, Statement, add_cone
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 _SEPARATORS = str.maketrans(",(){}", "     ")
 _INTEGER_SECTION = re.compile(r"^\*INTEGER\*?\s+\*\s*([0-9]+)", re.M)  # SCIP-SDP's extension

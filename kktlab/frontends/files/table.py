@@ -13,7 +13,7 @@ import numpy as np
 
 from kktlab.errors import InputError
 from kktlab.frontends.files.text import File, is_number, quoted
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it is also a decimal mark
 HEADER_WITHIN = 100  # rows; titles and remarks above a header are far fewer

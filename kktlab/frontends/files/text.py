@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError, KKTError, UnsupportedError
-from kktlab.numbers import Array, rational
+from kktlab.model.numbers import Array, rational
 
 MAX_BYTES = 1 << 29  # of text: some 15 million coefficients, which take several GB to check
 MAX_LINES = 30_000_000  # more than real lines fill in MAX_BYTES; blank ones also take time

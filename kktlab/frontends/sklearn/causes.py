@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kktlab.certify import Assessment, Finding, Verdict
 from kktlab.frontends.sklearn.training import Fitted
-from kktlab.numbers import Array, Matrix
+from kktlab.model.numbers import Array, Matrix
 
 SINGLE = float(np.finfo(np.float32).eps)
 UNEVEN = 1e3  # features whose spreads differ by this factor slow every first-order solver

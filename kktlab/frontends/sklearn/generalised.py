@@ -14,7 +14,7 @@ from kktlab.frontends.sklearn.linear import LinearModel, Penalty, mean_weights, 
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Exp, Hinge
 from kktlab.model import Affine, Builder
-from kktlab.numbers import times
+from kktlab.model.numbers import times
 
 
 def quantile(model: Any, training: Training) -> Fitted:

@@ -19,7 +19,7 @@ from kktlab.frontends.sklearn.linear import (
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder
-from kktlab.numbers import times
+from kktlab.model.numbers import times
 
 
 def ridge(model: Any, training: Training) -> Fitted:

@@ -9,13 +9,13 @@ from scipy import sparse
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sklearn.linear import LinearModel, Penalty, by_newton, weighted_sum
-from kktlab.frontends.sklearn.newton import Progress
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Hinge, SquaredHinge
-from kktlab.learning.hinges import Hinges
-from kktlab.learning.machines import solve_linear
 from kktlab.model import Affine, Builder
-from kktlab.numbers import TINY
+from kktlab.model.numbers import TINY
+from kktlab.solvers.builtin.hinges import Hinges
+from kktlab.solvers.builtin.machines import solve_linear
+from kktlab.solvers.builtin.newton import Progress
 
 
 def regressor(model: Any, training: Training) -> Fitted:

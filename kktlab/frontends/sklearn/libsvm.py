@@ -9,15 +9,16 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends import data
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn.linear import number
 from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
 from kktlab.functions import Hinge, Quadratic, Square
-from kktlab.kernels import KernelMatrix
-from kktlab.learning import data, machines
-from kktlab.learning.hinges import Hinges, Machine
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.numbers import EPS, TINY, Array, Matrix, dense, real_array, times
+from kktlab.model.affine.kernels import KernelMatrix
+from kktlab.model.numbers import EPS, TINY, Array, Matrix, dense, real_array, times
+from kktlab.solvers.builtin import machines
+from kktlab.solvers.builtin.hinges import Hinges, Machine
 
 # A pipeline rebuilds the training data to this share of their size, even in single precision.
 SAME_SAMPLES = 1e-5

@@ -11,14 +11,14 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.errors import InputError
+from kktlab.frontends.data import predictions, slopes_by_name
 from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn import newton
-from kktlab.frontends.sklearn.smooth_loss import SmoothLoss
 from kktlab.frontends.sklearn.training import Fitted, Training, noting
 from kktlab.functions import Function, Hinge, Square
-from kktlab.learning.data import predictions, slopes_by_name
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.numbers import TINY, Array, dense, rational, real_array
+from kktlab.model.numbers import TINY, Array, dense, rational, real_array
+from kktlab.solvers.builtin import newton
+from kktlab.solvers.builtin.smooth_loss import SmoothLoss
 
 Loss = Callable[[Builder, list[Affine]], Affine]  # of the predictions, one map for each output
 Search = Callable[["LinearModel"], newton.Progress | None]

@@ -12,7 +12,7 @@ from kktlab.frontends.sklearn.linear import LinearModel, Penalty, number, weight
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Logistic, LogSumExp
 from kktlab.model import Affine, Builder
-from kktlab.numbers import times
+from kktlab.model.numbers import times
 
 
 def classifier(model: Any, training: Training) -> Fitted:

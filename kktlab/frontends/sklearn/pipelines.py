@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.learning import data
+from kktlab.frontends import data
 
 SAME_DATA = 1e-4  # a smaller relative change moves a smooth objective's least by far less than tol
 

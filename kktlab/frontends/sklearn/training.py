@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.learning import data
+from kktlab.frontends import data
 from kktlab.model import Builder, Form, Solution, Statement
-from kktlab.numbers import Array, Matrix, real_array
+from kktlab.model.numbers import Array, Matrix, real_array
 
 
 @dataclass(frozen=True, eq=False)

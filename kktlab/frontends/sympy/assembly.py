@@ -18,7 +18,7 @@ from kktlab.frontends.sympy.translate import Translator
 from kktlab.frontends.sympy.variables import LEAVES, unknowns
 from kktlab.functions import Smooth
 from kktlab.model import Affine, Builder, Form
-from kktlab.numbers import Array, rational
+from kktlab.model.numbers import Array, rational
 
 MAX_NAMED_NODES = 24  # a longer expression is slow to print, and no use as a name
 MAX_PRINTED = 50  # names printed by sympy in one problem; the others are the function's kind

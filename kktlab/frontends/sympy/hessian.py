@@ -21,7 +21,7 @@ from kktlab.frontends.sympy.linear import ONE, ZERO, Range
 from kktlab.frontends.sympy.origin import Expr, nodes
 from kktlab.functions import is_semidefinite
 from kktlab.functions.tape import differentiate, enclose
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 SAMPLES = 24
 CLEARLY_NEGATIVE = 1e-9  # of the Hessian's largest entry; beyond any rounding of a sample

@@ -12,7 +12,7 @@ from propcache import cached_property
 
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.functions import Function, Quadratic
-from kktlab.numbers import TINY
+from kktlab.model.numbers import TINY
 
 ZERO, ONE = Fraction(0), Fraction(1)
 Range = tuple[Fraction | float, Fraction | float]

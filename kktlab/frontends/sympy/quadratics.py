@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear
 from kktlab.functions import Quadratic, Square, is_semidefinite
-from kktlab.numbers import EPS, dense, rational
+from kktlab.model.numbers import EPS, dense, rational
 
 MAX_EXACT_ORDER = 24  # exact elimination is cubic, in numbers that grow
 DENSE_SHARE = 0.1  # of nonzero entries, above which a dense matrix is the cheaper one

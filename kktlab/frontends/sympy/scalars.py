@@ -13,7 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.origin import Expr, has_range, nodes
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 MAX_ENTRIES = 1_000_000  # of one sum or matrix; sympy would take minutes to write out more
 MAX_INVERSE_ORDER = 4  # a symbolic determinant has order! terms

@@ -17,7 +17,7 @@ from kktlab.frontends.sympy.formulas import slot, tape_of
 from kktlab.frontends.sympy.linear import Atom
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.functions.tape import differentiate
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 def natural_units(

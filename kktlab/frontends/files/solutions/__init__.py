@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions import cplex, csdp, gurobi, highs, plain
 from kktlab.frontends.files.text import File
 from kktlab.model import Solution
-from kktlab.problem import Problem
 
 _Reader = Callable[[File, str, Problem], Solution]
 _HEAD = 4096  # characters, which hold any title and the start of the solution

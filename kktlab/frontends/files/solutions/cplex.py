@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from xml.parsers import expat
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Listing, Output, matched
 from kktlab.frontends.files.text import File
 from kktlab.model import Solution
-from kktlab.problem import Problem
 
 _STATUSES = {"1": "optimal", "2": "unbounded", "3": "infeasible", "4": "infeasible_or_unbounded"}
 _NONZEROS_ONLY = "3"  # a value of writeLevel

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files import PROBLEM_FORMATS, sdpa
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
-from kktlab.numbers import Array, sum_by
-from kktlab.problem import Problem
+from kktlab.model.numbers import Array, sum_by
 
 # CSDP scales a ray to gain exactly 1, and accepts it at a residual of 1e-8. This only decides what
 # the file is taken to claim; the claim is then checked.

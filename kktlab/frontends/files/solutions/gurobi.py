@@ -7,10 +7,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.model import Form, Solution
-from kktlab.problem import Problem
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
 _STATUSES = {2: "optimal", 3: "infeasible", 4: "infeasible_or_unbounded", 5: "unbounded"}

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from itertools import islice
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Listing, Output, matched
 from kktlab.frontends.files.text import File, is_number, quoted, records_of
 from kktlab.model import Solution
-from kktlab.problem import Problem
 
 _LIST = re.compile(r"#\s*(columns|rows)\s+(-?)([0-9]{1,9})(\s+sparse)?", re.I)
 _BASIS_STATUSES = ("BS", "LB", "UB", "FX", "FR", "NB")

@@ -12,7 +12,7 @@ from kktlab.frontends.files.table import folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Form, Solution, Variable
 from kktlab.model.claim import read_status
-from kktlab.numbers import Array
+from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
 from kktlab.frontends.files.table import Table, folded, may_be_number
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
-from kktlab.problem import Problem
 
 _NAME_HEADERS = ("name", "variable", "column")
 

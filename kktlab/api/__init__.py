@@ -1,0 +1,1 @@
+"""The public calls, `Problem`, `Certificate` and the registries."""

@@ -1,0 +1,1 @@
+"""Bounds and rays, checked in floating point."""

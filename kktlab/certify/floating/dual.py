@@ -1,0 +1,185 @@
+"""Dual points: the Lagrangian's gradient, and the lower bound that a stationary one gives.
+
+Each function is replaced by an affine minorant, times its weight: the coefficient that the
+objective, the rows and the functions outside it put on its value. If every weight is at least zero,
+
+    f(x) >= value + <residual, x>      for every feasible x,
+
+which bounds the optimal value once the residual is zero. This is weak duality, and it needs
+nothing of the problem but that each function lies above its minorant.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from propcache import cached_property
+
+from kktlab.certify.floating.primal import Point
+from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
+from kktlab.functions import Minorant
+from kktlab.model import Dual, Form
+from kktlab.model.numbers import EPS, Array, is_moderate, private
+
+
+def admissible(form: Form, multipliers: Array) -> Array:
+    """Zero in place of each multiplier whose sign points at an infinite limit."""
+    if form.is_one_sided:
+        return (
+            private(multipliers)
+            if multipliers.min(initial=0) >= 0
+            else np.maximum(multipliers, 0.0)
+        )
+    return np.asarray(np.minimum(np.maximum(multipliers, form.signs[0]), form.signs[1]))
+
+
+class Lagrangian:
+    """A dual point, evaluated from the problem's data. Without the objective it is a Farkas ray."""
+
+    def __init__(self, form: Form, dual: Dual, *, objective: bool = True) -> None:
+        self.form, self.dual, self.has_objective = form, dual, objective
+        self.multipliers = admissible(form, dual.rows)
+        self.residual = form.rows.adjoint(self.multipliers, form.cost * objective)
+        self.minorants: list[Minorant] = []
+        self.weights: list[Array] = []
+        self.forces: list[Array] = []
+        for term, parameter in zip(reversed(form.terms), reversed(dual.slopes), strict=True):
+            minorant = term.function.minorant(parameter)
+            weight = self.residual[term.out]
+            if form.convex:  # a negative weight stays behind, as a residual
+                weight = np.maximum(weight, 0)
+            self.residual[term.out] -= weight
+            self.minorants.append(minorant)
+            self.weights.append(weight)
+            self.forces.append(_weighted(weight, minorant.slope))
+            term.argument.adjoint(self.forces[-1].ravel(), self.residual)
+        for found in (self.minorants, self.weights, self.forces):
+            found.reverse()
+
+    @cached_property
+    def inadmissible(self) -> Array:
+        """The multipliers that were dropped for their sign."""
+        return np.asarray(self.dual.rows - self.multipliers)
+
+    @cached_property
+    def _terms(self) -> tuple[Array, Array]:
+        form = self.form
+        own = np.abs(form.cost) * self.has_objective
+        borrowed = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
+        for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
+            total = borrowed if form.is_nested[term.out].any() else own
+            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
+        return own + borrowed, own
+
+    @property
+    def terms(self) -> Array:
+        """How large the terms summed in each entry of the residual are."""
+        return self._terms[0]
+
+    @cached_property
+    def _coarse_terms(self) -> Array:
+        """A bound's residual is rounding beside these. It is charged for; a ray's cannot be."""
+        terms = self.terms
+        for term, weight, minorant in zip(
+            self.form.terms, self.weights, self.minorants, strict=True
+        ):
+            if minorant.coarse is not None and self.has_objective:
+                coarse = _weighted(weight, minorant.coarse).ravel()
+                terms = term.argument.adjoint(coarse, terms.copy(), np.abs)
+        return terms
+
+    @cached_property
+    def is_borrowed(self) -> Array:
+        """The entries where multipliers cancel each other rather than the objective's gradient."""
+        return np.asarray((self._terms[1] < OWN_SHARE * self.terms) & ~self.form.computed)
+
+    def hides_cost(self, share: float) -> bool:
+        """Whether cancelling multipliers pass off over `share` of a linear cost as rounding."""
+        cost = np.abs(self.form.cost)
+        return bool((self.is_borrowed & (cost > 0) & (np.abs(self.residual) > share * cost)).any())
+
+    @cached_property
+    def unmet(self) -> Array:
+        """The entries whose residual is above rounding.
+
+        A variable inside a function is held to the rounding error of the sum itself: features
+        such as `t` and `t^2` of a timestamp differ by 1e-12, and that is information.
+        """
+        form = self.form
+        longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
+        linear = ROUNDING if self.has_objective else max(RAY_ROUNDING, noise(longest))
+        share = np.where(form.in_functions, noise(longest), linear)
+        return np.asarray(~(np.abs(self.residual) <= share * self._coarse_terms))
+
+    @cached_property
+    def limits(self) -> Array:
+        """The limit that each multiplier presses on; finite, though not meant, for a zero."""
+        lower, upper = self.form.finite_limits
+        return upper if lower is upper else np.where(self.multipliers > 0, upper, lower)
+
+    @cached_property
+    def value(self) -> float:
+        """`L*`, less the rounding error of computing it; -inf if it bounds nothing."""
+        form = self.form
+        if not form.convex or self.unmet.any():
+            return -np.inf
+        parts = [
+            form.objective.const * self.has_objective,
+            self.multipliers * form.rows.const,
+            -self.multipliers * self.limits,
+        ]
+        hidden = 0.0  # terms that cancelled inside a conjugate
+        for term, weight, minorant, force, parameter in zip(
+            form.terms, self.weights, self.minorants, self.forces, self.dual.slopes, strict=True
+        ):
+            parts += [force.ravel() * term.argument.const, -_weighted(weight, minorant.conjugate)]
+            hidden += _weighted(weight, minorant.terms).ravel() @ np.abs(term.argument.const)
+            if term.function.by_tangent:
+                hidden += _weighted(weight, np.abs(parameter) * minorant.terms).sum()
+        summands = np.concatenate(parts)
+        value = float(summands.sum() - noise(len(summands)) * (np.abs(summands).sum() + hidden))
+        return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
+
+    @cached_property
+    def leftover(self) -> Array:
+        """How large each entry of the residual may be in exact arithmetic."""
+        return np.asarray(np.abs(self.residual) + EPS * self.terms)
+
+    def bound(self, reach: Array) -> float:
+        """The lower bound, after charging what rounding left at variables as large as `reach`."""
+        if self.value == -np.inf:
+            return -np.inf
+        left, own = self.leftover, self._terms[1]
+        is_uncancelled = (own > 0) & (left > OWN_SHARE * own)
+        bound = self.value - float(left @ (reach * np.where(is_uncancelled, UNCANCELLED_REACH, 1)))
+        return bound if np.isfinite(bound) else -np.inf
+
+    @cached_property
+    def reliance(self) -> float:
+        """The relative change to the data that makes the residual exactly zero."""
+        shares = np.abs(self.residual) / np.where(self.terms > 0, self._coarse_terms, 1)
+        return float(shares.max(initial=0)) + EPS * bool(self.terms.any())
+
+    # The duality gap at a point is the sum of these two, and <residual, x>.
+
+    def row_gaps(self, point: Point) -> Array:
+        """`-lambda g`: complementary slackness."""
+        gaps = (self.limits - point.rows) * self.multipliers
+        return np.asarray(gaps if is_moderate(gaps) else np.where(self.multipliers, gaps, 0))
+
+    def function_gaps(self, point: Point) -> Array:
+        """The Fenchel gap `phi(u) + phi*(s) - <s, u>` of each function value, over `z`."""
+        gaps = np.zeros(self.form.width)
+        for term, u, weight, minorant in zip(
+            self.form.terms, point.arguments, self.weights, self.minorants, strict=True
+        ):
+            tangent = (minorant.slope * u).sum(axis=1) - minorant.conjugate
+            gaps[term.out] = _weighted(weight, point.z[term.out] - tangent)
+        return gaps
+
+
+def _weighted(weight: Array, values: Array) -> Array:
+    """`weight[i] * values[i]`, and zero where the weight is, even if the value is infinite."""
+    product = np.asarray((values.T * weight).T)
+    if np.count_nonzero(weight) < len(weight):
+        product[weight == 0] = 0
+    return product

@@ -1,0 +1,1 @@
+"""What a verdict means: the conditions by name, and likely causes. Nothing here decides one."""

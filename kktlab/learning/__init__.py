@@ -1,1 +1,0 @@
-"""What the built-in problems and the scikit-learn frontend share: data checks and solvers."""

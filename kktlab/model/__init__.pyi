@@ -1,0 +1,14 @@
+from .affine import Affine as Affine
+from .builder import Builder as Builder
+from .claim import Claim as Claim
+from .claim import to_claim as to_claim
+from .claim import to_solution as to_solution
+from .cones import add_cone as add_cone
+from .dual import Dual as Dual
+from .form import Constraint as Constraint
+from .form import Form as Form
+from .form import Term as Term
+from .form import Variable as Variable
+from .layout import Layout as Layout
+from .solution import Solution as Solution
+from .statement import Statement as Statement

@@ -1,0 +1,1 @@
+"""The search for evidence. It is not trusted: whatever it finds goes to `certify`."""

@@ -1,0 +1,89 @@
+"""Solving `[[H, E'], [E, -1/stiffness]]` accurately, though its entries span 30 decades."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.model.affine.pieces import Entries
+from kktlab.model.numbers import Array, Matrix
+from kktlab.search.floating.context import StepFailed
+from kktlab.search.floating.schur import Elimination, as_dense, dense_solver
+from kktlab.search.floating.superlu import SparseLU
+
+# Added to the equilibrated diagonal, so that redundant equations and idle variables leave the
+# matrix regular. Refinement removes its effect wherever the system has a solution.
+REGULARISATION = 1e-14
+REFINEMENTS = 3
+SETTLED = 1e-9  # after a correction this small, the next would be under rounding
+DENSE_ORDER = 150  # below this, or above this density, a dense factorisation is the faster
+DENSE_SHARE = 0.1
+
+Solve = Callable[[Array, Array], tuple[Array, Array]]
+
+
+def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit: float) -> Solve:
+    """`units` is a first guess at the columns' scale."""
+    n, order = len(units), len(units) + len(stiffness)
+    if not order:
+        return lambda top, bottom: (top, bottom)
+    scale = _equilibrate(H, E, stiffness, units)
+    diagonal = np.arange(order)
+    i, j = (
+        np.concatenate([H[0], E[0] + n, E[1], diagonal[n:], diagonal]),
+        np.concatenate([H[1], E[1], E[0] + n, diagonal[n:], diagonal]),
+    )
+    vals = np.concatenate([H[2], E[2], E[2], -1 / stiffness, np.zeros(order)]) * scale[i] * scale[j]
+    vals[-order:] = shift = np.where(diagonal < n, REGULARISATION, -REGULARISATION)
+    if not np.isfinite(vals).all():
+        raise StepFailed("a linear system overflowed")
+
+    def is_dense(size: int) -> bool:
+        return size < DENSE_ORDER or len(vals) > DENSE_SHARE * size**2
+
+    reduced = None
+    if order >= DENSE_ORDER and 2 * len(stiffness) > n:  # else too little could be eliminated
+        in_h, in_e, rest = np.split(vals, np.cumsum([len(H[2]), len(E[2])]))
+        own = np.r_[H[0], diagonal[:n]], np.r_[H[1], diagonal[:n]], np.r_[in_h, shift[:n]]
+        softness = REGULARISATION - rest[len(in_e) : -order]
+        reduced = Elimination(own, (E[0], E[1], in_e), softness, n)
+    K: Matrix
+    if reduced is not None and is_dense(reduced.order):
+        K, solve_once = sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
+    elif is_dense(order):
+        solve_once = dense_solver(K := as_dense((i, j, vals), (order, order)))
+    else:
+        K = sparse.csc_array((vals, (i, j)), (order, order))
+        solve_once = SparseLU(K, time_limit).solve
+
+    def solve(top: Array, bottom: Array) -> tuple[Array, Array]:
+        rhs = np.concatenate([top, bottom]) * scale
+        found = solve_once(rhs)
+        for _ in range(REFINEMENTS):
+            found += (correction := solve_once(rhs - K @ found + shift * found))
+            if correction @ correction <= SETTLED**2 * (found @ found):
+                break
+        found *= scale
+        return found[:n], found[n:]
+
+    return solve
+
+
+def _equilibrate(H: Entries, E: Entries, stiffness: Array, units: Array) -> Array:
+    """Scales that give each row and column a length near 1."""
+    n, m = len(units), len(stiffness)
+    on_diagonal = H[0] == H[1]
+    own = np.abs(np.bincount(H[0][on_diagonal], H[2][on_diagonal], n))
+    squares, softness = E[2] ** 2, 1 / np.abs(stiffness)
+    columns = 1 / (units**-2 + own)
+    for _ in range(2):
+        rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
+        columns = _reciprocal(np.bincount(E[1], squares * rows[E[0]], n) + own)
+    rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
+    return np.asarray(np.sqrt(np.concatenate([columns, rows])))
+
+
+def _reciprocal(values: Array) -> Array:
+    return np.asarray(1 / np.where(values > 0, values, 1))

@@ -1,0 +1,160 @@
+"""Multipliers and subgradients at the claimed point itself, for the textbook's conditions."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.ledger import Ledger
+from kktlab.model import Dual, Form, Term
+from kktlab.model.affine.pieces import filled
+from kktlab.model.numbers import EPS, TINY, Array
+from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.duals import DualRepair
+from kktlab.search.floating.site import Site
+
+# A point is at a kink if moving to it would change the objective by at most this many allowances.
+NEAR_KINK = 10.0
+SAME_SLOPE = 1e-2  # and it is not, if rounding the kinks that much changes its slope by only this
+ABSORBED = (
+    0.25  # the share of the allowance that kinks, and bounds, may spend on taking up a residual
+)
+
+
+def local_dual(search: Search, found: Lagrangian | None) -> Dual:
+    """The supplied multipliers and the gradients at the point. What those leave open, the other
+    multipliers and the subgradients at kinks, comes from `found`."""
+    form, ledger = search.form, search.ledger
+    point, supplied = ledger.claimed, ledger.supplied
+    assert point is not None
+    rows = supplied.rows
+    if found is not None:
+        rows = np.where(supplied.fixed_rows, rows, found.multipliers)
+
+    def slope_for(number: int, weight: Array) -> Array:
+        term, u = form.terms[number], point.arguments[number]
+        known = supplied.known_values[term.out] & (weight > 0)
+        count = np.count_nonzero(known)
+        if count == len(known):
+            return np.asarray(supplied.forces[number] / weight[:, None])
+        slope = term.function.dual_at(u, filled(len(u), TINY)[:, None])
+        if found is not None and term.function.kinked:
+            slope = _subgradient(search, found, number, slope)
+        if not count:
+            return slope
+        return np.where(known[:, None], supplied.forces[number] / weight[:, None], slope)
+
+    return Site(search, point).with_slopes(rows, slope_for) if form.terms else Dual(rows, ())
+
+
+def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
+    ledger, term, minorant = search.ledger, search.form.terms[number], found.minorants[number]
+    assert ledger.claimed is not None
+    u, slope, conjugate = ledger.claimed.arguments[number], minorant.slope, minorant.conjugate
+    weight, allowance = np.abs(found.weights[number]), ledger.allowance
+    softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
+    change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
+    if not term.function.separable:
+        change, size = change.sum(axis=1, keepdims=True), size.sum(axis=1, keepdims=True)
+    # A bound from far away has slopes that are no subgradients here.
+    gap = weight * (ledger.claimed.z[term.out] + conjugate - (slope * u).sum(axis=1))
+    is_kink = ~(change < SAME_SLOPE * size) | (allowance == 0)
+    return np.where(is_kink & (gap <= NEAR_KINK * allowance)[:, None], slope, gradient)
+
+
+def recover_locally(search: Search) -> Dual:
+    """As `local_dual`, with nothing found yet. Supplied multipliers stay as they are."""
+    ledger, form, known = search.ledger, search.form, search.ledger.supplied
+    assert ledger.claimed is not None
+    ledger.local = plain = local_dual(search, None)
+    kinks = [
+        number
+        for number, term in enumerate(form.terms)
+        if term.function.kinked and not known.known_values[term.out].all()
+    ]
+    has_open_rows = not known.fixed_rows.all()
+    if not (kinks or has_open_rows):
+        return plain
+    if _absorbs_all(ledger, kinks):
+        if kinks:
+            ledger.local = _absorbed_in_kinks(ledger, kinks)
+        if has_open_rows:
+            ledger.local = _absorbed_in_bounds(ledger)
+    if _is_stationary(ledger):
+        return ledger.local
+    site = Site(search, ledger.claimed)
+    # The same kinks and bounds need no linear system in a repair either.
+    kinked = (term for term in form.terms if term.function.kinked)
+    is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(
+        term.function.separable and term.argument.selects for term in kinked
+    )
+    repair = DualRepair(site, quick=is_plain, newton=True, mobility=1.0 * ~known.known_rows)
+    try:
+        found = repair.run(site.guess(known), 1 if is_plain else 3, enough=ledger.tol)
+        return local_dual(search, found)
+    except StepFailed:
+        return plain
+
+
+def _is_stationary(ledger: Ledger) -> bool:
+    local = ledger.at_claim
+    assert local is not None
+    return bool((np.abs(local.residual) <= math.sqrt(ledger.tol) * local.terms).all())
+
+
+def _absorbs_all(ledger: Ledger, kinks: list[int]) -> bool:
+    """Whether all that is open, kink or row, is in one variable, whose residual it can take up."""
+    form, is_open = ledger.form, ~ledger.supplied.fixed_rows
+    if is_open.any():
+        rows, cols, _ = form.rows.singletons
+        is_open[rows[~form.computed[cols]]] = False
+    return not is_open.any() and all(_has_own_variables(form, form.terms[k]) for k in kinks)
+
+
+def _has_own_variables(form: Form, term: Term) -> bool:
+    """Whether each slope of the term acts on one variable, and no two on the same."""
+    argument = term.argument
+    is_plain = term.function.separable and term.function.polyhedral and argument.selects
+    return is_plain and not argument.uses(form.computed) and len(argument.used) == argument.size
+
+
+def _affordable(costs: Array, budget: float) -> Array:
+    """Which entries, cheapest first, fit in the budget together."""
+    ordered = np.sort(costs, axis=None)
+    count = np.count_nonzero(ordered.cumsum() <= budget)
+    return np.asarray(costs < ordered[count] if count < len(ordered) else costs <= budget)
+
+
+def _absorbed_in_kinks(ledger: Ledger, kinks: list[int]) -> Dual:
+    """The local dual point, with the slopes at kinks that best cancel the gradient."""
+    point, local = ledger.claimed, ledger.at_claim
+    assert point is not None and local is not None
+    residual, slopes = local.residual.copy(), list(local.dual.slopes)
+    budget = ABSORBED * ledger.allowance / len(kinks)
+    for number in kinks:
+        term, weight = ledger.form.terms[number], local.weights[number][:, None]
+        cols, slope = term.argument.cols, local.minorants[number].slope
+        lever = weight * term.argument.vals.reshape(term.shape)
+        change = term.function.clip(slope - residual[cols].reshape(term.shape) / lever) - slope
+        is_open = (lever != 0) & ~ledger.supplied.known_values[term.out, None]
+        gaps = np.where(is_open, np.abs(weight * change * point.arguments[number]), np.inf)
+        change = np.where(_affordable(gaps, budget), change, 0)
+        slopes[number] = slope + change
+        residual[cols] += (lever * change).ravel()
+    return Dual(local.dual.rows, tuple(slopes))
+
+
+def _absorbed_in_bounds(ledger: Ledger) -> Dual:
+    """The same with the open multipliers of bounds, where together they cost little slackness."""
+    form, point, local = ledger.form, ledger.claimed, ledger.at_claim
+    assert point is not None and local is not None
+    rows, cols, vals = form.rows.singletons
+    wanted = np.zeros(form.rows.size)
+    wanted[rows] = -local.residual[cols] / vals * ~form.computed[cols]
+    wanted = admissible(form, wanted) * ~ledger.supplied.fixed_rows
+    slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
+    costs = np.where(wanted, np.abs(wanted * slack), np.inf)
+    is_cheap = _affordable(costs, ABSORBED * ledger.allowance)
+    return Dual(np.where(is_cheap, wanted, local.dual.rows), local.dual.slopes)
