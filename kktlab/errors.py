@@ -15,3 +15,7 @@ class UnsupportedError(KKTError):
 
 class SolverError(KKTError):
     """A solver is missing, cannot take the problem, or failed on it."""
+
+
+class NotProved(KKTError):
+    """A step of a proof does not hold, or cannot be shown to. The message says which."""

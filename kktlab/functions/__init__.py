@@ -13,10 +13,10 @@ from kktlab.functions.exponential import (
 from kktlab.functions.norms import Norm, QuadOverLin
 from kktlab.functions.order import LambdaSumLargest, SumLargest
 from kktlab.functions.piecewise import Hinge, Max
-from kktlab.functions.power_sums import NegPowerSum
-from kktlab.functions.powers import NegGeoMean, Power
+from kktlab.functions.powers import NegGeoMean, NegPowerSum, Power
 from kktlab.functions.quadratic import Huber, Quadratic, Square
 from kktlab.functions.quantum import QuantumRelativeEntropy
+from kktlab.functions.scalar import Scalar
 from kktlab.functions.smooth import Smooth
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
 from kktlab.functions.squared_hinge import SquaredHinge
@@ -48,6 +48,7 @@ __all__ = [
     "Quadratic",
     "QuantumRelativeEntropy",
     "RelativeEntropy",
+    "Scalar",
     "Smooth",
     "Square",
     "SquaredHinge",

@@ -4,24 +4,46 @@ A function is applied to a batch: `u` has one row of `d` arguments for each of `
 functions are stored negated. Cones need no interface of their own, since each is a sublevel set:
 `X` is positive semidefinite where `lambda_max(-X) <= 0`.
 
-The checker relies on `project`, `value`, `enclose`, `minorant` and `recession`. The other methods
-only guide the search, so a fault in them can cost a verdict but cannot make a false one.
+`Function` lists its facts in three groups: those that the checker trusts, those that frontends,
+files and derivations read, and those that only guide the search. A fault in the last group can cost
+a verdict but cannot make a false one.
 """
 
 from __future__ import annotations
 
+import inspect
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, cast
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 import numpy as np
 from propcache import cached_property
+from scipy import sparse
 
 from kktlab.errors import UnsupportedError
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import Array, Matrix
+from kktlab.model.numbers import TINY, Array, Matrix
 
-FUNCTIONS: dict[str, type[Function]] = {}
+if TYPE_CHECKING:
+    from kktlab.storage.values import Node
+
+FUNCTIONS: dict[str, type[Function]] = {}  # by the name that a certificate file gives each
+USER = "user."  # starts the name of a class from outside kktlab, so that it hides none of these
+# Relative steps of central differences, which balance rounding against truncation.
+SLOPE_STEP, CURVATURE_STEP = 1e-5, 1e-4
+# For each type of parameter that a file can hold: its plain value, and how to read that back.
+_PARAMETERS: dict[str, tuple[Callable[[Any], Any], Callable[[Node], Any]]] = {
+    "bool": (bool, lambda node: node.of(bool)),
+    "int": (int, lambda node: node.of(int)),
+    "str": (str, lambda node: node.of(str)),
+    "float": (float, lambda node: node.finite()),
+    "tuple[float, ...]": (
+        lambda values: list(map(float, values)),
+        lambda node: tuple(item.finite() for item in node.items()),
+    ),
+}
 
 
 class Minorant:
@@ -45,13 +67,13 @@ class Minorant:
 
 @dataclass(frozen=True)
 class Stiffness:
-    """How the slope answers a move `du`: the gradient of the least, over a scalar `tau`, of
+    """A generalised Hessian: that of the minimum, over a scalar `tau`, of
 
         (du - tau * null)' W (du - tau * null) / 2 + anchor * tau^2 / 2.
 
     This is the Hessian where the function is smooth, and very large across a kink, where the
     slope can change at no cost. `W` is an (m, d) diagonal, a matrix over all `m * d` arguments,
-    or a function that maps an (m, d, k) array of moves to their answers.
+    or a function that maps an (m, d, k) array of steps to their products with `W`.
     """
 
     diagonal: Array | None = None
@@ -82,25 +104,44 @@ class Cones(Protocol):
 class Function:
     """A closed convex function. Subclasses are frozen dataclasses, and register themselves."""
 
+    homogeneous: ClassVar[bool] = False  # `phi(t u) = t phi(u)` for `t >= 0`
     polyhedral: ClassVar[bool] = False  # piecewise linear
     kinked: ClassVar[bool] = False  # some points have more than one slope
     separable: ClassVar[bool] = False  # each entry of a slope can change on its own
     # The dual parameter is a point of tangency, not a slope, for want of a closed conjugate.
     by_tangent: ClassVar[bool] = False
+    nonnegative_domain: ClassVar[bool] = False  # every argument must be at least zero
     semidefinite_domain: ClassVar[bool] = False  # the argument is a matrix that must be PSD
-    logarithmic: ClassVar[bool] = False  # it is zero at 1, so that a limit of 0 hides a constant
+    # `value`, `clip` and `conjugate` round no constant, so proofs may run them on intervals.
+    provable: ClassVar[bool] = False
+    logarithmic: ClassVar[bool] = False  # it is zero at 1; for the search's scaling
+    stored_name: ClassVar[str]
 
-    def __init_subclass__(cls) -> None:
-        FUNCTIONS[cls.__name__] = cls
+    def __init_subclass__(cls, *, abstract: bool = False) -> None:
+        is_builtin = cls.__module__.startswith("kktlab.functions.")
+        cls.stored_name = cls.__name__ if is_builtin else USER + cls.__name__
+        if not abstract:
+            FUNCTIONS[cls.stored_name] = cls
+
+    # ----------------------------------------------------------- for the checker
 
     @property
     def is_convex(self) -> bool:
         """Whether convexity is established. If not, the function gives no lower bound."""
         return True
 
+    def is_valid(self, d: int) -> bool:
+        """Whether these parameters give the function that the class describes, of `d` numbers."""
+        return True
+
+    @property
+    def semidefinite_parts(self) -> int:
+        """How many matrices the argument consists of, if each must be PSD; else 0."""
+        return int(self.semidefinite_domain)
+
     def nonnegative(self, d: int) -> Array | None:
         """Which of the `d` arguments the domain holds to be at least zero."""
-        return None
+        return np.ones(d, dtype=bool) if self.nonnegative_domain else None
 
     def is_finite_everywhere(self, d: int) -> bool:
         """If so, a value that is not finite is an overflow."""
@@ -120,16 +161,30 @@ class Function:
         """The values at projected arguments; infinite at a pole."""
         raise NotImplementedError
 
+    def minimiser(self) -> float:
+        """Where the function is least in each argument, whatever the others are: `-inf` if it is
+        increasing, `inf` if it is decreasing, and NaN if there is no such place."""
+        return math.nan
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """In which arguments it is known to increase, and to decrease, throughout the box."""
+        return self.project(low) >= self.minimiser(), high <= self.minimiser()
+
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Bounds on `value(project(u))` over the box `low <= u <= high`."""
-        raise NotImplementedError
+        if not math.isinf(self.minimiser()):
+            raise NotImplementedError("A function that is not monotone needs its own `enclose`.")
+        ends = self.value(self.project(low)), self.value(self.project(high))
+        return ends if self.minimiser() < 0 else ends[::-1]
 
     def clip(self, dual: Array) -> Array:
         """A nearby dual parameter at which the conjugate is finite."""
         return dual
 
     def conjugate(self, slope: Array) -> Array:
-        """`sup(<slope, u> - phi(u))` at a clipped slope; zero for homogeneous functions."""
+        """`sup(<slope, u> - phi(u))` at a clipped slope."""
+        if not self.homogeneous:
+            raise NotImplementedError("A function that is not homogeneous needs its `conjugate`.")
         return np.zeros(len(slope))
 
     def minorant(self, dual: Array) -> Minorant:
@@ -139,8 +194,36 @@ class Function:
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         """The growth rate along a direction `u`: a function of it (None for zero), valid where
-        each of the listed maps is at most zero. The default suits homogeneous functions."""
-        return self, []
+        each of the listed maps is at most zero. No function grows along `u = 0`."""
+        return (self, []) if self.homogeneous else (None, [u, -u])
+
+    def exact(self, exponents: Callable[[Any, float], Any]) -> Function | None:
+        """The function whose formulas a proof runs on intervals. `exponents(p, error)` encloses
+        the numbers, such as 1/3, that `p` may stand for within that relative error."""
+        return self if self.provable else None
+
+    # ------------------------------------------------- for derivations and files
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        """The value on the domain as an expression of the module `sympy`, or None. A separable
+        function gets one argument."""
+        return None
+
+    def stored(self, *, exact: bool) -> dict[str, Any] | None:
+        """The parameters as plain data, or None if they are not data."""
+        types = _parameter_types(type(self))
+        if not _PARAMETERS.keys() >= set(types.values()):
+            return None
+        return {name: _PARAMETERS[kind][0](getattr(self, name)) for name, kind in types.items()}
+
+    @classmethod
+    def restored(
+        cls, node: Node, d: int, matrix_at: Callable[[Node], Matrix], *, exact: bool
+    ) -> Function:
+        """From what `stored` gave, as an untrusted file holds it."""
+        types = _parameter_types(cls)
+        node.require(_PARAMETERS.keys() >= set(types.values()), "is a function given by code")
+        return cls(**{name: _PARAMETERS[kind][1](node[name]) for name, kind in types.items()})
 
     # ------------------------------------------------------------ for the search
 
@@ -166,10 +249,32 @@ class Function:
 
         That is the gradient, but a point within `softness` of a kink counts as on it.
         """
-        raise NotImplementedError
+        return self.clip(self.differences(self.value, u, SLOPE_STEP))
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        raise NotImplementedError
+        hessians = self.differences(lambda at: self.dual_at(at, softness), u, CURVATURE_STEP)
+        return block_diagonal(hessians)
+
+    def differences(self, of: Callable[[Array], Array], u: Array, step: float) -> Array:
+        """Central differences of `of` in each argument, along a new last axis."""
+        behind, ahead = self.around(u, step)
+        quotients = [
+            (of(np.where(is_moved, ahead, u)) - of(np.where(is_moved, behind, u))).T / width
+            for is_moved, width in zip(np.eye(u.shape[1]) > 0, (ahead - behind).T, strict=True)
+        ]
+        return np.array(quotients).T
+
+    def around(self, u: Array, step: float) -> tuple[Array, Array]:
+        """Points of the domain on both sides of `u`. Beside its edge the step is relative."""
+        held = self.nonnegative(u.shape[1])
+        floor = 1.0 if held is None else np.where(held, np.sqrt(TINY), 1.0)
+        u, radius = self.project(u), step * np.maximum(np.abs(u), floor)
+        return self.project(u - radius), u + radius
+
+    @property
+    def has_epigraph(self) -> bool:
+        """Whether conic solvers can take it."""
+        return type(self).epigraph is not Function.epigraph
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         """Write `phi(u) <= t`. `size` (m, d) says how large to expect `u`, and is positive."""
@@ -182,10 +287,20 @@ def typed(values: Any) -> Array:
     return cast(Array, values)
 
 
-def enclose_by_size(function: Function, low: Array, high: Array) -> tuple[Array, Array]:
-    """For a norm that depends only on, and grows with, the size of each entry."""
-    nearest = np.maximum(np.maximum(low, -high), 0)
-    return function.value(nearest), function.value(np.maximum(-low, high))
+def _parameter_types(kind: type[Function]) -> dict[str, str]:
+    return {f.name: inspect.formatannotation(f.type).strip("'") for f in fields(kind)}
+
+
+def fraction(sympy: Any, number: float) -> Any:
+    """The simple fraction that was rounded to `number` if there is one, or else its exact value."""
+    simple = Fraction(number).limit_denominator(1000)
+    return sympy.Rational(*(simple if float(simple) == number else number).as_integer_ratio())
+
+
+def block_diagonal(hessians: Any) -> Stiffness:
+    """From a (d, d) Hessian for each value, which finite differences leave unsymmetric."""
+    blocks = [sparse.coo_array((H + H.T) / 2) for H in hessians]
+    return Stiffness(matrix=sparse.block_diag(blocks, format="csr"))
 
 
 def onto_apex(u: Array, leeway: Array) -> Array:

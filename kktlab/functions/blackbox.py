@@ -6,16 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from kktlab.functions.base import Stiffness
+from kktlab.functions.base import Stiffness, block_diagonal
 from kktlab.functions.smooth import Tangential
 from kktlab.model.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
-NUDGE = 1e-9  # a step whose square is below rounding, and which is itself far above it
+TINY_STEP = 1e-9  # a step whose square is below rounding, and which is itself far above it
 FARTHEST_TANGENT = 1e6  # beyond so many sizes, the gradient's rounding would hide a real slope
-LEAST_SIZE = 1e-2  # an argument nearer zero is nudged as if it were this large
+LEAST_SIZE = 1e-2  # an argument nearer zero is perturbed as if it were this large
 SAMPLES = 3  # of the gradient's rounding error
 MAX_NOISE = 1e3  # times the usual rounding error; what seems to be more is a kink
 MAX_DENSE_ORDER = 1000  # a Hessian costs a call for each variable
@@ -62,13 +61,13 @@ class BlackBox(Tangential):
         value, slope = self.value(u), self.gradient(u)
         # Around `u`, the gradient's first difference estimates |H||u| from below, and its second
         # difference, over so short a step, is the rounding error of the callable itself.
-        reach = NUDGE * np.maximum(np.abs(u), LEAST_SIZE)
-        reach = np.minimum(reach, np.minimum(u - self.low, self.high - u) / 2)
+        length = TINY_STEP * np.maximum(np.abs(u), LEAST_SIZE)
+        length = np.minimum(length, np.minimum(u - self.low, self.high - u) / 2)
         moved, noise = np.zeros((2, *u.shape))
-        for shares in _nudges(u.shape[1]):
-            ahead, behind = (self.gradient(u + side * shares * reach) - slope for side in (1, -1))
+        for shares in _perturbations(u.shape[1]):
+            ahead, behind = (self.gradient(u + side * shares * length) - slope for side in (1, -1))
             # The smaller of the two is the one that has not crossed a kink.
-            moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / NUDGE)
+            moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / TINY_STEP)
             noise = np.fmax(noise, np.abs(ahead + behind) / EPS)
         # Beside a pole the gradient's rounding would hide any slope, as it does far away.
         is_sharp = EPS * moved.max(axis=1) <= self.size
@@ -77,15 +76,15 @@ class BlackBox(Tangential):
 
     def _hessian_times(self, u: Array, moves: Array) -> Array:
         """Differences of the gradient along each column of `moves`, stepping into the box."""
-        slope, answers = self.call(u)[1], np.zeros(moves.shape)
+        slope, products = self.call(u)[1], np.zeros(moves.shape)
         for column, move in enumerate(moves.T):
-            reach = np.abs(move / np.maximum(np.abs(u), 1)).max()
-            for step in (STEP / reach, -STEP / reach) if reach else ():
+            length = np.abs(move / np.maximum(np.abs(u), 1)).max()
+            for step in (STEP / length, -STEP / length) if length else ():
                 there = u + step * move
                 if (self.clip(there) == there).all():
-                    answers[:, column] = (self.call(there)[1] - slope) / step
+                    products[:, column] = (self.call(there)[1] - slope) / step
                     break
-        return np.where(np.isfinite(answers), answers, 0)
+        return np.where(np.isfinite(products), products, 0)
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         at, d = self.clip(dual), u.shape[1]
@@ -93,12 +92,10 @@ class BlackBox(Tangential):
             return Stiffness(
                 operator=lambda moves: np.array(list(map(self._hessian_times, at, moves)))
             )
-        blocks = [self._hessian_times(row, np.eye(d)) for row in at]
-        symmetric = [sparse.coo_array((H + H.T) / 2) for H in blocks]
-        return Stiffness(matrix=sparse.block_diag(symmetric, format="csr"))
+        return block_diagonal(self._hessian_times(row, np.eye(d)) for row in at)
 
 
-def _nudges(d: int) -> Array:
+def _perturbations(d: int) -> Array:
     """Of random sign and of uneven size, so that two equal columns cannot cancel."""
     random = np.random.default_rng(0)
     signs: Array = random.choice([-1.0, 1.0], (SAMPLES, d))

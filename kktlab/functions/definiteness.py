@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from kktlab.model.numbers import EPS, Matrix
+from kktlab.model.numbers import EPS, Array, Matrix
 
 DENSE_ORDER = 500  # below this a dense factorisation beats a sparse one
 
@@ -39,6 +39,14 @@ def is_semidefinite(P: Matrix) -> bool:
     except (np.linalg.LinAlgError, RuntimeError):  # a negative or a zero pivot
         return False
     return True
+
+
+def scaled_eigenpairs(P: Array) -> tuple[Array, Array, Array]:
+    """The eigenpairs above rounding of `P` scaled to a unit diagonal, and that scale."""
+    scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
+    values, vectors = np.linalg.eigh(P / scale / scale[:, None])
+    keep = values > len(P) * EPS * values[-1]
+    return values[keep], vectors[:, keep], scale
 
 
 def _has_positive_pivots(P: Matrix) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +40,13 @@ def _sum_exp_at_most_one(cones: Cones, u: Affine, count: int) -> None:
 
 @dataclass(frozen=True)
 class Exp(Scalar):
+    provable = True
+
     def at(self, u: Array) -> Array:
         return typed(np.exp(u))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return sympy.exp(u[0])
 
     def minimiser(self) -> float:
         return -np.inf
@@ -50,9 +56,6 @@ class Exp(Scalar):
 
     def conjugate_at(self, slope: Array) -> Array:
         return typed(x_log(slope, slope) - slope)
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u]
 
     def unit(self) -> float:
         return 1.0
@@ -73,12 +76,14 @@ class NegLog(Scalar):
     """`-log u`."""
 
     logarithmic = True
-
-    def nonnegative(self, d: int) -> Array:
-        return np.ones(d, dtype=bool)
+    nonnegative_domain = True
+    provable = True
 
     def at(self, u: Array) -> Array:
         return typed(-np.log(u))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return -sympy.log(u[0])
 
     def minimiser(self) -> float:
         return np.inf
@@ -88,9 +93,6 @@ class NegLog(Scalar):
 
     def conjugate_at(self, slope: Array) -> Array:
         return typed(-1 - np.log(-slope))
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, []
 
     def argument_size(self, value: Array, d: int) -> Array:
         return np.zeros((len(value), d))
@@ -111,21 +113,20 @@ class NegEntropy(Scalar):
 
     kinked = True  # at zero, where any very steep slope is nearly tangent
     logarithmic = True
-
-    def nonnegative(self, d: int) -> Array:
-        return np.ones(d, dtype=bool)
+    nonnegative_domain = True
+    provable = True
 
     def at(self, u: Array) -> Array:
         return x_log(u, u)
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return u[0] * sympy.log(u[0])
 
     def minimiser(self) -> float:
         return float(np.exp(-1))
 
     def conjugate_at(self, slope: Array) -> Array:
         return typed(np.exp(slope - 1))
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u]
 
     def dual_at(self, u: Array, softness: Array) -> Array:
         return np.asarray(1 + np.log(np.maximum(u, softness + TINY)))
@@ -141,8 +142,13 @@ class NegEntropy(Scalar):
 class Logistic(Scalar):
     """`log(1 + exp u)`."""
 
+    provable = True
+
     def at(self, u: Array) -> Array:
         return typed(np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u))))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return sympy.log(1 + sympy.exp(u[0]))
 
     def minimiser(self) -> float:
         return -np.inf
@@ -172,10 +178,18 @@ class Logistic(Scalar):
 
 @dataclass(frozen=True)
 class LogSumExp(Function):
+    provable = True
+
     def value(self, u: Array) -> Array:
         top = u.max(axis=1, keepdims=True)
         shifted = np.where(u == top, 0, u - top)
         return typed(top[:, 0] + np.log(np.exp(shifted).sum(axis=1)))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return sympy.log(sympy.Add(*map(sympy.exp, u)))
+
+    def minimiser(self) -> float:
+        return -np.inf
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         # The logarithm of a sum near 1 has an absolute error, however small the result is.
@@ -208,9 +222,12 @@ class RelativeEntropy(Function):
     """`x log(x / y)` of the pair `(x, y)`. Its slopes `(a, b)` have `b <= -exp(a - 1)`."""
 
     kinked = True
+    nonnegative_domain = True
+    homogeneous = True
+    provable = True
 
-    def nonnegative(self, d: int) -> Array:
-        return np.ones(d, dtype=bool)
+    def is_valid(self, d: int) -> bool:
+        return d == 2
 
     def off_pole(self, u: Array, leeway: Array) -> Array:
         return onto_apex(u, leeway)
@@ -218,6 +235,12 @@ class RelativeEntropy(Function):
     def value(self, u: Array) -> Array:
         x, y = u.T
         return x_log(x, x / np.where(x == 0, 1, y))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return u[0] * (sympy.log(u[0]) - sympy.log(u[1]))
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return np.zeros(low.shape, dtype=bool), np.tile([False, True], (len(low), 1))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         # It falls with y, and is convex in x with its least value at y / e.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +12,14 @@ from kktlab.functions.base import (
     Cones,
     Function,
     Stiffness,
-    enclose_by_size,
+    fraction,
     onto_apex,
     row_sums,
     spread,
     typed,
 )
 from kktlab.functions.piecewise import soft_sign
+from kktlab.functions.powers import Power
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
 
@@ -28,18 +31,38 @@ def row_norms(u: Array, p: float) -> Array:
     return typed(scale * (np.abs(u / scale) ** p).sum(axis=1, keepdims=True) ** (1 / p))
 
 
+def _magnitudes(low: Array, high: Array) -> tuple[Array, Array]:
+    """The least and the largest `|u|` over each interval."""
+    return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+
+
 @dataclass(frozen=True)
 class Norm(Function):
     """The `p`-norm for `1 < p < inf`. Its slopes are the unit ball of the dual norm."""
 
     p: float = 2.0
     kinked = True
+    homogeneous = True
+
+    def is_valid(self, d: int) -> bool:
+        return self.p > 1
 
     def value(self, u: Array) -> Array:
         return row_norms(u, self.p)[:, 0]
 
+    def exact(self, exponents: Callable[[Any, float], Any]) -> Function | None:
+        return replace(self, p=exponents(self.p, 2 * EPS))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        powers = (Power(self.p, even=True).formula(sympy, x) for x in u)
+        return sympy.Add(*powers) ** (1 / fraction(sympy, self.p))
+
+    def minimiser(self) -> float:
+        return 0.0
+
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        return enclose_by_size(self, low, high)
+        nearest, farthest = _magnitudes(low, high)
+        return self.value(nearest), self.value(farthest)
 
     def _dual_norm(self, slope: Array) -> Array:
         return row_norms(slope, self.p / (self.p - 1))
@@ -56,12 +79,12 @@ class Norm(Function):
         length = self._dual_norm(dual)
         room = np.maximum(1 - length, 0)
         direction = np.sign(dual) * np.abs(dual / (length + TINY)) ** (1 / (self.p - 1))
-        reach = row_norms(u, self.p) + softness
+        radius = row_norms(u, self.p) + softness
         shape = (np.abs(direction) + room + EPS) ** (self.p - 2)
         return Stiffness(
-            (self.p - 1) * shape / reach,
+            (self.p - 1) * shape / radius,
             null=direction,
-            anchor=(room / (reach * np.maximum(length, EPS)))[:, 0],
+            anchor=(room / (radius * np.maximum(length, EPS)))[:, 0],
         )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -78,6 +101,8 @@ class QuadOverLin(Function):
     """`|x|^2 / y` on `y >= 0`, with `y` last. Its slopes `(a, b)` have `b <= -|a|^2 / 4`."""
 
     kinked = True
+    homogeneous = True
+    provable = True
 
     def nonnegative(self, d: int) -> Array:
         return np.asarray(np.arange(d) == d - 1)
@@ -89,8 +114,15 @@ class QuadOverLin(Function):
         squares = (u[:, :-1] * u[:, :-1]).sum(axis=1)
         return typed(squares / np.where(u[:, :-1].any(axis=1), u[:, -1], 1))
 
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return sympy.Add(*(x**2 for x in u[:-1])) / u[-1]
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        is_last = self.nonnegative(low.shape[1])
+        return (low >= 0) & ~is_last, (high <= 0) | is_last
+
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        nearest, farthest = np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+        nearest, farthest = _magnitudes(low, high)
         nearest[:, -1], farthest[:, -1] = np.maximum(high[:, -1], 0), np.maximum(low[:, -1], 0)
         return self.value(nearest), self.value(farthest)
 
@@ -108,7 +140,7 @@ class QuadOverLin(Function):
         steepness = np.maximum(-dual[:, -1:], EPS)
         y = np.maximum(u[:, -1:], softness / (1 + steepness))
         room = np.maximum(self._boundary(dual) - dual[:, -1], 0)
-        # The Hessian holds tau to the move in y exactly; a very stiff spring stands in for that.
+        # The Hessian has tau equal to the step in y; a large penalty stands in for that equation.
         diagonal = np.c_[np.broadcast_to(2 / y, dual[:, :-1].shape), 1e6 * steepness / y]
         return Stiffness(
             diagonal, null=np.c_[dual[:, :-1] / 2, np.ones(len(u))], anchor=room / y[:, 0]

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread
+from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.spectral import Spectral, diagonal_of, on_diagonal, symmetric_variable
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import EPS, TINY, Array
+from kktlab.model.numbers import EPS, Array
 
 _POSITIVE_PART = Hinge(0.0, 1.0)
+
+
+def _between(values: Array, low: Any, high: Any) -> Array:
+    """`np.clip`, which intervals lack."""
+    return typed(np.minimum(np.maximum(values, low), high))
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,20 @@ class SumLargest(Function):
     k: float
     polyhedral = True
     kinked = True
+    homogeneous = True
+    provable = True
+
+    def is_valid(self, d: int) -> bool:
+        return 0 < self.k < d
 
     def value(self, u: Array) -> Array:
         taken = math.ceil(self.k)
         top = -np.sort(-u, axis=1)[:, :taken]
         value = (top * np.minimum(self.k - np.arange(taken), 1)).sum(axis=1)
         return np.where(np.isnan(u).any(axis=1), np.nan, value)
+
+    def minimiser(self) -> float:
+        return -np.inf
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         # The terms may cancel, so their rounding is not in proportion to the result.
@@ -40,16 +54,16 @@ class SumLargest(Function):
         return self.value(low), self.value(high)
 
     def clip(self, dual: Array) -> Array:
-        slope = np.clip(dual, 0, 1)
+        slope = _between(dual, 0, 1)
         # Entries at 0 or 1 stay there if the others can make up the sum.
         for is_last_resort in (False, True):
             lacking = self.k - slope.sum(axis=1, keepdims=True)
             free = (
                 np.where(lacking > 0, 1 - slope, slope) if is_last_resort else slope * (1 - slope)
             )
-            share = lacking / np.maximum(free.sum(axis=1, keepdims=True), TINY)
-            slope = slope + free * np.clip(share, -1, 1)
-        return np.asarray(np.clip(slope, 0, 1))
+            room = free.sum(axis=1, keepdims=True)
+            slope = slope + free * (_between(lacking, -room, room) / np.where(room == 0, 1, room))
+        return _between(slope, 0, 1)
 
     def _above_threshold(self, u: Array) -> Array:
         ordered = -np.sort(-u, axis=1)
@@ -75,6 +89,8 @@ class LambdaSumLargest(Spectral):
     """The sum of the `k` largest of more than `k` eigenvalues."""
 
     k: float
+    homogeneous = True
+    provable = False  # enclosures of a slope's eigenvalues cannot show that they sum to `k`
 
     @property
     def inner(self) -> Function:  # type: ignore[override]

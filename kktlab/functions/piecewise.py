@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, spread, typed
+from kktlab.functions.base import Cones, Function, Stiffness, fraction, spread, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
@@ -20,11 +21,26 @@ class Hinge(Scalar):
     right: float = 1.0
     polyhedral = True
     kinked = True
+    homogeneous = True
+    provable = True
+
+    def is_valid(self, d: int) -> bool:
+        return self.left <= 0 <= self.right and self.left < self.right
 
     def at(self, u: Array) -> Array:
         # A zero slope is left out, since it would turn an infinite argument into NaN.
         rising = self.right * np.maximum(u, 0) if self.right else 0
         return typed(rising + (self.left * np.minimum(u, 0) if self.left else 0))
+
+    def minimiser(self) -> float:
+        return 0.0
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return (low >= 0) | (self.left == 0), (high <= 0) | (self.right == 0)
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        left, right = fraction(sympy, self.left), fraction(sympy, self.right)
+        return right * abs(u[0]) if left == -right else sympy.Max(left * u[0], right * u[0])
 
     def clip(self, dual: Array) -> Array:
         return np.minimum(np.maximum(dual, self.left), self.right)
@@ -63,12 +79,14 @@ class Max(Function):
 
     polyhedral = True
     kinked = True
+    homogeneous = True
+    provable = True
 
     def value(self, u: Array) -> Array:
         return typed(u.max(axis=1))
 
-    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        return self.value(low), self.value(high)
+    def minimiser(self) -> float:
+        return -np.inf
 
     def clip(self, dual: Array) -> Array:
         return onto_simplex(dual)

@@ -1,15 +1,27 @@
-"""Powers of one number, and weighted geometric means."""
+"""Powers of one number, and concave means: the geometric one, and the `p`-"norms" for `p < 1`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, filled, typed
+from kktlab.functions.base import (
+    Cones,
+    Function,
+    Stiffness,
+    filled,
+    fraction,
+    row_sums,
+    spread,
+    typed,
+)
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import TINY, Array
+from kktlab.model.numbers import EPS, TINY, Array
 
 
 @dataclass(frozen=True)
@@ -27,11 +39,21 @@ class Power(Scalar):
     def sign(self) -> int:
         return -1 if 0 < self.p < 1 else 1
 
+    def is_valid(self, d: int) -> bool:
+        return self.p > 1 if self.even else self.p not in (0, 1)
+
     def nonnegative(self, d: int) -> Array | None:
         return None if self.even else np.ones(d, dtype=bool)
 
     def at(self, u: Array) -> Array:
         return typed(self.sign * np.abs(u) ** self.p)
+
+    def exact(self, exponents: Callable[[Any, float], Any]) -> Function | None:
+        return replace(self, p=exponents(self.p, 2 * EPS))
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        base = sympy.Abs(u[0], evaluate=False) if self.even and self.p % 2 else u[0]
+        return self.sign * base ** fraction(sympy, self.p)
 
     def minimiser(self) -> float:
         return 0.0 if self.p > 1 else np.inf
@@ -46,9 +68,6 @@ class Power(Scalar):
 
     def conjugate_at(self, slope: Array) -> Array:
         return typed((self.p - 1) * self.at(self._tangency(slope)))
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u, -u] if self.p > 1 else []
 
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.where(value > 0, value ** (1 / self.p), 0), d)
@@ -81,42 +100,59 @@ class Power(Scalar):
 
 
 @dataclass(frozen=True)
-class NegGeoMean(Function):
+class NegMean(Function, abstract=True):
+    """Minus a concave mean on `u >= 0`. Its slopes are negative, with `_dual_mean >= 1`."""
+
+    kinked = True
+    homogeneous = True
+    nonnegative_domain = True
+
+    def minimiser(self) -> float:
+        return np.inf
+
+    def _dual_mean(self, slope: Array) -> Array:
+        raise NotImplementedError
+
+    def clip(self, dual: Array) -> Array:
+        slope = np.minimum(dual, -np.sqrt(TINY))
+        return typed(slope / np.minimum(self._dual_mean(slope), 1))
+
+
+@dataclass(frozen=True)
+class NegGeoMean(NegMean):
     """`-prod(u^weights)` on `u >= 0`, for two or more positive weights that sum to one.
 
     Its slopes `s` are negative with `prod((-s / weights)^weights) >= 1`.
     """
 
     weights: tuple[float, ...]
-    kinked = True
 
-    def nonnegative(self, d: int) -> Array:
-        return np.ones(d, dtype=bool)
+    def is_valid(self, d: int) -> bool:
+        weights = self.weights
+        return len(weights) == d and min(weights) > 0 and abs(math.fsum(weights) - 1) <= d * EPS
 
     def value(self, u: Array) -> Array:
         return typed(-(u**self.weights).prod(axis=1))
 
-    def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
-        return self.value(self.project(high)), self.value(self.project(low))
+    def exact(self, exponents: Callable[[Any, float], Any]) -> Function | None:
+        weights = exponents(self.weights, (len(self.weights) + 2) * EPS)
+        total = weights.sum()
+        return replace(self, weights=weights) if total.low <= 1 <= total.high else None
 
-    def _level(self, slope: Array) -> Array:
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return -sympy.Mul(*(x ** fraction(sympy, w) for x, w in zip(u, self.weights, strict=True)))
+
+    def _dual_mean(self, slope: Array) -> Array:
         return typed(-self.value(-slope / self.weights)[:, None])
 
-    def clip(self, dual: Array) -> Array:
-        slope = np.minimum(dual, -np.sqrt(TINY))
-        return typed(slope / np.minimum(self._level(slope), 1))
-
-    def _inside(self, u: Array, softness: Array) -> Array:
-        return np.asarray(np.maximum(u, softness + np.sqrt(TINY)))
-
     def dual_at(self, u: Array, softness: Array) -> Array:
-        u = self._inside(u, softness)
+        u = np.maximum(u, softness + np.sqrt(TINY))
         return np.asarray(np.array(self.weights) * self.value(u)[:, None] / u)
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), softness)
         weights = np.array(self.weights)
-        room = 1 - 1 / self._level(dual)
+        room = 1 - 1 / self._dual_mean(dual)
         return Stiffness(
             dual * dual / (weights * cost), null=-weights / dual, anchor=(room / cost)[:, 0]
         )
@@ -131,3 +167,56 @@ class NegGeoMean(Function):
             cones.add("power", [mean, entry, joint], count, weight / joint_weight)
             mean, weight = joint, joint_weight
         cones.add("nonneg", [t - mean * self.value(size)])
+
+
+def power_sum(u: Array, p: float) -> Array:
+    """`sum(u^p)^(1/p)` of each non-negative row, as a column, for `p < 1`."""
+    lead = u.max(axis=1, keepdims=True) if p > 0 else u.min(axis=1, keepdims=True)
+    is_plain = (lead > 0) & (lead < np.inf)
+    ratios = np.where(is_plain, u / np.where(is_plain, lead, 1), 1)
+    return np.asarray(lead * (ratios**p).sum(axis=1, keepdims=True) ** (1 / p))
+
+
+@dataclass(frozen=True)
+class NegPowerSum(NegMean):
+    """`-sum(u^p)^(1/p)` on `u >= 0`, for `p < 1` other than 0.
+
+    By the reverse Hoelder inequality, its slopes `s` are negative with `sum((-s)^q)^(1/q) >= 1`,
+    where `1/p + 1/q = 1`.
+    """
+
+    p: float
+
+    def is_valid(self, d: int) -> bool:
+        return 0 != self.p < 1
+
+    def value(self, u: Array) -> Array:
+        return -power_sum(u, self.p)[:, 0]
+
+    def _dual_mean(self, slope: Array) -> Array:
+        return power_sum(-slope, self.p / (self.p - 1))
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        u = np.maximum(u, softness + np.sqrt(TINY))
+        return np.asarray(-((u / power_sum(u, self.p)) ** (self.p - 1)))
+
+    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+        cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), softness)
+        level = self._dual_mean(dual)
+        direction = (-dual / level) ** (1 / (self.p - 1))
+        return Stiffness(
+            (self.p - 1) * dual / (direction * cost),
+            null=direction,
+            anchor=((1 - 1 / level) / cost)[:, 0],
+        )
+
+    def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        expected = power_sum(size, self.p)[:, 0]
+        total, shares = cones.variable(expected), cones.variable(np.repeat(expected, size.shape[1]))
+        each = spread(total, size.shape[1])
+        if self.p > 0:
+            cones.add("power", [u, each, shares], u.size, self.p)
+        else:
+            cones.add("power", [shares, u, each], u.size, 1 / (1 - self.p))
+        cones.add("zero", [row_sums(shares, t.size) - total])
+        cones.add("nonneg", [t + total])

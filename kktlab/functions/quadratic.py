@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from propcache import cached_property
 from scipy import sparse
 
+from kktlab.errors import NotProved
 from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
+from kktlab.functions.definiteness import is_semidefinite, scaled_eigenpairs
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
-from kktlab.model.affine.products import entrywise_product, symmetric_product
-from kktlab.model.numbers import EPS, Array, Matrix, dense
+from kktlab.model.affine.kernels import KernelMatrix
+from kktlab.model.affine.products import entries_of, entrywise_product, merged, symmetric_product
+from kktlab.model.numbers import EPS, Array, Matrix, dense, is_explicit, rational
+
+if TYPE_CHECKING:
+    from kktlab.storage.values import Node
 
 
 def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -26,14 +35,19 @@ def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:
 class Square(Scalar):
     """`sum(u^2)`."""
 
+    provable = True
+
     def at(self, u: Array) -> Array:
         return typed(u * u)
 
     def conjugate_at(self, slope: Array) -> Array:
         return typed(slope * slope / 4)
 
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u, -u]
+    def minimiser(self) -> float:
+        return 0.0
+
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        return u[0] ** 2
 
     def variation(self, size: Array) -> Array:
         return self.value(size)
@@ -56,10 +70,17 @@ class Huber(Scalar):
     """`u^2` up to `|u| = threshold`, and linear beyond."""
 
     threshold: float = 1.0
+    provable = True
+
+    def is_valid(self, d: int) -> bool:
+        return self.threshold > 0
 
     def at(self, u: Array) -> Array:
         inner = np.minimum(np.abs(u), self.threshold)
         return typed(inner * (2 * np.abs(u) - inner))
+
+    def minimiser(self) -> float:
+        return 0.0
 
     def clip(self, dual: Array) -> Array:
         return np.minimum(np.maximum(dual, -2 * self.threshold), 2 * self.threshold)
@@ -116,14 +137,24 @@ class Quadratic(Function):
     def value(self, u: Array) -> Array:
         return np.asarray((u * self._times(u)).sum(axis=1) / 2)
 
+    @cached_property
+    def _has_no_negative_entry(self) -> bool:
+        is_given_so = not isinstance(self.given, tuple) or (self.given[2] >= 0).all()
+        return bool(is_explicit(self.P) and self.P.min() >= 0 and is_given_so)
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        # The gradient is `P u`, which then has the sign that all the arguments share.
+        known = np.full(low.shape, self._has_no_negative_entry)
+        return known & (low.min(axis=1)[:, None] >= 0), known & (high.max(axis=1)[:, None] <= 0)
+
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         middle, radius = (low + high) / 2, (high - low) / 2
         slope = self._times(middle)
         value = (middle * slope).sum(axis=1) / 2
         first = (np.abs(slope) * radius).sum(axis=1)
         # Its rounding error, EPS |middle|'|P||middle|, and the second order share one product.
-        reach = np.sqrt(EPS) * np.abs(middle) + radius
-        rounding = (reach * self._terms(reach)).sum(axis=1)
+        bound = np.sqrt(EPS) * np.abs(middle) + radius
+        rounding = (bound * self._terms(bound)).sum(axis=1)
         least = np.maximum(value - first - rounding, 0 if self.semidefinite else -np.inf)
         return least, value + first + rounding
 
@@ -138,6 +169,46 @@ class Quadratic(Function):
         slope = u.premultiply(self.repeated(count))
         return None, [slope, -slope]
 
+    def formula(self, sympy: Any, *u: Any) -> Any:
+        if not isinstance(self.given, tuple):
+            return None
+        entries = zip(*(part.tolist() for part in self.given), strict=True)
+        terms = (sympy.Rational(int(c.p), 2 * int(c.q)) * u[i] * u[j] for i, j, c in entries)
+        return sympy.Add(*terms)
+
+    def exact_entries(self) -> tuple[Array, Array, Array]:
+        """The rows, columns and nonzero rationals of the symmetric part of the user's matrix."""
+        given = self.P if self.given is None else self.given
+        if not isinstance(given, tuple):
+            if not is_explicit(given):
+                raise NotProved("a kernel's entries are not rational numbers")
+            given = entries_of(given)
+        rows, cols, halves = given[0], given[1], rational(given[2]) / 2
+        return merged((np.r_[rows, cols], np.r_[cols, rows], np.concatenate([halves, halves])))
+
+    def stored(self, *, exact: bool) -> dict[str, Any]:
+        if not exact:
+            return {"matrix": self.P}
+        return dict(zip(("rows", "columns", "values"), self.exact_entries(), strict=True))
+
+    @classmethod
+    def restored(
+        cls, node: Node, d: int, matrix_at: Callable[[Node], Matrix], *, exact: bool
+    ) -> Function:
+        if exact:
+            vals = node["values"].reals(None, exact=True)
+            rows, cols = node["rows"].indices(d, len(vals)), node["columns"].indices(d, len(vals))
+            node.require(len(np.unique(rows * d + cols)) == len(vals), "lists an entry twice")
+            halves = sparse.csr_array((vals.astype(float) / 2, (rows, cols)), shape=(d, d))
+            P = halves + halves.T
+            return cls(P, is_semidefinite(P), (rows, cols, vals))
+        P = matrix_at(node["matrix"])
+        node.require(P.shape == (d, d), "has a matrix of the wrong size")
+        if isinstance(P, KernelMatrix):
+            return cls(P, P.semidefinite)
+        node.require(not (P != P.T).sum(), "has a matrix that is not symmetric")
+        return cls(P, is_semidefinite(P))
+
     def variation(self, size: Array) -> Array:
         return np.asarray((size * self._terms(size)).sum(axis=1) / 2)
 
@@ -150,24 +221,16 @@ class Quadratic(Function):
 
     def repeated(self, count: int) -> Matrix:
         """`P` for each of `count` arguments, along the diagonal."""
-        P = (
-            self.P
-            if sparse.issparse(self.P) or isinstance(self.P, np.ndarray)
-            else self.P.toarray()
-        )
+        P = self.P if is_explicit(self.P) else self.P.toarray()
         return P if count == 1 else sparse.kron(sparse.eye_array(count), P, format="csr")
 
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         return Stiffness(matrix=self.P if len(u) == 1 else self.repeated(len(u)))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
-        P = self.repeated(1)
-        P = dense(P)
-        scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
-        values, vectors = np.linalg.eigh(P / scale / scale[:, None])
-        keep = values > len(P) * EPS * values[-1]
-        root = (vectors[:, keep] * np.sqrt(values[keep] / 2)).T * scale
-        if not keep.any():
+        values, vectors, scale = scaled_eigenpairs(dense(self.repeated(1)))
+        root = (vectors * np.sqrt(values / 2)).T * scale
+        if not len(values):
             cones.add("nonneg", [t])
             return
         factor = sparse.kron(sparse.eye_array(len(size)), root, format="csr")

@@ -6,11 +6,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
+from kktlab.functions.base import Cones, Function, Minorant, Stiffness, block_diagonal, row_sums
 from kktlab.functions.exponential import x_log
-from kktlab.functions.spectral import compose, decompose, diagonal_of, symmetric
+from kktlab.functions.spectral import compose, decompose, diagonal_of
 from kktlab.functions.traces import NegMatrixEntropy
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
@@ -34,6 +33,11 @@ class QuantumRelativeEntropy(Function):
     """`trace(X log X - X log Y)` of two whole matrices. Whoever applies it holds both PSD."""
 
     by_tangent = True
+    homogeneous = True
+    semidefinite_parts = 2
+
+    def is_valid(self, d: int) -> bool:
+        return 2 * math.isqrt(d // 2) ** 2 == d
 
     def _spectra(self, u: Array) -> tuple[Array, Array, Array]:
         """The eigenvalues of `X` and `Y`, and the weight that `X` puts on each of the latter."""
@@ -49,7 +53,7 @@ class QuantumRelativeEntropy(Function):
         x, y, weights = self._spectra((low + high) / 2)
         order = x.shape[1]
         # Projection on the cone shortens Frobenius distances; the rest is the eigensolver's error.
-        x_reach, y_reach = (
+        x_error, y_error = (
             np.linalg.norm(radius, axis=1, keepdims=True) + 4 * order * EPS * values[:, -1:]
             for radius, values in zip(_halves((high - low) / 2), (x, y), strict=True)
         )
@@ -57,8 +61,8 @@ class QuantumRelativeEntropy(Function):
         entropies = NegMatrixEntropy().enclose(_halves(low)[0], _halves(high)[0])
         for sign, entropy in zip((-1, 1), entropies, strict=True):
             # The logarithm is operator monotone.
-            logs = np.log(np.maximum(y - sign * y_reach, 0))
-            moved = math.sqrt(order) * x_reach[:, 0] * np.abs(logs).max(axis=1)
+            logs = np.log(np.maximum(y - sign * y_error, 0))
+            moved = math.sqrt(order) * x_error[:, 0] * np.abs(logs).max(axis=1)
             end = entropy - (weights * logs).sum(axis=1) + sign * moved
             ends.append(np.where(np.isfinite(end), end, sign * np.inf))
         return ends[0], ends[1]
@@ -97,10 +101,8 @@ class QuantumRelativeEntropy(Function):
         for at, least in zip(self.clip(dual), smallest, strict=True):
             steps = np.repeat(STEP * least, len(at) // 2)
             ahead, behind = (self.minorant(at + s * np.diag(steps)).slope for s in (1, -1))
-            blocks.append(symmetric(((ahead - behind) / (2 * steps[:, None])).reshape(1, -1))[0])
-        return Stiffness(
-            matrix=sparse.block_diag(list(map(sparse.coo_array, blocks)), format="csr")
-        )
+            blocks.append((ahead - behind) / (2 * steps[:, None]))
+        return block_diagonal(blocks)
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         # With v = vec X and M(s) = (1 - s) X (x) I + s I (x) Y, the value is the integral over

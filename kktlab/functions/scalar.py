@@ -7,14 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, row_sums, typed
+from kktlab.errors import UnsupportedError
+from kktlab.functions.base import (
+    CURVATURE_STEP,
+    SLOPE_STEP,
+    Cones,
+    Function,
+    Stiffness,
+    row_sums,
+    typed,
+)
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
 
 
 @dataclass(frozen=True)
-class Scalar(Function):
-    """A subclass states its formulas entry by entry."""
+class Scalar(Function, abstract=True):
+    """A subclass states `at`, `conjugate_at` and `minimiser`, and `clip` if slopes are limited."""
 
     separable = True
 
@@ -24,15 +33,8 @@ class Scalar(Function):
     def conjugate_at(self, slope: Array) -> Array:
         raise NotImplementedError
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
-        raise NotImplementedError
-
-    def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
-        raise NotImplementedError
-
     def minimiser(self) -> float:
-        """Where the function is least, which may be at infinity."""
-        return 0.0
+        raise NotImplementedError
 
     def value(self, u: Array) -> Array:
         return typed(self.at(u).sum(axis=1))
@@ -47,8 +49,33 @@ class Scalar(Function):
         # A value that only tends to zero must not get there by underflow.
         return least, most + TINY if math.isinf(self.minimiser()) else most
 
+    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
+        if self.homogeneous:
+            return self, []
+        # It cannot grow in a direction in which it decreases. The domain has its own rows.
+        rises, falls = self.monotonicity(np.array([[-np.inf]]), np.array([[np.inf]]))
+        up = [] if falls.all() else [u]
+        return None, up if rises.all() or self.nonnegative(1) is not None else [*up, -u]
+
+    def dual_at(self, u: Array, softness: Array) -> Array:
+        behind, ahead = self.around(u, SLOPE_STEP)
+        return self.clip((self.at(ahead) - self.at(behind)) / (ahead - behind))
+
+    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+        behind, ahead = self.around(u, CURVATURE_STEP)
+        change = self.dual_at(ahead, softness) - self.dual_at(behind, softness)
+        return typed(np.maximum(change, 0) / (ahead - behind))
+
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         return Stiffness(self.curvature_at(u, dual, softness))
+
+    @property
+    def has_epigraph(self) -> bool:
+        kind = type(self)
+        return (kind.epigraph, kind.epigraph_at) != (Scalar.epigraph, Scalar.epigraph_at)
+
+    def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        raise UnsupportedError(f"{type(self).__name__} has no conic form.")
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         if size.shape[1] > 1:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +13,14 @@ from kktlab.errors import UnsupportedError
 from kktlab.functions import tape as formulas
 from kktlab.functions.base import Function, Minorant, Stiffness
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array, Matrix
+
+if TYPE_CHECKING:
+    from kktlab.storage.values import Node
 
 
 @dataclass(frozen=True)
-class Tangential(Function):
+class Tangential(Function, abstract=True):
     """`convex` must have been established for `low <= u <= high`, and the problem's constraints
     must keep `u` there. Tangents are taken only inside that box."""
 
@@ -50,7 +55,7 @@ class Tangential(Function):
         # Its growth is unknown, so a ray must leave its arguments where they are.
         if not self.convex:
             raise UnsupportedError("A function that is not known to be convex has no rays.")
-        return None, [u, -u]
+        return super().recession(u, count)
 
     def variation(self, size: Array) -> Array:
         # Over a range that is moved inside the box, where clipping would leave nothing of it.
@@ -84,6 +89,28 @@ class Smooth(Tangential):
         found = formulas.differentiate(self.tape, u)
         moved = np.einsum("mij,mj->mi", np.abs(_finite(found.hessian)), np.abs(u))
         return found.value, found.gradient, found.terms + moved
+
+    def stored(self, *, exact: bool) -> dict[str, Any]:
+        steps = [
+            {"operation": name, "operands": list(map(int, operands)), "number": float(number)}
+            for name, operands, number in self.tape
+        ]
+        return {"steps": steps}
+
+    @classmethod
+    def restored(
+        cls, node: Node, d: int, matrix_at: Callable[[Node], Matrix], *, exact: bool
+    ) -> Function:
+        """Not known to be convex: that was shown by sympy, which a recheck does without."""
+        tape = []
+        for index, step in enumerate(node["steps"].items()):
+            name, number = step["operation"].word(formulas.ARITY), step["number"].finite()
+            operands = tuple(item.count(index - 1) for item in step["operands"].items())
+            step.require(len(operands) == formulas.ARITY[name], "has the wrong number of operands")
+            step.require(name != "argument" or number in range(d), "reads no argument")
+            tape.append((name, operands, number))
+        node["steps"].require(tape, "is empty")
+        return cls(False, (-np.inf,) * d, (np.inf,) * d, tuple(tape))
 
     def argument_size(self, value: Array, d: int) -> Array:
         # A plain product or power has a degree, which doubling its arguments shows.

@@ -7,9 +7,10 @@ whole square matrix, of which only the symmetric part counts.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -92,17 +93,25 @@ def symmetric_variable(cones: Cones, size: Array, order: int) -> Affine:
 
 
 @dataclass(frozen=True)
-class Spectral(Function):
+class Spectral(Function, abstract=True):
     """A subclass names the function of the eigenvalues, and writes its own epigraph."""
 
     inner: ClassVar[Function]
+    provable = True
     kinked = True
+
+    def is_valid(self, d: int) -> bool:
+        return math.isqrt(d) ** 2 == d and self.inner.is_valid(math.isqrt(d))
 
     def value(self, u: Array) -> Array:
         return self.inner.value(self.inner.project(eigenvalues(u)))
 
     def enclose(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self.inner.enclose(*_enclose_eigenvalues(low, high))
+
+    def exact(self, exponents: Callable[[Any, float], Any]) -> Function | None:
+        """Proofs run the formulas of `inner`, on enclosures of the eigenvalues."""
+        return self.inner.exact(exponents) if self.provable else None
 
     def variation(self, size: Array) -> Array:
         if not self.semidefinite_domain:
@@ -123,7 +132,7 @@ class Spectral(Function):
         return compose(self.inner.dual_at(self.inner.project(values), softness), vectors)
 
     def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
-        """Stiffness between pairs of eigenvectors: the divided differences of the slopes."""
+        """The curvature between pairs of eigenvectors: the divided differences of the slopes."""
         slopes = self.inner.dual_at(values, softness)
         apart = values[:, :, None] - values[:, None, :]
         close = np.abs(apart) <= np.sqrt(EPS) * np.abs(values[:, :, None]) + softness[:, :, None]
@@ -141,7 +150,7 @@ class Spectral(Function):
         coupling = self._coupling(values, slopes, own.diagonal, softness)[:, None]
         basis, back = vectors[:, None], vectors.transpose(0, 2, 1)[:, None]
 
-        def answer(moves: Array) -> Array:
+        def times(moves: Array) -> Array:
             count, d, k = moves.shape
             matrices = symmetric(moves.transpose(0, 2, 1).reshape(-1, d))
             rotated = back @ matrices.reshape(count, k, *vectors.shape[1:]) @ basis
@@ -149,7 +158,7 @@ class Spectral(Function):
             return np.asarray(result.reshape(count, k, d).transpose(0, 2, 1))
 
         null = None if own.null is None else compose(own.null, vectors)
-        return Stiffness(operator=answer, null=null, anchor=own.anchor)
+        return Stiffness(operator=times, null=null, anchor=own.anchor)
 
 
 def _enclose_eigenvalues(low: Array, high: Array) -> tuple[Array, Array]:
@@ -157,7 +166,7 @@ def _enclose_eigenvalues(low: Array, high: Array) -> tuple[Array, Array]:
     values = eigenvalues(middle)
     # Weyl's inequality, and the eigensolver's own error.
     error = radius.sum(axis=2).max(axis=1) + _solver_error(values)[:, 0]
-    # Each row of zeros is an eigenvalue that is exactly zero, so a face can hold a witness.
+    # Each row of zeros is an eigenvalue that is exactly zero, so a point on a face is feasible.
     empty = ((symmetric(np.abs(middle)) + radius).sum(axis=2) == 0).sum(axis=1, keepdims=True)
     is_zero = np.abs(values) <= error[:, None]
     known = is_zero & (is_zero.sum(axis=1, keepdims=True) == empty)
@@ -176,6 +185,7 @@ class LambdaMax(Spectral):
     """The largest eigenvalue."""
 
     inner = Max()
+    homogeneous = True
 
     def value(self, u: Array) -> Array:
         values = eigenvalues(u)
@@ -231,8 +241,8 @@ def _rayleigh(low: Array, high: Array, d: Array | float) -> Array:
     middle, d = (low + high) / 2, d * np.ones((1, math.isqrt(low.shape[1])))
     top = decompose(middle / outer(d))[1][:, :, -1] / d
     weights = outer(top / np.linalg.norm(top, axis=1, keepdims=True))
-    reach = (high - low) / 2 + EPS * (2 + top.shape[1]) * np.abs(middle)
-    return np.asarray((weights * middle - np.abs(weights) * reach).sum(axis=1))
+    error = (high - low) / 2 + EPS * (2 + top.shape[1]) * np.abs(middle)
+    return np.asarray((weights * middle - np.abs(weights) * error).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -240,6 +250,7 @@ class TraceNorm(Spectral):
     """The sum of the absolute eigenvalues. Of `[[0, X], [X', 0]]`, twice the nuclear norm of X."""
 
     inner = Hinge()
+    homogeneous = True
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         order = math.isqrt(size.shape[1])
@@ -285,10 +296,10 @@ class NegLogDet(Spectral):
     def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
         if (d := grading(u)) is None:
             return super().stiffness(u, dual, softness)
-        answer = super().stiffness(u / outer(d), dual * outer(d), softness).operator
-        assert answer is not None
+        times = super().stiffness(u / outer(d), dual * outer(d), softness).operator
+        assert times is not None
         scale = outer(d)[:, :, None]
-        return Stiffness(operator=lambda moves: answer(moves / scale) / scale)
+        return Stiffness(operator=lambda moves: times(moves / scale) / scale)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, typed
+from kktlab.functions.base import Cones, typed
 from kktlab.functions.quadratic import squares_below
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
@@ -16,6 +16,8 @@ from kktlab.model.numbers import Array
 @dataclass(frozen=True)
 class SquaredHinge(Scalar):
     """`max(u, 0)^2`. As one function it needs no computed entry for the hinge inside."""
+
+    provable = True
 
     def at(self, u: Array) -> Array:
         rising = np.maximum(u, 0)
@@ -27,8 +29,11 @@ class SquaredHinge(Scalar):
     def conjugate_at(self, slope: Array) -> Array:
         return typed(slope * slope / 4)
 
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u]
+    def minimiser(self) -> float:
+        return 0.0
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return np.ones(low.shape, dtype=bool), high <= 0
 
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.sqrt(value), d)

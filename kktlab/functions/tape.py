@@ -53,6 +53,9 @@ UNARY = {
     ),
     "erf": Unary(_erf, lambda u, f: _bell(u), lambda u, f: -2 * u * _bell(u)),
 }
+ARITY = {"argument": 0, "constant": 0, "add": 2, "multiply": 2, "power": 1} | dict.fromkeys(
+    UNARY, 1
+)
 
 
 def _unary(operation: str, p: float) -> Unary:

@@ -49,9 +49,6 @@ class NegMatrixEntropy(Spectral):
     logarithmic = True
     semidefinite_domain = True
 
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, [u, -u]
-
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         # A symmetric convex function is no smaller at any vector that majorises the eigenvalues.
         order = math.isqrt(size.shape[1])

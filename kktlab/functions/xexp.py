@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function
+from kktlab.functions.base import Cones
 from kktlab.functions.quadratic import squares_below
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
@@ -34,10 +34,6 @@ class XExp(Scalar):
     def conjugate_at(self, slope: Array) -> Array:
         at = self._tangency(slope)
         return np.asarray(at * (slope - np.exp(at)))
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        # Along u <= 0 it falls at the rate u; zero is a safe overestimate.
-        return None, [u]
 
     def unit(self) -> float:
         return 1.0

@@ -11,7 +11,6 @@ import numpy as np
 
 from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.errors import SolverError
-from kktlab.functions import Function
 from kktlab.model import Form
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
@@ -41,8 +40,7 @@ def installed() -> list[str]:
 
 
 def has_conic_form(form: Form) -> bool:
-    functions = (type(term.function) for term in form.terms)
-    return form.convex and all(kind.epigraph is not Function.epigraph for kind in functions)
+    return form.convex and all(term.function.has_epigraph for term in form.terms)
 
 
 def solve_with(form: Form, name: str, time_limit: float | None, **options: Any) -> Answer:

@@ -14,7 +14,7 @@ from kktlab.model.numbers import Array
 
 @dataclass(frozen=True, eq=False)
 class LocalModel:
-    """A term's local model."""
+    """Its weight in the Lagrangian, its slope and its generalised Hessian."""
 
     weight: Array
     slope: Array
@@ -22,7 +22,7 @@ class LocalModel:
 
 
 def respond(model: LocalModel, moves: Array) -> Array:
-    """The change of force for each of `k` moves of the arguments, all (m, d, k)."""
+    """The weighted Hessian times each of `k` steps of the arguments, all (m, d, k)."""
     stiffness = model.stiffness
     apply: Callable[[Array], Any]
     if stiffness.diagonal is not None:
@@ -31,10 +31,13 @@ def respond(model: LocalModel, moves: Array) -> Array:
         apply = stiffness.operator
     else:
         apply = lambda m: (stiffness.matrix @ m.reshape(-1, m.shape[2])).reshape(m.shape)  # noqa: E731
-    answer = apply(moves)
+    product = apply(moves)
     if stiffness.null is not None:
         along = apply(stiffness.null[:, :, None])
-        held = (along[:, :, 0] * stiffness.null).sum(axis=1) + stiffness.anchor
-        tau = np.einsum("md,mdk->mk", along[:, :, 0], moves) / np.where(held, held, 1)[:, None]
-        answer = answer - along * tau[:, None, :]
-    return np.asarray(model.weight[:, None, None] * answer)
+        curvature = (along[:, :, 0] * stiffness.null).sum(axis=1) + stiffness.anchor
+        tau = (
+            np.einsum("md,mdk->mk", along[:, :, 0], moves)
+            / np.where(curvature, curvature, 1)[:, None]
+        )
+        product = product - along * tau[:, None, :]
+    return np.asarray(model.weight[:, None, None] * product)

@@ -13,8 +13,16 @@ GRACE = 2.0  # seconds past its time limit in which a solver may still hand over
 _Result = TypeVar("_Result")
 
 
-def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -> _Result:
-    """Runs `work` in a thread, which is left to finish on its own if the wait ends first."""
+def wait_for(
+    work: Callable[[], _Result],
+    time_limit: float | None,
+    name: str,
+    afterwards: Callable[[], None] = lambda: None,
+) -> _Result:
+    """Runs `work` in a thread, which is left to finish on its own if the wait ends first.
+
+    The same thread then calls `afterwards`, which nobody waits for.
+    """
     # Unlike a Future, this holds no lock that Ctrl-C could leave locked.
     outcomes: SimpleQueue[_Result | BaseException] = SimpleQueue()
 
@@ -25,6 +33,7 @@ def wait_for(work: Callable[[], _Result], time_limit: float | None, name: str) -
             # A panic in Rust has no class that could be imported.
             is_panic = type(error).__name__ == "PanicException"
             outcomes.put(SolverError(f"{name} failed: {error}") if is_panic else error)
+        afterwards()
 
     # Not a daemon: Python must not tear down the memory of a library that is still at work.
     threading.Thread(target=run, name="kktlab").start()

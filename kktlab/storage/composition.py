@@ -7,20 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from kktlab.functions import (
-    Function,
-    Hinge,
-    LogSumExp,
-    Max,
-    NegGeoMean,
-    NegPowerSum,
-    Norm,
-    QuadOverLin,
-    RelativeEntropy,
-    SquaredHinge,
-    SumLargest,
-)
-from kktlab.functions.scalar import Scalar
 from kktlab.model import Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
@@ -47,7 +33,7 @@ def is_monotone(form: Form, *, exact: bool) -> bool:
     low, high = np.full(form.width, -np.inf), np.full(form.width, np.inf)
     for term in form.terms:
         least, most = (end.reshape(term.shape) for end in enclose(term.argument))
-        rises, falls = _directions(term.function, least, most)
+        rises, falls = term.function.monotonicity(least, most)
         if not _has_signs(form, term.argument, rises.ravel(), falls.ravel()):
             return False
         floor, ceiling = kept(*term.function.enclose(least, most))
@@ -71,27 +57,3 @@ def _has_signs(form: Form, affine: Affine, may_add: Array, may_subtract: Array) 
     rows, cols, vals = affine.entries
     allowed = np.where(vals > 0, may_add[rows], may_subtract[rows])
     return bool((allowed | (vals == 0) | ~form.computed[cols]).all())
-
-
-def _directions(function: Function, low: Array, high: Array) -> tuple[Array, Array]:
-    """Where it is known to rise, and to fall, with each argument throughout the box."""
-    never = np.zeros(low.shape, dtype=bool)
-    is_last = never | (np.arange(low.shape[1]) == low.shape[1] - 1)
-    match function:
-        case Hinge():
-            return (low >= 0) | (function.left == 0), (high <= 0) | (function.right == 0)
-        case SquaredHinge():
-            return ~never, high <= 0
-        case Scalar():
-            return function.project(low) >= function.minimiser(), high <= function.minimiser()
-        case Max() | LogSumExp() | SumLargest():
-            return ~never, never
-        case Norm():
-            return low >= 0, high <= 0
-        case QuadOverLin():
-            return (low >= 0) & ~is_last, (high <= 0) | is_last
-        case RelativeEntropy():
-            return never, is_last
-        case NegGeoMean() | NegPowerSum():
-            return never, ~never
-    return never, never

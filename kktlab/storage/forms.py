@@ -9,7 +9,7 @@ from typing import get_args
 
 import numpy as np
 
-from kktlab.functions import LambdaMax, QuantumRelativeEntropy
+from kktlab.functions import LambdaMax
 from kktlab.model import Constraint, Form, Layout, Term, Variable
 from kktlab.model.affine import Affine, Block
 from kktlab.model.affine.kernels import KINDS, KernelMatrix
@@ -184,9 +184,8 @@ def _require_domains(form: Form) -> None:
         if mask is not None:
             needed = -term.argument.take(np.flatnonzero(np.tile(mask, count)))
             require(rows.issuperset(_signatures(needed)), complaint)
-        is_pair = isinstance(term.function, QuantumRelativeEntropy)
-        if term.function.semidefinite_domain or is_pair:
-            d //= 1 + is_pair
+        if parts := term.function.semidefinite_parts:
+            d //= parts
             guarded = {
                 matrix
                 for other in form.terms

@@ -15,7 +15,7 @@ from kktlab.model.numbers import Array, Matrix, is_exact, rational
 
 MAX_COUNT = 20_000_000  # of variables, rows, or entries of a user's array
 _TYPES = {"float64": "<f8", "int64": "<i8"}
-_Plain = TypeVar("_Plain", str, bool)
+_Plain = TypeVar("_Plain", str, bool, int)
 
 
 class Damaged(InputError):
@@ -112,6 +112,10 @@ class Node:
             return float(text)
         except ValueError:
             raise Damaged(f"{self.place} is not a number") from None
+
+    def finite(self) -> float:
+        self.require(math.isfinite(self.number()), "is not finite")
+        return self.number()
 
     def array(self, kinds: Collection[str], shape: tuple[int | None, ...]) -> Array:
         """`None` in `shape` allows any length."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,23 +22,6 @@ from kktlab.symbolic.program import Names, Program, restriction
 from kktlab.symbolic.relaxation import needed, paired
 
 MAX_BLOCKS = 120  # variables, constraints and function uses; past this nobody reads the formulas
-
-# Entrywise functions whose formula is finite exactly on their domain, and right at its edge.
-_FORMULAS: dict[type, Callable[[Any, Expr], Expr]] = {
-    functions.Square: lambda _, u: u**2,
-    functions.Exp: lambda _, u: sp.exp(u),
-    functions.NegLog: lambda _, u: -sp.log(u),
-    functions.NegEntropy: lambda _, u: u * sp.log(u),
-    functions.Logistic: lambda _, u: sp.log(1 + sp.exp(u)),
-    functions.Hinge: lambda f, u: (
-        number(f.right) * sp.Abs(u)
-        if f.left == -f.right
-        else sp.Max(number(f.left) * u, number(f.right) * u)
-    ),
-    functions.Power: lambda f, u: (
-        sp.Abs(u) ** number(f.p) if f.even else -(u ** sp.nsimplify(f.p)) if 0 < f.p < 1 else None
-    ),
-}
 
 
 def sides_of(form: Form, constraint: Constraint) -> Iterator[tuple[str, str, Array, float]]:
@@ -129,8 +112,8 @@ class _Lifter:
         self._blocks.append((term.out[start:stop], self._applied(term.function, u, stop - start)))
 
     def _applied(self, function: functions.Function, u: Expr, count: int) -> Expr:
-        t, rule = sp.Dummy("u", real=True), _FORMULAS.get(type(function))
-        formula = rule and rule(function, t)
+        t = sp.Dummy("u", real=True)
+        formula = _entrywise_formula(function, t)
         if formula is not None and not is_matrix(u):
             return formula.xreplace({t: u})
         u = u if is_matrix(u) else sp.ImmutableMatrix([[u]])
@@ -190,6 +173,18 @@ class _Lifter:
         )
         self.data[name] = sign * values
         return times(sp.S(sign), sp.MatrixSymbol(name, rows, cols))
+
+
+def _entrywise_formula(function: functions.Function, t: Expr) -> Expr | None:
+    """Its formula, if that needs no constraint for its domain: it is not real outside the domain,
+    and is infinitely steep at the edge, so that no minimum lies there."""
+    formula = function.formula(sp, t) if function.separable else None
+    if formula is None:
+        return None
+    has_edge = function.nonnegative(1) is not None
+    if has_edge and (formula.subs(t, -1).is_real or formula.diff(t).subs(t, 0).is_finite):
+        return None
+    return formula.xreplace({r: number(float(r)) for r in formula.atoms(sp.Rational) if r.q > 1000})
 
 
 def _label(function: functions.Function) -> str:

@@ -23,8 +23,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setattr("kktlab.api.registry._PROBLEMS", dict(kktlab.api.registry.registered()))
     monkeypatch.setattr("kktlab.api.registry._SOLVERS", {})
+    monkeypatch.syspath_prepend(tmp_path)
+    # An example that starts with a file's name is that file, which the others import.
+    for example in examples(page):
+        named = re.match(r"# (\w+\.py)\n", example)
+        with (tmp_path / (named[1] if named else "examples.py")).open(
+            "a", encoding="utf-8"
+        ) as file:
+            file.write(example)
     script = tmp_path / "examples.py"
-    script.write_text("\n".join(examples(page)), "utf-8")
     assert runpy.run_path(str(script))
 
 

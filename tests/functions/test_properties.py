@@ -1,12 +1,17 @@
 """What the checker relies on, for every function in the registry."""
 
+import json
+
 import cvxpy as cp
 import numpy as np
 import pytest
+import sympy
 
 import kktlab
 from kktlab import functions as fn
 from kktlab.model import Affine, Statement
+from kktlab.storage.functions import read_function, write_function
+from kktlab.storage.values import Node
 
 P = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, 0.3], [0.0, 0.3, 0.4]])
 
@@ -97,8 +102,8 @@ def test_any_dual_parameter_gives_a_minorant(function, d, in_cvxpy):
     rng = np.random.default_rng(1)
     u = inside(function, d, 3000, 2, spread=3)
     near = function.dual_at(u, np.zeros((len(u), 1))) * rng.normal(1, 0.05, u.shape)
-    wild = rng.normal(size=u.shape) * np.exp(rng.uniform(-4, 3, size=(len(u), 1)))
-    for dual in (near, wild, wild * (rng.random(u.shape) < 0.5)):
+    anywhere = rng.normal(size=u.shape) * np.exp(rng.uniform(-4, 3, size=(len(u), 1)))
+    for dual in (near, anywhere, anywhere * (rng.random(u.shape) < 0.5)):
         minorant = function.minorant(dual)
         slope, conjugate = minorant.slope, minorant.conjugate
         products = slope * u
@@ -156,3 +161,30 @@ def test_the_epigraph_has_the_functions_value_as_its_floor(function, d, in_cvxpy
 
     solution = kktlab.solve(kktlab.Problem.from_statement(Statement(build)))
     assert solution.primal["t"] == pytest.approx(function.value(points), rel=1e-5, abs=1e-6)
+
+
+@for_each
+def test_values_move_as_the_monotonicity_says(function, d, in_cvxpy):
+    rng = np.random.default_rng(9)
+    sides = rng.choice([-1, 1], (400, 1)) if function.nonnegative(d) is None else 1
+    u = np.r_[inside(function, d, 400, 10), sides * np.abs(inside(function, d, 400, 11))]
+    for index in range(d):
+        raised = u + np.eye(d)[index] * rng.random((len(u), 1))
+        rises, falls = (known[:, index] for known in function.monotonicity(u, raised))
+        change = function.value(raised) - function.value(u)
+        assert (change[rises] >= -1e-12).all() and (change[falls] <= 1e-12).all()
+
+
+@for_each
+def test_a_formula_gives_the_value(function, d, in_cvxpy):
+    u = inside(function, 1 if function.separable else d, 1, 12)
+    formula = function.formula(sympy, *map(sympy.Float, u[0]))
+    assert formula is None or float(formula) == pytest.approx(function.value(u)[0], rel=1e-12)
+
+
+@for_each
+def test_a_stored_function_reads_back(function, d, in_cvxpy):
+    text = json.dumps(write_function(function, "f", lambda matrix: 0, exact=False))
+    read = read_function(Node(json.loads(text), "f"), d, lambda node: P, exact=False)
+    u = inside(function, d, 3, 13)
+    assert type(read) is type(function) and (read.value(u) == function.value(u)).all()

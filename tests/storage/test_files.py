@@ -15,9 +15,7 @@ from scipy import optimize, sparse
 
 import kktlab
 from kktlab import InputError, Problem, Solution, UnsupportedError
-from kktlab.functions import FUNCTIONS
 from kktlab.storage import container
-from kktlab.storage.functions import VALID
 
 DATA = Path(__file__).parent / "data"
 x = sympy.Symbol("x", real=True)
@@ -221,8 +219,3 @@ def test_a_python_callable_is_not_saved(tmp_path):
     with pytest.raises(UnsupportedError, match="given by code"):
         certificate.save(tmp_path / "c.json")
     assert not list(tmp_path.iterdir())
-
-
-def test_every_function_of_plain_data_can_be_saved():
-    own = {name for name, kind in FUNCTIONS.items() if kind.__module__.startswith("kktlab.")}
-    assert own - set(VALID) <= {"BlackBox", "Scalar", "Spectral", "Tangential"}

@@ -7,7 +7,8 @@ trusted.
 
 from kktlab.certify.exact.bounds import ExactProblem
 from kktlab.certify.exact.ledger import ExactLedger, assess_exactly, assess_proof
-from kktlab.certify.exact.rationals import NotProved, rounded_form
+from kktlab.certify.exact.rationals import rounded_form
+from kktlab.errors import NotProved
 
 __all__ = [
     "ExactLedger",

@@ -12,20 +12,11 @@ from propcache import cached_property
 
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure, Points
-from kktlab.certify.exact.functions import ExactQuadratic, rigorous
+from kktlab.certify.exact.functions import ExactQuadratic, gradients, rigorous
 from kktlab.certify.exact.maps import ExactMap, Known
-from kktlab.certify.exact.quadratic import gradients
-from kktlab.certify.exact.rationals import (
-    ONE,
-    ZERO,
-    NotProved,
-    dot,
-    nonzero,
-    plus_sparse,
-    rounded_form,
-    zeros,
-)
+from kktlab.certify.exact.rationals import ONE, ZERO, dot, nonzero, plus_sparse, rounded_form, zeros
 from kktlab.certify.floating.rays import recession_form
+from kktlab.errors import NotProved
 from kktlab.functions import Square
 from kktlab.model import Constraint, Dual, Form, Layout, Term
 from kktlab.model.affine import Affine
@@ -57,7 +48,7 @@ class ExactAffine:
 @dataclass(frozen=True, eq=False)
 class Bound:
     value: Any
-    forces: tuple[Enclosure, ...]  # points
+    forces: tuple[Enclosure, ...]  # each term's slopes times its weights; these are points
 
 
 class ExactProblem:
@@ -125,35 +116,35 @@ class ExactProblem:
     def lower_bound(self, dual: Dual, *, objective: bool = True) -> Bound:
         """At most the objective, or at most zero if that is left out, at every feasible point."""
         form, y = self.form, dual.rows
-        pressed = np.flatnonzero(nonzero(y))
-        is_high = y[pressed] > ZERO
-        if not np.where(is_high, self.has_upper[pressed], self.has_lower[pressed]).all():
+        active = np.flatnonzero(nonzero(y))
+        is_high = y[active] > ZERO
+        if not np.where(is_high, self.has_upper[active], self.has_lower[active]).all():
             raise NotProved("a multiplier has the wrong sign")
-        limits = np.where(is_high, self.upper[pressed], self.lower[pressed])
+        limits = np.where(is_high, self.upper[active], self.lower[active])
         residual, value = self.rows.adjoint(
             Enclosure(y), self.cost if objective else zeros(form.width)
         )
-        value -= dot(y[pressed], limits)
+        value -= dot(y[active], limits)
         if objective:
             value += self.objective.const[0]
         forces = []
         for number, term in reversed(list(enumerate(form.terms))):
             weight, argument = residual[term.out], self.arguments[number]
-            used, force = nonzero(weight), Enclosure(zeros(term.shape))
+            used, weighted = nonzero(weight), Enclosure(zeros(term.shape))
             with _within(term):
                 if (weight < ZERO).any():
                     raise NotProved("its weight in the Lagrangian is negative")
                 if used.any():
                     slope, conjugate = self.functions[number].minorant(dual.slopes[number][used])
                     if used.all():
-                        force = slope * Enclosure(weight[:, None])
+                        weighted = slope * Enclosure(weight[:, None])
                     else:
-                        force.low[used] = slope.low * weight[used, None]
+                        weighted.low[used] = slope.low * weight[used, None]
                     value -= dot(weight[used], conjugate)
             residual[term.out] = ZERO
-            residual, offset = argument.adjoint(force.reshape((-1,)), residual)
+            residual, offset = argument.adjoint(weighted.reshape((-1,)), residual)
             value += offset
-            forces.append(force)
+            forces.append(weighted)
         if nonzero(residual).any():
             name = form.column_name(int(nonzero(residual).argmax()))
             raise NotProved(f"stationarity in {name} does not hold exactly")

@@ -19,7 +19,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from propcache import cached_property
 
 from kktlab.certify.exact.dyadic import Dyadic
-from kktlab.certify.exact.rationals import ONE, ZERO, NotProved, nonzero, power_of_two
+from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, power_of_two
+from kktlab.errors import NotProved
 from kktlab.model.numbers import Array, rational
 
 PRECISION = 128  # bits; `log(1 + 1e-16)` still has a double's worth of them
@@ -260,5 +261,6 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.exp: lambda a: _at_corners(lambda x: _ball_ends(arb(x).exp()), a),
     np.log: lambda a: _at_corners(lambda x: _ball_ends(arb(x).log()), a),
     np.log1p: lambda a: _at_corners(lambda x: _ball_ends(arb(x).log1p()), a),
+    np.sqrt: lambda a: a**0.5,
     np.power: lambda a, b: _at_corners(_power_ends, a, b),
 }

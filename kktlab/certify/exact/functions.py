@@ -3,40 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 from propcache import cached_property
 
-from kktlab import functions
 from kktlab.certify.exact import spectra
 from kktlab.certify.exact.enclosure import Enclosure, Points
-from kktlab.certify.exact.maps import ExactMap
-from kktlab.certify.exact.quadratic import symmetric_entries
-from kktlab.certify.exact.rationals import ONE, ZERO, NotProved, zeros
-from kktlab.functions import Function, Max, NegGeoMean, Norm, Power, Quadratic, SumLargest
+from kktlab.certify.exact.maps import Entries, ExactMap
+from kktlab.certify.exact.rationals import ZERO, zeros
+from kktlab.errors import NotProved
+from kktlab.functions import Function, Max, Quadratic
 from kktlab.functions.spectral import Spectral
-from kktlab.model.numbers import EPS, Array, rational
+from kktlab.model import Term
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import Array, rational
 
-# The functions whose `value`, `clip` and `conjugate` hold no rounded constant.
-BY_FORMULA = (
-    functions.Exp,
-    functions.Hinge,
-    functions.Huber,
-    functions.LogSumExp,
-    functions.Logistic,
-    functions.Max,
-    functions.NegEntropy,
-    functions.NegGeoMean,
-    functions.NegLog,
-    functions.Norm,
-    functions.Power,
-    functions.QuadOverLin,
-    functions.RelativeEntropy,
-    functions.Square,
-    functions.SquaredHinge,
-)
 SHORT = 2**20  # an exponent that is a multiple of 1 / SHORT is taken to be meant exactly
 
 
@@ -49,14 +31,11 @@ class Rigorous(Protocol):
 
 
 def rigorous(function: Function, name: str) -> Rigorous:
-    if type(function) in BY_FORMULA:
-        return _Formula(function)
-    if type(function) is SumLargest:
-        return _SumLargest(function)
-    if type(function) is Quadratic:
+    """From its matrix, from its eigenvalues, or by running its own formulas on intervals."""
+    if isinstance(function, Quadratic):
         return ExactQuadratic(function)
-    if isinstance(function, Spectral) and type(function.inner) in BY_FORMULA:
-        return _OfEigenvalues(function)
+    if exact := function.exact(_exponents):
+        return _OfEigenvalues(exact) if isinstance(function, Spectral) else _Formula(exact)
     raise NotProved(f"{name} has no formula in exact arithmetic")
 
 
@@ -65,8 +44,8 @@ def _exponents(values: Any, spread: float) -> Enclosure:
     exact = rational(values)
     if not np.any(np.multiply(values, SHORT) % 1):
         return Enclosure(exact)
-    reach = np.abs(exact) * rational(spread)
-    return Enclosure(exact - reach, exact + reach)
+    radius = np.abs(exact) * rational(spread)
+    return Enclosure(exact - radius, exact + radius)
 
 
 def _point(values: Enclosure, complaint: str) -> Array:
@@ -77,16 +56,7 @@ def _point(values: Enclosure, complaint: str) -> Array:
 
 class _Formula:
     def __init__(self, function: Function) -> None:
-        changes: dict[str, Any] = {}
-        if isinstance(function, Power | Norm):
-            changes["p"] = _exponents(function.p, 2 * EPS)
-        elif isinstance(function, NegGeoMean):
-            weights = _exponents(function.weights, (len(function.weights) + 2) * EPS)
-            total = weights.sum()
-            if not total.low <= ONE <= total.high:
-                raise NotProved("a geometric mean's weights do not add up to one")
-            changes["weights"] = weights
-        self.function: Any = replace(function, **changes)
+        self.function: Any = function
 
     def value(self, u: Enclosure) -> Enclosure:
         held = self.function.nonnegative(u.shape[1])
@@ -100,17 +70,9 @@ class _Formula:
         return slope, Enclosure.of(self.function.conjugate(slope)).high
 
 
-class _SumLargest(_Formula):
-    def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
-        in_box = ((dual >= ZERO) & (dual <= ONE)).all()
-        if not (in_box and (dual.sum(axis=1) == rational(self.function.k)).all()):
-            raise NotProved("a slope is not admissible")
-        return Enclosure(dual), zeros(len(dual))
-
-
 class ExactQuadratic:
     def __init__(self, function: Quadratic) -> None:
-        self.entries = symmetric_entries(function)
+        self.entries = function.exact_entries()
         self._times = ExactMap(function.P.shape, *self.entries)
         self.seems_convex = function.is_convex  # so a frontend may have taken it to be nonnegative
 
@@ -138,6 +100,14 @@ class ExactQuadratic:
         return Enclosure(slope), conjugate
 
 
+def gradients(term: Term, entries: Entries) -> Affine:
+    """`P u` for each of the term's arguments `u`."""
+    (rows, cols, vals), (count, d) = entries, term.shape
+    starts = np.repeat(d * np.arange(count), len(vals))
+    picked = term.argument.take(starts + np.tile(cols, count)) * np.tile(vals, count)
+    return picked.sum_into(starts + np.tile(rows, count), count * d)
+
+
 def symmetric_parts(values: Array) -> Array:
     order = math.isqrt(values.shape[1])
     matrices = values.reshape(len(values), order, order)
@@ -145,8 +115,8 @@ def symmetric_parts(values: Array) -> Array:
 
 
 class _OfEigenvalues:
-    def __init__(self, function: Spectral) -> None:
-        self.inner = _Formula(function.inner)
+    def __init__(self, inner: Function) -> None:
+        self.inner = _Formula(inner)
 
     def value(self, u: Enclosure) -> Enclosure:
         matrices = symmetric_parts(_point(u, "its argument is not rational"))

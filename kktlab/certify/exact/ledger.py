@@ -14,7 +14,6 @@ from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict
 from kktlab.certify.exact.answer import ExactAnswer
 from kktlab.certify.exact.bounds import Bound, ExactProblem
 from kktlab.certify.exact.rationals import (
-    NotProved,
     approximate,
     has_same_numbers,
     round_down,
@@ -25,6 +24,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.multipliers import certifies, is_near_supplied, multipliers_ok
 from kktlab.certify.verdict import value_ok
+from kktlab.errors import NotProved
 from kktlab.explain.assess import assess
 from kktlab.model import Dual
 from kktlab.model.numbers import Array, rational

@@ -11,7 +11,8 @@ from propcache import cached_property
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure
 from kktlab.certify.exact.products import SlicedMatrix
-from kktlab.certify.exact.rationals import ZERO, NotProved, nonzero, shared_denominator, zeros
+from kktlab.certify.exact.rationals import ZERO, nonzero, shared_denominator, zeros
+from kktlab.errors import NotProved
 from kktlab.model.affine import SMALL, Affine
 from kktlab.model.affine.products import entries_of
 from kktlab.model.numbers import Array, is_explicit, rational
@@ -128,9 +129,9 @@ class ExactMap:
         rows, cols, vals = self.entries(nonzero(widths))
         if not len(rows):
             return Enclosure(low)
-        high, reach = low.copy(), vals * widths[cols]
-        np.add.at(low, rows, np.minimum(reach, ZERO))
-        np.add.at(high, rows, np.maximum(reach, ZERO))
+        high, spread = low.copy(), vals * widths[cols]
+        np.add.at(low, rows, np.minimum(spread, ZERO))
+        np.add.at(high, rows, np.maximum(spread, ZERO))
         return Enclosure(low, high)
 
 
@@ -138,15 +139,3 @@ def joined(parts: Sequence[Entries]) -> Entries:
     none = np.zeros(0, dtype=np.intp)
     rows, cols, vals = map(np.concatenate, zip((none, none, zeros(0)), *parts, strict=True))
     return rows, cols, vals
-
-
-def merged(entries: Entries) -> Entries:
-    """In order, with repeats added up and zeros left out."""
-    rows, cols, vals = entries
-    width = int(cols.max(initial=0)) + 1
-    places = rows.astype(np.int64) * width + cols
-    order = np.argsort(places, kind="stable")
-    firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
-    sums = np.add.reduceat(vals[order], firsts)
-    kept = order[firsts][nonzero(sums)]
-    return rows[kept], cols[kept], sums[nonzero(sums)]

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from kktlab.errors import KKTError
 from kktlab.functions import Function
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
@@ -22,10 +21,6 @@ from kktlab.model.numbers import Array, is_exact
 ZERO, ONE = fmpq(0), fmpq(1)
 LONG = 2000  # bits, from which a greatest common divisor costs far more than a product
 SAMPLE = 200  # entries, which hold nearly every factor of the others' denominators
-
-
-class NotProved(KKTError):
-    """A step of a proof does not hold, or cannot be shown to. The message says which."""
 
 
 def zeros(shape: int | tuple[int, ...]) -> Array:

@@ -11,16 +11,17 @@ from kktlab import functions as fn
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import scan
+from kktlab.frontends.cvxpy.signs import NONNEG, UNKNOWN, Sign
 from kktlab.frontends.cvxpy.values import Data, Value, along, grouped
-from kktlab.frontends.cvxpy.walk import FALLING, NEITHER, RISING, Rule, Walk
+from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
 from kktlab.model.numbers import EPS, rational
 
 
-def each(function: fn.Function, slope: int, sign: float = 1.0) -> Rule:
+def each(function: fn.Function, sign: float = 1.0) -> Rule:
     """The rule for `sign * function`, entry by entry."""
-    return lambda walk, node, x: walk.apply(function, x.real, x.size, slope) * sign
+    return lambda walk, node, x: walk.apply(function, x.real, x.size) * sign
 
 
 def side_by_side(node: Node, *values: Value) -> Affine:
@@ -49,35 +50,36 @@ def _note_rounding(walk: Walk, node: Node, checked: str) -> None:
 # ---------------------------------------------------------------- piecewise linear
 
 
-def _moduli(walk: Walk, node: Node, x: Value) -> tuple[Affine, int]:
-    """Real entries with the sizes of those of `x`, and the slope of an even function of them."""
+def _moduli(walk: Walk, node: Node, x: Value) -> tuple[Affine, Sign]:
+    """Real entries with the absolute values of those of `x`, and their sign."""
     if len(x.parts) == 1:
-        return x.real, walk.even_slope(node.args[0], x.real)
-    return walk.apply(fn.Norm(), Affine.side_by_side(x.parts, x.size), x.size, NEITHER), RISING
+        return x.real, walk.inner_sign(node, x.real)
+    return walk.apply(fn.Norm(), Affine.side_by_side(x.parts, x.size), x.size), NONNEG
 
 
 def _abs(walk: Walk, node: Node, x: Value) -> Affine:
-    entries, slope = _moduli(walk, node, x)
-    return entries if len(x.parts) > 1 else walk.apply(fn.Hinge(), entries, x.size, slope)
+    entries, sign = _moduli(walk, node, x)
+    return entries if len(x.parts) > 1 else walk.apply(fn.Hinge(), entries, x.size, sign)
 
 
 def _norm1(walk: Walk, node: Node, x: Value) -> Affine:
     x, count = grouped(x, node.axis)
-    entries, slope = _moduli(walk, node, x)
+    entries, sign = _moduli(walk, node, x)
     if len(x.parts) > 1:
         return row_sums(entries, count)
-    return walk.apply(fn.Hinge(), entries, count, slope)
+    return walk.apply(fn.Hinge(), entries, count, sign)
 
 
 def _norm_inf(walk: Walk, node: Node, x: Value) -> Affine:
     x, count = grouped(x, node.axis)
-    entries, slope = _moduli(walk, node, x)
-    sides = entries * slope if slope else Affine.side_by_side([entries, -entries], count)
-    return largest(walk, sides, count)
+    entries, sign = _moduli(walk, node, x)
+    if any(sign):
+        return largest(walk, entries if sign.nonneg else -entries, count)
+    return largest(walk, Affine.side_by_side([entries, -entries], count), count)
 
 
 def largest(walk: Walk, entries: Affine, count: int) -> Affine:
-    return entries if entries.size == count else walk.apply(fn.Max(), entries, count, RISING)
+    return entries if entries.size == count else walk.apply(fn.Max(), entries, count)
 
 
 def extreme(sign: float) -> Rule:
@@ -93,7 +95,7 @@ def entrywise_extreme(sign: float) -> Rule:
         others = [v for v in values if not (isinstance(v, Data) and v.number == 0)]
         if len(others) == 1:
             entries = others[0].broadcast(node.shape).real * sign
-            return walk.apply(fn.Hinge(0.0, 1.0), entries, entries.size, RISING) * sign
+            return walk.apply(fn.Hinge(0.0, 1.0), entries, entries.size) * sign
         return largest(walk, side_by_side(node, *values) * sign, node.size) * sign
 
     return rule
@@ -104,7 +106,7 @@ def running(function: fn.Function) -> Rule:
 
     def rule(walk: Walk, node: Node, x: Value) -> Affine:
         def combine(a: Affine, b: Affine) -> Affine:
-            return walk.apply(function, Affine.side_by_side([a, b], a.size), a.size, RISING)
+            return walk.apply(function, Affine.side_by_side([a, b], a.size), a.size)
 
         return scan(x.real, along(x.shape, node.axis), combine)
 
@@ -116,7 +118,7 @@ def _top(walk: Walk, entries: Affine, count: int, k: float) -> Affine:
         return row_sums(entries, count)
     if k <= 1:
         return largest(walk, entries, count) * k
-    return walk.apply(fn.SumLargest(k), entries, count, RISING)
+    return walk.apply(fn.SumLargest(k), entries, count)
 
 
 def _sum_largest(walk: Walk, node: Node, x: Value) -> Affine:
@@ -147,15 +149,15 @@ def _power(walk: Walk, node: Node, x: Value, exponent: Data) -> Any:
     _note_rounding(walk, node, "written")
     entries = x.real
     if p < 1:
-        return walk.apply(fn.Power(p), entries, x.size, FALLING) * (-1.0 if p > 0 else 1.0)
+        return walk.apply(fn.Power(p), entries, x.size) * (-1.0 if p > 0 else 1.0)
     # cvxpy's cones hold x >= 0 for all other exponents.
     is_power_of_two = p.is_integer() and int(p).bit_count() == 1
     if is_power_of_two or (walk.atom == "Power" and p % 2 == 0):
         function = fn.Square() if p == 2 else fn.Power(p, even=True)
-        return walk.apply(function, entries, x.size, walk.even_slope(node.args[0], entries))
+        return walk.apply(function, entries, x.size, walk.inner_sign(node, entries))
     if not walk.is_nested(entries):
-        return walk.apply(fn.Power(p), entries, x.size, RISING)
-    return walk.apply(fn.Power(p, even=True), _from_zero(walk, node, entries), x.size, RISING)
+        return walk.apply(fn.Power(p), entries, x.size)
+    return walk.apply(fn.Power(p, even=True), _from_zero(walk, node, entries), x.size, NONNEG)
 
 
 def _from_zero(walk: Walk, node: Node, entries: Affine) -> Affine:
@@ -163,7 +165,7 @@ def _from_zero(walk: Walk, node: Node, entries: Affine) -> Affine:
     if walk.sign(node.args[0]).nonneg:
         return entries
     walk.note(f"As in cvxpy's solve, {walk.name} counts as zero where its argument is negative.")
-    return walk.apply(fn.Hinge(0.0, 1.0), entries, entries.size, RISING)
+    return walk.apply(fn.Hinge(0.0, 1.0), entries, entries.size)
 
 
 def _xexp(walk: Walk, node: Node, x: Value) -> Affine:
@@ -172,7 +174,7 @@ def _xexp(walk: Walk, node: Node, x: Value) -> Affine:
         entries = _from_zero(walk, node, entries)
     elif not walk.sign(node.args[0]).nonneg:
         walk.hold_nonnegative(entries)
-    return walk.apply(fn.XExp(), entries, x.size, RISING)
+    return walk.apply(fn.XExp(), entries, x.size)
 
 
 def _pnorm(walk: Walk, node: Node, x: Value) -> Affine:
@@ -182,15 +184,15 @@ def _pnorm(walk: Walk, node: Node, x: Value) -> Affine:
     if p < 1:
         return _mean(walk, x.real, count, lambda: fn.NegPowerSum(p))
     if p == 2 and len(x.parts) > 1:
-        return walk.apply(fn.Norm(), Affine.side_by_side(x.parts, count), count, NEITHER)
-    entries, slope = _moduli(walk, node, x)
-    return walk.apply(fn.Norm(p) if x.size > count else fn.Hinge(), entries, count, slope)
+        return walk.apply(fn.Norm(), Affine.side_by_side(x.parts, count), count)
+    entries, sign = _moduli(walk, node, x)
+    return walk.apply(fn.Norm(p) if x.size > count else fn.Hinge(), entries, count, sign)
 
 
 def _mean(walk: Walk, entries: Affine, count: int, negated: Callable[[], fn.Function]) -> Affine:
     """A concave function of non-negative entries, which of one entry is that entry."""
     if entries.size > count:
-        return -walk.apply(negated(), entries, count, FALLING)
+        return -walk.apply(negated(), entries, count)
     walk.hold_nonnegative(entries)
     return entries
 
@@ -214,32 +216,31 @@ def _quad_over_lin(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
     x, count = grouped(x, node.axis)
     is_real = len(x.parts) == 1
     entries = x.real if is_real else Affine.side_by_side(x.parts, count)
-    slope = walk.even_slope(node.args[0], entries) if is_real else NEITHER
+    sign = walk.inner_sign(node, entries) if is_real else UNKNOWN
     if isinstance(y, Data) and y.number is not None and y.number > 0:
         walk.atom = "sum_squares"
-        squares = walk.apply(fn.Square(), entries, count, slope)
+        squares = walk.apply(fn.Square(), entries, count, sign)
         return squares if y.number == 1 else squares * np.full(count, 1 / y.number)
     argument = Affine.side_by_side([entries, y.broadcast((count,)).real], count)
-    slopes = [slope] * (entries.size // count) + [FALLING]
-    return walk.apply(fn.QuadOverLin(), argument, count, slopes)
+    return walk.apply(fn.QuadOverLin(), argument, count, sign)
 
 
 def _huber(walk: Walk, node: Node, x: Value, threshold: Data) -> Affine:
     limit = number_in(walk, threshold)
     if limit == 0:
         return x.real * 0.0
-    return walk.apply(fn.Huber(limit), x.real, x.size, walk.even_slope(node.args[0], x.real))
+    return walk.apply(fn.Huber(limit), x.real, x.size, walk.inner_sign(node, x.real))
 
 
 # ----------------------------------------------------------- the exponential family
 
 
 def _log1p(walk: Walk, node: Node, x: Value) -> Affine:
-    return -walk.apply(fn.NegLog(), x.real + 1.0, x.size, FALLING)
+    return -walk.apply(fn.NegLog(), x.real + 1.0, x.size)
 
 
 def log_sum_exp(walk: Walk, entries: Affine, count: int) -> Affine:
-    return entries if entries.size == count else walk.apply(fn.LogSumExp(), entries, count, RISING)
+    return entries if entries.size == count else walk.apply(fn.LogSumExp(), entries, count)
 
 
 def reduce_by_log_sum_exp(walk: Walk, node: Node, x: Value) -> Affine:
@@ -248,7 +249,7 @@ def reduce_by_log_sum_exp(walk: Walk, node: Node, x: Value) -> Affine:
 
 
 def _rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
-    return walk.apply(fn.RelativeEntropy(), side_by_side(node, x, y), node.size, [NEITHER, FALLING])
+    return walk.apply(fn.RelativeEntropy(), side_by_side(node, x, y), node.size)
 
 
 def _kl_div(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
@@ -275,12 +276,12 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("GeoMean", "GeoMeanApprox"), _geo_mean),
     "quad_over_lin": _quad_over_lin,
     "HuberAtom": _huber,
-    "exp": each(fn.Exp(), RISING),
+    "exp": each(fn.Exp()),
     "xexp": _xexp,
-    "log": each(fn.NegLog(), FALLING, -1.0),
+    "log": each(fn.NegLog(), -1.0),
     "log1p": _log1p,
-    "entr": each(fn.NegEntropy(), NEITHER, -1.0),
-    "logistic": each(fn.Logistic(), RISING),
+    "entr": each(fn.NegEntropy(), -1.0),
+    "logistic": each(fn.Logistic()),
     "log_sum_exp": reduce_by_log_sum_exp,
     "rel_entr": _rel_entr,
     "kl_div": _kl_div,

@@ -12,7 +12,7 @@ from kktlab.errors import UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node, kind_of
 from kktlab.frontends.cvxpy.matrix_atoms import as_real, embedding
 from kktlab.frontends.cvxpy.values import Data, Shape, Value, along, places
-from kktlab.frontends.cvxpy.walk import NEITHER, Walk
+from kktlab.frontends.cvxpy.walk import Walk
 from kktlab.model import Affine, Layout, add_cone
 from kktlab.model.numbers import Array, dense
 
@@ -86,7 +86,7 @@ def semidefinite(walk: Walk, name: str, x: Value, **details: Any) -> None:
         index, signs = embedding(x.shape)
         links = (np.arange(index.size), index.ravel(), signs.ravel() / 2)
         layout = Layout((x.shape,), index.size, links, True)
-    walk.require(entries, NEITHER)
+    walk.require_affine(entries)
     add_cone(walk.builder, name, "psd", entries, math.prod(x.shape[:-2]), layout=layout, **details)
 
 
@@ -109,7 +109,7 @@ def _cone(
         links = (np.arange(order.size), numbers.ravel(), np.ones(order.size))
         entries = entries.take(order.ravel())
     layout = Layout(tuple([value.shape for value in values]), entries.size, links, is_complex)
-    walk.require(entries, NEITHER)
+    walk.require_affine(entries)
     add_cone(walk.builder, name, kind, entries, count, layout=layout, **details)
 
 

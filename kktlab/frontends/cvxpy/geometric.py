@@ -12,7 +12,7 @@ from kktlab.frontends.cvxpy.atoms import log_sum_exp, number_in, side_by_side
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.rewriting import bound
 from kktlab.frontends.cvxpy.values import Data, Value, grouped, places
-from kktlab.frontends.cvxpy.walk import FALLING, RISING, Rule, Walk
+from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
 
@@ -62,8 +62,8 @@ def _quad_form(walk: Walk, node: Node, x: Value, P: Value) -> Affine:
 
 
 def _one_minus(walk: Walk, entries: Affine) -> Affine:
-    rest = 1.0 - walk.apply(fn.Exp(), entries, entries.size, RISING)
-    return -walk.apply(fn.NegLog(), rest, entries.size, FALLING)
+    rest = 1.0 - walk.apply(fn.Exp(), entries, entries.size)
+    return -walk.apply(fn.NegLog(), rest, entries.size)
 
 
 def _hidden(walk: Walk, label: str, shape: tuple[int, ...]) -> Value:
@@ -82,7 +82,7 @@ def _eye_minus_inv(walk: Walk, node: Node, x: Value) -> Affine:
     """The least `Y` with `Y X + I <= Y`."""
     y = _hidden(walk, "value", x.shape)
     product, diagonal = _matrix_product(walk, y, x), np.diagonal(places(x.shape))
-    with_one = walk.apply(fn.Logistic(), product.take(diagonal), len(diagonal), RISING)
+    with_one = walk.apply(fn.Logistic(), product.take(diagonal), len(diagonal))
     source = np.arange(x.size)
     source[diagonal] = x.size + np.arange(len(diagonal))
     rows = Affine.stack([product, with_one]).take(source) - y.real

@@ -11,9 +11,9 @@ from scipy import sparse
 from kktlab import functions as fn
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
-from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS
+from kktlab.frontends.cvxpy.signs import NONNEG, NONPOS, UNKNOWN
 from kktlab.frontends.cvxpy.values import Data, Value, both, places
-from kktlab.frontends.cvxpy.walk import NEITHER, Rule, Walk
+from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.frontends.matrices import quadratic, real_matrix
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
@@ -63,7 +63,7 @@ def _sizes(rows: Affine) -> Array:
 
 
 def _spectral(walk: Walk, function: fn.Function, x: Value) -> Affine:
-    return walk.apply(function, as_real(x).real, math.prod(x.shape[:-2]), NEITHER)
+    return walk.apply(function, as_real(x).real, math.prod(x.shape[:-2]))
 
 
 def _trace_of(function: fn.Function, sign: float, *, symmetric: bool = False) -> Rule:
@@ -91,8 +91,8 @@ def _quantum_rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
     copies = max(len(x.parts), len(y.parts))
     pair = [as_real(Value(m.shape, both(m)[:copies])).real for m in (x, y)]
     for entries in pair:
-        walk.hold_nonnegative(-walk.apply(fn.LambdaMax(), -entries, 1, NEITHER))
-    return walk.apply(fn.QuantumRelativeEntropy(), Affine.stack(pair), 1, NEITHER) * (1 / copies)
+        walk.hold_nonnegative(-walk.apply(fn.LambdaMax(), -entries, 1))
+    return walk.apply(fn.QuantumRelativeEntropy(), Affine.stack(pair), 1) * (1 / copies)
 
 
 def _dilation(x: Value) -> Value:
@@ -120,32 +120,31 @@ def _quad_form(walk: Walk, node: Node, x: Value, P: Data) -> Affine:
         imaginary = dense(parts[1]) if len(parts) > 1 else 0 * real
         parts = [np.block([[real, -imaginary], [imaginary, real]])]
     entries = Affine.stack(x.parts)
-    function, sign, is_nonneg = _curvature(walk, parts[0].reshape(entries.size, entries.size))
+    function, sign = _curvature(walk, parts[0].reshape(entries.size, entries.size))
     if function.is_convex:
         walk.signs[id(node)] = NONNEG if sign > 0 else NONPOS
     else:
         walk.note(f"The matrix of {walk.name} is not semidefinite, even to rounding.")
-    slope = walk.even_slope(node.args[0], entries) if is_nonneg and not is_complex else NEITHER
-    return walk.apply(function, entries, 1, slope) * (2.0 * sign)
+    inner = UNKNOWN if is_complex else walk.inner_sign(node, entries)
+    return walk.apply(function, entries, 1, inner) * (2.0 * sign)
 
 
-def _curvature(walk: Walk, P: Matrix) -> tuple[fn.Quadratic, int, bool]:
-    """The convex one of `P` and `-P` if there is one, which it is, and whether it is entrywise
-    non-negative. cvxpy copies a matrix at each use, so a small one is recognised by its bytes."""
+def _curvature(walk: Walk, P: Matrix) -> tuple[fn.Quadratic, int]:
+    """The convex one of `P` and `-P` if there is one, and which it is. cvxpy copies a matrix at
+    each use, so a small one is recognised by its bytes."""
     is_rational = P.dtype.kind == "O"
     key = P.tobytes() if not (sparse.issparse(P) or is_rational) and P.size < SMALL else None
     if key in walk.functions:
-        found: tuple[fn.Quadratic, int, bool] = walk.functions[key]
+        found: tuple[fn.Quadratic, int] = walk.functions[key]
         return found
     rounded = real_matrix(P, f"The matrix of {walk.name}")
     sign = -1 if rounded.diagonal().sum() < 0 else 1
     function = quadratic(rounded if sign > 0 else -rounded)
     if is_rational:
         function = replace(function, given=entries_of(P * sign))
-    found = function, sign, bool(function.P.min() >= 0)
     if key is not None:
-        walk.functions[key] = found
-    return found
+        walk.functions[key] = function, sign
+    return function, sign
 
 
 RULES: dict[str, Rule] = {

@@ -22,7 +22,7 @@ from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import diagonals
 from kktlab.frontends.cvxpy.signs import Sign
 from kktlab.frontends.cvxpy.values import Value, places, stacked
-from kktlab.frontends.cvxpy.walk import RISING, Rule, Walk
+from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.functions import Max
 from kktlab.model import Affine
 
@@ -31,7 +31,7 @@ def bound(walk: Walk, value: Affine, *, is_convex: bool = True) -> Affine:
     """`value`, which hidden variables can bring down (or up) to the atom's value but no further."""
     walk.rewritten.append(walk.name)
     sign = 1.0 if is_convex else -1.0
-    return walk.apply(Max(), value * sign, value.size, RISING) * sign
+    return walk.apply(Max(), value * sign, value.size) * sign
 
 
 def _hold(walk: Walk, constraints: Iterable[Node]) -> None:
@@ -44,7 +44,7 @@ def _hold(walk: Walk, constraints: Iterable[Node]) -> None:
 
 def _indicator(walk: Walk, node: Node, *given: Any) -> Affine:
     _hold(walk, node.args)
-    return walk.apply(Max(), Affine.constant(0.0), 1, RISING)
+    return walk.apply(Max(), Affine.constant(0.0), 1)
 
 
 def _partial_optimize(walk: Walk, node: Node, objective: Value, *given: Any) -> Affine:

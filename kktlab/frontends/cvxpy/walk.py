@@ -11,14 +11,13 @@ import numpy as np
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy import constants
 from kktlab.frontends.cvxpy.graph import Node, Step, in_order
-from kktlab.frontends.cvxpy.signs import Sign, sign_of
+from kktlab.frontends.cvxpy.signs import UNKNOWN, Sign, sign_of
 from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
 from kktlab.functions import Function
 from kktlab.model import Affine, Builder, Form
 from kktlab.model.affine.pieces import NO_INDEX, joined
 
 Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
-RISING, FALLING, NEITHER = 1, -1, 0  # how a function answers an increase of its argument
 _SHOWN_AS = {
     "Pnorm": "norm",
     "PnormApprox": "norm",
@@ -127,15 +126,24 @@ class Walk:
 
     # ------------------------------------------------------------- for the rules
 
-    def apply(self, function: Function, argument: Affine, count: int, slope: Any) -> Affine:
-        """`count` values of a convex function. `slope` says where it is monotone: one of RISING,
-        FALLING and NEITHER, or one of them for each entry of a group."""
-        self.require(argument, slope)
+    def apply(
+        self, function: Function, argument: Affine, count: int, sign: Sign = UNKNOWN
+    ) -> Affine:
+        """`count` values of a convex function, at entries of that `sign`.
+
+        The composition rule allows convex entries where it increases, and concave ones where it
+        decreases.
+        """
+        if self.is_nested(argument):
+            box = np.empty((2, 1, argument.size // count))
+            box[0], box[1] = 0 if sign.nonneg else -np.inf, 0 if sign.nonpos else np.inf
+            rises, falls = function.monotonicity(box[0], box[1])
+            if len(_against(argument, self.builder.depths, rises[0], falls[0])):
+                self._faults.append(self.name)
         return self.builder.apply(function, argument, count, self.name)
 
-    def require(self, argument: Affine, slope: Any) -> None:
-        """The composition rule: convex entries only where `slope` rises, concave where it falls."""
-        if self.is_nested(argument) and len(_against(argument, self.builder.depths, slope)):
+    def require_affine(self, argument: Affine) -> None:
+        if self.is_nested(argument) and len(_against(argument, self.builder.depths, False)):
             self._faults.append(self.name)
 
     def is_nested(self, argument: Affine) -> bool:
@@ -145,12 +153,9 @@ class Walk:
     def sign(self, node: Node) -> Sign:
         return sign_of(node, self.values, self.signs)
 
-    def even_slope(self, node: Node, argument: Affine) -> int:
-        """The slope of an even function of `node`, whose entries are `argument`."""
-        if not self.is_nested(argument):
-            return NEITHER
-        sign = self.sign(node)
-        return RISING if sign.nonneg else FALLING if sign.nonpos else NEITHER
+    def inner_sign(self, node: Node, argument: Affine) -> Sign:
+        """The sign of an atom's first argument, where the composition rule needs it."""
+        return self.sign(node.args[0]) if self.is_nested(argument) else UNKNOWN
 
     def in_form(self, value: Value) -> Value:
         """In a geometric program, a constant's logarithm: all else is already one."""
@@ -183,7 +188,7 @@ class Walk:
         form = self.builder.finish(entries, maximize=maximize, logarithmic=self.logarithmic)
         faults = self._faults
         if form.terms:
-            if len(_against(form.objective, form.computed, RISING)):
+            if len(_against(form.objective, form.computed, True)):
                 faults.append("the objective")
             rows = _against(form.rows, form.computed, form.lower == -np.inf)
             if len(rows):
@@ -199,15 +204,17 @@ class Walk:
         return replace(form, convex=False, notes=(*form.notes, note))
 
 
-def _against(rows: Affine, is_value: Any, slope: Any) -> Any:
-    """The rows in which a convex function's value has a sign that `slope` does not allow."""
+def _against(rows: Affine, is_value: Any, may_add: Any, may_subtract: Any = False) -> Any:
+    """The rows that add or subtract a convex function's value where they may not.
+
+    The permissions repeat down the rows.
+    """
+    may_add, may_subtract = np.ravel(may_add), np.ravel(may_subtract)
     pieces = [piece for piece in rows.pieces if np.count_nonzero(is_value[piece.cols])]
-    if slope is RISING:
+    if np.count_nonzero(may_add) == len(may_add):
         pieces = [p for p in pieces if p.matrix is not None or np.count_nonzero(p.scale < 0)]
     if not pieces:
         return NO_INDEX
     i, j, vals = joined(pieces)
-    allowed = np.ravel(slope)
-    allowed = allowed[i % len(allowed)]
-    is_against = ((vals > 0) & (allowed != RISING)) | ((vals < 0) & (allowed != FALLING))
-    return i[is_against & (is_value[j] != 0)]
+    is_allowed = np.where(vals > 0, may_add[i % len(may_add)], may_subtract[i % len(may_subtract)])
+    return i[~is_allowed & (vals != 0) & (is_value[j] != 0)]

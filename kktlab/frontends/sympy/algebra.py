@@ -6,18 +6,14 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from kktlab import functions
+import numpy as np
+
 from kktlab.frontends.sympy.formulas import slot, tape_of
 from kktlab.frontends.sympy.grouping import Grouping
 from kktlab.frontends.sympy.linear import ZERO, Atom, Linear, Ranges
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.frontends.sympy.quadratics import Products, is_quadratic, is_second_degree
-from kktlab.functions import Function, Power, Smooth
-
-_RISING = (functions.Exp, functions.Logistic, functions.LogSumExp, functions.Max)
-_FALLING = (functions.NegLog, functions.NegGeoMean)
-_EVEN = (functions.Square, functions.Hinge, functions.Norm, functions.QuadOverLin)
-_FALLING_IN_LAST = (functions.QuadOverLin, functions.RelativeEntropy)
+from kktlab.functions import Function, Smooth
 
 
 class Algebra:
@@ -39,7 +35,7 @@ class Algebra:
         if (function, args) not in self._atoms:
             trends = [self._trend(function, args, index) for index in range(len(args))]
             shaped = tuple(map(self.shape, args, trends))
-            convex = function.is_convex and not any(map(Linear.offenders, shaped, trends))
+            convex = function.is_convex and not any(map(Linear.nonconvex, shaped, trends))
             self._atoms[function, args] = Atom(function, shaped, convex, self.source)
         return Linear.of(self._atoms[function, args])
 
@@ -59,16 +55,14 @@ class Algebra:
         """1 if the function rises with this argument, -1 if it falls, and otherwise 0."""
         if args[index].is_affine:
             return 0
-        if isinstance(function, _RISING):
-            return 1
-        is_last = isinstance(function, _FALLING_IN_LAST) and index == len(args) - 1
-        if is_last or isinstance(function, _FALLING):
-            return -1
-        if isinstance(function, Power) and not function.even:
-            return -1 if function.p < 1 else 0
-        if isinstance(function, (*_EVEN, Power)):
-            return self.ranges.sign(self.shape(args[index], 0))
-        return 0
+        low, high = np.full((1, len(args)), -np.inf), np.full((1, len(args)), np.inf)
+        rises, falls = function.monotonicity(low, high)
+        if not (rises | falls)[0, index] and (sign := self.ranges.sign(self.shape(args[index], 0))):
+            (low if sign > 0 else high)[0, index] = 0
+            rises, falls = function.monotonicity(low, high)
+        # The domain `u >= 0` is a convex set only if `u` is concave.
+        held = function.nonnegative(len(args))
+        return 1 if rises[0, index] and (held is None or not held[index]) else -int(falls[0, index])
 
     # --------------------------------------------------------------- curvature
 
@@ -87,16 +81,16 @@ class Algebra:
         needed = [atom for atom in atoms if atom.args[0] in crossed]
         apart = linear.without(needed) + self._quadratic(Products.as_written(linear, needed))
         part = Linear(ZERO, {a: c for a, c in apart.terms.items() if is_quadratic(a)})
-        if not (part.offenders(1) and part.offenders(-1)):
+        if not (part.nonconvex(1) and part.nonconvex(-1)):
             return apart
         products, rest = Products.as_written(linear, atoms).expanded()
         whole = self._quadratic(products)
-        if whole.offenders(1) and whole.offenders(-1):
+        if whole.nonconvex(1) and whole.nonconvex(-1):
             return apart
         return Linear.total([linear.without(atoms), whole, rest])
 
     def _quadratic(self, products: Products) -> Linear:
         if not any(products.weights.values()):
             return Linear()
-        sign = products.leaning
+        sign = products.diagonal_sign
         return self.apply(products.quadratic(sign), *products.factors) * sign

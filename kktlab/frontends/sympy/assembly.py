@@ -91,7 +91,7 @@ class Assembly:
             row = rules.shape(self.translate(entry), sign * self.convex)
         except OverflowError:
             raise _overflow(where) from None
-        if self.convex and row.offenders(sign):
+        if self.convex and row.nonconvex(sign):
             self.convex = False
             wanted = {1: "convex", -1: "concave", 0: "affine"}[sign]
             self.notes.append(

@@ -9,10 +9,11 @@ from typing import Any
 
 import sympy
 
-from kktlab import functions
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.linear import Atom, Linear
 from kktlab.frontends.sympy.origin import Expr
+from kktlab.functions import Power
+from kktlab.functions.base import fraction
 from kktlab.functions.tape import UNARY, Step, Tape
 
 OPERATIONS = {getattr(sympy, name): name for name in UNARY}
@@ -26,44 +27,6 @@ def slot(index: int) -> Expr:
 
 def exact(number: Fraction | float) -> Expr:
     return sympy.Rational(*number.as_integer_ratio())
-
-
-def _exponent(p: float) -> Expr:
-    """The simple fraction that was rounded to `p`, if there is one."""
-    simple = Fraction(p).limit_denominator(1000)
-    return exact(simple if float(simple) == p else p)
-
-
-def _quadratic(function: functions.Quadratic, *u: Expr) -> Expr:
-    given: Any = function.given
-    entries = zip(*(part.tolist() for part in given), strict=True)
-    return sympy.Add(*(sympy.Rational(int(c.p), 2 * int(c.q)) * u[i] * u[j] for i, j, c in entries))
-
-
-def _power(function: functions.Power, u: Expr) -> Expr:
-    # An odd or fractional power is made `even` only of a known sign or of an `Abs`.
-    base = sympy.Abs(u, evaluate=False) if function.even and function.p % 2 else u
-    return function.sign * base ** _exponent(function.p)
-
-
-_FORMULAS: dict[type, Callable[..., Expr]] = {
-    functions.Square: lambda f, u: u**2,
-    functions.Exp: lambda f, u: sympy.exp(u),
-    functions.NegLog: lambda f, u: -sympy.log(u),
-    functions.NegEntropy: lambda f, u: u * sympy.log(u),
-    functions.Logistic: lambda f, u: sympy.log(1 + sympy.exp(u)),
-    functions.LogSumExp: lambda f, *u: sympy.log(sympy.Add(*map(sympy.exp, u))),
-    functions.RelativeEntropy: lambda f, x, y: x * (sympy.log(x) - sympy.log(y)),
-    functions.QuadOverLin: lambda f, *u: sympy.Add(*(x**2 for x in u[:-1])) / u[-1],
-    functions.NegGeoMean: lambda f, *u: (
-        -sympy.Mul(*(x ** _exponent(w) for x, w in zip(u, f.weights, strict=True)))
-    ),
-    functions.Norm: lambda f, *u: (
-        sympy.Add(*(_power(functions.Power(f.p, True), x) for x in u)) ** (1 / _exponent(f.p))
-    ),
-    functions.Power: _power,
-    functions.Quadratic: _quadratic,
-}
 
 
 def has_formula(atom: Atom) -> bool:
@@ -84,10 +47,10 @@ def formula(linear: Linear, symbols: Mapping[Atom, Expr], sign: Callable[[Linear
             value = u[0] * u[1]
         elif atom.template is not None:
             value = atom.template.xreplace({slot(k): each for k, each in enumerate(u)})
-        elif isinstance(function, functions.Power) and function.even and sign(atom.args[0]):
-            value = (sign(atom.args[0]) * u[0]) ** _exponent(function.p)
+        elif isinstance(function, Power) and function.even and sign(atom.args[0]):
+            value = (sign(atom.args[0]) * u[0]) ** fraction(sympy, function.p)
         else:
-            value = _FORMULAS[type(function)](function, *u)
+            value = function.formula(sympy, *u)
         parts.append(exact(coefficient) * value)
     return sympy.Add(*parts)
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import sympy
 
-from kktlab import functions
 from kktlab.frontends.sympy.directions import Directions
 from kktlab.frontends.sympy.formulas import exact, formula, has_formula, slot, tape_of
 from kktlab.frontends.sympy.hessian import is_convex_on
@@ -16,9 +15,8 @@ from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear, Range, Ranges
 from kktlab.frontends.sympy.origin import Expr
 from kktlab.frontends.sympy.quadratics import is_quadratic
 from kktlab.frontends.sympy.units import natural_units
-from kktlab.functions import Power, Quadratic, Smooth
+from kktlab.functions import Power, Quadratic, Smooth, Square
 
-_POLYNOMIAL = (functions.Square, Quadratic, Power)
 MAX_HESSIAN_ORDER = 500  # the Hessian of a sum that is convex only as a whole is held densely
 _Part = dict[Atom, Atom]  # atoms to be proved convex together, and how each is stated for that
 
@@ -29,13 +27,13 @@ class Grouping:
 
     def regrouped(self, linear: Linear, sign: int, source: Expr) -> Linear:
         """The same function, with `sign * it` convex if that can be shown. `source` names it."""
-        offenders = linear.offenders(sign)
-        if not offenders or not all(map(has_formula, offenders)):
+        nonconvex = linear.nonconvex(sign)
+        if not nonconvex or not all(map(has_formula, nonconvex)):
             return linear
         replaced: list[Atom] = []
         proved: list[Linear] = []
-        for group in _connected([a for a in linear.terms if a.args and has_formula(a)], offenders):
-            for split in self._attempts(group, set(offenders)):
+        for group in _connected([a for a in linear.terms if a.args and has_formula(a)], nonconvex):
+            for split in self._attempts(group, set(nonconvex)):
                 pieces = self._all_convex(linear * sign, split, source)
                 if pieces is not None:
                     replaced += [atom for atoms in split for atom in atoms]
@@ -45,13 +43,13 @@ class Grouping:
                 return linear
         return linear.without(replaced) + Linear.total(proved) * sign
 
-    def _attempts(self, group: list[Atom], offenders: set[Atom]) -> Iterator[list[_Part]]:
+    def _attempts(self, group: list[Atom], nonconvex: set[Atom]) -> Iterator[list[_Part]]:
         """The splits in the user's variables, and then in the combinations that occur."""
-        for split in _splits(group, offenders):
+        for split in _splits(group, nonconvex):
             yield [dict(zip(atoms, atoms, strict=True)) for atoms in split]
         own = {self._directions.restated(atom): atom for atom in group}
         if list(own) != group:
-            for split in _splits(list(own), {new for new in own if own[new] in offenders}):
+            for split in _splits(list(own), {new for new in own if own[new] in nonconvex}):
                 yield [{own[new]: new for new in atoms} for atoms in split]
 
     def _all_convex(self, linear: Linear, split: list[_Part], source: Expr) -> list[Linear] | None:
@@ -72,7 +70,7 @@ class Grouping:
             if template.has(sympy.nan, sympy.zoo) or not is_convex_on(template, box):
                 return None
             domains = [u for u in dict.fromkeys(_domains(atoms)) if self._can_bind(u)]
-            if any(u.offenders(-1) for u in domains):
+            if any(u.nonconvex(-1) for u in domains):
                 return None
             whole = self._convex_atom(list(part.values()), in_order, template, box)
             named = atoms[0].source if len(atoms) == 1 else source
@@ -127,11 +125,13 @@ def _connected(atoms: list[Atom], seeds: list[Atom]) -> Iterator[list[Atom]]:
             yield [group[place] for place in sorted(group)]
 
 
-def _splits(group: list[Atom], offenders: set[Atom]) -> Iterator[list[list[Atom]]]:
-    """Ways to cover the offenders with convex sums, those that leave more atoms native first."""
-    own = [atom for atom in group if atom in offenders]
+def _splits(group: list[Atom], nonconvex: set[Atom]) -> Iterator[list[list[Atom]]]:
+    """Ways to cover the nonconvex atoms with convex sums; the smallest sums come first."""
+    own = [atom for atom in group if atom in nonconvex]
     yield [[atom] for atom in own]
-    local = [a for a in group if a in offenders or len(a.variables) == 1]
-    plain = [a for a in group if a in offenders or isinstance(a.function, _POLYNOMIAL)]
+    local = [a for a in group if a in nonconvex or len(a.variables) == 1]
+    plain = [
+        a for a in group if a in nonconvex or isinstance(a.function, Square | Quadratic | Power)
+    ]
     for atoms in [*(part for part in (local, plain) if len(part) < len(group)), group]:
         yield list(_connected(atoms, own))

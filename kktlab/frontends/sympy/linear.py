@@ -16,8 +16,8 @@ from kktlab.model.numbers import TINY
 
 ZERO, ONE = Fraction(0), Fraction(1)
 Range = tuple[Fraction | float, Fraction | float]
-LEEWAY = 1e-9  # far more than a function's value or argument is rounded by, as a share of itself
-LANDMARKS = -math.inf, -1.0, 0.0, 1.0, math.inf  # no function of these is rounded to another
+MARGIN = 1e-9  # far more than a function's value or argument is rounded by, as a share of itself
+EXACT_ENDS = -math.inf, -1.0, 0.0, 1.0, math.inf  # no function of these is rounded to another
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Linear:
     def is_affine(self) -> bool:
         return not any(atom.args for atom in self.terms)
 
-    def offenders(self, sign: int) -> list[Atom]:
+    def nonconvex(self, sign: int) -> list[Atom]:
         """The atoms that keep `sign * self` from being convex; with sign 0, from being affine."""
         return [
             atom
@@ -113,7 +113,7 @@ class Ranges:
     def __init__(self) -> None:
         self._facts: dict[frozenset[Atom], list[Linear]] = {}
         self._atoms: dict[Atom, Range] = {}
-        self._answers: dict[Linear, int] = {}
+        self._signs: dict[Linear, int] = {}
 
     def assume_nonnegative(self, affine: Linear) -> None:
         self._facts.setdefault(frozenset(affine.terms), []).append(affine)
@@ -123,14 +123,14 @@ class Ranges:
         low, high = self.of(linear)
         sign = 1 if low >= 0 else -1 if high <= 0 else 0
         if sign:
-            self._answers[linear] = sign
+            self._signs[linear] = sign
         return sign
 
     def is_certain(self) -> bool:
         """Whether each sign given so far holds however the functions' values were rounded."""
         outer = _OuterRanges()
         outer._facts = self._facts
-        return all(outer.of(linear * sign)[0] >= 0 for linear, sign in self._answers.items())
+        return all(outer.of(linear * sign)[0] >= 0 for linear, sign in self._signs.items())
 
     def of(self, linear: Linear) -> Range:
         low: Fraction | float = linear.const
@@ -175,7 +175,7 @@ class _OuterRanges(Ranges):
     def _over(self, function: Function, ranges: list[Range]) -> Range:
         inner = super()._over
         lows, highs = zip(
-            *(out(inner(function, list(map(out, ranges)))) for out in (_widened, _to_landmarks)),
+            *(out(inner(function, list(map(out, ranges)))) for out in (_widened, _to_exact_ends)),
             strict=True,
         )
         return max(lows), min(highs)
@@ -188,10 +188,10 @@ def _times(c: Fraction, end: Fraction | float) -> Fraction | float:
 def _widened(ends: Range) -> Range:
     low, high = (float(np.clip(float(end), -1 / TINY, 1 / TINY)) for end in ends)
     return (
-        low - LEEWAY * abs(low) - TINY if low > -1 / TINY else -math.inf,
-        high + LEEWAY * abs(high) + TINY if high < 1 / TINY else math.inf,
+        low - MARGIN * abs(low) - TINY if low > -1 / TINY else -math.inf,
+        high + MARGIN * abs(high) + TINY if high < 1 / TINY else math.inf,
     )
 
 
-def _to_landmarks(ends: Range) -> Range:
-    return max(m for m in LANDMARKS if m <= ends[0]), min(m for m in LANDMARKS if m >= ends[1])
+def _to_exact_ends(ends: Range) -> Range:
+    return max(m for m in EXACT_ENDS if m <= ends[0]), min(m for m in EXACT_ENDS if m >= ends[1])

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from kktlab.frontends.sympy.linear import ONE, ZERO, Atom, Linear
 from kktlab.functions import Quadratic, Square, is_semidefinite
-from kktlab.model.numbers import EPS, dense, rational
+from kktlab.functions.definiteness import scaled_eigenpairs
+from kktlab.model.numbers import dense, rational
 
 MAX_EXACT_ORDER = 24  # exact elimination is cubic, in numbers that grow
 DENSE_SHARE = 0.1  # of nonzero entries, above which a dense matrix is the cheaper one
@@ -82,7 +83,7 @@ class Products:
         return Quadratic(P, is_semidefinite(P), (rows, columns, rational(np.array(given))))
 
     @property
-    def leaning(self) -> int:
+    def diagonal_sign(self) -> int:
         """The only sign that can make this convex."""
         return 1 if any(weight > 0 for (i, j), weight in self.weights.items() if i == j) else -1
 
@@ -93,13 +94,10 @@ class Products:
             return None
         if len(self.factors) <= MAX_EXACT_ORDER and (squares := self._complete_squares()):
             return squares, True
-        P = dense(function.P)
-        scale = np.sqrt(np.where(np.diag(P) > 0, np.diag(P), 1))
-        values, vectors = np.linalg.eigh(P / scale / scale[:, None])
+        values, vectors, scale = scaled_eigenpairs(dense(function.P))
         return [
             (Fraction(value) / 2, self._combine(list(map(Fraction, vector * scale))))
             for value, vector in zip(values, vectors.T, strict=True)
-            if value > len(P) * EPS * values[-1]
         ], False
 
     def _complete_squares(self) -> list[tuple[Fraction, Linear]] | None:

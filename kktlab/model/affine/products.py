@@ -81,3 +81,16 @@ def entries_of(matrix: Matrix) -> tuple[Array, Array, Array]:
     places = (flat != 0).nonzero()[0]
     rows = places // max(dense.shape[1], 1)
     return rows, places - rows * dense.shape[1], flat[places]
+
+
+def merged(entries: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    """In order, with repeats added up and zeros left out."""
+    rows, cols, vals = entries
+    width = int(cols.max(initial=0)) + 1
+    places = rows.astype(np.int64) * width + cols
+    order = np.argsort(places, kind="stable")
+    firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+    sums = np.add.reduceat(vals[order], firsts)
+    is_nonzero = sums.astype(bool)
+    kept = order[firsts][is_nonzero]
+    return rows[kept], cols[kept], sums[is_nonzero]

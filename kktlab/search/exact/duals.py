@@ -14,9 +14,8 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify.exact import ExactProblem, NotProved
-from kktlab.certify.exact.functions import ExactQuadratic
+from kktlab.certify.exact.functions import ExactQuadratic, gradients
 from kktlab.certify.exact.maps import ExactMap
-from kktlab.certify.exact.quadratic import gradients
 from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point

@@ -9,8 +9,9 @@ from propcache import cached_property
 
 from kktlab.certify.exact import ExactProblem
 from kktlab.certify.exact.dyadic import Dyadic
-from kktlab.certify.exact.maps import ExactMap, merged
+from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ZERO, nonzero, zeros
+from kktlab.model.affine.products import merged
 from kktlab.model.numbers import Array
 
 

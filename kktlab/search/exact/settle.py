@@ -8,8 +8,9 @@ import numpy as np
 
 from kktlab.certify.exact import NotProved
 from kktlab.certify.exact.dyadic import Dyadic
-from kktlab.certify.exact.maps import ExactMap, joined, merged
+from kktlab.certify.exact.maps import ExactMap, joined
 from kktlab.certify.exact.rationals import approximate, nonzero, plus_sparse, zeros
+from kktlab.model.affine.products import merged
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.elimination import require_short
 from kktlab.search.exact.polyhedron import Box, Polyhedron

@@ -104,7 +104,7 @@ class Machine(NamedTuple):
     multipliers: Array
 
 
-# Given `v`, the move of the unknowns after which the coefficients `v - stiffness * (move of the
+# Given `v`, the move of the unknowns after which the coefficients `v - curvature * (move of the
 # fit)` are stationary.
 Newton = Callable[[Array], Array]
 
@@ -131,8 +131,8 @@ class Features:
     def penalty(self, unknowns: Array, fitted: Array) -> float:
         return float(unknowns**2 @ self.penalised) / 2
 
-    def newton(self, unknowns: Array, stiffness: Array) -> Newton:
-        scaled = self.A * np.sqrt(stiffness)[:, None]
+    def newton(self, unknowns: Array, curvature: Array) -> Newton:
+        scaled = self.A * np.sqrt(curvature)[:, None]
         gram = scaled.T @ scaled
         solve = cholesky(dense(gram), self.penalised)
         return lambda v: solve(self.A.T @ v - unknowns * self.penalised)
@@ -154,12 +154,12 @@ class Gram:
     def penalty(self, unknowns: Array, fitted: Array) -> float:
         return float(unknowns[:-1] @ (fitted - unknowns[-1])) / 2
 
-    def newton(self, unknowns: Array, stiffness: Array) -> Newton:
-        beta, solve = unknowns[:-1], cholesky(self.K, 1 / stiffness)
+    def newton(self, unknowns: Array, curvature: Array) -> Newton:
+        beta, solve = unknowns[:-1], cholesky(self.K, 1 / curvature)
         per_intercept = solve(np.ones(len(beta)))
 
         def move(v: Array) -> Array:
-            free = solve((v - beta) / stiffness)
+            free = solve((v - beta) / curvature)
             shift = (free.sum() + beta.sum() - self.total) / per_intercept.sum()
             return np.append(free - shift * per_intercept, shift)
 
@@ -184,22 +184,22 @@ def interior_point(model: Features | Gram, hinges: Hinges, deadline: float) -> M
         objective = model.penalty(unknowns, fitted) + float(np.vdot(cap, slacks[1]))
         if (gap <= GAP * objective and infeasibility <= GAP) or time.monotonic() > deadline:
             break
-        give = 1 / (slacks / duals).sum(axis=0)
-        newton = model.newton(unknowns, give.sum(axis=0))
-        excess, aims = hinges.excess(fitted), np.zeros(duals.shape)
+        scaling = 1 / (slacks / duals).sum(axis=0)
+        newton = model.newton(unknowns, scaling.sum(axis=0))
+        excess, targets = hinges.excess(fitted), np.zeros(duals.shape)
         for is_corrector in (False, True):
-            pull = give * (excess + aims[0] - aims[1])
-            move = newton(hinges.coefficients(duals[0] + pull))
+            predicted = scaling * (excess + targets[0] - targets[1])
+            move = newton(hinges.coefficients(duals[0] + predicted))
             fit_move = model.fitted(move)
-            change = pull - give * sign * fit_move
+            change = predicted - scaling * sign * fit_move
             dual_rates = np.stack([change / duals[0], -change / duals[1]])
-            slack_moves = aims - slacks * (1 + dual_rates)
+            slack_moves = targets - slacks * (1 + dual_rates)
             steepest = -min(dual_rates.min(), (slack_moves / slacks).min())
             step = min(1.0, TO_BOUNDARY / steepest) if steepest > 0 else 1.0
             if not is_corrector:
                 second_order = dual_rates * slack_moves
                 reached = gap * (1 - step) + step**2 * float(np.vdot(duals, second_order))
-                aims = (reached / gap) ** 3 * gap / duals.size / duals - step * second_order
+                targets = (reached / gap) ** 3 * gap / duals.size / duals - step * second_order
         if not np.isfinite(steepest):
             break
         unknowns, fitted = unknowns + step * move, fitted + step * fit_move

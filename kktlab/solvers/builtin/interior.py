@@ -148,17 +148,21 @@ class InteriorPoints:
         roots = [[np.linalg.inv(np.linalg.cholesky(M)) for M in side] for side in (S, Y)]
         inverses = [root.mT @ root for root in roots[0]]
         solve = self._factorise(Y, inverses)
-        lacks = [cone.linear(x) + cone.b - s for cone, s in zip(cones, S, strict=True)]
+        residuals = [cone.linear(x) + cone.b - s for cone, s in zip(cones, S, strict=True)]
 
-        def direction(aims: list[Array]) -> tuple[Array, Array, list[Array], list[Array]]:
-            dx, dp, dS = np.zeros(len(x)), np.zeros(len(prices)), list(lacks)
+        def direction(targets: list[Array]) -> tuple[Array, Array, list[Array], list[Array]]:
+            dx, dp, dS = np.zeros(len(x)), np.zeros(len(prices)), list(residuals)
             dY = [
-                _symmetric((aim - y @ lack) @ inverse) - y
-                for aim, y, lack, inverse in zip(aims, Y, lacks, inverses, strict=True)
+                _symmetric((target - y @ residual) @ inverse) - y
+                for target, y, residual, inverse in zip(
+                    targets, Y, residuals, inverses, strict=True
+                )
             ]
             for _ in range(REFINEMENTS):
-                pull = sum(c.A.T @ (y + dy).ravel() for c, y, dy in zip(cones, Y, dY, strict=True))
-                top = pull - self.cost - self.E.T @ (prices + dp)
+                gradient = sum(
+                    c.A.T @ (y + dy).ravel() for c, y, dy in zip(cones, Y, dY, strict=True)
+                )
+                top = gradient - self.cost - self.E.T @ (prices + dp)
                 move, rise = np.split(solve(np.r_[top, -self.e - self.E @ (x + dx)]), [len(x)])
                 dx, dp = dx + move, dp + rise
                 for k, cone in enumerate(cones):
@@ -167,7 +171,7 @@ class InteriorPoints:
             return dx, dp, dS, dY
 
         _, _, dS, dY = direction([0 * s for s in S])
-        a, b = min(_reach(roots[0], dS), 1), min(_reach(roots[1], dY), 1)
+        a, b = min(_longest_step(roots[0], dS), 1), min(_longest_step(roots[1], dY), 1)
         gap = _inner(S, Y)
         centring = max(_inner(_moved(S, a, dS), _moved(Y, b, dY)) / gap, 0) ** max(
             1, 3 * min(a, b) ** 2
@@ -176,7 +180,7 @@ class InteriorPoints:
         dx, dp, dS, dY = direction(
             [level * np.eye(ds.shape[1]) - dy @ ds for ds, dy in zip(dS, dY, strict=True)]
         )
-        a, b = min(0.9 * _reach(roots[0], dS), 1), min(0.9 * _reach(roots[1], dY), 1)
+        a, b = min(0.9 * _longest_step(roots[0], dS), 1), min(0.9 * _longest_step(roots[1], dY), 1)
         return x + a * dx, prices + b * dp, _moved(S, a, dS), _moved(Y, b, dY)
 
     def _factorise(self, Y: list[Array], inverses: list[Array]) -> Callable[[Array], Array]:
@@ -218,7 +222,7 @@ def _moved(matrices: list[Array], length: float, moves: list[Array]) -> list[Arr
     return [M + length * move for M, move in zip(matrices, moves, strict=True)]
 
 
-def _reach(inverse_roots: list[Array], moves: list[Array]) -> float:
+def _longest_step(inverse_roots: list[Array], moves: list[Array]) -> float:
     """The longest step that stays in the cones."""
     pairs = zip(inverse_roots, moves, strict=True)
     least = min(np.linalg.eigvalsh(root @ move @ root.mT).min() for root, move in pairs)

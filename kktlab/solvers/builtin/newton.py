@@ -52,14 +52,14 @@ class Newton:
 
     def run(self, unknowns: Array, tol: float, deadline: float) -> Progress | None:
         """The start itself if slopes are found that put it within `tol`; else a better point."""
-        is_bare = (self.l1 == 0) & (self.l2 == 0) & self.exists
-        needs_exact = bool(is_bare[:, :-1].any())
+        is_unpenalised = (self.l1 == 0) & (self.l2 == 0) & self.exists
+        needs_exact = bool(is_unpenalised[:, :-1].any())
         fits = self._times(unknowns)
         value, best, bound = self._value(unknowns, fits), None, -np.inf
         damping = FIRST_DAMPING * bool(self.l1.any())
         for _ in range(MAX_ROUNDS if np.isfinite(value) else 0):
-            springs = self.loss.springs(fits)
-            slope, shift = self._balanced(springs.slope, springs, is_bare[:, -1])
+            model = self.loss.local_model(fits)
+            slope, shift = self._balanced(model.slope, model, is_unpenalised[:, -1])
             pull = -self._adjoint(self.loss.gradient(slope))
             if not needs_exact:
                 best, bound = self._better(best, bound, unknowns, slope, pull)
@@ -67,11 +67,11 @@ class Newton:
                 break
             signs, descent = self._steepest(unknowns, pull)
             try:
-                move, fit_move = self._step(springs, descent, signs != 0, needs_exact, damping)
+                move, fit_move = self._step(model, descent, signs != 0, needs_exact, damping)
             except SolverError:
                 break
-            slope = slope + self.loss.force(springs, fit_move) / self.loss.divisor
-            slope, _ = self._balanced(slope, springs, is_bare[:, -1])
+            slope = slope + self.loss.hessian_times(model, fit_move) / self.loss.divisor
+            slope, _ = self._balanced(slope, model, is_unpenalised[:, -1])
             pull = -self._adjoint(self.loss.gradient(slope))
             if needs_exact:  # the estimate is a bound only near the optimum
                 bound = -np.inf
@@ -103,33 +103,35 @@ class Newton:
 
     # ------------------------------------------------------------------ the dual
 
-    def _balanced(self, slope: Array, springs: LocalModel, is_free: Array) -> tuple[Array, Array]:
+    def _balanced(self, slope: Array, model: LocalModel, is_free: Array) -> tuple[Array, Array]:
         """Nearby slopes that are stationary in each free intercept, and those intercepts' moves."""
         loss = self.loss
         slope, moved = loss.function.clip(slope), np.zeros(len(is_free))
         if not is_free.any():
             return slope, moved
         shifts = (np.broadcast_to(unit[:, None], loss.shape) for unit in np.eye(len(is_free)))
-        is_coupled = springs.stiffness.null is not None
-        forces = [loss.force(springs, s) for s in (shifts if is_coupled else [np.ones(loss.shape)])]
-        answers = np.array([loss.gather(force).sum(axis=1) for force in forces])
-        inverse = np.linalg.pinv(answers if is_coupled else np.diag(answers[0]), rtol=1e-10)
+        is_coupled = model.stiffness.null is not None
+        changes = (
+            loss.hessian_times(model, s) for s in (shifts if is_coupled else [np.ones(loss.shape)])
+        )
+        hessian = np.array([loss.gather(change).sum(axis=1) for change in changes])
+        inverse = np.linalg.pinv(hessian if is_coupled else np.diag(hessian[0]), rtol=1e-10)
         for _ in range(2):
             shift = inverse @ loss.gradient(slope).sum(axis=1)
-            force = loss.force(springs, np.broadcast_to(shift[:, None], loss.shape))
-            slope, moved = loss.function.clip(slope - force / loss.divisor), moved - shift
+            change = loss.hessian_times(model, np.broadcast_to(shift[:, None], loss.shape))
+            slope, moved = loss.function.clip(slope - change / loss.divisor), moved - shift
         return slope, moved
 
     def _better(
         self, best: Progress | None, bound: float, unknowns: Array, slope: Array, pull: Array
     ) -> tuple[Progress | None, float]:
         """The better of two dual points, and its value."""
-        strength = np.where(self.is_positive, pull, np.abs(pull))
+        magnitude = np.where(self.is_positive, pull, np.abs(pull))
         is_capped = (self.l1 > 0) & (self.l2 == 0)
-        factor = 1 / (strength[is_capped] / self.l1[is_capped]).max(initial=1)
+        factor = 1 / (magnitude[is_capped] / self.l1[is_capped]).max(initial=1)
         if factor < 1:
             slope, pull = self.loss.shrunk(slope, factor), pull * factor
-        beyond = np.maximum(strength * factor - self.l1, 0) * (self.l2 > 0)
+        beyond = np.maximum(magnitude * factor - self.l1, 0) * (self.l2 > 0)
         value = self.loss.dual_value(slope) - float((beyond**2 / (2 * self.l2 + TINY)).sum())
         return (Progress(unknowns, slope, pull), value) if value > bound else (best, bound)
 
@@ -144,10 +146,10 @@ class Newton:
         return signs, (pull - self.l1 * signs) * (signs != 0)
 
     def _step(
-        self, springs: LocalModel, descent: Array, moves: Array, is_exact: bool, damping: float
+        self, model: LocalModel, descent: Array, moves: Array, is_exact: bool, damping: float
     ) -> tuple[Array, Array]:
         """Newton's step, by conjugate gradients, and its change to the predictions."""
-        precondition, l2 = self._preconditioner(springs, moves, damping)
+        precondition, l2 = self._preconditioner(model, moves, damping)
         move, fit_move = np.zeros(descent.shape), np.zeros(self.loss.shape)
         direction = precondition(descent)
         size = first = float(np.vdot(descent, direction))
@@ -155,29 +157,29 @@ class Newton:
             if not size > (EXACT if is_exact else ROUGH) ** 2 * first:
                 break
             fits = self._times(direction)
-            answer = self._adjoint(self.loss.gather(self.loss.force(springs, fits)))
-            answer = (answer + l2 * direction) * moves
-            curvature = float(np.vdot(direction, answer))
+            product = self._adjoint(self.loss.gather(self.loss.hessian_times(model, fits)))
+            product = (product + l2 * direction) * moves
+            curvature = float(np.vdot(direction, product))
             if not curvature > 0:
                 break
             length = size / curvature
             move, fit_move = move + length * direction, fit_move + length * fits
-            descent = descent - length * answer
+            descent = descent - length * product
             scaled = precondition(descent)
             last, size = size, float(np.vdot(descent, scaled))
             direction = scaled + size / last * direction
         return move, fit_move
 
     def _preconditioner(
-        self, springs: LocalModel, moves: Array, damping: float
+        self, model: LocalModel, moves: Array, damping: float
     ) -> tuple[Callable[[Array], Array], Array]:
         """One Hessian, at the outputs' mean curvature, stands for each output's.
 
         Also gives `l2` with the damping added.
         """
-        assert springs.stiffness.diagonal is not None
-        bending = springs.weight[:, None] * springs.stiffness.diagonal
-        curvature = self.loss.gather(bending, np.square).mean(axis=0)
+        assert model.stiffness.diagonal is not None
+        weighted = model.weight[:, None] * model.stiffness.diagonal
+        curvature = self.loss.gather(weighted, np.square).mean(axis=0)
         used = np.flatnonzero(moves[:, :-1].any(axis=0))
         if len(used) > MAX_GRAM:
             X = self.X

@@ -24,21 +24,21 @@ class SmoothLoss:
         values = self.function.value(self.term.at(fits.ravel()))
         return float(self.weight @ values + self.linear @ fits.ravel())
 
-    def springs(self, fits: Array) -> LocalModel:
+    def local_model(self, fits: Array) -> LocalModel:
         u, softness = self.term.at(fits.ravel()), np.full((len(self.weight), 1), TINY)
         slope = self.function.dual_at(u, softness)
         return LocalModel(self.weight, slope, self.function.stiffness(u, slope, softness))
 
-    def gather(self, force: Array, of: Callable[[Array], Array] | None = None) -> Array:
+    def gather(self, weighted: Array, of: Callable[[Array], Array] | None = None) -> Array:
         total = np.zeros(len(self.linear))
-        return self.argument.adjoint(force.ravel(), total, of).reshape(self.shape)
+        return self.argument.adjoint(weighted.ravel(), total, of).reshape(self.shape)
 
     def gradient(self, slope: Array) -> Array:
         return self.gather(self.weight[:, None] * slope) + self.linear.reshape(self.shape)
 
-    def force(self, springs: LocalModel, move: Array) -> Array:
-        stretch = self.argument.linear(move.ravel()).reshape(*self.term.shape, 1)
-        return respond(springs, stretch)[..., 0]
+    def hessian_times(self, model: LocalModel, move: Array) -> Array:
+        step = self.argument.linear(move.ravel()).reshape(*self.term.shape, 1)
+        return respond(model, step)[..., 0]
 
     def shrunk(self, slope: Array, factor: float) -> Array:
         """The slope at which the gradient is `factor` times as large."""

@@ -11,9 +11,10 @@ from kktlab import functions as F
 from kktlab.certify.exact import NotProved, spectra
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure
-from kktlab.certify.exact.functions import BY_FORMULA, rigorous
+from kktlab.certify.exact.functions import rigorous
 from kktlab.certify.exact.products import SlicedMatrix
 from kktlab.certify.exact.rationals import round_down, round_up
+from kktlab.functions.spectral import Spectral
 from kktlab.model.numbers import rational
 
 
@@ -112,7 +113,13 @@ def in_domain(function, u):
 
 
 def test_every_provable_formula_has_a_reference():
-    assert set(BY_FORMULA) <= {type(function) for function, _ in REFERENCES}
+    provable = {
+        kind
+        for name, kind in F.FUNCTIONS.items()
+        if name in F.__all__ and not issubclass(kind, Spectral)
+        if kind.provable or kind.exact is not F.Function.exact
+    }
+    assert provable == {type(function) for function, _ in REFERENCES}
 
 
 @pytest.mark.parametrize(("function", "reference"), REFERENCES, ids=IDS)
