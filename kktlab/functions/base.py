@@ -288,7 +288,7 @@ def typed(values: Any) -> Array:
 
 
 def _parameter_types(kind: type[Function]) -> dict[str, str]:
-    return {f.name: inspect.formatannotation(f.type).strip("'") for f in fields(kind)}
+    return {f.name: inspect.formatannotation(f.type).strip("'") for f in fields(kind) if f.init}
 
 
 def fraction(sympy: Any, number: float) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kktlab.model import Form
 from kktlab.model.affine import Affine
+from kktlab.model.composition import wrong_signs
 from kktlab.model.numbers import Array
 
 
@@ -34,26 +35,19 @@ def is_monotone(form: Form, *, exact: bool) -> bool:
     for term in form.terms:
         least, most = (end.reshape(term.shape) for end in enclose(term.argument))
         rises, falls = term.function.monotonicity(least, most)
-        if not _has_signs(form, term.argument, rises.ravel(), falls.ravel()):
+        if len(wrong_signs(term.argument, form.computed, rises, falls)):
             return False
         floor, ceiling = kept(*term.function.enclose(least, most))
         low[term.out] = np.where(np.isnan(floor), -np.inf, floor)
         high[term.out] = np.where(np.isnan(ceiling), np.inf, ceiling)
     least, most = enclose(form.rows)
-    rows_fit = _has_signs(form, form.rows, form.lower <= least, most <= form.upper)
+    if len(wrong_signs(form.rows, form.computed, form.lower <= least, most <= form.upper)):
+        return False
     if exact:  # signs do not add up, so each entry counts
-        return rows_fit and _has_signs(form, form.objective, np.ones(1, bool), np.zeros(1, bool))
-    return rows_fit and bool((form.cost[form.computed] >= 0).all())
+        return not len(wrong_signs(form.objective, form.computed, True))
+    return bool((form.cost[form.computed] >= 0).all())
 
 
 def _signs(values: Array) -> Array:
     """Infinite limits stay."""
     return np.array([v if isinstance(v, float) else float((v > 0) - (v < 0)) for v in values])
-
-
-def _has_signs(form: Form, affine: Affine, may_add: Array, may_subtract: Array) -> bool:
-    if not form.computed[affine.used].any():
-        return True
-    rows, cols, vals = affine.entries
-    allowed = np.where(vals > 0, may_add[rows], may_subtract[rows])
-    return bool((allowed | (vals == 0) | ~form.computed[cols]).all())

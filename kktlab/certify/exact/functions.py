@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from kktlab.certify.exact.maps import Entries, ExactMap
 from kktlab.certify.exact.rationals import ZERO, zeros
 from kktlab.errors import NotProved
 from kktlab.functions import Function, Max, Quadratic
-from kktlab.functions.spectral import Spectral
+from kktlab.functions.spectral import Spectral, symmetric
 from kktlab.model import Term
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array, rational
@@ -108,18 +107,12 @@ def gradients(term: Term, entries: Entries) -> Affine:
     return picked.sum_into(starts + np.tile(rows, count), count * d)
 
 
-def symmetric_parts(values: Array) -> Array:
-    order = math.isqrt(values.shape[1])
-    matrices = values.reshape(len(values), order, order)
-    return np.asarray((matrices + matrices.transpose(0, 2, 1)) / 2)
-
-
 class _OfEigenvalues:
     def __init__(self, inner: Function) -> None:
         self.inner = _Formula(inner)
 
     def value(self, u: Enclosure) -> Enclosure:
-        matrices = symmetric_parts(_point(u, "its argument is not rational"))
+        matrices = symmetric(_point(u, "its argument is not rational"))
         values = _eigenvalues(matrices)
         if isinstance(self.inner.function, Max):  # a cone asks for the sign, which may be close
             for matrix, low, high in zip(matrices, values.low, values.high, strict=True):
@@ -128,7 +121,7 @@ class _OfEigenvalues:
         return self.inner.value(values)
 
     def minorant(self, dual: Array) -> tuple[Enclosure, Array]:
-        matrices, inner = symmetric_parts(dual), self.inner.function
+        matrices, inner = symmetric(dual), self.inner.function
         if isinstance(inner, Max):
             if not all(m.trace() == 1 and _is_semidefinite(m) for m in matrices):
                 raise NotProved("a multiplier was not shown to be semidefinite")

@@ -93,14 +93,14 @@ def _trace(walk: Walk, node: Node, x: Value) -> Value:
 
 
 def scan(x: Affine, index: Array, combine: Callable[[Affine, Affine], Affine]) -> Affine:
-    """Running results along each row of `index`, by doubling the reach at each step."""
-    reach = 1
-    while reach < index.shape[1]:
-        later, earlier = index[:, reach:].ravel(), index[:, :-reach].ravel()
+    """Running results along each row of `index`, by doubling the stride at each step."""
+    stride = 1
+    while stride < index.shape[1]:
+        later, earlier = index[:, stride:].ravel(), index[:, :-stride].ravel()
         source = np.arange(x.size)
         source[later] = x.size + np.arange(len(later))
         x = Affine.stack([x, combine(x.take(later), x.take(earlier))]).take(source)
-        reach *= 2
+        stride *= 2
     return x
 
 

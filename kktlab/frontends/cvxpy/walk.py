@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,8 @@ from kktlab.frontends.cvxpy.signs import UNKNOWN, Sign, sign_of
 from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
 from kktlab.functions import Function
 from kktlab.model import Affine, Builder, Form
-from kktlab.model.affine.pieces import NO_INDEX, joined
+from kktlab.model.composition import wrong_signs
+from kktlab.model.numbers import Array
 
 Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
 _SHOWN_AS = {
@@ -69,6 +71,7 @@ class Walk:
         self.visible: set[int] = set()  # the ids of the variables that the user has values for
         self.place = self.atom = ""
         self.rewritten: list[str] = []  # the atoms that brought hidden variables
+        self._monotonicity = cache(_monotonicity)
         self._faults: list[str] = []
         self._alive: list[Node] = []  # an `id` is unique only while its object lives
 
@@ -135,15 +138,13 @@ class Walk:
         decreases.
         """
         if self.is_nested(argument):
-            box = np.empty((2, 1, argument.size // count))
-            box[0], box[1] = 0 if sign.nonneg else -np.inf, 0 if sign.nonpos else np.inf
-            rises, falls = function.monotonicity(box[0], box[1])
-            if len(_against(argument, self.builder.depths, rises[0], falls[0])):
+            rises, falls = self._monotonicity(function, argument.size // count, sign)
+            if len(wrong_signs(argument, self.builder.depths, rises, falls)):
                 self._faults.append(self.name)
         return self.builder.apply(function, argument, count, self.name)
 
     def require_affine(self, argument: Affine) -> None:
-        if self.is_nested(argument) and len(_against(argument, self.builder.depths, False)):
+        if self.is_nested(argument) and len(wrong_signs(argument, self.builder.depths, False)):
             self._faults.append(self.name)
 
     def is_nested(self, argument: Affine) -> bool:
@@ -188,9 +189,9 @@ class Walk:
         form = self.builder.finish(entries, maximize=maximize, logarithmic=self.logarithmic)
         faults = self._faults
         if form.terms:
-            if len(_against(form.objective, form.computed, True)):
+            if len(wrong_signs(form.objective, form.computed, True)):
                 faults.append("the objective")
-            rows = _against(form.rows, form.computed, form.lower == -np.inf)
+            rows = wrong_signs(form.rows, form.computed, form.lower == -np.inf)
             if len(rows):
                 faults.append(form.constraint_of(rows[0]).name)
         if self.rewritten and (faults or not form.convex):
@@ -204,17 +205,6 @@ class Walk:
         return replace(form, convex=False, notes=(*form.notes, note))
 
 
-def _against(rows: Affine, is_value: Any, may_add: Any, may_subtract: Any = False) -> Any:
-    """The rows that add or subtract a convex function's value where they may not.
-
-    The permissions repeat down the rows.
-    """
-    may_add, may_subtract = np.ravel(may_add), np.ravel(may_subtract)
-    pieces = [piece for piece in rows.pieces if np.count_nonzero(is_value[piece.cols])]
-    if np.count_nonzero(may_add) == len(may_add):
-        pieces = [p for p in pieces if p.matrix is not None or np.count_nonzero(p.scale < 0)]
-    if not pieces:
-        return NO_INDEX
-    i, j, vals = joined(pieces)
-    is_allowed = np.where(vals > 0, may_add[i % len(may_add)], may_subtract[i % len(may_subtract)])
-    return i[~is_allowed & (vals != 0) & (is_value[j] != 0)]
+def _monotonicity(function: Function, d: int, sign: Sign) -> tuple[Array, Array]:
+    low, high = 0.0 if sign.nonneg else -np.inf, 0.0 if sign.nonpos else np.inf
+    return function.monotonicity(np.full((1, d), low), np.full((1, d), high))

@@ -78,8 +78,8 @@ def _in_own_units(expr: Expr, ranges: tuple[Range, ...]) -> tuple[Expr, tuple[Ra
                     rates[part] = max(rates.get(part, ZERO), abs(Fraction(c.p, c.q)))
     scaled, changes = [], {}
     for k, ends in enumerate(ranges):
-        reach = max((abs(Fraction(end)) for end in ends if math.isfinite(end)), default=ZERO)
-        unit = 1 / rates[slot(k)] if slot(k) in rates else reach or ONE
+        bound = max((abs(Fraction(end)) for end in ends if math.isfinite(end)), default=ZERO)
+        unit = 1 / rates[slot(k)] if slot(k) in rates else bound or ONE
         scaled.append((ends[0] / unit, ends[1] / unit))
         changes[slot(k)] = exact(unit) * slot(k)
     return expr.xreplace(changes), tuple(scaled)
@@ -95,9 +95,9 @@ class _Box:
         """Whether a sample shows negative curvature, which spares the symbolic work."""
         random = np.random.default_rng(0)
         tape = tape_of(expr, self.symbols)
-        for reach in np.geomspace(0.1, 10, 3):
+        for radius in np.geomspace(0.1, 10, 3):
             centre = np.clip(0, self.low, self.high)
-            ends = np.maximum(self.low, centre - reach), np.minimum(self.high, centre + reach)
+            ends = np.maximum(self.low, centre - radius), np.minimum(self.high, centre + radius)
             shares = random.random((max(SAMPLES // len(self.symbols), 1), len(self.symbols)))
             found = differentiate(tape, ends[0] + shares * (ends[1] - ends[0]))
             H = found.hessian[np.isfinite(found.value + found.hessian.sum(axis=(1, 2)))]

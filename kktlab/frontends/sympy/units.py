@@ -1,6 +1,6 @@
-"""The units of the variables of a formula that has swallowed its constants.
+"""The units of the variables of a formula whose constants are inside its tape.
 
-The checker takes a variable's size from the constants in functions' arguments. A tape hides those,
+Scaling takes a variable's size from the constants in functions' arguments. A tape hides those,
 so its arguments are given in units where they are about 1.
 """
 
