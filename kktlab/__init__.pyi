@@ -16,13 +16,13 @@ from .api.rechecking import recheck as recheck
 from .api.registry import register as register
 from .api.registry import register_solver as register_solver
 from .api.scipy_results import verify_scipy as verify_scipy
-from .certify import Condition as Condition
-from .certify import Finding as Finding
 from .certify import Verdict as Verdict
 from .errors import InputError as InputError
 from .errors import KKTError as KKTError
 from .errors import SolverError as SolverError
 from .errors import UnsupportedError as UnsupportedError
+from .explain.assessment import Condition as Condition
 from .frontends import register_frontend as register_frontend
+from .model import Finding as Finding
 from .model import Solution as Solution
 from .symbolic import derive as derive

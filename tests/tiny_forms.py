@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kktlab.certify import Evidence, Ledger
+from kktlab.certify import Evidence, Checker
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder, Claim, Dual, add_cone
 
@@ -34,7 +34,7 @@ def dual(rows, *slopes):
     return Dual(np.array(rows, float), tuple(np.array(slope, float, ndmin=2) for slope in slopes))
 
 
-def ledger_for(
+def checker_for(
     form,
     claim=None,
     *,
@@ -56,11 +56,11 @@ def ledger_for(
     else:
         point = None if claim is None else at(form, *claim)
         stated = Claim("optimal", point, supplied, **claimed)
-    ledger = Ledger(form, stated, tol, atol)
+    checker = Checker(form, stated, tol, atol)
     points = tuple(at(form, *point) for point in points)
     direction = None if direction is None else at(form, *direction)
-    ledger.offer(Evidence(points, tuple(duals), repaired, local, farkas, direction))
-    return ledger
+    checker.offer(Evidence(points, tuple(duals), repaired, local, farkas, direction))
+    return checker
 
 
 def floor(cost=3.0, limit=2.0, const=0.0, scale=1.0):
@@ -72,7 +72,7 @@ def floor(cost=3.0, limit=2.0, const=0.0, scale=1.0):
 
 def on_floor(x, **details):
     """`floor()`, whose optimal value is 6, with all the evidence and a claim."""
-    return ledger_for(floor(), x, **{"points": [[2]], "duals": [dual([3])], **details})
+    return checker_for(floor(), x, **{"points": [[2]], "duals": [dual([3])], **details})
 
 
 def box(cost=3.0, **details):

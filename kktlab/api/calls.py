@@ -13,25 +13,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kktlab.api.certificate import Certificate
+from kktlab.api.options import FeasTol, check_positive, tolerance_for
 from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
-from kktlab.certify import Ledger, Residuals
+from kktlab.certify import Checker, Tolerance
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.errors import InputError
 from kktlab.explain.assess import assess
+from kktlab.explain.assessment import Residuals
 from kktlab.explain.causes import diagnose
 from kktlab.explain.conditions import pointwise
 from kktlab.frontends import frontend_for
-from kktlab.model import Form, Solution, to_claim, to_solution
+from kktlab.model import Claim, Form, Solution, to_claim, to_solution
 from kktlab.report.display import DisplayedResiduals
 from kktlab.report.progress import working
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.hidden import complete
 from kktlab.search.floating.local import recover_locally
-from kktlab.search.plan import Plan
+from kktlab.search.floating.plan import Plan
 from kktlab.solvers import Answer, solve_accurately, solve_with
 
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
+SOLVE_TOL = 1e-7  # what `solve` polishes to, so that the default `tol` has room to spare
 UNASKED_PROOF = 10.0  # seconds for a proof that is tried only because floats could not decide
 
 
@@ -49,7 +52,7 @@ def solve(
     no conic form) on a well-scaled copy. A solver's name gives that solver's own answer at its own
     settings. A function is called as `solver(problem, **options)`.
     """
-    _check_positive("time_limit", time_limit, optional=True)
+    check_positive("time_limit", time_limit, optional=True)
     held = as_problem(problem)
     if isinstance(solver, str):
         solver = registered_solvers().get(solver.upper(), solver.upper())
@@ -62,7 +65,11 @@ def solve(
     form = held.form
     with np.errstate(all="ignore"):
         if solver is None:
+            deadline = time.monotonic() + (time_limit or math.inf)
             answer = solve_accurately(form, None, time_limit, **options)
+            if answer.status == "optimal" and form.convex and not options:
+                checker = Checker(form, Claim(point=answer.point), Tolerance(SOLVE_TOL))
+                answer = Plan(Search(checker, deadline)).polish(answer)
         else:
             answer = solve_with(form, solver, time_limit, **options)
         return _from_answer(form, answer, solver or "")
@@ -76,28 +83,31 @@ def verify(
     atol: float | None = None,
     prove: bool = False,
     time_limit: float | None = None,
+    *,
+    feas_tol: FeasTol = None,
 ) -> Certificate:
     """Judge a solution, a point alone, or a solved cvxpy problem as it stands.
 
-    `tol` is relative, and `atol` is an absolute allowance on the objective. The search for
-    evidence stops after `time_limit` seconds. With `prove`, the bounds or the ray are then
-    established in exact arithmetic, for the data exactly as given: see `Certificate.proved`.
+    `tol` is relative. In your own units, `atol` is an allowance on the objective, and `feas_tol`
+    the violation allowed: a number, or a dict by constraint name. The search for evidence stops
+    after `time_limit` seconds. With `prove`, the verdict is then established in exact arithmetic,
+    for the data exactly as given: see `Certificate.proved`.
     """
-    _check_positive("time_limit", time_limit, optional=True)
+    check_positive("time_limit", time_limit, optional=True)
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
     held, claimed = _with_claim(problem, solution)
     with np.errstate(all="ignore"):
         # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.
         until = (time.monotonic() + deadline) / 2 if prove else deadline
-        search = Search(_ledger(held, claimed, tol, atol, until), until)
+        search = Search(_checker(held, claimed, tol, atol, feas_tol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, held.statement.stale_parameters if solution is None else list)
         if not (prove or search.needs_exact_arithmetic):
-            return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
-        from kktlab.search import exact
+            return Certificate(**vars(assess(search.checker, findings, held.statement.title)))
+        from kktlab.api import proving
 
         until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
-        found = exact.prove(held, claimed, search.ledger, until, findings)
+        found = proving.prove(held, claimed, search.checker, until, findings)
         shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
         return Certificate(**vars(replace(found, findings=shown)))
 
@@ -107,40 +117,34 @@ def residuals(
     solution: Solution | Mapping[Any, Any] | ArrayLike | None = None,
     tol: float = 1e-6,
     atol: float | None = None,
+    *,
+    feas_tol: FeasTol = None,
 ) -> Residuals:
     """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
     held, claimed = _with_claim(problem, solution)
     with np.errstate(all="ignore"):
         deadline = time.monotonic() + DEFAULT_TIME_LIMIT
-        # The ledger takes its own copy of the multipliers before this returns.
-        ledger = _ledger(held, claimed, tol, atol, deadline, copy=False)
-        if ledger.claimed is None:
+        # The checker takes its own copy of the multipliers before this returns.
+        checker = _checker(held, claimed, tol, atol, feas_tol, deadline, copy=False)
+        if checker.claimed is None:
             raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
-        ledger.local = recover_locally(Search(ledger, deadline))
-        return DisplayedResiduals(**pointwise(ledger))
+        checker.local = recover_locally(Search(checker, deadline))
+        return DisplayedResiduals(**pointwise(checker))
 
 
-def _ledger(
+def _checker(
     problem: Problem,
     solution: Solution,
     tol: float,
     atol: float | None,
+    feas_tol: FeasTol,
     deadline: float,
     copy: bool = True,
-) -> Ledger:
-    _check_positive("tol", tol, below=1)
-    _check_positive("atol", None if isinstance(atol, Real) and not atol else atol, optional=True)
+) -> Checker:
     form = problem.form
+    tolerance = tolerance_for(form, tol, atol, feas_tol)
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
-    return Ledger(form, claim, float(tol), None if atol is None else float(atol))
-
-
-def _check_positive(
-    name: str, value: Any, *, optional: bool = False, below: float = math.inf
-) -> None:
-    if not ((optional and value is None) or (isinstance(value, Real) and 0 < float(value) < below)):
-        limit = "finite" if below == math.inf else f"below {below}"
-        raise InputError(f"{name} must be a number that is positive and {limit}, but is {value!r}.")
+    return Checker(form, claim, tolerance)
 
 
 def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:

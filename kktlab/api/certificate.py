@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from kktlab.certify import Assessment
+from kktlab.explain.assessment import Assessment
 from kktlab.report import data, view
 from kktlab.report.display import Displayed
 from kktlab.report.document import Report

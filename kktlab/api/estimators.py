@@ -10,6 +10,7 @@ import numpy as np
 
 from kktlab.api.calls import DEFAULT_TIME_LIMIT, verify
 from kktlab.api.certificate import Certificate
+from kktlab.api.options import FeasTol
 from kktlab.api.problem import Problem
 from kktlab.frontends import sklearn
 from kktlab.frontends.data import parameter
@@ -30,6 +31,7 @@ def verify_estimator(
     *,
     tol: float = 1e-6,
     atol: float | None = None,
+    feas_tol: FeasTol = None,
     prove: bool = False,
     time_limit: float | None = None,
 ) -> Certificate:
@@ -43,7 +45,7 @@ def verify_estimator(
     with np.errstate(all="ignore"):
         fitted = sklearn.read(model, X, y, sample_weight, tol, deadline)
         problem = Problem.from_statement(fitted.statement)
-        cert = verify(problem, fitted.claim, tol=tol, atol=atol, prove=prove, time_limit=time_limit)
+        cert = verify(problem, fitted.claim, tol, atol, prove, time_limit, feas_tol=feas_tol)
         if not cert:
             require_same_data(model, X, y)
         own = causes(fitted, cert)

@@ -13,12 +13,12 @@ from scipy import optimize
 
 from kktlab.api.calls import verify
 from kktlab.api.certificate import Certificate
+from kktlab.api.options import FeasTol
 from kktlab.api.problem import Problem
-from kktlab.certify import Finding
 from kktlab.errors import InputError
 from kktlab.frontends.linprog import from_linprog
 from kktlab.frontends.minimize import Minimisation
-from kktlab.model import Statement
+from kktlab.model import Finding, Statement
 from kktlab.report.progress import working
 
 NEARBY = 1e-4  # of a variable's size: the test of the derivative at the point has reached that far
@@ -31,6 +31,7 @@ def verify_scipy(
     convex: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
+    feas_tol: FeasTol = None,
     prove: bool = False,
     time_limit: float | None = None,
     **call: Any,
@@ -51,7 +52,7 @@ def verify_scipy(
     routine = optimize.linprog if "c" in call else optimize.minimize
     for name in sorted(call.keys() - inspect.signature(routine).parameters.keys()):
         raise InputError(f"{routine.__name__} has no argument {name}. Pass those of the call.")
-    judge = partial(verify, atol=atol, prove=prove, time_limit=time_limit)
+    judge = partial(verify, atol=atol, feas_tol=feas_tol, prove=prove, time_limit=time_limit)
     if rtol is not None:
         judge = partial(judge, tol=rtol)
     if "c" in call:

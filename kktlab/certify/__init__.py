@@ -1,37 +1,18 @@
 """The checker. It alone gives verdicts, from the problem's data and evidence that it distrusts.
 
-To audit it, read `primal` (upper bounds), `dual` (lower bounds), `rays`, `ledger` (the enclosure
-and the tolerances) and `verdict`. The other modules measure sizes and describe the result.
+Why `optimal` is true, in the order to read it:
+
+- `floating.primal`: a feasible point bounds the optimal value from above.
+- `floating.dual`: multipliers that make the Lagrangian stationary bound it from below.
+- `tolerance`: how far a point may be from the constraints, and its objective from those bounds.
+- `floating.checker` keeps the best bounds, and `verdict` compares the claim with them.
+
+`floating.doubts` can only withhold a verdict. `exact` finds the same bounds in rationals.
 """
 
-from kktlab.certify.assessment import (
-    Assessment,
-    Condition,
-    Conditions,
-    ConstraintState,
-    Entry,
-    Evidence,
-    Finding,
-    Proof,
-    Record,
-    Residuals,
-    Verdict,
-)
-from kktlab.certify.floating.ledger import Ledger
-from kktlab.certify.verdict import decide
+from kktlab.certify.evidence import Evidence, Proof
+from kktlab.certify.floating.checker import Checker
+from kktlab.certify.tolerance import Tolerance
+from kktlab.certify.verdict import Verdict, decide
 
-__all__ = [
-    "Assessment",
-    "Condition",
-    "Conditions",
-    "ConstraintState",
-    "Entry",
-    "Evidence",
-    "Finding",
-    "Ledger",
-    "Proof",
-    "Record",
-    "Residuals",
-    "Verdict",
-    "decide",
-]
+__all__ = ["Checker", "Evidence", "Proof", "Tolerance", "Verdict", "decide"]

@@ -3,110 +3,126 @@
 from __future__ import annotations
 
 import math
+from enum import StrEnum
 
 import numpy as np
 
-from kktlab.certify.assessment import Verdict
-from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.ledger import Ledger
-from kktlab.certify.multipliers import is_kkt
-from kktlab.functions import LambdaMax
+from kktlab.certify.floating import doubts
+from kktlab.certify.floating.checker import Checker
+from kktlab.certify.floating.multipliers import is_kkt
+from kktlab.certify.floating.rounding import noise
 
 
-def decide(ledger: Ledger) -> Verdict:
-    verdict = _first_that_applies(ledger)
+class Verdict(StrEnum):
+    VIOLATES_CONSTRAINTS = "violates_constraints"
+    WRONG_STATUS = "wrong_status"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    OPTIMAL = "optimal"
+    KKT_POINT = "kkt_point"
+    SUBOPTIMAL = "suboptimal"
+    UNDECIDED = "undecided"
+
+
+def decide(checker: Checker) -> Verdict:
+    verdict = _first_that_applies(checker)
     is_refusal = verdict in (Verdict.VIOLATES_CONSTRAINTS, Verdict.SUBOPTIMAL)
-    return Verdict.UNDECIDED if is_refusal and not ledger.claim.is_settled else verdict
+    return Verdict.UNDECIDED if is_refusal and not checker.claim.is_settled else verdict
 
 
-def _first_that_applies(ledger: Ledger) -> Verdict:
-    status, claimed = ledger.claim.status, ledger.claimed
-    lower, upper = ledger.lower, ledger.upper
-    is_unbounded = ledger.witness is not None and ledger.direction is not None
-    if claimed is not None and not ledger.is_feasible:
+def _first_that_applies(checker: Checker) -> Verdict:
+    claimed, is_feasible = checker.claimed, checker.incumbent is not None
+    if claimed is not None and not checker.violations.are_allowed:
         return Verdict.VIOLATES_CONSTRAINTS
-    if is_contradictory(ledger):
+    if is_contradictory(checker):
         return Verdict.UNDECIDED
     if claimed is None:
-        is_feasible, is_bounded = ledger.witness is not None, lower > -np.inf
+        is_bounded = checker.lower > -np.inf
         is_wrong = {
             "infeasible": is_feasible,
-            "unbounded": is_bounded and ledger.farkas is None,
+            "unbounded": is_bounded and checker.farkas is None,
             "infeasible_or_unbounded": is_feasible and is_bounded,
         }
-        if is_wrong.get(status):
+        if is_wrong.get(checker.claim.status):
             return Verdict.WRONG_STATUS
-    elif beats_bound(ledger):
+    elif beats_bound(checker):
         return Verdict.VIOLATES_CONSTRAINTS
-    if ledger.farkas is not None:
+    if checker.farkas is not None:
         return Verdict.INFEASIBLE
-    if is_unbounded:
+    if is_feasible and checker.direction is not None:
         return Verdict.UNBOUNDED
     if claimed is None:
         return Verdict.UNDECIDED
-    least, most = claimed.claimed_range
-    if ledger.accepts(most - lower, lower) and ledger.accepts(upper - least, upper):
-        return Verdict.UNDECIDED if lives_on_violations(ledger) else Verdict.OPTIMAL
-    if not ledger.form.convex and any(is_kkt(ledger, dual) for dual in _local_duals(ledger)):
+    if checker.accepts(largest_error(checker)):
+        return Verdict.UNDECIDED if violations_pay(checker) else Verdict.OPTIMAL
+    local = filter(None, (checker.repaired, checker.local))
+    if not checker.form.convex and any(is_kkt(checker, dual) for dual in local):
         return Verdict.KKT_POINT
-    if ledger.refuses(least, least - upper, upper):
+    if checker.refuses(checker.claimed_range[0] - checker.upper, checker.upper):
         return Verdict.SUBOPTIMAL
     return Verdict.UNDECIDED
 
 
-def beats_bound(ledger: Ledger) -> bool:
+def largest_error(checker: Checker) -> float:
+    """The most by which the claimed objective can differ from the optimal value."""
+    least, most = checker.claimed_range
+    errors = float(most - checker.lower), float(checker.upper - least)
+    return math.inf if any(map(math.isnan, errors)) else max(errors)
+
+
+def accuracy(checker: Checker) -> float:
+    """The smallest `tol` at which this evidence would pass the claimed point; or infinity."""
+    if checker.claimed is None or checker.farkas is not None or is_contradictory(checker):
+        return math.inf
+    least = max(checker.least_tol(largest_error(checker)), checker.violations.least_tol)
+    if least < 1 and checker.best_bound is not None:
+        waste = doubts.paid_by_violations(checker.claimed, checker.best_bound)
+        least = max(least, checker.least_tol(waste))
+    return least if least < 1 else math.inf
+
+
+def beats_bound(checker: Checker) -> bool:
     """Whether the claimed objective is better than any feasible point's, by more than `tol`."""
-    if ledger.claimed is None:
+    if checker.claimed is None:
         return False
-    most, lower = ledger.claimed.claimed_range[1], ledger.lower
-    return ledger.refuses(most, lower - most, lower)
+    return checker.refuses(checker.lower - checker.claimed_range[1], checker.lower)
 
 
-def lives_on_violations(ledger: Ledger) -> bool:
-    """Whether the claimed point wastes much of its objective, and wins that back by violations
-    that are small only beside their terms. Other multipliers might price them lower."""
-    claimed, best = ledger.claimed, ledger.best_bound
+def violations_pay(checker: Checker) -> bool:
+    claimed, best = checker.claimed, checker.best_bound
     if claimed is None or best is None:
         return False
-    much = ledger.allowance / math.sqrt(ledger.tol)
-    if np.abs(best.multipliers) @ claimed.violation.clip(0) <= much:
-        return False
-    gaps = best.function_gaps(claimed)
-    for term in ledger.form.terms:
-        if isinstance(term.function, LambdaMax):  # in one row's units, and priced in another's
-            gaps[term.out] = 0
-    is_slack = -claimed.violation > ledger.tol * claimed.row_terms
-    return not best.row_gaps(claimed)[is_slack].sum() + gaps.sum() <= much
+    return not checker.accepts(doubts.paid_by_violations(claimed, best))
 
 
-def is_contradictory(ledger: Ledger) -> bool:
+def is_contradictory(checker: Checker) -> bool:
     """Whether two pieces of evidence, each exact for data within rounding, cannot both be right."""
-    if ledger.witness is None:
+    if checker.incumbent is None:
         return False
-    return ledger.farkas is not None or ledger.lower - ledger.upper > ledger.allowance
+    crossing = checker.lower - checker.upper
+    return checker.farkas is not None or (crossing > 0 and crossing > checker.allowance)
 
 
-def _local_duals(ledger: Ledger) -> list[Lagrangian]:
-    return [dual for dual in (ledger.repaired, ledger.at_claim) if dual is not None]
-
-
-def status_holds(ledger: Ledger, verdict: Verdict) -> bool:
+def status_holds(checker: Checker, verdict: Verdict) -> bool:
     confirming = {
         "infeasible": [Verdict.INFEASIBLE],
         "unbounded": [Verdict.UNBOUNDED],
         "infeasible_or_unbounded": [Verdict.INFEASIBLE, Verdict.UNBOUNDED],
     }
-    return verdict in confirming.get(ledger.claim.status, [Verdict.OPTIMAL])
+    return verdict in confirming.get(checker.claim.status, [Verdict.OPTIMAL])
 
 
-def value_ok(ledger: Ledger) -> bool | None:
+def value_ok(checker: Checker) -> bool | None:
     """Whether the reported value is the point's objective, or as near the optimal value."""
-    form, value, claimed = ledger.form, ledger.claim.value, ledger.claimed
-    if value is None or claimed is None:
+    form, value = checker.form, checker.claim.value
+    if value is None or checker.claimed is None:
         return None
     value = float(np.log(value)) if form.logarithmic else value
-    value = -value if form.maximize else value
-    lower, upper = ledger.lower, ledger.upper
-    if ledger.accepts(abs(value - claimed.objective), claimed.objective):
+    value = (-value if form.maximize else value) - checker.constant
+    least, most = checker.claimed.objective_range
+    error = max(value - most, least - value) - noise(1) * abs(checker.constant)
+    if most - least < math.inf and error <= checker.allowance:
         return True
-    return ledger.accepts(value - lower, lower) and ledger.accepts(upper - value, upper)
+    if abs(value - checker.claimed.objective) <= checker.allowance:
+        return True
+    return checker.accepts(max(value - checker.lower, checker.upper - value))

@@ -1,51 +1,64 @@
-"""From a ledger to the data of a certificate."""
+"""From a checker to the data of a certificate."""
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from propcache import cached_property
 
-from kktlab.certify.assessment import (
+from kktlab.certify import Checker, Verdict, decide
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.multipliers import closes_gap, multiplier_sizes, multipliers_ok
+from kktlab.certify.floating.primal import Point
+from kktlab.certify.verdict import beats_bound, is_contradictory, status_holds, value_ok
+from kktlab.explain.assessment import (
     UNCONFIRMED_MULTIPLIERS,
     Assessment,
     Condition,
     Conditions,
     ConstraintState,
     Entry,
-    Finding,
+    Measures,
     Record,
-    Verdict,
+    in_users_terms,
 )
-from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.ledger import Ledger
-from kktlab.certify.floating.primal import Point
-from kktlab.certify.multipliers import are_unconfirmed, closes_gap, multipliers_ok, row_levers
-from kktlab.certify.verdict import beats_bound, decide, is_contradictory, status_holds, value_ok
 from kktlab.explain.conditions import SHOWN, pointwise, worst
-from kktlab.model import Constraint, Solution, to_solution
+from kktlab.model import Constraint, Finding, Solution, to_solution
 from kktlab.model.numbers import Array
 
+NOT_A_KKT_POINT = Finding(
+    "not_a_kkt_point",
+    "The point is optimal, and not a KKT point: no multipliers were found that meet the "
+    "conditions at it. None need exist where no point is strictly feasible, and a point within "
+    "the tolerance of the optimal value need not be that near a stationary one.",
+)
 
-def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") -> Assessment:
-    form, claimed = ledger.form, ledger.claimed
-    verdict = decide(ledger)
-    good_multipliers, good_value = multipliers_ok(ledger), value_ok(ledger)
-    ok = status_holds(ledger, verdict) and False not in (good_multipliers, good_value)
-    lower, upper = _enclosure(ledger)
-    best = ledger.best_bound
+
+def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") -> Assessment:
+    form, claimed = checker.form, checker.claimed
+    verdict = decide(checker)
+    good_multipliers, good_value = multipliers_ok(checker), value_ok(checker)
+    ok = status_holds(checker, verdict) and False not in (good_multipliers, good_value)
+    lower, upper = _enclosure(checker)
+    best = checker.prices if checker.prices in checker.bounds else checker.best_bound
+    optimal = best
     if good_multipliers or best is None:
-        best = ledger.repaired or ledger.at_claim
-    certifying = ledger.farkas or best
-    objective = np.nan if claimed is None else form.in_users_sense(claimed.objective)
-    ends = form.in_users_sense(lower), form.in_users_sense(upper)
-    gap = (ends[0] - objective if form.maximize else objective - ends[0]) if claimed else np.nan
+        best = checker.repaired or checker.local
+    certifying = checker.farkas or best
+    objective = np.nan if claimed is None else in_users_terms(checker, _objective(checker))
+    ends = _outward(checker, lower, -np.inf), _outward(checker, upper, np.inf)
+    gap = np.nan if claimed is None else _gap(checker, lower)
     sources = () if claimed is None or best is None else _gap_sources(best, claimed)
-    is_improved = ledger.witness is not None and verdict is not Verdict.OPTIMAL
+    is_improved = checker.incumbent is not None and verdict is not Verdict.OPTIMAL
     if claimed is not None and verdict is not Verdict.VIOLATES_CONSTRAINTS:
-        is_improved = is_improved and upper < claimed.objective and ledger.witness is not claimed
+        is_improved = is_improved and upper < claimed.objective and checker.incumbent is not claimed
+    conditions = _conditions(checker, verdict, ok, good_multipliers, gap, sources)
     return Assessment(
         verdict=verdict,
         ok=ok,
@@ -53,65 +66,87 @@ def assess(ledger: Ledger, findings: Sequence[Finding] = (), title: str = "") ->
         lower=ends[form.maximize],
         upper=ends[not form.maximize],
         gap=gap,
-        conditions=_conditions(ledger, verdict, ok, good_multipliers, gap, sources),
+        conditions=conditions,
         multipliers_ok=good_multipliers,
         value_ok=good_value,
-        solution=_solution(ledger, claimed, certifying, verdict.value),
-        better=_better(ledger) if is_improved else None,
-        findings=(*findings, *_remarks(ledger, verdict)),
-        tol=ledger.tol,
-        atol=ledger.atol,
-        allowance=ledger.allowance * (abs(objective) if form.logarithmic and claimed else 1),
-        rounding=ledger.reliance,
+        solution=_solution(checker, claimed, certifying, verdict.value),
+        better=_better(checker, optimal) if is_improved else None,
+        findings=(*findings, *_remarks(checker, verdict, good_multipliers, conditions)),
+        tol=checker.tol,
+        atol=checker.tolerance.atol,
+        measures=Measures(checker),
+        allowance=checker.allowance * (abs(objective) if form.logarithmic and claimed else 1),
+        rounding=checker.backward_error,
         gap_sources=sources,
-        constraints=_States(ledger, best),
-        conflict=_conflict(ledger),
-        record=Record(form, ledger.claim, ledger.evidence()),
+        constraints=_States(checker, best),
+        conflict=_conflict(checker),
+        record=Record(form, checker.claim, checker.tolerance, checker.evidence()),
         title=title,
     )
 
 
-def _enclosure(ledger: Ledger) -> tuple[float, float]:
-    if is_contradictory(ledger):
+def _objective(checker: Checker) -> Any:
+    assert checker.claimed is not None
+    most = checker.claimed_range[1]
+    return most if isinstance(most, Fraction) else checker.claimed.objective
+
+
+def _outward(checker: Checker, end: Any, side: float) -> float:
+    """An end of the enclosure in the user's terms, rounded toward `side` so that it is a bound."""
+    if abs(end) < np.inf:
+        exact: Any = Fraction(end) + Fraction(checker.constant)
+        end = float(min(max(exact, -sys.float_info.max), sys.float_info.max))
+        end = end if end == exact or (end > exact) == (side > 0) else math.nextafter(end, side)
+    return checker.form.in_users_sense(end)
+
+
+def _gap(checker: Checker, lower: Any) -> float:
+    objective = _objective(checker)
+    if not checker.form.logarithmic:
+        return float(objective - lower)
+    gap = in_users_terms(checker, objective) - in_users_terms(checker, lower)
+    return -gap if checker.form.maximize else gap
+
+
+def _enclosure(checker: Checker) -> tuple[Any, Any]:
+    if is_contradictory(checker):
         return -np.inf, np.inf
-    if ledger.farkas is not None:
+    if checker.farkas is not None:
         return np.inf, np.inf
-    if ledger.witness is not None and ledger.direction is not None:
+    if checker.incumbent is not None and checker.direction is not None:
         return -np.inf, -np.inf
-    return min(ledger.lower, ledger.upper), max(ledger.lower, ledger.upper)
+    return min(checker.lower, checker.upper), max(checker.lower, checker.upper)
 
 
 def _conditions(
-    ledger: Ledger,
+    checker: Checker,
     verdict: Verdict,
     ok: bool,
     good_multipliers: bool | None,
     gap: float,
     sources: tuple[Entry, ...],
 ) -> Conditions:
-    """Each condition's own estimate of its cost, overruled where the evidence knows better."""
-    measured = pointwise(ledger)
-    if ledger.claimed is None:  # a ray is the evidence, and no condition is at stake
+    """A condition holds if its residual is small and costs little. Each estimates that cost for
+    itself, and is overruled where the evidence knows better."""
+    measured = pointwise(checker)
+    if checker.claimed is None:  # a ray is the evidence, and no condition is at stake
         found = {name: condition.judged(ok) for name, condition in measured.items()}
         return Conditions(**found, duality_gap=Condition(ok, gap))
     holds = verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT)
     # Then they cost less than the tolerance together, and so each does.
     settled = holds and good_multipliers is not False
-    overruled: dict[str, bool] = dict.fromkeys(measured, True) if settled else {}
-    if beats_bound(ledger):
+    overruled = {name: each.is_small() for name, each in measured.items()} if settled else {}
+    if beats_bound(checker):
         overruled["primal_feasibility"] = False
     is_refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (holds and not settled)
     if is_refuted and all(condition.ok for condition in measured.values()):
         # The four together imply optimality, and only stationarity's cost was an estimate.
         overruled["stationarity"] = False
     found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}
-    if good_multipliers is False and ledger.form.convex:
-        repaired = ledger.repaired
-        is_loose = repaired is not None and not closes_gap(ledger, repaired)
-        lower = ledger.lower_from(repaired) if repaired and is_loose else -np.inf
-        gap = abs(
-            ledger.form.in_users_sense(ledger.claimed.objective) - ledger.form.in_users_sense(lower)
-        )
+    if good_multipliers is False and checker.form.convex:
+        repaired = checker.repaired
+        is_loose = repaired is not None and not closes_gap(checker, repaired)
+        gap = abs(_gap(checker, checker.lower_from(repaired) if repaired and is_loose else -np.inf))
     closed = settled and verdict is Verdict.OPTIMAL
     return Conditions(**found, duality_gap=Condition(closed, gap, sources))
 
@@ -131,80 +166,86 @@ def _gap_sources(dual: Lagrangian, point: Point) -> tuple[Entry, ...]:
 
 
 def _solution(
-    ledger: Ledger, point: Point | None, dual: Lagrangian | None, status: str
+    checker: Checker, point: Point | None, dual: Lagrangian | None, status: str
 ) -> Solution:
-    form = ledger.form
+    form = checker.form
     return to_solution(
         form,
         None if point is None else point.z,
         None if dual is None else dual.multipliers,
         () if dual is None else dual.forces,
         status=status,
-        value=None if point is None else form.in_users_sense(point.objective),
-        solver=ledger.claim.solver,
+        value=None if point is None else in_users_terms(checker, point.objective),
+        solver=checker.claim.solver,
         slopes=() if dual is None else dual.dual.slopes,
     )
 
 
-def _better(ledger: Ledger) -> Solution:
+def _better(checker: Checker, best: Lagrangian | None) -> Solution:
     """The best feasible point found: optimal, with multipliers, if the enclosure is tight."""
-    is_tight = ledger.is_tight and not is_contradictory(ledger)
-    dual = ledger.best_bound if is_tight else None
-    found = _solution(ledger, ledger.witness, dual, "optimal" if is_tight else "feasible")
+    is_tight = checker.is_tight and not is_contradictory(checker)
+    dual = best if is_tight else None
+    found = _solution(checker, checker.incumbent, dual, "optimal" if is_tight else "feasible")
     return replace(found, solver="")
 
 
-def _conflict(ledger: Ledger) -> tuple[str, ...]:
-    rows = [] if ledger.farkas is None else np.flatnonzero(ledger.farkas.multipliers).tolist()
-    return tuple(dict.fromkeys(map(ledger.form.row_name, rows)))
+def _conflict(checker: Checker) -> tuple[str, ...]:
+    rows = [] if checker.farkas is None else np.flatnonzero(checker.farkas.multipliers).tolist()
+    return tuple(dict.fromkeys(map(checker.form.row_name, rows)))
 
 
-def _remarks(ledger: Ledger, verdict: Verdict) -> Iterator[Finding]:
+def _remarks(
+    checker: Checker, verdict: Verdict, good_multipliers: bool | None, conditions: Conditions
+) -> Iterator[Finding]:
     """What the verdict rests on, besides the evidence."""
-    for note in ledger.form.notes:
+    for note in checker.form.notes:
         yield Finding("note", note)
-    if verdict is Verdict.OPTIMAL and are_unconfirmed(ledger):
-        yield UNCONFIRMED_MULTIPLIERS
-    if is_contradictory(ledger):
+    if verdict is Verdict.OPTIMAL and good_multipliers is False:
+        yield from [UNCONFIRMED_MULTIPLIERS] if checker.repaired else []
+    elif verdict is Verdict.OPTIMAL and not all(each.ok for each in conditions.values()):
+        yield NOT_A_KKT_POINT
+    if is_contradictory(checker):
         yield Finding(
             "rounding_decides",
             "The answer changes when the data move by a rounding error.",
             "Pass prove=True to decide for the data exactly as given.",
         )
-    elif ledger.claimed is not None and ledger.is_zero and ledger.form.cost.any():
+    elif checker.claimed is not None and checker.form.cost.any() and checker.is_zero():
         yield Finding(
             "zero_optimum",
-            "The optimal value is zero to rounding, so the objective is measured against the "
-            f"size that the problem's constants give it: {ledger.zero.size:.3g}.",
+            "The optimal value is zero to rounding, so the objective's error is not relative: "
+            f"{checker.allowance:.2g} is allowed.",
         )
 
 
 class _States(Mapping[str, ConstraintState]):
     """Each constraint's slack, activity and shadow price, worked out when asked for."""
 
-    def __init__(self, ledger: Ledger, dual: Lagrangian | None) -> None:
-        self._ledger, self._dual = ledger, dual
+    def __init__(self, checker: Checker, dual: Lagrangian | None) -> None:
+        self._checker, self._dual = checker, dual
 
     @cached_property
     def _constraints(self) -> dict[str, Constraint]:
-        listed = () if self._ledger.claimed is None else self._ledger.form.constraints
+        listed = () if self._checker.claimed is None else self._checker.form.constraints
         return {c.name: c for c in listed if c.source != "domain"}
 
     @cached_property
     def _columns(self) -> tuple[Array, ...]:
-        ledger, form, point = self._ledger, self._ledger.form, self._ledger.claimed
+        checker, form, point = self._checker, self._checker.form, self._checker.claimed
         assert point is not None
         multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
         with np.errstate(all="ignore"):
-            levers = row_levers(ledger)
-            closeness = -point.violation / levers
-            pressure = np.abs(multipliers) * levers * ledger.tol / ledger.allowance
+            sizes = checker.magnitudes.row_sizes
+            is_negligible = -point.violation <= checker.tolerance.negligible(sizes)
+            closeness = -point.violation / sizes
+            pressure = np.abs(multipliers) / multiplier_sizes(checker)
+            is_zero = -point.violation <= checker.tolerance.absolute(sizes)
+            broken = checker.violations.broken.copy()
         # An interior-point answer has neither quite zero: the smaller share is the one that is.
-        active = ~(closeness > ledger.tol) | (
-            (closeness < pressure) & (closeness < ledger.tol**0.5)
-        )
+        is_pressed = (closeness < pressure) & (is_negligible | (closeness < checker.tol))
+        active = is_zero | is_pressed
         price = multipliers * (1 if form.maximize else -1) + 0.0
-        columns = -point.violation + 0.0, ledger.broken_rows.copy(), active, price
+        columns = -point.violation + 0.0, broken, active, price
         for column in columns:
             column.flags.writeable = False
         return columns

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import ROUND_UP, Context
 
 import numpy as np
 
-from kktlab.certify import Finding, Verdict, decide
-from kktlab.certify.assessment import LEAVE_OPEN
+from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.multipliers import are_unconfirmed, multipliers_ok, row_levers
-from kktlab.certify.verdict import beats_bound, lives_on_violations, value_ok
+from kktlab.certify.floating.magnitudes import STEP
+from kktlab.certify.floating.multipliers import multipliers_ok
+from kktlab.certify.verdict import beats_bound, largest_error, value_ok, violations_pay
 from kktlab.errors import SolverError, UnsupportedError
+from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
+from kktlab.model import Finding
 from kktlab.model.affine import Affine
-from kktlab.search.floating.context import OutOfTime, Search
+from kktlab.model.numbers import Array
+from kktlab.search.floating.context import Search
+from kktlab.search.scheduler import OutOfTime
 from kktlab.solvers import clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
@@ -26,8 +31,12 @@ NAMED = 5
 
 
 def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[Finding]:
-    ledger = search.ledger
-    verdict, good_multipliers, good_value = decide(ledger), multipliers_ok(ledger), value_ok(ledger)
+    checker = search.checker
+    verdict, good_multipliers, good_value = (
+        decide(checker),
+        multipliers_ok(checker),
+        value_ok(checker),
+    )
     if verdict is Verdict.OPTIMAL and False not in (good_multipliers, good_value):
         return []
     findings = []
@@ -41,17 +50,17 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
             )
         )
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
-        findings += _units(search, verdict)
+        findings += list(_large_units(checker)) or _units(search, verdict)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         is_cut_short = any(each.kind in LEAVE_OPEN for each in search.findings)
-        findings += () if is_cut_short or are_unconfirmed(ledger) else _multipliers(search)
-    if good_value is False and ledger.claimed is not None and not stale:
-        actual = ledger.form.in_users_sense(ledger.claimed.objective)
+        findings += () if is_cut_short or checker.repaired else _multipliers(search)
+    if good_value is False and checker.claimed is not None and not stale:
+        actual = in_users_terms(checker, checker.claimed.objective)
         message = (
-            f"The reported value is {ledger.claim.value:.9g}, but the point's is {actual:.9g}."
+            f"The reported value is {checker.claim.value:.9g}, but the point's is {actual:.9g}."
         )
         findings.append(Finding("wrong_value", message, "Evaluate the objective at the point."))
-    if verdict is Verdict.UNDECIDED or beats_bound(ledger) or ledger.witness is None:
+    if verdict is Verdict.UNDECIDED or beats_bound(checker) or checker.incumbent is None:
         findings += _no_interior(search)
     findings += _missing(search, verdict)
     is_open = verdict is Verdict.UNDECIDED or good_multipliers is False
@@ -59,12 +68,47 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     return findings + steps
 
 
+def _row_sizes(search: Search) -> Array:
+    return search.form.rows.terms(search.sizes)
+
+
+def _large_units(checker: Checker) -> Iterator[Finding]:
+    """An error that is too large in the user's units, and tiny beside the terms that it is in."""
+    form, point, tol = checker.form, checker.claimed, checker.tol
+    if point is None:
+        return
+    if (broken := checker.violations.broken).any():
+        amounts = np.where(broken, checker.violations.amounts, 0)
+        share = (amounts / point.row_terms)[broken].max()
+        if share <= tol and checker.tolerance.feas_tol is None:
+            name = form.row_name(int(amounts.argmax()))
+            yield Finding(
+                "large_units",
+                f"{name} is broken by {amounts.max():.2g}, which is tiny beside its terms: no "
+                f"violation is over {share:.1g} of them.",
+                f"If that is negligible in your units, pass feas_tol={_round_up(amounts.max())}.",
+                (name,),
+            )
+    elif checker.is_tight and (error := largest_error(checker)) > 0 and not form.logarithmic:
+        terms = checker.magnitudes.objective_change(point.magnitude, STEP) / STEP
+        if tol < error <= tol * terms:
+            yield Finding(
+                "large_units",
+                f"The objective is off by {error:.2g}, which is only {error / terms:.1g} of its terms.",
+                f"If that is negligible in your units, pass atol={_round_up(error)}.",
+            )
+
+
+def _round_up(value: float) -> str:
+    return f"{float(Context(prec=1, rounding=ROUND_UP).create_decimal(float(value))):g}"
+
+
 def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
     """Units in which the error slips under an absolute tolerance."""
-    ledger, form, point = search.ledger, search.form, search.ledger.claimed
-    if point is not None and ledger.broken_rows.any():
-        row = int(np.argmax(point.violation * ledger.broken_rows / row_levers(ledger)))
-        written = max(row_levers(ledger)[row], form.rows.terms(np.ones(form.width))[row])
+    checker, form, point = search.checker, search.form, search.checker.claimed
+    if point is not None and checker.violations.broken.any():
+        row = int(np.argmax(point.violation * checker.violations.broken / _row_sizes(search)))
+        written = max(_row_sizes(search)[row], form.rows.terms(np.ones(form.width))[row])
         if point.violation[row] < ABSOLUTE_TOLERANCE and written < 1e-2:
             name = form.row_name(row)
             yield Finding(
@@ -75,9 +119,9 @@ def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
                 (name,),
             )
             return
-    if point is not None and np.isfinite(ledger.upper):
-        size, error = max(abs(point.objective), abs(ledger.upper)), point.objective - ledger.upper
-        if 0 < size < 1e-2 and ledger.allowance < abs(error) < ABSOLUTE_TOLERANCE:
+    if point is not None and np.isfinite(checker.upper):
+        size, error = max(abs(point.objective), abs(checker.upper)), point.objective - checker.upper
+        if 0 < size < 1e-2 and checker.allowance < abs(error) < ABSOLUTE_TOLERANCE:
             yield Finding(
                 "objective_units",
                 f"The whole objective is only {size:.2g}, so its error is under a solver's "
@@ -86,7 +130,7 @@ def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
                 "the solver's absolute tolerance.",
             )
             return
-    sizes = np.where(form.computed, 1, ledger.sizes)
+    sizes = np.where(form.computed, 1, search.sizes)
     column = int(np.argmax(np.abs(np.log(sizes))))
     if not 1 / MODERATE < sizes[column] < MODERATE:
         name = form.column_name(column)
@@ -97,10 +141,12 @@ def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
             "Measure the variables in other units, or use kktlab.solve, which rescales them.",
             (name,),
         )
-    elif verdict is not Verdict.WRONG_STATUS and point is not None and ledger.witness is not None:
-        error = abs(point.objective - ledger.upper)
-        broken = (point.violation / row_levers(ledger))[ledger.broken_rows].max(initial=0)
-        if error < 1e-2 * abs(ledger.upper) and broken < 1e-2:
+    elif (
+        verdict is not Verdict.WRONG_STATUS and point is not None and checker.incumbent is not None
+    ):
+        error = abs(point.objective - checker.upper)
+        broken = (point.violation / _row_sizes(search))[checker.violations.broken].max(initial=0)
+        if error < 1e-2 * abs(checker.upper) and broken < 1e-2:
             yield Finding(
                 "loose_tolerance",
                 "The point is near the optimum, as if the solver had stopped early.",
@@ -110,17 +156,20 @@ def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
 
 def _multipliers(search: Search) -> Iterator[Finding]:
     """Supplied multipliers against right ones, constraint by constraint."""
-    ledger, form = search.ledger, search.form
-    right: Lagrangian | None = ledger.best_bound or search.recovered
+    checker, form = search.checker, search.form
+    right: Lagrangian | None = checker.best_bound or search.recovered
     if right is None:
         return
-    levers = row_levers(ledger)
-    given, found = ledger.supplied.rows * levers, right.multipliers * levers
-    floor = np.sqrt(ledger.tol) * np.abs(found).max(initial=0)
+    levers = _row_sizes(search)
+    given, found = checker.supplied.rows * levers, right.multipliers * levers
+    floor = np.sqrt(checker.tol) * np.abs(found).max(initial=0)
     by_factor: dict[float | None, list[str]] = {}
     for constraint in form.constraints:
         a, b = given[constraint.span], found[constraint.span]
-        if constraint.name not in ledger.claim.multipliers or np.abs(a - b).max(initial=0) <= floor:
+        if (
+            constraint.name not in checker.claim.multipliers
+            or np.abs(a - b).max(initial=0) <= floor
+        ):
             continue
         factor = float(a @ b / (b @ b)) if np.abs(b).max() > floor else 0.0
         is_multiple = factor and np.linalg.norm(a - factor * b) <= SAME_FACTOR * np.linalg.norm(a)
@@ -142,13 +191,13 @@ def _multipliers(search: Search) -> Iterator[Finding]:
 
 def _no_interior(search: Search) -> Iterator[Finding]:
     """Maximises the margin by which all curved constraints can hold together."""
-    form, ledger = search.form, search.ledger
-    if ledger.farkas or search.is_large or not (form.curved_rows.any() and has_conic_form(form)):
+    form, checker = search.form, search.checker
+    if checker.farkas or search.is_large or not (form.curved_rows.any() and has_conic_form(form)):
         return
-    if ledger.witness and (ledger.witness.worst_violation[form.curved_rows] < 0).all():
+    if checker.incumbent and (checker.incumbent.worst_violation[form.curved_rows] < 0).all():
         return
     margin = Affine.select(np.array([form.width]))
-    levers = row_levers(ledger) * form.curved_rows
+    levers = _row_sizes(search) * form.curved_rows
     widened = replace(
         form,
         width=form.width + 1,
@@ -158,7 +207,7 @@ def _no_interior(search: Search) -> Iterator[Finding]:
         upper=np.r_[form.upper, 1.0],
     )
     try:
-        program = ConicProgram(widened, np.r_[ledger.sizes, 1.0])
+        program = ConicProgram(widened, np.r_[search.sizes, 1.0])
         answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
     except (OutOfTime, SolverError, UnsupportedError):
         return
@@ -177,8 +226,8 @@ def _no_interior(search: Search) -> Iterator[Finding]:
 
 
 def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
-    ledger = search.ledger
-    if not ledger.form.convex and verdict in (Verdict.KKT_POINT, Verdict.UNDECIDED):
+    checker = search.checker
+    if not checker.form.convex and verdict in (Verdict.KKT_POINT, Verdict.UNDECIDED):
         yield Finding(
             "not_convex",
             "The problem is not known to be convex, so nothing bounds its optimal value.",
@@ -186,25 +235,18 @@ def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
         )
     if verdict is not Verdict.UNDECIDED:
         return
-    if ledger.witness is None:
+    if checker.incumbent is None:
         yield Finding("no_feasible_point", "No point was found that is surely feasible.")
-    if ledger.lower == -np.inf and ledger.form.convex:
+    if checker.lower == -np.inf and checker.form.convex:
         yield Finding("no_dual_bound", "No multipliers were found that bound the optimal value.")
-    elif ledger.is_tight and lives_on_violations(ledger):
+    elif checker.is_tight and violations_pay(checker):
         yield Finding(
             "costly_violation",
-            "The constraints are broken by less than tol of their terms, but that may be worth a "
-            "good part of the objective, which the point wastes elsewhere.",
-            "Pass a smaller tol, or remove large offsets from the data.",
+            "The violations are allowed, but they are worth a good part of the objective, which "
+            "the point wastes elsewhere.",
+            "Pass a smaller feas_tol, or make large penalties smaller.",
         )
-    elif ledger.is_zero:
-        yield Finding(
-            "no_measure",
-            "The optimal value is zero, and the problem's constants differ too much in size to say "
-            "whether this objective is near it.",
-            "Pass an atol in the objective's units.",
-        )
-    elif ledger.witness is not None and ledger.form.convex:
+    elif checker.incumbent is not None and checker.form.convex:
         yield Finding(
             "wide_enclosure",
             "The optimal value is not enclosed tightly enough to decide at this tolerance.",

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from propcache import cached_property
 
-from kktlab.certify.assessment import Condition, Entry, Residuals
+from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.ledger import Ledger
+from kktlab.certify.floating.multipliers import is_near_supplied, local_allowance
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.multipliers import pointwise_allowance, repair_size
+from kktlab.certify.tolerance import LARGEST_SIZE, MULTIPLIER_ERROR
+from kktlab.explain.assessment import Condition, Entry, Residuals
 from kktlab.functions import Function
 from kktlab.model.affine.pieces import NO_VALUES
 from kktlab.model.numbers import TINY, Array, sum_by
 
+NEARLY_ALLOWED = 2.0  # the objective and the bound may each be an allowance from the optimum
 SHOWN = 3  # worst entries kept for each condition
 
 
@@ -48,17 +50,22 @@ class Measured(Condition):
     a residual costs takes several times as long as finding the residual."""
 
     def __init__(
-        self, residual: float, judge: Callable[[], bool], rank: Callable[[bool], tuple[Entry, ...]]
+        self,
+        residual: float,
+        is_small: Callable[[], bool],
+        rank: Callable[[bool], tuple[Entry, ...]],
+        is_cheap: Callable[[], bool] = lambda: True,
     ) -> None:
-        vars(self).update(residual=residual, _judge=judge, _rank=rank)
+        vars(self).update(residual=residual, is_small=is_small, _rank=rank, _is_cheap=is_cheap)
 
-    _judge: Callable[[], bool]
+    is_small: Callable[[], bool]
+    _is_cheap: Callable[[], bool]
     _rank: Callable[[bool], tuple[Entry, ...]]
 
     @cached_property
     def ok(self) -> bool:
         with np.errstate(all="ignore"):
-            return bool(self._judge())
+            return bool(self._is_cheap() and self.is_small())
 
     @cached_property
     def worst(self) -> tuple[Entry, ...]:
@@ -78,46 +85,43 @@ UNCHECKED = Measured(np.nan, lambda: False, lambda _: ())
 _NAMES = [member.name for member in fields(Residuals)]
 
 
-def primal_feasibility(ledger: Ledger, point: Point) -> Measured:
+def primal_feasibility(checker: Checker, point: Point) -> Measured:
     """`max(g, |h|, 0)`, with bounds and the domains of functions."""
-    form = ledger.form
-    misfits = [Entry(*item) for item in ledger.claim.misfits.items() if not item[1] <= ledger.tol]
+    form = checker.form
+    violations = checker.violations
+    misfits = [Entry(*item) for item in violations.broken_structures.items()]
 
     def rank(ok: bool) -> tuple[Entry, ...]:
-        among = ledger.broken_rows if ledger.broken_rows.any() else point.violation > 0
+        among = violations.broken if violations.broken.any() else violations.amounts > 0
         poles = np.flatnonzero(point.poles)[:SHOWN]
         return (
             *misfits,
-            *worst(point.violation, form.row_name, np.where(among, point.violation, 0)),
+            *worst(violations.amounts, form.row_name, np.where(among, violations.amounts, 0)),
             *(Entry(f"domain of {form.column_name(j)}", np.inf) for j in poles),
         )
 
-    residual = max([float(point.violation.max(initial=0)), *(entry.value for entry in misfits)])
-    return Measured(residual, lambda: ledger.is_feasible, rank)
+    residual = max([float(violations.amounts.max(initial=0)), *(entry.value for entry in misfits)])
+    return Measured(residual, lambda: checker.violations.are_allowed, rank)
 
 
-def dual_feasibility(ledger: Ledger, local: Lagrangian, dropped: Array) -> Measured:
+def dual_feasibility(checker: Checker, local: Lagrangian, dropped: Array) -> Measured:
     """`max(-lambda, 0)`; for a cone, the multiplier's distance from the dual cone."""
-    form, supplied = ledger.form, ledger.supplied
+    form, supplied = checker.form, checker.supplied
     outside = np.zeros(form.width if form.terms else 0)
     for term, given, force in zip(form.terms, supplied.forces, local.forces, strict=True):
         if np.count_nonzero(known := supplied.known_values[term.out]):
             outside[term.out] = np.linalg.norm(given - force, axis=1) * known
     residual = max(largest(dropped), largest(outside))
 
-    def judge() -> bool:
-        change, allowed = repair_size(ledger, local) if residual else (0, 0)
-        return change <= allowed or change <= pointwise_allowance(ledger, change)
-
     def rank(ok: bool) -> tuple[Entry, ...]:
         return worst(dropped, form.row_name) + worst(outside, form.column_name)
 
-    return Measured(residual, judge, rank)
+    return Measured(residual, lambda: not residual or is_near_supplied(checker, local), rank)
 
 
-def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> Measured:
+def complementary_slackness(checker: Checker, point: Point, local: Lagrangian) -> Measured:
     """`max |lambda g|` over the inequalities; for a cone, `<multiplier, argument>`."""
-    form = ledger.form
+    form = checker.form
     gaps = local.row_gaps(point)
     gaps[form.equations] = 0
     cones = form.cone_entries
@@ -126,42 +130,56 @@ def complementary_slackness(ledger: Ledger, point: Point, local: Lagrangian) -> 
 
     def judge() -> bool:
         cost = float(np.abs(gaps).sum())
-        return cost <= pointwise_allowance(ledger, cost)
+        return cost <= local_allowance(checker, cost)
 
-    return Measured(largest(gaps), judge, lambda _: worst(gaps, form.row_name))
+    def is_small() -> bool:
+        allowance = local_allowance(checker, residual / NEARLY_ALLOWED)
+        return residual <= max(NEARLY_ALLOWED * allowance, checker.tol * LARGEST_SIZE)
+
+    residual = largest(gaps)
+    return Measured(residual, is_small, lambda _: worst(gaps, form.row_name), judge)
 
 
-def stationarity(ledger: Ledger, point: Point, local: Lagrangian, dropped: Array) -> Measured:
+def stationarity(checker: Checker, point: Point, local: Lagrangian, dropped: Array) -> Measured:
     """`max |grad L|`, with the subgradients of `local` at kinks.
 
     An entry costs what moving its variable alone could gain, by curvature or else by its size.
     """
-    form, gradient = ledger.form, local.residual
+    form, gradient = checker.form, local.residual
     if np.count_nonzero(dropped):  # their sign is dual feasibility's concern; here they count
         gradient = form.rows.adjoint(dropped, gradient.copy())
 
     @cache
     def costs() -> Array:
-        kinks = np.abs(local.function_gaps(point)) * ~ledger.supplied.known_values
-        is_rounding = np.abs(gradient) <= ledger.tol * local.terms
+        kinks = np.abs(local.function_gaps(point)) * ~checker.supplied.known_values
+        is_rounding = np.abs(gradient) <= checker.tol * local.terms
         if is_rounding.all():
             return np.asarray(kinks)
-        allowance = ledger.relative_allowance(point.objective)
+        allowance = local_allowance(checker, 0.0)
         costs = np.where(is_rounding, 0, gradient**2 / (2 * _curvature(point, local, allowance)))
         if not (costs + kinks).sum() <= allowance:
-            costs = np.fmin(costs, np.abs(gradient) * ledger.sizes)
+            costs = np.fmin(costs, np.abs(gradient) * checker.magnitudes.variables)
         return np.asarray(costs + kinks)
 
     def judge() -> bool:
         cost = float(costs().sum())
-        return cost <= pointwise_allowance(ledger, cost)
+        return cost <= local_allowance(checker, cost)
 
     def rank(ok: bool) -> tuple[Entry, ...]:
         if ok or not costs().any():
             return worst(gradient, form.column_name)
         return worst(np.where(form.computed, costs(), gradient), form.column_name, costs())
 
-    return Measured(largest(gradient), judge, rank)
+    def is_small() -> bool:
+        """A point within `tol` of a curved minimum has a gradient of `sqrt(tol)` of its terms."""
+        share, sizes = MULTIPLIER_ERROR * checker.tol**0.5, local.terms
+        is_large = ~(np.abs(gradient) <= checker.tol * sizes)
+        if (is_large & ~(np.abs(gradient) <= share * np.minimum(sizes, LARGEST_SIZE))).any():
+            slope = checker.magnitudes.of_objective / checker.magnitudes.variables
+            sizes = np.fmax(sizes, np.minimum(slope, 1))
+        return bool((np.abs(gradient) <= share * np.minimum(sizes, LARGEST_SIZE))[is_large].all())
+
+    return Measured(largest(gradient), is_small, rank, judge)
 
 
 def _curvature(point: Point, local: Lagrangian, allowance: float) -> Array:
@@ -197,16 +215,16 @@ def _diagonal(function: Function, u: Array, dual: Array, softness: Array) -> Any
     return model.diagonal if model.matrix is None else model.matrix.diagonal()
 
 
-def pointwise(ledger: Ledger) -> dict[str, Measured]:
-    """The four conditions at the claimed point and the ledger's local multipliers."""
-    point, local = ledger.claimed, ledger.at_claim
+def pointwise(checker: Checker) -> dict[str, Measured]:
+    """The four conditions at the claimed point and the checker's local multipliers."""
+    point, local = checker.claimed, checker.local
     found = dict.fromkeys(_NAMES, UNCHECKED)
     if point is not None:
-        found["primal_feasibility"] = primal_feasibility(ledger, point)
+        found["primal_feasibility"] = primal_feasibility(checker, point)
     if point is not None and local is not None:
         # The multipliers of the wrong sign, or no entries at all.
         dropped = NO_VALUES if local.multipliers is local.dual.rows else local.inadmissible
-        found["stationarity"] = stationarity(ledger, point, local, dropped)
-        found["dual_feasibility"] = dual_feasibility(ledger, local, dropped)
-        found["complementary_slackness"] = complementary_slackness(ledger, point, local)
+        found["stationarity"] = stationarity(checker, point, local, dropped)
+        found["dual_feasibility"] = dual_feasibility(checker, local, dropped)
+        found["complementary_slackness"] = complementary_slackness(checker, point, local)
     return found

@@ -10,17 +10,12 @@ from bisect import bisect_left
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from kktlab.frontends.callables import Differentiable
 from kktlab.frontends.derivatives import MAX_CHECKED
 from kktlab.model.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
-DOMINANT = 1e-2  # a variable absorbs an offset if, moved alone, it leaves this share of the value
-NEGLIGIBLE = 1e-18  # ...but a remainder this small is rounding, and no measure of anything
-STEEP_DUST = 1e-11  # so is this share of the terms, where the slope does not vanish with the value
-MAX_OFFSETS = 4
 
 
 class Measures:
@@ -57,31 +52,3 @@ class Measures:
         move[group] = 2.0**exponent
         changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
         return bool((changes >= self.worth).any() or np.isnan(changes).all())
-
-    def objective_size(self) -> float:
-        """The value at the origin, less the offsets that single variables absorb, as an intercept
-        does. It matters only where the optimal value is zero."""
-        size, base, box = self.worth, np.zeros(len(self.x)), self.objective.box
-        for _ in range(MAX_OFFSETS if abs(self.here) < DOMINANT * self.at_zero else 0):
-            left = [self._absorbed(base, group, 1.0) for group in self.groups]
-            group = self.groups[int(np.argmin(left))]
-            if not min(left) < DOMINANT * size:
-                break
-            # Brent's tolerance is relative, so it seeks the small change from the point's share.
-            found = minimize_scalar(
-                lambda change, group=group: self._absorbed(base, group, 1 + change),
-                bounds=(-0.5, 0.5),
-                options={"xatol": 1e-14},
-            )
-            base[group] = self.x[group] * (1 + found.x)
-            slope = self.objective(np.clip(base, box.low, box.high))[1][0]
-            dust = np.fmax(NEGLIGIBLE * self.worth, STEEP_DUST * np.abs(slope) @ np.abs(base))
-            if not dust < found.fun < DOMINANT * size:
-                break
-            size = float(found.fun)
-        return size or math.inf
-
-    def _absorbed(self, base: Array, group: slice, share: float) -> float:
-        moved = base.copy()
-        moved[group] = share * self.x[group]
-        return float(np.fmin(abs(self._value(moved)), np.inf))

@@ -75,7 +75,7 @@ class Minimisation:
         with np.errstate(all="ignore"):
             measures = Measures(self.objective, self.inside, start)
             self.box = self.objective.box = self.box.with_sizes(measures.variable_sizes())
-            self.objective_size = measures.objective_size()
+            self.objective_size = measures.worth or np.inf
         given = call.get("constraints") or ()
         single = isinstance(given, dict | optimize.LinearConstraint | optimize.NonlinearConstraint)
         self.constraints = [

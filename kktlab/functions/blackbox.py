@@ -51,7 +51,8 @@ class BlackBox(Tangential):
         low, high = self.clip(low), self.clip(high)
         middle, width = (low + high) / 2, high - low
         value, slope = self.value(middle), np.abs(self.gradient(middle))
-        spread = np.fmin((slope * width).sum(axis=1) / 2, 2 * self.size * width.max(axis=1) ** 2)
+        curvature = self.size if self.size < np.inf else 0.0
+        spread = (slope * width).sum(axis=1) / 2 + curvature * (width.max(axis=1) / 2) ** 2
         spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
         # Terms that cancel inside the callable, as in an expanded square, show in its curvature.
         spread += np.fmax(EPS * (self.first_order(middle)[2] * np.abs(middle)).sum(axis=1), 0)

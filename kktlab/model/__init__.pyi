@@ -5,6 +5,7 @@ from .claim import to_claim as to_claim
 from .claim import to_solution as to_solution
 from .cones import add_cone as add_cone
 from .dual import Dual as Dual
+from .finding import Finding as Finding
 from .form import Constraint as Constraint
 from .form import Form as Form
 from .form import Term as Term

@@ -174,6 +174,37 @@ class Form:
         return self.objective.adjoint(np.array([1.0]), np.zeros(self.width))
 
     @cached_property
+    def variable_objective(self) -> Affine:
+        """`c'z`, without the constant term, whose digits could swamp it."""
+        return self.objective.with_const(np.zeros(1))
+
+    @cached_property
+    def in_objective(self) -> Array:
+        """Which entries of `z` have a cost, or are the arguments of terms that all have one."""
+        marked = self.cost != 0
+        for term in reversed(self.terms):
+            if marked[term.out].all():
+                term.argument.mark(marked)
+        return np.asarray(marked)
+
+    @cached_property
+    def components(self) -> tuple[Array, Array]:
+        """For each entry of `z` and for each row, a number shared by all that are connected to it
+        through rows, functions or the objective."""
+        from scipy.sparse import coo_array, csgraph
+
+        costly, (rows, columns) = np.flatnonzero(self.in_objective), self.rows.links
+        ends = [(self.width + rows, columns), (costly[:-1], costly[1:])]
+        for term in self.terms:
+            if not self.in_objective[term.out].all():
+                rows, columns = term.argument.links
+                ends.append((term.out[rows // term.shape[1]], columns))
+        i, j = map(np.concatenate, zip(*ends, strict=True))
+        graph = coo_array((np.ones(len(i)), (i, j)), (self.width + self.rows.size,) * 2)
+        labels = csgraph.connected_components(graph, directed=False)[1]
+        return labels[: self.width], labels[self.width :]
+
+    @cached_property
     def computed(self) -> Array:
         """Which entries of `z` are values of functions."""
         marked = np.zeros(self.width, dtype=bool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.certify import Assessment
+from kktlab.explain.assessment import Assessment
 
 SHOWN = 8  # with the other sections, about one screen
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certify import Assessment
+from kktlab.explain.assessment import Assessment
 from kktlab.model import Solution
 from kktlab.report import constraints, wording
 
@@ -35,7 +35,7 @@ def to_dict(cert: Assessment, *, full: bool = False) -> dict[str, Any]:
     }
     for member in ("objective", "lower", "upper", "gap", "multipliers_ok", "value_ok"):
         found[member] = getattr(cert, member)
-    for member in ("proved", "tol", "atol", "allowance", "rounding"):
+    for member in ("proved", "tol", "atol", "allowance", "accuracy", "rounding"):
         found[member] = getattr(cert, member)
     found |= {
         "conditions": {key: asdict(condition) for key, condition in cert.conditions.items()},

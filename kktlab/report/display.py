@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kktlab.certify import Residuals
+from kktlab.explain.assessment import Residuals
 from kktlab.report.document import Report
 from kktlab.report.markdown import to_markdown
 from kktlab.report.text import to_text

@@ -6,7 +6,8 @@ import math
 from collections import Counter, defaultdict
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
-from kktlab.certify import Assessment, Condition, Residuals, Verdict
+from kktlab.certify import Verdict
+from kktlab.explain.assessment import Assessment, Condition, Residuals
 from kktlab.report import constraints, wording
 from kktlab.report.document import Column, NumberLine, Remark, Report, Section, Table
 from kktlab.report.wording import counted, has_point, level, name, number, prose
@@ -15,6 +16,7 @@ from kktlab.report.wording import counted, has_point, level, name, number, prose
 _REMARKS = (
     "note",
     "zero_optimum",
+    "not_a_kkt_point",
     "conflict",
     "irreducible_conflict",
     "time_limit",

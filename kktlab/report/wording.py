@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from decimal import ROUND_HALF_EVEN, Context
+from decimal import ROUND_HALF_EVEN, ROUND_UP, Context
 
-from kktlab.certify import Assessment, Verdict
+from kktlab.certify import Verdict
+from kktlab.explain.assessment import Assessment
 from kktlab.report.document import Tone, printable
 
 NAME_LENGTH = 48  # leaves room for the numbers beside a name in a terminal
 PROSE_LENGTH = 2000  # far above any finding's own words, so only a huge name is cut
+ROUGHLY_RIGHT = 0.01  # a point that is less accurate than this is not called accurate to anything
 _STATUSES = {"infeasible_or_unbounded": "infeasible or unbounded"}
 
 
@@ -77,14 +79,28 @@ def sentence(cert: Assessment) -> str:
             "so a better point may exist."
         ),
         Verdict.UNDECIDED: _undecided,
-    }[cert.verdict](cert)
+    }[cert.verdict](cert) + _accuracy(cert)
+
+
+def _accuracy(cert: Assessment) -> str:
+    """A first-order solver's answer is seldom wrong, and often less accurate than was asked."""
+    if cert.verdict is Verdict.OPTIMAL or not cert.tol < cert.accuracy <= ROUGHLY_RIGHT:
+        return ""
+    accuracy = float(Context(prec=1, rounding=ROUND_UP).create_decimal(cert.accuracy))
+    asked = f"{cert.tol:g}".replace("e-0", "e-")
+    return f" It is accurate to {f'{accuracy:g}'.replace('e-0', 'e-')}, and {asked} was asked."
 
 
 def _optimal(cert: Assessment) -> str:
     if cert.ok:
+        violation = cert.conditions.primal_feasibility.residual
+        breaks = (
+            f"no constraint by more than {number(violation, 2)}" if violation else "no constraint"
+        )
         return (
             f"The point is optimal: its objective, {level(cert, cert.objective)}, is within "
-            f"{number(cert.allowance, 2)} of the best possible."
+            f"{number(cert.measures.largest_error, 2)} of the best possible"
+            f"{f', and it breaks {breaks}' * bool(cert.record.form.rows.size)}."
         )
     faults = []
     if cert.multipliers_ok is False:

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certify.sizes import balanced, variable_sizes
 from kktlab.errors import SolverError
 from kktlab.model import Form
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
+from kktlab.solvers.scaling import balanced, variable_sizes
 
 __all__ = [
     "Answer",

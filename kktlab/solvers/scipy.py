@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from kktlab.certify.sizes import variable_sizes
 from kktlab.errors import SolverError
 from kktlab.model import Form
 from kktlab.model.numbers import EPS, Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.nonlinear import NonlinearProgram
+from kktlab.solvers.scaling import variable_sizes
 
 # All of these are for the scaled problem, whose variables, rows and gradient are of size 1.
 ROUNDS = 8  # of scaling anew and solving again, since the scale at the start may be far off

@@ -13,7 +13,7 @@ from typing import Any
 from kktlab.errors import InputError, UnsupportedError
 
 KIND = "kktlab certificate"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 30  # reading takes about four times the file's size in memory
 
 
@@ -86,4 +86,11 @@ def read(path: Path) -> Any:
         )
     if whole.get("sha256") != digest:
         raise InputError(f"{path} is damaged: its checksum is wrong. Save it again.")
-    return whole.get("content")
+    return migrated(whole.get("content"), version)
+
+
+def migrated(content: Any, version: int) -> Any:
+    """The content as the present format has it."""
+    if version == 1 and isinstance(content, dict):
+        content = {**content, "feas_tol": None}
+    return content

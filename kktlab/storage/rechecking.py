@@ -9,10 +9,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from kktlab.certify import Assessment, Evidence, Finding, Ledger, Proof, Verdict
+from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.explain.assess import assess
-from kktlab.model import Claim, Dual, Form
+from kktlab.explain.assessment import Assessment
+from kktlab.model import Claim, Dual, Finding, Form
 from kktlab.model.claim import Status
 from kktlab.model.numbers import Array
 from kktlab.storage import container
@@ -52,13 +53,12 @@ def assess_file(path: Any, assemble: Callable[..., Form] | None) -> Assessment:
 def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     proof, stated = None, form
     if content["proof"]:
-        from kktlab.certify.exact import assess_proof, rounded_form
+        from kktlab.certify.exact import rounded_form
+        from kktlab.explain.proofs import assess_proof
 
         proof, form = _proof(content["proof"], form), rounded_form(form)
-    tol, atol = content["tol"].number(), content["atol"].number() if content["atol"] else None
-    content.require(0 < tol < 1 and 0 <= (atol or 0) < math.inf, "has a tolerance out of range")
-    ledger = Ledger(form, _claim(content["claim"], form), tol, atol)
-    evidence, findings = _evidence(content["evidence"], ledger), []
+    checker = Checker(form, _claim(content["claim"], form), _tolerance(content, form))
+    evidence, findings = _evidence(content["evidence"], checker), []
     has_direction = evidence.direction is not None or (proof and proof.direction is not None)
     is_doubted = content["problem"]["convex"].of(bool) and not form.convex
     if not vouched and (
@@ -67,10 +67,10 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         evidence = replace(evidence, direction=None)
         proof = proof and replace(proof, direction=None)
         findings.append(_UNVOUCHED)
-    ledger.offer(evidence)
+    checker.offer(evidence)
     title, stored = content["title"].of(str), content["verdict"].word(list(Verdict))
     found = (
-        assess_proof(ledger, proof, findings, title) if proof else assess(ledger, findings, title)
+        assess_proof(checker, proof, findings, title) if proof else assess(checker, findings, title)
     )
     if found.verdict == stored:
         return found
@@ -80,6 +80,18 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         "Verify the solution again.",
     )
     return replace(found, findings=(changed, *found.findings))
+
+
+def _tolerance(content: Node, form: Form) -> Tolerance:
+    tol, atol = content["tol"].number(), content["atol"].number() if content["atol"] else None
+    node, feas_tol = content["feas_tol"], None
+    if node:
+        is_number = isinstance(node.value, str)
+        feas_tol = node.number() if is_number else node.array(["float64"], (form.rows.size,))
+    allowances = np.append(atol or 0, 0 if feas_tol is None else feas_tol)
+    in_range = 0 < tol < 1 and not ((allowances < 0) | (allowances == math.inf)).any()
+    content.require(in_range and not math.isnan(atol or 0), "has a tolerance out of range")
+    return Tolerance(tol, atol, feas_tol)
 
 
 def _claim(node: Node, form: Form) -> Claim:
@@ -125,12 +137,12 @@ def _dual(node: Node, form: Form, *, exact: bool = False) -> Dual | None:
     )
 
 
-def _evidence(node: Node, ledger: Ledger) -> Evidence:
-    form, claimed = ledger.form, ledger.claimed
+def _evidence(node: Node, checker: Checker) -> Evidence:
+    form, claimed = checker.form, checker.claimed
     points = [_numbers(item, (form.width,), False) for item in node["points"].items()]
     free = ~form.computed
     return Evidence(
-        # The ledger knows the claimed point by its identity.
+        # The checker knows the claimed point by its identity.
         points=tuple(
             claimed.z if claimed and np.array_equal(point[free], claimed.z[free]) else point
             for point in points

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certify import Assessment, Evidence
+from kktlab.certify import Evidence
 from kktlab.errors import UnsupportedError
+from kktlab.explain.assessment import Assessment
 from kktlab.model import Claim, Constraint, Dual, Form, Layout
 from kktlab.model.affine import Affine
 from kktlab.model.affine.kernels import KernelMatrix
@@ -21,12 +22,13 @@ Json = dict[str, Any]
 
 def save(certificate: Assessment, path: Any) -> None:
     target, record = container.as_path(path), certificate.record
-    proof = record.proof
+    proof, feas_tol = record.proof, record.tolerance.feas_tol
     content = {
         "title": certificate.title,
         "verdict": str(certificate.verdict),
         "tol": _number(certificate.tol),
         "atol": _number(certificate.atol),
+        "feas_tol": pack(feas_tol) if isinstance(feas_tol, np.ndarray) else _number(feas_tol),
         "problem": FormWriter(exact=bool(proof)).form(proof.form if proof else record.form),
         "claim": _claim(record.form, record.claim),
         "evidence": _evidence(record.evidence),

@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.api.calls import solve, verify
 from kktlab.api.problem import Problem
 from kktlab.certify import Verdict
-from kktlab.certify.tolerances import ROUNDING
+from kktlab.certify.floating.checker import ZERO
 from kktlab.errors import InputError, SolverError, UnsupportedError
 from kktlab.model import Builder, Constraint, Form, Solution, Statement, to_claim
 from kktlab.model.affine import Affine
@@ -64,7 +64,7 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
         return builder.finish((Affine.select(kept) * cost[kept]).sum() + weight @ whole.const)
 
     lagrangian = Problem.from_statement(Statement(build))
-    atol = ROUNDING * _size_at_origin(lagrangian.form)
+    atol = ZERO * _size_at_origin(lagrangian.form)
     cert = verify(lagrangian, solve(lagrangian), atol=atol)
     # At the edge of the dual domain the minimisers form a ray, along which a tight solve drifts
     # until rounding swamps the value. One at the usual tolerances stops early enough.

@@ -325,7 +325,7 @@ def test_a_violation_that_pays_for_a_worse_point_is_no_pass():
     problem = cp.Problem(cp.Minimize(t), [cp.sum_squares(x[0] - np.array([9999, 10001])) <= t])
     assert kktlab.verify(problem, {x: [1e4, 0], t: 2})
     cert = kktlab.verify(problem, {x: [1e4 + 1, 0], t: 2})
-    assert cert.verdict == "undecided" and "costly_violation" in [f.kind for f in cert.findings]
+    assert cert.verdict == "violates_constraints"
 
 
 @pytest.mark.parametrize("gain", [cp.log, cp.sqrt])

@@ -17,7 +17,7 @@ from tiny_forms import (
     dual,
     floor,
     hill,
-    ledger_for,
+    checker_for,
     on_floor,
     parabola,
     start,
@@ -46,11 +46,11 @@ UNITS = [1e-9, 1.0, 1e9]
 
 
 def lower(form, *parts):
-    return ledger_for(form, duals=[dual(*parts)]).lower
+    return checker_for(form, duals=[dual(*parts)]).lower
 
 
 def checked(form, *parts):
-    return ledger_for(form).offer_dual(dual(*parts))
+    return checker_for(form).offer_dual(dual(*parts))
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_stationary_dual_point_gives_its_value_and_never_more(form, parts, val
     ],
 )
 def test_a_false_dual_point_bounds_nothing(form, parts):
-    ledger = ledger_for(form, duals=[dual(*parts)])
-    assert (ledger.bounds, ledger.best_bound, ledger.lower) == ([], None, -INF)
+    checker = checker_for(form, duals=[dual(*parts)])
+    assert (checker.bounds, checker.best_bound, checker.lower) == ([], None, -INF)
     assert checked(form, *parts).bound(np.ones(form.width)) == -INF
 
 
@@ -138,10 +138,10 @@ def test_an_idle_function_may_have_any_slope():
 @pytest.mark.parametrize("scale", UNITS)
 @pytest.mark.parametrize(("error", "holds"), [(1.5e-12, True), (-1.5e-12, True), (3e-12, False)])
 def test_linear_stationarity_may_be_off_by_rounding(cost, scale, error, holds):
-    ledger = ledger_for(floor(cost, scale=scale), duals=[dual([cost / scale * (1 + error)])])
-    assert ledger.lower == (close(2 * cost) if holds else -INF)
-    assert ledger.lower < 2 * cost
-    assert ledger.reliance == close(abs(error) / 2 * holds, rel=0.01)
+    checker = checker_for(floor(cost, scale=scale), duals=[dual([cost / scale * (1 + error)])])
+    assert checker.lower == (close(2 * cost) if holds else -INF)
+    assert checker.lower < 2 * cost
+    assert checker.backward_error == close(abs(error) / 2 * holds, rel=0.01)
 
 
 @pytest.mark.parametrize(("error", "holds"), [(4 * EPS, True), (1e-14, False)])
@@ -160,8 +160,8 @@ def test_a_long_sum_is_allowed_more():
 def test_an_exact_dual_point_still_relies_on_one_rounding():
     builder, x, _ = start("x unused")
     builder.inequality("floor", 2.0 - x)
-    assert checked(builder.finish(x), [1]).reliance == EPS
-    assert checked(floor(0.0), [0]).reliance == 0
+    assert checked(builder.finish(x), [1]).backward_error == EPS
+    assert checked(floor(0.0), [0]).backward_error == 0
 
 
 def test_the_value_is_lowered_by_the_rounding_of_its_terms():
@@ -183,8 +183,8 @@ def test_what_cancels_inside_a_tangent_is_charged():
     ("claim", "points", "reach"), [([100], [], 100), ([1e3], [[50]], 50), (None, [], 2)]
 )
 def test_the_residual_is_charged_where_the_optimum_seems_to_be(claim, points, reach):
-    ledger = on_floor(claim, points=points, duals=[dual([3 - 3e-12])])
-    assert ledger.bounds[0].value - ledger.lower == close(3e-12 * reach, rel=0.01)
+    checker = on_floor(claim, points=points, duals=[dual([3 - 3e-12])])
+    assert checker.bounds[0].value - checker.lower == close(3e-12 * reach, rel=0.01)
 
 
 def cancelling(cost=1.0):
@@ -200,11 +200,11 @@ def cancelling(cost=1.0):
 
 @pytest.mark.parametrize(("size", "is_borrowed"), [(400, False), (600, True)])
 def test_multipliers_that_cancel_are_charged_over_the_whole_size(size, is_borrowed):
-    ledger = ledger_for(cancelling(), [0, 0, 1e7], duals=[dual([size, -size, 1, 1, 0])])
-    (bound,) = ledger.bounds
+    checker = checker_for(cancelling(), [0, 0, 1e7], duals=[dual([size, -size, 1, 1, 0])])
+    (bound,) = checker.bounds
     assert bound.is_borrowed.tolist() == [is_borrowed, True, False]
-    reach = ledger.sizes[0] * is_borrowed + ledger.sizes[1]
-    assert bound.value - ledger.lower == close(EPS * 2 * size * reach, rel=0.01)
+    reach = checker.sizes[0] * is_borrowed + checker.sizes[1]
+    assert bound.value - checker.lower == close(EPS * 2 * size * reach, rel=0.01)
 
 
 @pytest.mark.parametrize("cost", [4.0, -4.0])
@@ -287,56 +287,56 @@ def test_a_conjugate_that_overflows_gives_no_bound():
 def test_the_best_bound_is_kept_in_any_order():
     weak, strong = dual([2], [2, 2]), dual([4], [4, 4])
     for duals in ([weak, strong], [strong, weak]):
-        ledger = ledger_for(demand(), duals=duals)
-        assert (ledger.lower, ledger.best_bound.dual) == (close(8), strong)
+        checker = checker_for(demand(), duals=duals)
+        assert (checker.lower, checker.best_bound.dual) == (close(8), strong)
 
 
 def test_the_enclosure_follows_the_evidence():
-    ledger = ledger_for(floor())
-    assert (ledger.lower, ledger.upper, ledger.is_tight) == (-INF, INF, False)
-    ledger.offer_dual(dual([3]))
-    ledger.offer_point(np.array([2 + 3e-6]))
-    assert (ledger.lower, ledger.upper, ledger.is_tight) == (close(6), close(6 + 9e-6), False)
-    ledger.offer_point(np.array([2 + 1e-6]))
-    assert ledger.is_tight
+    checker = checker_for(floor())
+    assert (checker.lower, checker.upper, checker.is_tight) == (-INF, INF, False)
+    checker.offer_dual(dual([3]))
+    checker.offer_point(np.array([2 + 3e-6]))
+    assert (checker.lower, checker.upper, checker.is_tight) == (close(6), close(6 + 9e-6), False)
+    checker.offer_point(np.array([2 + 1e-6]))
+    assert checker.is_tight
 
 
 def test_the_gap_splits_into_slackness_and_fenchel_gaps():
     form = demand()
-    ledger = ledger_for(form, [1, 5], duals=[dual([2], [2, 2])])
+    checker = checker_for(form, [1, 5], duals=[dual([2], [2, 2])])
     # 26 - 6 = 2 * 2 + (1 - 1)^2 + (5 - 1)^2
-    assert ledger.best_bound.row_gaps(ledger.claimed).tolist() == [4]
-    assert ledger.best_bound.function_gaps(ledger.claimed).tolist() == [0, 0, 16]
+    assert checker.best_bound.row_gaps(checker.claimed).tolist() == [4]
+    assert checker.best_bound.function_gaps(checker.claimed).tolist() == [0, 0, 16]
 
 
 def test_an_infinite_row_with_no_multiplier_has_no_gap():
     builder, x, y = start("x y")
     builder.inequality("floor", 2.0 - x)
     builder.between("free", y, 0.0, INF)
-    ledger = ledger_for(builder.finish(x), [5, INF], duals=[dual([1, 0])])
-    assert ledger.bounds[0].row_gaps(ledger.claimed).tolist() == [3, 0]
+    checker = checker_for(builder.finish(x), [5, INF], duals=[dual([1, 0])])
+    assert checker.bounds[0].row_gaps(checker.claimed).tolist() == [3, 0]
 
 
-def test_the_evidence_that_a_ledger_hands_out_is_what_it_kept():
+def test_the_evidence_that_a_checker_hands_out_is_what_it_kept():
     weak, strong, local = dual([2], [2, 2]), dual([4], [4, 4]), dual([1], [0, 0])
     details = {"points": [[0, 0], [3, 3]], "duals": [strong], "repaired": weak, "local": local}
-    kept = ledger_for(demand(), **details).evidence()
+    kept = checker_for(demand(), **details).evidence()
     assert [point.tolist() for point in kept.points] == [[3, 3, 18]]
     assert (kept.duals, kept.repaired, kept.local, kept.farkas) == ((strong,), weak, local, None)
 
 
 def test_a_new_local_dual_point_is_evaluated_anew():
-    ledger = ledger_for(floor(), [2], local=dual([1]))
-    assert ledger.at_claim is ledger.at_claim
-    ledger.local = dual([5])
-    assert ledger.at_claim.residual.tolist() == [-2]
+    checker = checker_for(floor(), [2], local=dual([1]))
+    assert checker.at_claim is checker.at_claim
+    checker.local = dual([5])
+    assert checker.at_claim.residual.tolist() == [-2]
 
 
 # ------------------------------------------------------------------------ rays
 
 
 def is_farkas(form, *parts):
-    return ledger_for(form, farkas=dual(*parts)).farkas is not None
+    return checker_for(form, farkas=dual(*parts)).farkas is not None
 
 
 @pytest.mark.parametrize("size", UNITS)
@@ -397,8 +397,8 @@ def test_a_loose_bound_whose_rounding_hides_a_tilt_is_none():
     curve = apply(builder, Quadratic(np.full((2, 2), 2.0), True), x, y)
     form = builder.finish(curve + x + y * (1 - 2.0**-10))
     for claim in ([1, 1], [0, 0], "unbounded"):
-        ledger = ledger_for(form, claim, duals=[dual([], [1e14, -1e14 - 0.5])])
-        assert ledger.bounds and ledger.lower == -INF and ledger.best_bound is None
+        checker = checker_for(form, claim, duals=[dual([], [1e14, -1e14 - 0.5])])
+        assert checker.bounds and checker.lower == -INF and checker.best_bound is None
 
 
 @pytest.mark.parametrize(
@@ -411,8 +411,8 @@ def test_a_bound_that_could_hide_a_tilt_counts_only_if_nearly_tight(huge, x, hol
     builder.inequality("floor", 2.0 - first)
     builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
     form = builder.finish(first * 3.0 + const)
-    ledger = ledger_for(form, [x, x], duals=[dual([3, huge, -huge])])
-    assert ledger.lower == (close(6 + const, abs=1e-7) if holds else -INF)
+    checker = checker_for(form, [x, x], duals=[dual([3, huge, -huge])])
+    assert checker.lower == (close(6 + const, abs=1e-7) if holds else -INF)
 
 
 def test_a_farkas_ray_must_not_rest_on_underflow():
@@ -429,18 +429,20 @@ def test_a_farkas_ray_through_a_function():
 
 
 def test_a_farkas_ray_records_what_it_relies_on():
-    assert ledger_for(conflict(), farkas=dual([1, 1 + 1e-14, 0])).reliance == close(5e-15, rel=0.1)
+    assert checker_for(conflict(), farkas=dual([1, 1 + 1e-14, 0])).backward_error == close(
+        5e-15, rel=0.1
+    )
 
 
 def is_ray(form, *direction):
-    return ledger_for(form, direction=direction).direction is not None
+    return checker_for(form, direction=direction).direction is not None
 
 
 @pytest.mark.parametrize("size", UNITS)
 def test_a_ray_holds_at_any_length_whatever_the_constants(size):
     form = floor(-3.0, limit=1e12, const=1e12)
     assert is_ray(form, size)
-    assert ledger_for(form, direction=[size]).reliance == 1e-14
+    assert checker_for(form, direction=[size]).backward_error == 1e-14
 
 
 @pytest.mark.parametrize("direction", [1, -1, 0, NAN, INF, -INF])
@@ -565,16 +567,16 @@ def test_a_tilt_is_measured_against_the_objectives_terms_or_else_its_sizes(huge,
     builder, first, second = start("x y")
     builder.between("box", first, -2.0, 2.0)
     builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
-    ledger = ledger_for(builder.finish(first * 3.0), [x, x], duals=[dual([-3, huge, -huge])])
-    assert (ledger.lower > -INF) == holds
+    checker = checker_for(builder.finish(first * 3.0), [x, x], duals=[dual([-3, huge, -huge])])
+    assert (checker.lower > -INF) == holds
 
 
 def test_a_point_far_below_a_loose_bound_does_not_make_it_tight():
     builder, first, second = start("x y")
     builder.inequality("floor", 2.0 - first)
     builder.between("twice", Affine.stack([second - first] * 2), 0.0, 0.0)
-    ledger = ledger_for(builder.finish(first * 3.0), [1, 1], duals=[dual([3, 1e7, -1e7])])
-    assert ledger.lower == -INF
+    checker = checker_for(builder.finish(first * 3.0), [1, 1], duals=[dual([3, 1e7, -1e7])])
+    assert checker.lower == -INF
 
 
 @pytest.mark.parametrize(("violation", "is_kept"), [(0.4, True), (0.6, False)])
@@ -582,10 +584,10 @@ def test_a_ray_rules_out_a_witness_whose_violations_are_half_its_value(violation
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - x + y)
     builder.inequality("close", x * (1 - 2.0**-47) - y)
-    ledger = ledger_for(builder.finish(x * 0.0), "infeasible", farkas=dual([1, 1]))
-    witness = Point(ledger.form, np.zeros(2))
+    checker = checker_for(builder.finish(x * 0.0), "infeasible", farkas=dual([1, 1]))
+    witness = Point(checker.form, np.zeros(2))
     witness.violation = np.array([violation, -1])
-    assert ledger._is_ruled_out(witness) != is_kept
+    assert checker._is_ruled_out(witness) != is_kept
 
 
 @pytest.mark.parametrize(
@@ -595,5 +597,5 @@ def test_costs_that_cancel_far_out_do_not_make_a_tilt_slight(far, const, counts)
     builder, x, y, _ = start("x y idle")
     builder.inequality("apart", x + 1.0 - y)
     form = builder.finish(y - x + const)
-    ledger = ledger_for(form, points=[[far, far + 100, 0]], duals=[dual([1])])
-    assert np.isfinite(ledger.lower) == counts
+    checker = checker_for(form, points=[[far, far + 100, 0]], duals=[dual([1])])
+    assert np.isfinite(checker.lower) == counts

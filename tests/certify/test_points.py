@@ -14,7 +14,7 @@ from tiny_forms import (
     demand,
     dual,
     floor,
-    ledger_for,
+    checker_for,
     on_floor,
     parabola,
     start,
@@ -41,7 +41,7 @@ UNITS = [1e-9, 1.0, 1e9]
 
 
 def checked(form, *values, **details):
-    return ledger_for(form).offer_point(at(form, *values), **details)
+    return checker_for(form).offer_point(at(form, *values), **details)
 
 
 def below(function, limit, shift=0.0):
@@ -67,7 +67,7 @@ def test_function_values_are_computed_and_never_taken_from_the_point():
 def test_a_row_is_compared_with_the_limit_that_it_breaks(x, violation, terms):
     point = checked(box(), x)
     assert (point.violation[0], point.row_terms[0]) == (violation, terms)
-    assert point.is_witness == (violation <= 0)
+    assert point.is_feasible == (violation <= 0)
 
 
 def test_a_negative_limit_counts_by_its_size():
@@ -80,43 +80,43 @@ def test_a_negative_limit_counts_by_its_size():
 @pytest.mark.parametrize(("miss", "holds"), [(3e-12, True), (5e-12, False)])
 def test_a_witness_may_miss_a_linear_row_by_rounding(scale, miss, holds):
     # The terms of 2 - x add up to 4.
-    ledger = ledger_for(floor(scale=scale), points=[[2 - miss]])
-    assert (ledger.witness is not None) == holds
-    assert ledger.upper == (close(6, rel=1e-3) if holds else INF)
-    assert ledger.reliance == close(miss / 4 * holds, rel=0.01)
+    checker = checker_for(floor(scale=scale), points=[[2 - miss]])
+    assert (checker.incumbent is not None) == holds
+    assert checker.upper == (close(6, rel=1e-3) if holds else INF)
+    assert checker.backward_error == close(miss / 4 * holds, rel=0.01)
 
 
 def test_an_offer_may_tighten_that_allowance_but_not_loosen_it():
-    assert not checked(floor(), 2 - 3e-12, rounding=1e-14).is_witness
-    assert not checked(floor(), 2 - 1e-9, rounding=1e-6).is_witness
+    assert not checked(floor(), 2 - 3e-12, rounding=1e-14).is_feasible
+    assert not checked(floor(), 2 - 1e-9, rounding=1e-6).is_feasible
 
 
 def test_a_row_of_zeros_holds_exactly():
     point = checked(floor(limit=0.0), 0)
-    assert point.is_witness
-    assert point.reliance == checked(floor(), 3).reliance == 0
+    assert point.is_feasible
+    assert point.backward_error == checked(floor(), 3).backward_error == 0
 
 
 @pytest.mark.parametrize(("miss", "holds"), [(1e-12, True), (1e-10, False)])
 def test_functions_elsewhere_do_not_change_a_linear_row(miss, holds):
-    assert checked(demand(), 2, 2 - miss).is_witness == holds
+    assert checked(demand(), 2, 2 - miss).is_feasible == holds
 
 
 @pytest.mark.parametrize(("miss", "holds"), [(1e-9, True), (1e-8, False)])
 def test_a_piecewise_linear_row_has_the_rounding_of_its_argument(miss, holds):
     # |x - 1000| <= 1, whose argument has terms of 2000.
-    assert checked(below(Hinge(), 1.0, 1000.0), 1001 + miss).is_witness == holds
+    assert checked(below(Hinge(), 1.0, 1000.0), 1001 + miss).is_feasible == holds
 
 
 @pytest.mark.parametrize(("x", "holds"), [(2 - 1e-13, True), (2, False), (2 + 1e-13, False)])
 def test_a_curved_row_needs_a_margin(x, holds):
-    assert checked(below(Square(), 4.0), x).is_witness == holds
+    assert checked(below(Square(), 4.0), x).is_feasible == holds
 
 
 def test_a_curved_row_with_no_interior_must_hold_exactly():
     form = below(Square(), 0.0)
-    assert checked(form, 0).is_witness
-    assert not checked(form, 1e-100).is_witness
+    assert checked(form, 0).is_feasible
+    assert not checked(form, 1e-100).is_feasible
 
 
 def test_the_objective_is_widened_by_its_rounding_on_both_sides():
@@ -156,27 +156,27 @@ def test_an_outer_function_inherits_the_error_of_an_inner_one():
 
 def test_the_best_witness_is_kept_in_any_order():
     for points in ([[3], [2.5], [1]], [[1], [2.5], [3]]):
-        assert ledger_for(floor(), points=points).upper == close(7.5)
+        assert checker_for(floor(), points=points).upper == close(7.5)
 
 
 def test_the_claimed_point_is_no_witness_until_it_is_offered():
-    ledger = ledger_for(floor(), [3])
-    assert ledger.upper == INF
-    assert ledger.offer_point(ledger.claimed.z) is ledger.claimed is ledger.witness
+    checker = checker_for(floor(), [3])
+    assert checker.upper == INF
+    assert checker.offer_point(checker.claimed.z) is checker.claimed is checker.incumbent
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_witness_pays_for_what_it_misses(sign):
     # x = 2 - 3e-12 is worth 9e-12 less than the optimum, which is the price of its violation.
     form = floor() if sign > 0 else box()
-    ledger = ledger_for(form, points=[[2 - 3e-12]], duals=[dual([3 * sign])])
-    assert 6 <= ledger.upper < 6 + 1e-13
+    checker = checker_for(form, points=[[2 - 3e-12]], duals=[dual([3 * sign])])
+    assert 6 <= checker.upper < 6 + 1e-13
 
 
 @pytest.mark.parametrize("cost", [3.0, -3.0])
 def test_with_no_multipliers_it_pays_a_hundred_times_its_share(cost):
-    ledger = ledger_for(floor(cost), points=[[2 - 2.0**-45]])
-    assert ledger.upper - ledger.witness.objective == close(100 * 2.0**-45 / 4 * 6, rel=3e-3)
+    checker = checker_for(floor(cost), points=[[2 - 2.0**-45]])
+    assert checker.upper - checker.incumbent.objective == close(100 * 2.0**-45 / 4 * 6, rel=3e-3)
 
 
 @pytest.mark.parametrize(
@@ -184,12 +184,12 @@ def test_with_no_multipliers_it_pays_a_hundred_times_its_share(cost):
 )
 def test_a_breach_above_polishing_is_doubted_as_far_as_the_gap_allows(multiplier, doubt):
     duals = [] if multiplier is None else [dual([multiplier], [multiplier] * 2)]
-    ledger = ledger_for(demand(), points=[[2, 2 - 4e-12]], duals=duals)
-    assert ledger.upper - 8 == close(doubt, rel=1e-3, abs=1e-12)
+    checker = checker_for(demand(), points=[[2, 2 - 4e-12]], duals=duals)
+    assert checker.upper - 8 == close(doubt, rel=1e-3, abs=1e-12)
 
 
 def test_a_doubted_witness_does_not_displace_a_clean_one():
-    assert ledger_for(floor(), points=[[2 + 1e-6], [2 - 3e-12]]).upper == close(6 + 3e-6)
+    assert checker_for(floor(), points=[[2 + 1e-6], [2 - 3e-12]]).upper == close(6 + 3e-6)
 
 
 def test_slack_earns_a_witness_nothing():
@@ -200,26 +200,26 @@ def test_a_witness_pays_even_where_some_multipliers_are_zero():
     builder, x = start("x")
     builder.inequality("floor", 2.0 - x)
     builder.inequality("idle", x - 9.0)
-    ledger = ledger_for(builder.finish(x), points=[[2 - 3e-12]], duals=[dual([1, 0])])
-    assert 2 <= ledger.upper < 2 + 1e-13
+    checker = checker_for(builder.finish(x), points=[[2 - 3e-12]], duals=[dual([1, 0])])
+    assert 2 <= checker.upper < 2 + 1e-13
 
 
 @pytest.mark.parametrize("x", [NAN, INF, -INF, 1e308])
 @pytest.mark.parametrize("form", [floor, parabola])
 def test_what_is_not_finite_is_no_witness(form, x):
-    assert ledger_for(form(), points=[[x]]).witness is None
+    assert checker_for(form(), points=[[x]]).incumbent is None
 
 
 def test_a_point_within_rounding_of_a_pole_is_no_witness():
     builder, x = start("x")
     form = builder.finish(apply(builder, NegLog(), x - 1.0))
-    assert not checked(form, 1 + EPS).is_witness
-    assert checked(form, 1 + 1e-12).is_witness
+    assert not checked(form, 1 + EPS).is_feasible
+    assert checked(form, 1 + 1e-12).is_feasible
 
 
 def test_a_variable_that_nothing_uses_must_be_finite_too():
     builder, x, _ = start("x y")
-    assert not checked(builder.finish(x), 1, NAN).is_witness
+    assert not checked(builder.finish(x), 1, NAN).is_feasible
 
 
 def test_an_infinite_limit_is_none_and_nan_is_a_violation():
@@ -236,9 +236,9 @@ def test_an_infinite_limit_is_none_and_nan_is_a_violation():
 def test_overflow_makes_no_row_hold():
     builder, t, x, y = start("t x y")
     builder.inequality("sum", x + y - 1.0)
-    ledger = ledger_for(builder.finish(t), [1, 1e308, 1e308], points=[[1, 1e308, 1e308]])
-    assert ledger.witness is None
-    assert not ledger.is_feasible
+    checker = checker_for(builder.finish(t), [1, 1e308, 1e308], points=[[1, 1e308, 1e308]])
+    assert checker.incumbent is None
+    assert not checker.violations.are_allowed
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
@@ -246,15 +246,15 @@ def test_a_huge_witness_cannot_miss_the_whole_constant_of_a_row(sign):
     builder, x, y = start("x y")
     builder.between("apart", (x - y + 5.0) * sign, *sorted([6 * sign, INF * sign]))
     form = builder.finish(x - y)
-    assert not checked(form, 1e12, 1e12).is_witness
-    assert not checked(form, 1e12 + 0.998, 1e12).is_witness
-    assert checked(form, 1e12 + 0.9995, 1e12).is_witness
+    assert not checked(form, 1e12, 1e12).is_feasible
+    assert not checked(form, 1e12 + 0.998, 1e12).is_feasible
+    assert checked(form, 1e12 + 0.9995, 1e12).is_feasible
 
 
 def test_unless_that_constant_is_itself_rounding():
     builder, x, y = start("x y")
     builder.equality("same", x - y + 1e-8)
-    assert checked(builder.finish(x), 1e9, 1e9).is_witness
+    assert checked(builder.finish(x), 1e9, 1e9).is_feasible
 
 
 # ---------------------------------------------------------------------- claims
@@ -264,16 +264,16 @@ def test_unless_that_constant_is_itself_rounding():
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize(("miss", "holds"), [(3.9e-6, True), (4.1e-6, False)])
 def test_a_claim_may_miss_a_row_by_tol_of_its_terms(scale, unit, miss, holds):
-    ledger = ledger_for(floor(limit=2 * unit, scale=scale), [(2 - miss) * unit])
-    assert ledger.is_feasible == holds
-    assert ledger.broken_rows.tolist() == [not holds]
+    checker = checker_for(floor(limit=2 * unit, scale=scale), [(2 - miss) * unit])
+    assert checker.violations.are_allowed == holds
+    assert checker.violations.broken.tolist() == [not holds]
 
 
 @pytest.mark.parametrize(
     ("x", "holds"), [(2 - 3e-6, True), (2 - 5e-6, False), (5 + 9e-6, True), (5 + 11e-6, False)]
 )
 def test_each_limit_of_a_range_has_its_own_tolerance(x, holds):
-    assert ledger_for(box(), [x]).is_feasible == holds
+    assert checker_for(box(), [x]).is_feasible == holds
 
 
 def budget(limit, total, sign=1.0):
@@ -288,16 +288,16 @@ def budget(limit, total, sign=1.0):
 @pytest.mark.parametrize("total", UNITS)
 @pytest.mark.parametrize(("miss", "holds"), [(0.9e-6, True), (2.1e-6, False)])
 def test_a_row_with_no_constant_is_measured_by_its_variables(sign, total, miss, holds):
-    ledger = ledger_for(budget(0.0, total, sign), [-miss * total, (1 + miss) * total])
-    assert ledger.broken_rows.tolist() == [not holds, False]
-    assert ledger.is_feasible == holds
+    checker = checker_for(budget(0.0, total, sign), [-miss * total, (1 + miss) * total])
+    assert checker.violations.broken.tolist() == [not holds, False]
+    assert checker.violations.are_allowed == holds
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize(("miss", "holds"), [(0.9e-9, True), (2.1e-9, False)])
 def test_a_small_constant_is_not_drowned_by_the_size_of_its_variable(sign, miss, holds):
     x = 1e-6 - miss
-    assert ledger_for(budget(1e-6, 1.0, sign), [x, 1 - x]).is_feasible == holds
+    assert checker_for(budget(1e-6, 1.0, sign), [x, 1 - x]).is_feasible == holds
 
 
 @pytest.mark.parametrize(("limit", "x"), [(0.0, -1e5), (1.0, -500)])
@@ -305,13 +305,13 @@ def test_a_wild_value_elsewhere_loosens_no_row(limit, x):
     builder, first, second = start("x y")
     builder.inequality("floor", limit - first)
     builder.inequality("sum", 1.0 - first - second)
-    assert not ledger_for(builder.finish(first), [x, 1e12]).is_feasible
+    assert not checker_for(builder.finish(first), [x, 1e12]).is_feasible
 
 
 @pytest.mark.parametrize(("miss", "holds"), [(1.5e-4, True), (4e-4, False)])
 def test_a_curved_row_may_be_missed_by_what_its_argument_can_move(miss, holds):
     # (x - 100)^2 <= 1: the argument has terms of 200 to 300, so it may move by 2e-4 to 3e-4.
-    assert ledger_for(below(Square(), 1.0, 100.0), [101 + miss]).is_feasible == holds
+    assert checker_for(below(Square(), 1.0, 100.0), [101 + miss]).is_feasible == holds
 
 
 @pytest.mark.parametrize(
@@ -324,8 +324,8 @@ def test_but_a_large_size_excuses_only_a_root_of_tol_of_its_own_terms(limit, x, 
     builder.equality("total", first + second - 1e9)
     size = apply(builder, Hinge(), first)
     builder.between("curve", (size - limit) * sign, *sorted([0, -sign * INF]))
-    ledger = ledger_for(builder.finish(first), [x, 1e9 - x])
-    assert ledger.claimed.within(1e-6, np.full(3, 1e9)).tolist() == [True, holds]
+    checker = checker_for(builder.finish(first), [x, 1e9 - x])
+    assert checker.claimed.within(1e-6, np.full(3, 1e9)).tolist() == [True, holds]
 
 
 @pytest.mark.parametrize(("misfit", "holds"), [(1e-6, True), (2e-6, False), (NAN, False)])
@@ -341,19 +341,19 @@ def test_no_size_excuses_over_a_quarter_of_a_constant_that_is_not_rounding(sign,
     builder, first, second = start("x y")
     builder.between("floor", (first + 5.0) * sign, *sorted([(limit + 5) * sign, INF * sign]))
     builder.equality("total", first + second - 1e12)
-    assert ledger_for(builder.finish(second), [x, 1e12 - x]).is_feasible == holds
+    assert checker_for(builder.finish(second), [x, 1e12 - x]).is_feasible == holds
 
 
 def test_a_claim_at_a_pole_of_the_objective_is_not_feasible():
     builder, x = start("x")
     form = builder.finish(apply(builder, NegLog(), x))
-    assert not ledger_for(form, [0]).is_feasible
-    assert ledger_for(form, [1e-30]).is_feasible
+    assert not checker_for(form, [0]).is_feasible
+    assert checker_for(form, [1e-30]).is_feasible
 
 
 def test_an_overflow_is_no_pole():
     builder, x = start("x")
-    assert ledger_for(builder.finish(apply(builder, Exp(), x)), [1000]).is_feasible
+    assert checker_for(builder.finish(apply(builder, Exp(), x)), [1000]).is_feasible
 
 
 def test_only_beside_a_pole_is_a_claims_objective_taken_as_it_stands():
@@ -376,7 +376,7 @@ def test_a_pole_in_a_row_is_judged_by_that_row():
         builder, x, y = start("x y")
         builder.inequality("curve", apply(builder, NegLog(), x) - limit)
         builder.equality("total", x + y - 1.0)
-        assert ledger_for(builder.finish(y), [0, 1]).is_feasible == holds
+        assert checker_for(builder.finish(y), [0, 1]).is_feasible == holds
 
 
 @pytest.mark.parametrize(("x", "holds"), [(1e-7, True), (1e-5, False)])
@@ -385,16 +385,16 @@ def test_a_claim_may_step_onto_the_apex_of_a_perspective(x, holds, unit):
     builder, top, bottom, rest = start("x y rest")
     builder.equality("total", top + bottom + rest - unit)
     form = builder.finish(apply(builder, QuadOverLin(), top, bottom) + rest * 3.0)
-    ledger = ledger_for(form, [x * unit, 0, (1 - x) * unit])
-    assert ledger.is_feasible == holds
-    assert not ledger.offer_point(ledger.claimed.z).is_witness
-    assert ledger.claimed.claimed_range[1] == (close(3 * (1 - x) * unit) if holds else INF)
+    checker = checker_for(form, [x * unit, 0, (1 - x) * unit])
+    assert checker.violations.are_allowed == holds
+    assert not checker.offer_point(checker.claimed.z).is_feasible
+    assert checker.claimed.claimed_range[1] == (close(3 * (1 - x) * unit) if holds else INF)
 
 
 def test_a_function_inside_a_perspective_gives_it_no_leeway():
     builder, x, y = start("x y")
     form = builder.finish(apply(builder, QuadOverLin(), apply(builder, Hinge(), x - 1.0), y))
-    assert not ledger_for(form, [3, 0]).is_feasible
+    assert not checker_for(form, [3, 0]).is_feasible
 
 
 def test_an_enclosure_of_nan_is_the_whole_line():
@@ -406,21 +406,21 @@ def test_an_enclosure_of_nan_is_the_whole_line():
 def test_a_row_may_be_unbounded_on_the_side_where_it_has_no_limit():
     builder, x = start("x")
     builder.inequality("log", -apply(builder, NegLog(), x - 1.0))
-    assert checked(builder.finish(x, convex=False), 1 + EPS).is_witness
+    assert checked(builder.finish(x, convex=False), 1 + EPS).is_feasible
 
 
 def test_a_claim_that_overflows_a_function_breaks_its_row():
     builder = Builder()
     t, x = builder.variable("t"), builder.variable("x", (50,))
     builder.inequality("sums", builder.apply(Exp(), x, 50).premultiply(np.ones((50, 50))) - 99.0)
-    assert not ledger_for(builder.finish(t), [1, 800]).is_feasible
-    assert not ledger_for(below(Quadratic(np.eye(1), True), 1.0), [1e200]).is_feasible
+    assert not checker_for(builder.finish(t), [1, 800]).is_feasible
+    assert not checker_for(below(Quadratic(np.eye(1), True), 1.0), [1e200]).is_feasible
 
 
 def test_a_claim_of_nan_breaks_its_rows():
     builder, t, x = start("t x")
     builder.inequality("ceiling", x - 1.0)
-    assert not ledger_for(builder.finish(t), [1, NAN]).is_feasible
+    assert not checker_for(builder.finish(t), [1, NAN]).is_feasible
 
 
 def beside_budget(limit, *, anchor=None):
@@ -434,7 +434,7 @@ def beside_budget(limit, *, anchor=None):
 
 
 def is_kept(form, x, t):
-    return ledger_for(form, [x, t, 5e8 - x]).is_feasible
+    return checker_for(form, [x, t, 5e8 - x]).is_feasible
 
 
 def fixed(builder, t):
@@ -543,9 +543,9 @@ def test_a_value_that_is_not_finite_has_no_magnitude():
 def test_a_far_witness_pays_for_the_terms_that_its_huge_entries_swallow(far, is_trusted, claim):
     builder, x, y, gain = start("x y gain")
     builder.equality("balance", x + y + gain - 1.0)
-    ledger = ledger_for(builder.finish(gain * -1.0), claim, points=[[far, -far, 1]])
-    lost = ledger.witness.worst_violation[0] / 4  # each size is 1, as the constant is
-    assert ledger.upper == close(-1 + lost * (not is_trusted))
+    checker = checker_for(builder.finish(gain * -1.0), claim, points=[[far, -far, 1]])
+    lost = checker.incumbent.worst_violation[0] / 4  # each size is 1, as the constant is
+    assert checker.upper == close(-1 + lost * (not is_trusted))
 
 
 @pytest.mark.parametrize(("claimed", "is_trusted"), [(1e13, True), (1e11, False)])
@@ -553,16 +553,16 @@ def test_a_witness_is_far_only_beyond_a_thousand_times_the_claim(claimed, is_tru
     builder, x, y, gain = start("x y gain")
     builder.equality("balance", x + y + gain - 1.0)
     form = builder.finish(gain * -1.0)
-    ledger = ledger_for(form, [claimed, 1 - claimed, 0], points=[[1e15, -1e15, 1]])
-    assert (ledger.upper == close(-1)) == is_trusted
+    checker = checker_for(form, [claimed, 1 - claimed, 0], points=[[1e15, -1e15, 1]])
+    assert (checker.upper == close(-1)) == is_trusted
 
 
 def test_an_empty_row_with_no_limits_does_not_spare_a_far_witness():
     builder, x, y, gain = start("x y gain")
     builder.equality("balance", x + y + gain - 1.0)
     builder.between("free", x * 0.0, -INF, INF)
-    ledger = ledger_for(builder.finish(gain * -1.0), "unbounded", points=[[1e15, -1e15, 1]])
-    assert ledger.upper == close(-1 + ledger.witness.worst_violation[0] / 4)
+    checker = checker_for(builder.finish(gain * -1.0), "unbounded", points=[[1e15, -1e15, 1]])
+    assert checker.upper == close(-1 + checker.incumbent.worst_violation[0] / 4)
 
 
 def test_a_range_is_broken_at_the_limit_that_the_point_is_beyond():

@@ -15,7 +15,7 @@ from tiny_forms import (
     floor,
     geometric,
     hill,
-    ledger_for,
+    checker_for,
     on_floor,
     parabola,
     start,
@@ -49,14 +49,14 @@ def kinds(result):
 )
 def test_the_objective_may_be_tol_from_the_optimal_value(unit, cost, share, verdict):
     form = floor(cost, unit, scale=1 / cost)
-    ledger = ledger_for(form, [unit * (1 + share)], points=[[unit]], duals=[dual([cost**2])])
-    assert decide(ledger) == verdict
+    checker = checker_for(form, [unit * (1 + share)], points=[[unit]], duals=[dual([cost**2])])
+    assert decide(checker) == verdict
 
 
 @pytest.mark.parametrize(("x", "verdict"), [(2 + 1e-6, "optimal"), (2 + 2e-6, "suboptimal")])
 def test_a_negative_optimal_value_counts_by_its_size(x, verdict):
-    ledger = ledger_for(floor(const=-10.0), [x], points=[[2]], duals=[dual([3])])
-    assert decide(ledger) == verdict
+    checker = checker_for(floor(const=-10.0), [x], points=[[2]], duals=[dual([3])])
+    assert decide(checker) == verdict
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_the_allowance_is_placed_by_the_witness_then_the_claim_then_the_bound():
     assert on_floor([9], points=[[4]]).allowance == close(12e-6)
     assert on_floor([9], points=[]).allowance == close(27e-6)
     assert on_floor(None, points=[]).allowance == close(6e-6)
-    assert ledger_for(floor(), atol=1.0).allowance == 0
+    assert checker_for(floor(), atol=1.0).allowance == 0
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_each_verdict_needs_its_own_evidence_and_no_other(x, missing, verdict):
 def test_a_weak_bound_leaves_an_optimal_point_undecided():
     for multiplier, verdict in ((3.999, "optimal"), (3.99, "undecided")):
         bound = dual([multiplier], [multiplier] * 2)  # worth 8 - (4 - multiplier)^2 / 2
-        assert decide(ledger_for(demand(), [2, 2], points=[[2, 2]], duals=[bound])) == verdict
+        assert decide(checker_for(demand(), [2, 2], points=[[2, 2]], duals=[bound])) == verdict
 
 
 @pytest.mark.parametrize(
@@ -109,18 +109,18 @@ def test_a_weak_bound_leaves_an_optimal_point_undecided():
 def test_each_end_of_the_enclosure_sets_its_own_allowance(multiplier, witness, holds):
     # Against 8: bounds of 6 and 6.875, and witnesses worth 11.05 and 11.86.
     evidence = {"points": [witness], "duals": [dual([multiplier], [multiplier] * 2)], "tol": 0.3}
-    assert (decide(ledger_for(demand(), [2, 2], **evidence)) == "optimal") == holds
-    assert assess(ledger_for(demand(), [9, 9], value=8.0, **evidence)).value_ok == holds
-    assert ledger_for(demand(), **evidence).is_tight == (multiplier == 2.5)
+    assert (decide(checker_for(demand(), [2, 2], **evidence)) == "optimal") == holds
+    assert assess(checker_for(demand(), [9, 9], value=8.0, **evidence)).value_ok == holds
+    assert checker_for(demand(), **evidence).is_tight == (multiplier == 2.5)
 
 
 def test_an_objective_lost_in_rounding_is_neither_accepted_nor_refused():
     # |x - 1e12| + 1 at x = 1e12 + 1e-3, where the argument's rounding error is 2e-3.
     builder, x = start("x")
     form = builder.finish(apply(builder, Hinge(), x - 1e12) + 1.0)
-    ledger = ledger_for(form, [1e12 + 1e-3], points=[[1e12]], duals=[dual([], [0])])
-    assert decide(ledger) in ("undecided", "optimal")
-    assert ledger.claimed.claimed_range[0] < 1 < ledger.claimed.objective
+    checker = checker_for(form, [1e12 + 1e-3], points=[[1e12]], duals=[dual([], [0])])
+    assert decide(checker) in ("undecided", "optimal")
+    assert checker.claimed.claimed_range[0] < 1 < checker.claimed.objective
 
 
 @pytest.mark.parametrize("y", [0, -1e-9])
@@ -130,8 +130,8 @@ def test_a_claim_beside_an_apex_is_judged_at_the_apex(y):
     builder.equality("total", top + bottom + rest - 1.0)
     form = builder.finish(apply(builder, QuadOverLin(), top, bottom) + bottom + 1.0)
     claim, bound = [1e-8, y, 1], dual([0, 1], [0, 0])
-    assert decide(ledger_for(form, claim, points=[[0, 1e-9, 1 - 1e-9]])) == "undecided"
-    assert decide(ledger_for(form, claim, points=[[0, 0, 1]], duals=[bound])) == "optimal"
+    assert decide(checker_for(form, claim, points=[[0, 1e-9, 1 - 1e-9]])) == "undecided"
+    assert decide(checker_for(form, claim, points=[[0, 0, 1]], duals=[bound])) == "optimal"
 
 
 @pytest.mark.parametrize(("x", "verdict"), [(1, "undecided"), (2, "optimal"), (3, "undecided")])
@@ -162,7 +162,7 @@ def test_a_point_refutes_infeasible_and_a_bound_refutes_unbounded(missing, refut
 @pytest.mark.parametrize("status", [*RAY_STATUSES, "unknown"])
 def test_a_farkas_ray_shows_infeasibility(status):
     evidence = {"farkas": dual([5, 5, 0]), "duals": [dual([3, 0, 0])]}
-    result = assess(ledger_for(conflict(), status, **evidence))
+    result = assess(checker_for(conflict(), status, **evidence))
     assert (result.verdict, result.lower, result.upper) == ("infeasible", INF, INF)
     assert result.ok == ("infeasible" in status)
     assert all(condition.ok == result.ok for condition in result.conditions.values())
@@ -175,30 +175,30 @@ def test_a_farkas_ray_shows_infeasibility(status):
 
 @pytest.mark.parametrize("status", [*RAY_STATUSES, "unknown"])
 def test_a_point_and_a_ray_show_unboundedness(status):
-    result = assess(ledger_for(floor(-3.0), status, points=[[2]], direction=[1]))
+    result = assess(checker_for(floor(-3.0), status, points=[[2]], direction=[1]))
     assert result.verdict == ("wrong_status" if status == "infeasible" else "unbounded")
     assert (result.lower, result.upper, result.ok) == (-INF, -INF, "unbounded" in status)
 
 
 def test_a_ray_alone_does_not():
-    result = assess(ledger_for(floor(-3.0), "unbounded", points=[[1]], direction=[1]))
+    result = assess(checker_for(floor(-3.0), "unbounded", points=[[1]], direction=[1]))
     assert (result.verdict, result.lower, result.upper) == ("undecided", -INF, INF)
 
 
 def test_a_claimed_point_is_refused_before_a_ray_is_reported():
     ray = dual([1, 1, 0])
-    assert decide(ledger_for(conflict(), [2], farkas=ray)) == "violates_constraints"
-    assert decide(ledger_for(conflict(1e-8), [2], farkas=ray)) == "infeasible"
+    assert decide(checker_for(conflict(), [2], farkas=ray)) == "violates_constraints"
+    assert decide(checker_for(conflict(1e-8), [2], farkas=ray)) == "infeasible"
     for x, verdict in ((1, "violates_constraints"), (2, "unbounded")):
-        result = assess(ledger_for(floor(-3.0), [x], points=[[3]], direction=[1]))
+        result = assess(checker_for(floor(-3.0), [x], points=[[3]], direction=[1]))
         assert (result.verdict, result.ok) == (verdict, False)
 
 
 # -------------------------------------------------------------- contradictions
 
 
-def assert_rounding_decides(ledger):
-    result = assess(ledger)
+def assert_rounding_decides(checker):
+    result = assess(checker)
     assert (result.verdict, result.lower, result.upper) == ("undecided", -INF, INF)
     assert kinds(result) == ["rounding_decides"]
     assert result.better is None or result.better.status == "feasible"
@@ -211,7 +211,7 @@ def test_a_witness_and_a_farkas_ray_decide_nothing_together(claim):
     builder.inequality("apart", 1.0 - x + y)
     builder.inequality("close", x * (1 - 2.0**-47) - y)
     evidence = {"points": [[2.0**48, 2.0**48 - 1]], "duals": [dual([0, 0])], "farkas": dual([1, 1])}
-    assert_rounding_decides(ledger_for(builder.finish(x * 0.0), claim, **evidence))
+    assert_rounding_decides(checker_for(builder.finish(x * 0.0), claim, **evidence))
 
 
 @pytest.mark.parametrize("size", UNITS)
@@ -221,12 +221,12 @@ def test_a_farkas_ray_displaces_a_witness_that_only_rounding_let_through(size, a
     builder.between("floor", x - y, 1.0, INF)
     builder.between("ceiling", x - y, -INF, 1 - 1e-4)
     huge = np.array([1e9 + apart, 1e9])
-    ledger = ledger_for(builder.finish(x), "infeasible", points=[huge])
-    assert decide(ledger) == "wrong_status"
-    ledger.offer_farkas(dual([-size, size]))
-    assert decide(ledger) == "infeasible"
-    ledger.offer_point(huge)
-    assert decide(ledger) == "infeasible"
+    checker = checker_for(builder.finish(x), "infeasible", points=[huge])
+    assert decide(checker) == "wrong_status"
+    checker.offer_farkas(dual([-size, size]))
+    assert decide(checker) == "infeasible"
+    checker.offer_point(huge)
+    assert decide(checker) == "infeasible"
 
 
 @pytest.mark.parametrize(("points", "verdict"), [([[0, 0]], "unbounded"), ([], "undecided")])
@@ -236,21 +236,21 @@ def test_a_ray_overrules_a_bound(points, verdict):
     builder.inequality("above", x - y)
     builder.inequality("below", y - x * (1 - 2.0**-47))
     evidence = {"points": points, "duals": [dual([2.0**47] * 2)], "direction": [1, 1]}
-    ledger = ledger_for(builder.finish(-x), "unbounded", **evidence)
-    ledger.offer_dual(evidence["duals"][0])
-    result = assess(ledger)
+    checker = checker_for(builder.finish(-x), "unbounded", **evidence)
+    checker.offer_dual(evidence["duals"][0])
+    result = assess(checker)
     assert (result.verdict, result.lower, result.rounding) == (verdict, -INF, 1e-14)
 
 
 @pytest.mark.parametrize(("height", "is_crossed"), [(1.0, True), (1e3, False)])
 def test_bounds_that_cross_by_more_than_tol_decide_nothing(height, is_crossed):
     # No honest evidence crosses, so the bound's value is raised by hand.
-    ledger = ledger_for(parabola(height), [3], points=[[3]])
-    ledger.offer_dual(dual([], [0])).value = height + 1e-4
+    checker = checker_for(parabola(height), [3], points=[[3]])
+    checker.offer_dual(dual([], [0])).value = height + 1e-4
     if is_crossed:
-        assert_rounding_decides(ledger)
+        assert_rounding_decides(checker)
     else:
-        result = assess(ledger)
+        result = assess(checker)
         assert result.verdict == "optimal"
         assert (result.lower, result.upper) == close((height, height + 1e-4))
 
@@ -270,7 +270,7 @@ def test_bounds_that_cross_by_more_than_tol_decide_nothing(height, is_crossed):
 def test_at_zero_the_objective_is_measured_against_its_constants(cost, miss, verdict):
     # cost (x - 2) has two terms of size 2 cost.
     form = floor(cost, const=-2 * cost)
-    result = assess(ledger_for(form, [2 + miss], points=[[2]], duals=[dual([cost])]))
+    result = assess(checker_for(form, [2 + miss], points=[[2]], duals=[dual([cost])]))
     assert (result.verdict, result.allowance) == (verdict, close(4e-6 * cost))
     assert kinds(result) == ["zero_optimum"]
     assert f"{4 * cost:.3g}." in result.findings[0].message
@@ -279,7 +279,7 @@ def test_at_zero_the_objective_is_measured_against_its_constants(cost, miss, ver
 def near_zero(lower, upper, claim=1e-7):
     """min x - 2 over x >= 2 + lower, of size 4, with a witness worth `upper`."""
     form = floor(1.0, 2 + lower, -2.0)
-    return ledger_for(form, [2 + claim], points=[[2 + upper]], duals=[dual([1])])
+    return checker_for(form, [2 + claim], points=[[2 + upper]], duals=[dual([1])])
 
 
 @pytest.mark.parametrize(
@@ -298,8 +298,8 @@ def near_zero(lower, upper, claim=1e-7):
     ],
 )
 def test_only_evidence_that_pins_the_optimum_to_zero_loosens_the_tolerance(lower, upper, verdict):
-    ledger = near_zero(lower, upper)
-    assert (decide(ledger), ledger.is_zero) == (verdict, verdict == "optimal")
+    checker = near_zero(lower, upper)
+    assert (decide(checker), checker.is_zero) == (verdict, verdict == "optimal")
 
 
 def test_while_zero_is_possible_only_what_zero_would_refuse_is_refused():
@@ -313,23 +313,23 @@ def test_while_zero_is_possible_only_what_zero_would_refuse_is_refused():
 )
 def test_a_tiny_optimum_that_is_known_to_tol_is_not_zero(height, verdict):
     evidence = {"points": [[3]], "duals": [dual([], [0])]}
-    assert decide(ledger_for(parabola(height), [3 + 1e-6], **evidence)) == verdict
+    assert decide(checker_for(parabola(height), [3 + 1e-6], **evidence)) == verdict
 
 
 def test_at_zero_a_claim_can_still_beat_the_bound():
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - x + y)
     form = builder.finish(x - y - 1.0)
-    ledger = ledger_for(form, [1001 - 1e-3, 1000], points=[[1, 0]], duals=[dual([1])])
-    assert (ledger.is_zero, ledger.is_feasible) == (True, True)
-    assert decide(ledger) == "violates_constraints"
+    checker = checker_for(form, [1001 - 1e-3, 1000], points=[[1, 0]], duals=[dual([1])])
+    assert (checker.is_zero, checker.violations.are_allowed) == (True, True)
+    assert decide(checker) == "violates_constraints"
 
 
 def test_an_offset_in_the_data_does_not_make_a_small_optimum_zero():
     # Moving these constants by 1e-11 is worth 1e-2, but the offset is no part of the size.
     builder, x = start("x")
     form = builder.finish(apply(builder, Hinge(), x - (1e9 + 1), x - (1e9 - 1)))
-    zero = ledger_for(form).zero
+    zero = checker_for(form).zero
     assert (zero.size, zero.highest, zero.exceeded) == close((1, 1e-5, 1e-5), rel=1e-4)
     assert (zero.lowest, zero.allowance) == close((-1e-5, 2e-5), rel=1e-4)
 
@@ -343,15 +343,15 @@ def test_a_value_far_above_the_rounding_at_the_witness_is_not_zero(sign, optimum
     builder.inequality("sign", -y)
     builder.equality("total", y + z - 1e6)
     form = builder.finish(x + y - 1.0)
-    ledger = ledger_for(form, points=[[1 + sign * optimum, 0, 1e6]], duals=[dual([1, 1, 0])])
-    assert ledger.is_zero == is_zero
+    checker = checker_for(form, points=[[1 + sign * optimum, 0, 1e6]], duals=[dual([1, 1, 0])])
+    assert checker.is_zero == is_zero
 
 
 def test_a_size_that_overflows_allows_nothing():
     builder, x = start("x")
     builder.between("range", x, 0.0, 1e200)
-    ledger = ledger_for(builder.finish(x * 1e200), [1e-210], points=[[0]], duals=[dual([-1e200])])
-    assert decide(ledger) != "optimal"
+    checker = checker_for(builder.finish(x * 1e200), [1e-210], points=[[0]], duals=[dual([-1e200])])
+    assert decide(checker) != "optimal"
 
 
 @pytest.mark.parametrize(
@@ -364,28 +364,28 @@ def test_acceptance_takes_the_smaller_measure_of_zero_and_refusal_the_larger(x, 
     builder.equality("total", (first + second) * 1e-9 + third + rest - 1.0)
     evidence = {"points": [[0, 0, 0, 1]], "duals": [dual([1, 1, 1, 0])]}
     form = builder.finish(first + second + third)
-    assert decide(ledger_for(form, [x, 0, 0, 1 - x * 1e-9], **evidence)) == verdict
+    assert decide(checker_for(form, [x, 0, 0, 1 - x * 1e-9], **evidence)) == verdict
 
 
 def test_an_optimum_of_zero_is_remarked_on_though_some_variables_are_free_of_cost():
-    ledger = ledger_for(parabola(0.0), [3], points=[[3]], duals=[dual([], [0])])
-    assert kinds(assess(ledger)) == ["zero_optimum"]
+    checker = checker_for(parabola(0.0), [3], points=[[3]], duals=[dual([], [0])])
+    assert kinds(assess(checker)) == ["zero_optimum"]
 
 
 @pytest.mark.parametrize(("witness", "verdict"), [(2e-11, "optimal"), (4e-11, "undecided")])
 def test_a_square_is_zero_only_to_the_square_of_rounding(witness, verdict):
-    ledger = ledger_for(parabola(0.0), [3.001], points=[[3 + witness]], duals=[dual([], [0])])
-    assert decide(ledger) == verdict
+    checker = checker_for(parabola(0.0), [3.001], points=[[3 + witness]], duals=[dual([], [0])])
+    assert decide(checker) == verdict
 
 
 @pytest.mark.parametrize(("x", "verdict"), [(0.9e-6, "optimal"), (1.1e-6, "suboptimal")])
 def test_a_problem_with_no_constants_has_size_one(x, verdict):
-    ledger = ledger_for(floor(1.0, 0.0), [x], points=[[0]], duals=[dual([1])])
-    assert decide(ledger) == verdict
+    checker = checker_for(floor(1.0, 0.0), [x], points=[[0]], duals=[dual([1])])
+    assert decide(checker) == verdict
 
 
 def test_a_problem_with_no_objective_needs_no_remark():
-    result = assess(ledger_for(box(0.0), [3], points=[[4]], duals=[dual([0])]))
+    result = assess(checker_for(box(0.0), [3], points=[[4]], duals=[dual([0])]))
     assert (bool(result), result.findings) == (True, ())
 
 
@@ -410,18 +410,18 @@ def test_a_problem_with_no_objective_needs_no_remark():
 )
 @pytest.mark.parametrize("role", ["local", "repaired"])
 def test_a_problem_not_known_to_be_convex_has_kkt_points_at_best(x, local, verdict, role):
-    result = assess(ledger_for(hill(), [x], points=[[2]], **{role: local}))
+    result = assess(checker_for(hill(), [x], points=[[2]], **{role: local}))
     assert (result.verdict, result.ok, result.lower) == (verdict, False, -INF)
 
 
 def test_a_convex_problem_has_no_kkt_points():
-    assert decide(ledger_for(floor(), [2], local=dual([3]))) == "undecided"
+    assert decide(checker_for(floor(), [2], local=dual([3]))) == "undecided"
 
 
 def test_a_multiplier_must_press_on_the_limit_that_the_point_is_at():
     form = box(-3.0, convex=False)
-    assert decide(ledger_for(form, [5], local=dual([3]))) == "kkt_point"
-    assert decide(ledger_for(form, [2], local=dual([3]))) == "undecided"
+    assert decide(checker_for(form, [5], local=dual([3]))) == "kkt_point"
+    assert decide(checker_for(form, [2], local=dual([3]))) == "undecided"
 
 
 @pytest.mark.parametrize(
@@ -436,15 +436,15 @@ def test_a_multiplier_must_press_on_the_limit_that_the_point_is_at():
     ],
 )
 def test_what_keeps_a_point_from_being_a_kkt_point_may_cost_tol(x, multiplier, holds):
-    ledger = ledger_for(box(convex=False), [x], local=dual([-multiplier]))
-    assert decide(ledger) == ("kkt_point" if holds else "undecided")
+    checker = checker_for(box(convex=False), [x], local=dual([-multiplier]))
+    assert decide(checker) == ("kkt_point" if holds else "undecided")
 
 
 def test_an_equation_that_is_missed_within_tol_has_no_slackness():
     builder, x = start("x")
     builder.equality("fixed", x - 1e3)
     form = builder.finish(x - 999.0, convex=False)
-    assert decide(ledger_for(form, [1e3 + 1e-3], local=dual([-1]))) == "kkt_point"
+    assert decide(checker_for(form, [1e3 + 1e-3], local=dual([-1]))) == "kkt_point"
 
 
 def test_multipliers_that_cancel_do_not_make_a_kkt_point():
@@ -453,7 +453,7 @@ def test_multipliers_that_cancel_do_not_make_a_kkt_point():
     builder.equality("again", x - 1.0)
     form = builder.finish(x, convex=False)
     for size, verdict in ((1e3, "kkt_point"), (1e15, "undecided")):
-        assert decide(ledger_for(form, [1], local=dual([size, -size - 1]))) == verdict
+        assert decide(checker_for(form, [1], local=dual([size, -size - 1]))) == verdict
 
 
 @pytest.mark.parametrize(
@@ -466,8 +466,8 @@ def test_a_tangent_elsewhere_is_charged_even_where_its_gap_vanishes(x, y, holds,
     builder, first, second = start("x y")
     saddle = apply(builder, Quadratic(np.diag([1.0, -1.0]), False), first, second)
     form = builder.finish((saddle - first * 5.0 + second * 5.0 + 1.0) * sign)
-    ledger = ledger_for(form, [5 + x, 5 + y], local=dual([], [5, 5]))
-    assert decide(ledger) == ("kkt_point" if holds else "undecided")
+    checker = checker_for(form, [5 + x, 5 + y], local=dual([], [5, 5]))
+    assert decide(checker) == ("kkt_point" if holds else "undecided")
 
 
 @pytest.mark.parametrize(("miss", "holds"), [(2e-3, True), (4e-3, False)])
@@ -475,8 +475,8 @@ def test_a_kkt_point_worth_zero_is_measured_against_the_constants(miss, holds):
     for sign in (1.0, -1.0):
         builder, x = start("x")
         form = builder.finish(apply(builder, Square(), x - 3.0) * sign, convex=False)
-        ledger = ledger_for(form, [3 + miss], local=dual([], [0]))
-        assert decide(ledger) == ("kkt_point" if holds else "undecided")
+        checker = checker_for(form, [3 + miss], local=dual([], [0]))
+        assert decide(checker) == ("kkt_point" if holds else "undecided")
 
 
 # ------------------------------------------------- the value, and the user's sense
@@ -511,10 +511,10 @@ def test_with_no_point_there_is_no_objective_to_judge():
 
 def test_a_maximum_is_reported_in_the_users_sense():
     form, bound = box(maximize=True), dual([3])
-    best = assess(ledger_for(form, [5], points=[[5]], duals=[bound], value=15.0))
+    best = assess(checker_for(form, [5], points=[[5]], duals=[bound], value=15.0))
     assert (bool(best), best.objective, best.solution.value) == (True, 15, 15)
     assert best.lower < 15 < best.upper
-    poor = assess(ledger_for(form, [3], points=[[4]], duals=[bound], value=-9.0))
+    poor = assess(checker_for(form, [3], points=[[4]], duals=[bound], value=-9.0))
     assert (poor.verdict, poor.value_ok) == ("suboptimal", False)
     assert (poor.objective, poor.lower, poor.upper, poor.gap) == close((9, 12, 15, 6))
 
@@ -526,7 +526,7 @@ def test_a_minimum_is_too():
 
 def in_logarithms(maximize, x, **details):
     evidence = {"points": [[np.log(50)]], "duals": [dual([1])]}
-    return assess(ledger_for(geometric(maximize), [np.log(x)], **evidence, **details))
+    return assess(checker_for(geometric(maximize), [np.log(x)], **evidence, **details))
 
 
 @pytest.mark.parametrize("maximize", [False, True])
@@ -549,15 +549,15 @@ def test_a_value_that_underflows_keeps_its_relative_tolerance():
     builder, x = start("x")
     builder.inequality("floor", -1e3 - x)
     form = builder.finish(x, logarithmic=True)
-    assert decide(ledger_for(form, [-999.9], points=[[-1e3]], duals=[dual([1])])) == "suboptimal"
+    assert decide(checker_for(form, [-999.9], points=[[-1e3]], duals=[dual([1])])) == "suboptimal"
 
 
 def test_a_logarithm_of_zero_is_no_optimum_of_zero():
     builder, x = start("x")
     builder.inequality("floor", 1e3 - x)
     form = builder.finish(x - 1e3, logarithmic=True)
-    ledger = ledger_for(form, [1e3 + 1e-4], points=[[1e3]], duals=[dual([1])], local=dual([1]))
-    result = assess(ledger)
+    checker = checker_for(form, [1e3 + 1e-4], points=[[1e3]], duals=[dual([1])], local=dual([1]))
+    result = assess(checker)
     assert (result.verdict, result.findings) == ("suboptimal", ())
     assert not result.conditions.complementary_slackness.ok
 
@@ -573,7 +573,7 @@ def test_multipliers_that_only_rounding_spoils_are_unconfirmed(huge, slack, is_o
     given = dual([3 + slack, huge, -huge, slack])
     named = dict(zip(("floor", "twice", "idle"), np.split(given.rows, [1, 3]), strict=True))
     evidence = {"points": [[2, 2]], "duals": [dual([3, 0, 0, 0])], "repaired": given}
-    result = assess(ledger_for(builder.finish(x * 3.0), [2, 2], multipliers=named, **evidence))
+    result = assess(checker_for(builder.finish(x * 3.0), [2, 2], multipliers=named, **evidence))
     assert (result.verdict, result.multipliers_ok, result.is_open) == ("optimal", False, is_open)
     assert kinds(result) == ["multipliers_unconfirmed"] * is_open
 
@@ -588,7 +588,7 @@ def test_a_gain_near_rounding_refutes_only_with_multipliers_that_price_it(worse,
     builder.inequality("floor", 1.0 - 1e-7 - x)
     builder.inequality("ceiling", y - 1.0)
     evidence = {"points": [[1 - 1e-7, 1]], "duals": duals}
-    assert decide(ledger_for(builder.finish(x - y), [1 - 1e-7 + worse, 1], **evidence)) == verdict
+    assert decide(checker_for(builder.finish(x - y), [1 - 1e-7 + worse, 1], **evidence)) == verdict
 
 
 @pytest.mark.parametrize(("slack", "verdict"), [(0, "undecided"), (1, "suboptimal")])
@@ -596,8 +596,8 @@ def test_a_witness_with_room_in_every_row_needs_no_price(slack, verdict):
     builder, x, y = start("x y")
     builder.inequality("floor", 1.0 - 1e-7 - slack - x)
     builder.inequality("ceiling", y - 2.0)
-    ledger = ledger_for(builder.finish(x - y), [1 - 1e-7 + 1e-11, 1], points=[[1 - 1e-7, 1]])
-    assert decide(ledger) == verdict
+    checker = checker_for(builder.finish(x - y), [1 - 1e-7 + 1e-11, 1], points=[[1 - 1e-7, 1]])
+    assert decide(checker) == verdict
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -611,8 +611,8 @@ def test_a_violation_may_not_pay_for_slack_elsewhere(unit, sign, moved, verdict)
     builder.inequality("second", (1.0 - t) * unit)
     builder.equality("fixed", offset - 1e6)
     evidence = {"points": [[0, 1, 1e6]], "duals": [dual([-sign / unit, 1 / unit, 1])]}
-    ledger = ledger_for(builder.finish(s + t), [-moved, 1 + moved, 1e6], tol=1e-6, **evidence)
-    assert decide(ledger) == verdict
+    checker = checker_for(builder.finish(s + t), [-moved, 1 + moved, 1e6], tol=1e-6, **evidence)
+    assert decide(checker) == verdict
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -621,8 +621,8 @@ def test_rows_that_are_both_within_tol_may_pay_for_each_other(unit):
     builder.inequality("first", (1e6 - x) * unit)
     builder.inequality("second", (1e6 - y) * unit)
     evidence = {"points": [[1e6, 1e6]], "duals": [dual([1 / unit, 1 / unit])]}
-    ledger = ledger_for(builder.finish(x + y - (2e6 - 1)), [1e6 - 1, 1e6 + 1], **evidence)
-    assert decide(ledger) == "optimal"
+    checker = checker_for(builder.finish(x + y - (2e6 - 1)), [1e6 - 1, 1e6 + 1], **evidence)
+    assert decide(checker) == "optimal"
 
 
 @pytest.mark.parametrize(("miss", "verdict"), [(0.01, "optimal"), (0.1, "undecided")])
@@ -631,17 +631,17 @@ def test_a_violation_may_not_pay_for_a_functions_gap(miss, verdict):
     builder, x, t = start("x t")
     builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
     evidence = {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
-    assert decide(ledger_for(builder.finish(t), [1e6 + miss, 1], **evidence)) == verdict
+    assert decide(checker_for(builder.finish(t), [1e6 + miss, 1], **evidence)) == verdict
 
 
 def test_with_no_bound_nothing_prices_a_violation():
-    assert not lives_on_violations(ledger_for(floor(), [1]))
+    assert not lives_on_violations(checker_for(floor(), [1]))
     assert not lives_on_violations(on_floor("infeasible"))
 
 
 @pytest.mark.parametrize(("excess", "holds"), [(-1.0, True), (1.9e-6, True), (2.1e-6, False)])
 def test_a_geometric_row_may_be_off_by_tol_in_each_factor(excess, holds):
-    assert ledger_for(geometric(False), [np.log(50) - excess]).is_feasible == holds
+    assert checker_for(geometric(False), [np.log(50) - excess]).is_feasible == holds
 
 
 def test_the_gap_of_an_eigenvalue_is_not_counted_as_waste():
@@ -651,7 +651,7 @@ def test_the_gap_of_an_eigenvalue_is_not_counted_as_waste():
     largest = apply(builder, LambdaMax(), x - 1e6, nothing, nothing, 1e6 - x)
     builder.inequality("above", largest + 1.0 - t)
     evidence = {"points": [[1e6, 1 + 1e-8]], "duals": [dual([1], [0.5, 0, 0, 0.5])]}
-    assert decide(ledger_for(builder.finish(t), [1e6 + 0.1, 1], **evidence)) == "optimal"
+    assert decide(checker_for(builder.finish(t), [1e6 + 0.1, 1], **evidence)) == "optimal"
 
 
 def test_slack_is_not_priced_as_a_violation():
@@ -660,13 +660,13 @@ def test_slack_is_not_priced_as_a_violation():
 
 @pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
 def test_one_end_alone_pins_nothing_to_zero(evidence):
-    assert not ledger_for(floor(limit=0.0), [0], **evidence).is_zero
+    assert not checker_for(floor(limit=0.0), [0], **evidence).is_zero
 
 
 def test_a_waste_that_cannot_be_computed_is_no_pass():
     builder, x, t = start("x t")
     builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
     form, evidence = builder.finish(t), {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
-    ledger = ledger_for(form, [1e6 + 0.1, 1], **evidence)
-    ledger.best_bound.function_gaps = lambda point: np.full(form.width, NAN)
-    assert decide(ledger) == "undecided"
+    checker = checker_for(form, [1e6 + 0.1, 1], **evidence)
+    checker.best_bound.function_gaps = lambda point: np.full(form.width, NAN)
+    assert decide(checker) == "undecided"

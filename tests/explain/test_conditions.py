@@ -17,14 +17,15 @@ from tiny_forms import (
     dual,
     floor,
     hill,
-    ledger_for,
+    checker_for,
     on_floor,
     parabola,
     start,
 )
 
-from kktlab.certify import Finding, Proof
-from kktlab.certify.multipliers import are_unconfirmed, is_kkt
+from kktlab.model import Finding
+from kktlab.certify import Proof
+from kktlab.certify.floating.multipliers import are_unconfirmed, is_kkt
 from kktlab.explain.assess import assess
 from kktlab.explain.conditions import pointwise
 from kktlab.functions import Hinge, NegLog, Norm, Power, Quadratic, Square
@@ -40,7 +41,7 @@ def entries(found):
 
 
 def measured(name, form, claim, local=None, **details):
-    condition = pointwise(ledger_for(form, claim, local=local, **details))[name]
+    condition = pointwise(checker_for(form, claim, local=local, **details))[name]
     return condition.ok, close(condition.residual), entries(condition.worst)
 
 
@@ -63,7 +64,7 @@ def test_a_condition_that_was_not_checked_has_not_passed():
 
 
 def test_an_exact_answer_has_no_residuals():
-    for name in pointwise(ledger_for(demand())):
+    for name in pointwise(checker_for(demand())):
         assert measured(name, demand(), [2, 2], dual([4], [4, 4])) == (True, 0, [])
 
 
@@ -118,7 +119,7 @@ def test_a_function_beside_a_cone_has_no_supplied_multiplier(pull, holds):
     local = dual([1], [[1], [-1]])
     evidence = {"points": [[0, 0]], "repaired": local, "multipliers": {"cone": [1, -pull]}}
     assert measured("dual_feasibility", form, [1, 1], local, **evidence)[:2] == (holds, pull - 1)
-    assert assess(ledger_for(form, [1, 1], **evidence)).multipliers_ok == holds
+    assert assess(checker_for(form, [1, 1], **evidence)).multipliers_ok == holds
 
 
 @pytest.mark.parametrize(("supplied", "holds"), [({"cone": [1, -0.6, -0.8]}, True), ({}, False)])
@@ -139,9 +140,9 @@ def test_a_cost_of_exactly_the_allowance_is_within_it():
     assert measured("stationarity", floor(), [2], dual([1]), tol=0.5, atol=0.0)[0]
     assert measured("stationarity", floor(), [2], dual([0]), atol=12.0)[0]
     assert measured("primal_feasibility", floor(limit=3.0), [1], tol=0.5)[0]
-    ledger = on_floor([2], atol=6.0)
-    assert ledger.accepts(6.0, 6.0)
-    assert not ledger.refuses(12.0, 6.0, 6.0)
+    checker = on_floor([2], atol=6.0)
+    assert checker.accepts(6.0, 6.0)
+    assert not checker.refuses(12.0, 6.0, 6.0)
 
 
 def test_slack_and_violation_do_not_cancel():
@@ -242,7 +243,7 @@ def test_a_gradient_of_nan_fails():
 
 
 def test_a_condition_is_plain_data_once_pickled():
-    condition = pointwise(ledger_for(floor(), [1]))["primal_feasibility"]
+    condition = pointwise(checker_for(floor(), [1]))["primal_feasibility"]
     assert vars(pickle.loads(pickle.dumps(condition))) == vars(condition.judged())
 
 
@@ -258,14 +259,14 @@ def test_a_condition_is_plain_data_once_pickled():
 def test_a_multiplier_may_be_repaired_by_three_roots_of_tol(scale, cost, factor, holds):
     right = dual([cost / scale])
     evidence = {"points": [[2]], "repaired": right, "multipliers": {"floor": right.rows * factor}}
-    result = assess(ledger_for(floor(cost, scale=scale), [2], **evidence))
+    result = assess(checker_for(floor(cost, scale=scale), [2], **evidence))
     assert (result.verdict, result.multipliers_ok, result.ok) == ("optimal", holds, holds)
 
 
 def test_the_share_is_of_the_smaller_multiplier_whatever_its_sign():
     for supplied, holds in ((-3.8, True), (-4.2, False), (-2.4, True), (-2.2, False)):
         evidence = {"points": [[2]], "repaired": dual([-3]), "multipliers": {"box": supplied}}
-        assert assess(ledger_for(box(), [2], tol=0.01, **evidence)).multipliers_ok == holds
+        assert assess(checker_for(box(), [2], tol=0.01, **evidence)).multipliers_ok == holds
 
 
 @pytest.mark.parametrize(("supplied", "holds"), [(2e-7, True), (1e-6, False), (NAN, False)])
@@ -274,7 +275,7 @@ def test_a_multiplier_that_should_be_zero_may_cost_tol(supplied, holds):
     builder.inequality("idle", x - 4.0)  # its terms are about 10
     form = builder.finish(apply(builder, Square(), x - 3.0) + 5.0)
     evidence = {"points": [[3]], "repaired": dual([0], [0]), "multipliers": {"idle": supplied}}
-    assert assess(ledger_for(form, [3], **evidence)).multipliers_ok == holds
+    assert assess(checker_for(form, [3], **evidence)).multipliers_ok == holds
 
 
 def test_multipliers_are_not_judged_unless_they_and_a_point_were_supplied():
@@ -295,7 +296,7 @@ def test_multipliers_fail_without_a_bound_of_their_own(repaired):
 def test_multipliers_must_bound_the_optimum_within_tol(multiplier, holds):
     repaired, gap = dual([multiplier], [multiplier] * 2), (4 - multiplier) ** 2 / 2
     evidence = {"points": [[2, 2]], "duals": [dual([4], [4, 4])], "repaired": repaired}
-    result = assess(ledger_for(demand(), [2, 2], multipliers={"demand": multiplier}, **evidence))
+    result = assess(checker_for(demand(), [2, 2], multipliers={"demand": multiplier}, **evidence))
     assert (result.verdict, result.multipliers_ok) == ("optimal", holds)
     assert result.solution.dual["demand"] == (multiplier if holds else 4)
     assert holds or result.conditions.duality_gap.residual == close(gap, rel=1e-6)
@@ -303,7 +304,7 @@ def test_multipliers_must_bound_the_optimum_within_tol(multiplier, holds):
 
 def test_the_gap_at_wrong_multipliers_is_positive_under_maximisation():
     evidence = {"points": [[5]], "duals": [dual([3])], "multipliers": {"box": 1}}
-    result = assess(ledger_for(box(maximize=True), [5], **evidence))
+    result = assess(checker_for(box(maximize=True), [5], **evidence))
     assert result.conditions.duality_gap.residual == INF
 
 
@@ -317,21 +318,21 @@ def test_multipliers_that_needed_a_large_repair_show_no_gap():
     [(3, 2, True), (3, 3, False), (2, 3, False), (1, 2, True), (1, 3, False)],
 )
 def test_right_multipliers_need_a_good_witness_but_not_a_good_claim(x, witness, holds):
-    ledger = on_floor([x], points=[[witness]], multipliers={"floor": 3}, repaired=dual([3]))
-    assert assess(ledger).multipliers_ok == holds
+    checker = on_floor([x], points=[[witness]], multipliers={"floor": 3}, repaired=dual([3]))
+    assert assess(checker).multipliers_ok == holds
 
 
 def test_an_optimal_claim_stands_for_the_optimal_value():
     # The bound and the witness are each 0.75 tol from the claim, and so 1.5 tol apart.
     multiplier = 4 - 12e-6**0.5
     evidence = {"points": [[2, 2 + 1.5e-6]], "repaired": dual([multiplier], [multiplier] * 2)}
-    assert assess(ledger_for(demand(), [2, 2], multipliers={"demand": multiplier}, **evidence))
+    assert assess(checker_for(demand(), [2, 2], multipliers={"demand": multiplier}, **evidence))
 
 
 def test_a_repair_that_is_already_a_bound_is_not_evaluated_twice():
     weak, strong = dual([2], [2, 2]), dual([4], [4, 4])
-    ledger = ledger_for(demand(), duals=[weak, strong], repaired=strong)
-    assert ledger.bounds[1:] == [ledger.repaired]
+    checker = checker_for(demand(), duals=[weak, strong], repaired=strong)
+    assert checker.bounds[1:] == [checker.repaired]
 
 
 @pytest.mark.parametrize(
@@ -352,10 +353,10 @@ def test_every_entry_of_a_cones_multiplier_counts(supplied, holds, unit):
     add_cone(builder, "cone", "soc", Affine.stack([t, x, y]))
     builder.equality("fixed", Affine.stack([x - 3 * unit, y - 4 * unit]))
     point = np.array([5 + 1e-12, 3, 4]) * unit
-    ledger = ledger_for(
+    checker = checker_for(
         builder.finish(t), point, points=[point], repaired=ON_DISC, multipliers=supplied
     )
-    result = assess(ledger)
+    result = assess(checker)
     assert (result.verdict, result.multipliers_ok) == ("optimal", holds)
     assert result.solution.dual["cone"] == close([1, -0.6, -0.8])
 
@@ -370,14 +371,14 @@ def test_a_cones_domain_is_part_of_its_multiplier():
         ([2, 5, 0], dual([0, 1], [0, -5]), True),
     ):
         evidence = {"points": [[0, 0, 0]], "repaired": repaired, "multipliers": {"cone": supplied}}
-        result = assess(ledger_for(form, [0, 0, 0], **evidence))
+        result = assess(checker_for(form, [0, 0, 0], **evidence))
         assert (result.verdict, result.multipliers_ok) == ("optimal", holds)
 
 
 @pytest.mark.parametrize(("multiplier", "holds"), [(4, True), (3, False)])
 def test_without_convexity_multipliers_must_make_a_kkt_point(multiplier, holds):
     evidence = {"local": dual([4], [4]), "repaired": dual([multiplier], [4])}
-    result = assess(ledger_for(hill(), [2], multipliers={"box": multiplier}, **evidence))
+    result = assess(checker_for(hill(), [2], multipliers={"box": multiplier}, **evidence))
     assert (result.verdict, result.multipliers_ok) == ("kkt_point", holds)
     assert failed(result) == ({"duality_gap"} if holds else {"duality_gap", "stationarity"})
 
@@ -409,8 +410,8 @@ def test_a_refusal_shows_the_condition_that_fails():
     ],
 )
 def test_where_a_better_point_belies_the_residuals_stationarity_is_blamed(evidence, blamed):
-    ledger = ledger_for(floor(-1e-9, const=10.0), [2], local=dual([0]), **evidence)
-    assert failed(assess(ledger)) == {"duality_gap", *blamed}
+    checker = checker_for(floor(-1e-9, const=10.0), [2], local=dual([0]), **evidence)
+    assert failed(assess(checker)) == {"duality_gap", *blamed}
 
 
 def test_the_conditions_are_a_mapping():
@@ -420,7 +421,7 @@ def test_the_conditions_are_a_mapping():
 
 
 def test_the_gap_is_split_by_constraint_and_term():
-    result = assess(ledger_for(demand(), [1, 5], duals=[dual([2], [2, 2])]))
+    result = assess(checker_for(demand(), [1, 5], duals=[dual([2], [2, 2])]))
     assert (result.gap, result.conditions.duality_gap.residual) == close((20, 20))
     assert entries(result.gap_sources) == [("cost", 16), ("demand", 4)]
     assert result.conditions.duality_gap.worst == result.gap_sources
@@ -435,7 +436,7 @@ def test_the_six_largest_sources_are_kept_and_terms_of_one_name_add_up():
     terms = [builder.apply(f, Affine.constant(u), name=name) for f, name, u in uses]
     form = builder.finish(x.sum() + Affine.total(terms))
     bound = dual([1, 1, 1], np.zeros((2, 1)), np.zeros((3, 1)))
-    sources = assess(ledger_for(form, [4, -6, 3], duals=[bound])).gap_sources
+    sources = assess(checker_for(form, [4, -6, 3], duals=[bound])).gap_sources
     expected = [("a", 11), ("floor[1]", -7), ("b", 4), ("floor[0]", 3), ("floor[2]", 2), ("c", 0.5)]
     assert entries(sources) == expected
 
@@ -468,22 +469,22 @@ def test_a_small_objective_is_not_measured_as_zero_once_a_bound_rules_that_out()
 
 
 def test_a_claim_is_not_better_than_itself():
-    ledger = on_floor([3], points=[])
-    ledger.offer_point(ledger.claimed.z)
-    assert assess(ledger).better is None
+    checker = on_floor([3], points=[])
+    checker.offer_point(checker.claimed.z)
+    assert assess(checker).better is None
 
 
 def test_without_a_bound_the_local_multipliers_are_shown():
-    result = assess(ledger_for(demand(), [2, 2], local=dual([3], [4, 4])))
+    result = assess(checker_for(demand(), [2, 2], local=dual([3], [4, 4])))
     assert (result.solution.dual["demand"], result.solution.slopes[0].tolist()) == (3, [[4, 4]])
-    assert np.isnan(assess(ledger_for(demand(), [2, 2])).constraints["demand"].shadow_price).all()
+    assert np.isnan(assess(checker_for(demand(), [2, 2])).constraints["demand"].shadow_price).all()
 
 
 def test_findings_and_notes_are_passed_on():
     builder, x = start("x")
     builder.notes.append("Read as a minimum.")
     given = Finding("cause", "Why.")
-    result = assess(ledger_for(builder.finish(x), [1]), [given], "Title")
+    result = assess(checker_for(builder.finish(x), [1]), [given], "Title")
     assert result.findings == (given, Finding("note", "Read as a minimum."))
     assert (result.title, result.proved, result.conflict) == ("Title", False, ())
 
@@ -498,7 +499,7 @@ def test_findings_and_notes_are_passed_on():
     ],
 )
 def test_a_shadow_price_is_the_objectives_change_per_unit(form, x, multiplier, name, price):
-    result = assess(ledger_for(form, [x], points=[[x]], duals=[dual([multiplier])]))
+    result = assess(checker_for(form, [x], points=[[x]], duals=[dual([multiplier])]))
     assert result.constraints[name].shadow_price.tolist() == [price]
 
 
@@ -512,15 +513,15 @@ def test_a_row_is_active_if_it_is_nearer_its_limit_than_its_multiplier_is_to_zer
     x = builder.variable("x", (7,))
     builder.between("floor", (1.0 - x) * (unit * sign), *sorted([0, -sign * INF]))
     form = builder.finish(Affine.constant(10.0))
-    ledger = ledger_for(form, 1 + slack, local=dual(multipliers * sign / unit))
-    state = assess(ledger).constraints["floor"]
+    checker = checker_for(form, 1 + slack, local=dual(multipliers * sign / unit))
+    state = assess(checker).constraints["floor"]
     assert state.active.tolist() == [1, 1, 0, 1, 0, 1, 0]
     assert state.violated.tolist() == [1, 0, 0, 0, 0, 0, 0]
     assert state.slack == close(slack * unit)
 
 
 def test_a_zero_slack_or_price_has_no_minus_sign():
-    state = assess(ledger_for(floor(0.0), [2], local=dual([0]))).constraints["floor"]
+    state = assess(checker_for(floor(0.0), [2], local=dual([0]))).constraints["floor"]
     assert not np.signbit([state.slack, state.shadow_price]).any()
 
 
@@ -528,11 +529,11 @@ def test_domains_are_not_listed_as_constraints():
     builder, x = start("x")
     builder.inequality("ceiling", x - 1.0)
     form = builder.finish(apply(builder, NegLog(), x))
-    assert list(assess(ledger_for(form, [1])).constraints) == ["ceiling"]
+    assert list(assess(checker_for(form, [1])).constraints) == ["ceiling"]
 
 
 def test_a_certificate_cannot_be_changed():
-    result = assess(ledger_for(floor(), [1]), [Finding("cause", "Why.")])
+    result = assess(checker_for(floor(), [1]), [Finding("cause", "Why.")])
     state, condition = result.constraints["floor"], result.conditions.primal_feasibility
     parts = [result.conditions, condition, condition.worst[0], result.findings[0], state]
     for part in (result, result.record, result.record.evidence, Proof(floor()), *parts):
@@ -544,7 +545,7 @@ def test_a_certificate_cannot_be_changed():
 
 def test_results_that_hold_arrays_are_equal_only_to_themselves():
     form = floors()
-    first, second = (assess(ledger_for(form, [1] * 5, points=[[1] * 5])) for _ in range(2))
+    first, second = (assess(checker_for(form, [1] * 5, points=[[1] * 5])) for _ in range(2))
     for part in (lambda result: result.record.evidence, lambda result: result.constraints["floor"]):
         assert part(first) != part(second)
     assert Proof(form, np.ones(5)) != Proof(form, np.ones(5))
@@ -554,10 +555,10 @@ def test_results_that_hold_arrays_are_equal_only_to_themselves():
 
 
 def test_the_record_gives_the_same_verdict_again():
-    first = assess(ledger_for(parabola(), [4], points=[[3]], duals=[dual([], [0])]))
-    ledger = ledger_for(first.record.form, first.record.claim.point)
-    ledger.offer(first.record.evidence)
-    again = assess(ledger)
+    first = assess(checker_for(parabola(), [4], points=[[3]], duals=[dual([], [0])]))
+    checker = checker_for(first.record.form, first.record.claim.point)
+    checker.offer(first.record.evidence)
+    again = assess(checker)
     assert (again.verdict, again.lower, again.upper) == ("suboptimal", first.lower, first.upper)
 
 
@@ -591,8 +592,8 @@ def test_at_an_optimum_of_zero_a_repair_is_measured_against_the_objectives_size(
     builder, x = start("x")
     builder.inequality("ceiling", x - 1.0)
     evidence = {"points": [[0]], "duals": [zero := dual([0])], "repaired": zero}
-    ledger = ledger_for(builder.finish(x * 0.0), [0], multipliers={"ceiling": given}, **evidence)
-    assert assess(ledger).multipliers_ok == holds
+    checker = checker_for(builder.finish(x * 0.0), [0], multipliers={"ceiling": given}, **evidence)
+    assert assess(checker).multipliers_ok == holds
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1e3])
@@ -603,9 +604,9 @@ def test_a_steep_tangent_is_charged_over_ten_tolerances_of_its_argument(unit, pu
     builder.between("range", x, -unit, unit)
     steep = Quadratic(np.array([[pull * 1e12 / unit**2]]), False)
     form = builder.finish(apply(builder, steep, x) - x * (pull / unit) + 1.0, convex=False)
-    ledger = ledger_for(form, [0], local=dual([0], [1e-12 * unit]))
-    ledger.sizes = np.array([unit, 1.0])
-    assert is_kkt(ledger, ledger.at_claim) == holds
+    checker = checker_for(form, [0], local=dual([0], [1e-12 * unit]))
+    checker.sizes = np.array([unit, 1.0])
+    assert is_kkt(checker, checker.at_claim) == holds
 
 
 def test_time_running_out_leaves_only_an_optimal_points_multipliers_open():
@@ -624,8 +625,8 @@ def test_multipliers_that_no_small_repair_makes_stationary_are_not_unconfirmed()
     evidence = {"points": [[2, 2]], "duals": [dual([3, 0, 0])]}
     for given, repaired in (([4, *huge], [4, *huge]), ([3, 0, 0], [3, *huge])):
         named = {"floor": given[0], "twice": given[1:]}
-        ledger = ledger_for(form, [2, 2], multipliers=named, repaired=dual(repaired), **evidence)
-        assert not assess(ledger).ok and not are_unconfirmed(ledger)
+        checker = checker_for(form, [2, 2], multipliers=named, repaired=dual(repaired), **evidence)
+        assert not assess(checker).ok and not are_unconfirmed(checker)
 
 
 @pytest.mark.parametrize(("slack", "is_open"), [(0.0, True), (1e-4, True), (0.1, False)])
@@ -638,8 +639,8 @@ def test_rounding_is_weighed_over_the_variables_sizes_and_against_the_slackness(
     given = [-3 - slack, 1e9, -1e9, slack]
     named = {"floor": given[0], "twice": given[1:3], "idle": slack}
     evidence = {"points": [[0, 0]], "duals": [dual([-3, 0, 0, 0])], "repaired": dual(given)}
-    ledger = ledger_for(builder.finish(x * 3.0 + 1.0), [0, 0], multipliers=named, **evidence)
-    assert are_unconfirmed(ledger) == is_open
+    checker = checker_for(builder.finish(x * 3.0 + 1.0), [0, 0], multipliers=named, **evidence)
+    assert are_unconfirmed(checker) == is_open
 
 
 @pytest.mark.parametrize(
@@ -662,7 +663,7 @@ def test_a_slight_shortfall_beside_a_curved_kink_leaves_multipliers_open(
     given = dual([2 + error + idle, idle], [2 + error], [0])
     named = dict(zip(("floor", "idle"), given.rows, strict=True))
     evidence = {"points": [[1, 0]], "duals": [dual([2, 0], [2], [0])], "repaired": given}
-    assert are_unconfirmed(ledger_for(form, [1, 0], multipliers=named, **evidence)) == is_open
+    assert are_unconfirmed(checker_for(form, [1, 0], multipliers=named, **evidence)) == is_open
 
 
 def test_one_kink_whose_subgradient_was_not_supplied_leaves_multipliers_open():
@@ -673,10 +674,10 @@ def test_one_kink_whose_subgradient_was_not_supplied_leaves_multipliers_open():
     by_kind = {Square: [[2.1]], Norm: np.zeros((2, 2))}
     slopes = [by_kind[type(term.function)] for term in form.terms]
     named = {"floor": 2.1, "cone": [1, 0, 0]}
-    ledger = ledger_for(
+    checker = checker_for(
         form, [1], multipliers=named, points=[[1]], repaired=dual([2.1, 1], *slopes)
     )
-    assert are_unconfirmed(ledger)
+    assert are_unconfirmed(checker)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
@@ -691,8 +692,8 @@ def test_multipliers_short_of_their_last_digits_are_unconfirmed(unit, off, idle,
     given = np.array([3 + idle + 1e-8, 3 + off, idle]) * unit
     evidence = {"points": [[2, 2]], "duals": [dual([3 * unit, 3 * unit, 0])]}
     named, form = {"floors": given[:2], "idle": given[2]}, builder.finish((x + y) * (3 * unit))
-    ledger = ledger_for(form, [2, 2], multipliers=named, repaired=dual(given), **evidence)
-    assert are_unconfirmed(ledger) == is_open
+    checker = checker_for(form, [2, 2], multipliers=named, repaired=dual(given), **evidence)
+    assert are_unconfirmed(checker) == is_open
 
 
 @pytest.mark.parametrize("cost", [1.0, -1.0])
@@ -706,8 +707,8 @@ def test_huge_multipliers_excuse_changes_in_themselves_only(cost, floor_price, p
     found = dual([1, 1e6, -1e6])
     evidence = {"points": [[1, 1]], "duals": [dual([1, 0, 0])], "repaired": found}
     named = {"floor": floor_price, "twice": [pair, -pair]}
-    ledger = ledger_for(builder.finish(x * cost), [1, 1], multipliers=named, **evidence)
-    assert assess(ledger).multipliers_ok == holds
+    checker = checker_for(builder.finish(x * cost), [1, 1], multipliers=named, **evidence)
+    assert assess(checker).multipliers_ok == holds
 
 
 @pytest.mark.parametrize(("small", "holds"), [(2e-4, True), (-2e-6, True), (-2e-4, False)])
@@ -716,8 +717,10 @@ def test_little_of_a_repair_may_go_to_a_wrong_sign(small, holds):
     builder.inequality("floor", 1.0 - x)
     builder.inequality("idle", x - 2.0)
     evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
-    ledger = ledger_for(builder.finish(x), [1], multipliers={"floor": 1, "idle": small}, **evidence)
-    assert assess(ledger).multipliers_ok == holds
+    checker = checker_for(
+        builder.finish(x), [1], multipliers={"floor": 1, "idle": small}, **evidence
+    )
+    assert assess(checker).multipliers_ok == holds
 
 
 @pytest.mark.parametrize(
@@ -727,7 +730,7 @@ def test_a_slight_slope_is_charged_as_far_as_a_better_point(better, verdict):
     builder, x = start("x")
     builder.inequality("ceiling", x - 2.0)
     form = builder.finish(x * 1e-9 + 1.0, convex=False)
-    assert assess(ledger_for(form, [1], points=[[better]], local=dual([0]))).verdict == verdict
+    assert assess(checker_for(form, [1], points=[[better]], local=dual([0]))).verdict == verdict
 
 
 @pytest.mark.parametrize("cost", [1.0, -1.0])
@@ -738,8 +741,8 @@ def test_a_repair_is_a_share_of_the_multipliers_whatever_the_sign_of_the_cost(co
     builder.inequality("idle", x - 2.0)
     evidence = {"points": [[1]], "duals": [dual([1, 0])], "repaired": dual([1, 0])}
     named = {"floor": 1, "idle": idle}
-    ledger = ledger_for(builder.finish(x * cost), [1], multipliers=named, **evidence)
-    assert assess(ledger).ok == holds
+    checker = checker_for(builder.finish(x * cost), [1], multipliers=named, **evidence)
+    assert assess(checker).ok == holds
 
 
 def test_a_slight_slope_is_charged_for_the_distance_and_not_the_place():
@@ -748,5 +751,5 @@ def test_a_slight_slope_is_charged_for_the_distance_and_not_the_place():
     builder.equality("total", x + y - 2.0**-10)
     form = builder.finish(x * 1.2e-9 + 1.0, convex=False)
     claim, better = ([at, 2.0**-10 - at] for at in (600, 599))
-    ledger = ledger_for(form, claim, points=[better], local=dual([0]))
-    assert assess(ledger).verdict == "kkt_point"
+    checker = checker_for(form, claim, points=[better], local=dual([0]))
+    assert assess(checker).verdict == "kkt_point"

@@ -9,13 +9,14 @@ import pytest
 from scipy import sparse
 
 import kktlab
-from kktlab.certify import Ledger
+from kktlab.certify import Checker, Tolerance
 from kktlab.model import to_claim
 from kktlab.model.affine import Affine
 from kktlab.model.affine.products import entries_of
 from kktlab.model.affine.selection import within
 from kktlab.search.floating import factor, points, superlu
-from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.context import Search
+from kktlab.search.scheduler import StepFailed
 
 
 def forbidden(*arguments):
@@ -73,9 +74,9 @@ def test_a_slow_factorisation_is_given_up(monkeypatch):
 
 
 def repaired(problem, x):
-    ledger = Ledger(problem.form, to_claim(problem.form, kktlab.Solution({"x": x})), 1e-6)
+    checker = Checker(problem.form, to_claim(problem.form, kktlab.Solution({"x": x})), Tolerance(1e-6))
     with np.errstate(all="ignore"):
-        return points.repair_point(Search(ledger, time.monotonic() + 60), ledger.claimed)
+        return points.repair_point(Search(checker, time.monotonic() + 60), checker.claimed)
 
 
 def test_slack_variables_take_up_a_violation_without_a_linear_system(monkeypatch):
@@ -84,7 +85,7 @@ def test_slack_variables_take_up_a_violation_without_a_linear_system(monkeypatch
     A = [[1, -1, 0], [-1, -1, 0], [1, 0, -1], [-1, 0, -1]]
     problem = kktlab.Problem.from_matrices(q=[0, 1, 1], A_ub=A, b_ub=[1, -1, 3, -3])
     point = repaired(problem, [2, 1 - 1e-8, 1 - 2e-8])
-    assert point.is_witness and point.z == pytest.approx([2, 1, 1], abs=1e-15)
+    assert point.is_feasible and point.z == pytest.approx([2, 1, 1], abs=1e-15)
 
 
 def test_a_costly_slack_is_passed_over():
@@ -93,7 +94,7 @@ def test_a_costly_slack_is_passed_over():
         q=[-1, 1e6], A_ub=[[1, -1]], b_ub=[1], lb=[0, 0], ub=[5, np.inf]
     )
     point = repaired(problem, [1 + 1e-8, 0])
-    assert point.is_witness and point.objective == pytest.approx(-1, abs=1e-9)
+    assert point.is_feasible and point.objective == pytest.approx(-1, abs=1e-9)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, sparse.csc_array])

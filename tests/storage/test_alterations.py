@@ -31,7 +31,8 @@ def recheck(monkeypatch):
     """Skips the disk and the checksum, which anyone can recompute."""
 
     def run(content, problem=None):
-        monkeypatch.setattr(container, "read", lambda path: content)
+        version = 2 if "feas_tol" in content else 1
+        monkeypatch.setattr(container, "read", lambda path: container.migrated(content, version))
         return kktlab.recheck("altered.json", problem)
 
     return run

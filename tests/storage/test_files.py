@@ -146,8 +146,8 @@ def test_only_the_original_can_vouch_for_a_formula(tmp_path):
         (lambda data: b"[" * 100_000, "not JSON"),
         (lambda data: b'{"verdict": "optimal"}', "not a certificate"),
         (lambda data: data.replace(b'"1e-06"', b'"1e-01"'), "checksum"),
-        (lambda data: data.replace(b'"format":1', b'"format":"1"'), "no format number"),
-        (lambda data: data.replace(b'"format":1', b'"format":2'), "newer format 2.*Upgrade"),
+        (lambda data: data.replace(b'"format":2', b'"format":"2"'), "no format number"),
+        (lambda data: data.replace(b'"format":2', b'"format":3'), "newer format 3.*Upgrade"),
     ],
 )
 def test_damaged_and_newer_files_are_refused(path, damage, message):

@@ -84,15 +84,17 @@ class ExactProblem:
                 raise NotProved("a constant is infinite")
         return ExactAffine(ExactMap.of(affine, self.form.width, self._known), const)
 
-    def evaluate(self, point: Array) -> Enclosure:
-        """`point` with every function's value."""
+    def evaluate(self, point: Array, *, project: bool = False) -> Enclosure:
+        """`point` with every function's value; with `project`, at arguments in its domain."""
         form = self.form
         z = Enclosure(np.where(form.computed, ZERO, point))
         for term, argument, function in zip(
             form.terms, self.arguments, self.functions, strict=True
         ):
             with _within(term):
-                values = function.value(argument(z).reshape(term.shape))
+                u: Any = argument(z).reshape(term.shape)
+                u = term.function.project(u) if project else u
+                values = function.value(u)
             if z.low is z.high and not values.is_point:
                 z = Enclosure(z.low, z.low.copy())
             z.low[term.out], z.high[term.out] = values.low, values.high

@@ -15,9 +15,10 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import OWN_SHARE, RAY_ROUNDING, ROUNDING, UNCANCELLED_REACH, noise
+from kktlab.certify.floating.rounding import noise
 from kktlab.functions import Minorant
 from kktlab.model import Dual, Form
+from kktlab.model.affine.products import pattern
 from kktlab.model.numbers import EPS, Array, is_moderate, private
 
 
@@ -64,16 +65,21 @@ class Lagrangian:
     def _terms(self) -> tuple[Array, Array]:
         form = self.form
         own = np.abs(form.cost) * self.has_objective
-        borrowed = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
+        others = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
         for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
-            total = borrowed if form.is_nested[term.out].any() else own
+            total = own if form.in_objective[term.out].all() else others
             term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
-        return own + borrowed, own
+        return own + others, own
 
     @property
     def terms(self) -> Array:
         """How large the terms summed in each entry of the residual are."""
         return self._terms[0]
+
+    @property
+    def objective_terms(self) -> Array:
+        """Those of them that come from the objective's own gradient."""
+        return self._terms[1]
 
     @cached_property
     def _coarse_terms(self) -> Array:
@@ -88,27 +94,19 @@ class Lagrangian:
         return terms
 
     @cached_property
-    def is_borrowed(self) -> Array:
-        """The entries where multipliers cancel each other rather than the objective's gradient."""
-        return np.asarray((self._terms[1] < OWN_SHARE * self.terms) & ~self.form.computed)
-
-    def hides_cost(self, share: float) -> bool:
-        """Whether cancelling multipliers pass off over `share` of a linear cost as rounding."""
-        cost = np.abs(self.form.cost)
-        return bool((self.is_borrowed & (cost > 0) & (np.abs(self.residual) > share * cost)).any())
-
-    @cached_property
     def unmet(self) -> Array:
-        """The entries whose residual is above rounding.
+        """The entries whose residual is above the rounding error of their own sum.
 
-        A variable inside a function is held to the rounding error of the sum itself: features
-        such as `t` and `t^2` of a timestamp differ by 1e-12, and that is information.
+        No more may pass: the columns `t` and `t^2` of a timestamp differ from dependent ones by
+        1e-12, and that is information.
         """
-        form = self.form
+        form, residual, terms = self.form, np.abs(self.residual), self._coarse_terms
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
-        linear = ROUNDING if self.has_objective else max(RAY_ROUNDING, noise(longest))
-        share = np.where(form.in_functions, noise(longest), linear)
-        return np.asarray(~(np.abs(self.residual) <= share * self._coarse_terms))
+        unmet = ~(residual <= noise(longest) * terms)
+        if (is_close := (residual > noise(1) * terms) & ~form.in_functions & ~unmet).any():
+            counts = form.rows.adjoint(pattern(self.multipliers), np.zeros(form.width), pattern)
+            unmet |= is_close & (residual > noise(counts + 1) * terms)
+        return np.asarray(unmet)
 
     @cached_property
     def limits(self) -> Array:
@@ -118,12 +116,17 @@ class Lagrangian:
 
     @cached_property
     def value(self) -> float:
-        """`L*`, less the rounding error of computing it; -inf if it bounds nothing."""
-        form = self.form
-        if not form.convex or self.unmet.any():
+        """`L*` without the constant term, less its rounding error; -inf if it bounds nothing."""
+        if not self.form.convex or self.unmet.any():
             return -np.inf
+        value = self.computed_value[0] - self.computed_value[1]
+        return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
+
+    @cached_property
+    def computed_value(self) -> tuple[float, float]:
+        """The Lagrangian's constant part, and the rounding error of computing it."""
+        form = self.form
         parts = [
-            form.objective.const * self.has_objective,
             self.multipliers * form.rows.const,
             -self.multipliers * self.limits,
         ]
@@ -136,8 +139,8 @@ class Lagrangian:
             if term.function.by_tangent:
                 hidden += _weighted(weight, np.abs(parameter) * minorant.terms).sum()
         summands = np.concatenate(parts)
-        value = float(summands.sum() - noise(len(summands)) * (np.abs(summands).sum() + hidden))
-        return value if np.isfinite(value) and np.isfinite(self.terms).all() else -np.inf
+        error = noise(len(summands)) * (np.abs(summands).sum() + hidden)
+        return float(summands.sum()), float(error)
 
     @cached_property
     def leftover(self) -> Array:
@@ -146,15 +149,11 @@ class Lagrangian:
 
     def bound(self, reach: Array) -> float:
         """The lower bound, after charging what rounding left at variables as large as `reach`."""
-        if self.value == -np.inf:
-            return -np.inf
-        left, own = self.leftover, self._terms[1]
-        is_uncancelled = (own > 0) & (left > OWN_SHARE * own)
-        bound = self.value - float(left @ (reach * np.where(is_uncancelled, UNCANCELLED_REACH, 1)))
+        bound = self.value - float(self.leftover @ reach) if self.value > -np.inf else -np.inf
         return bound if np.isfinite(bound) else -np.inf
 
     @cached_property
-    def reliance(self) -> float:
+    def backward_error(self) -> float:
         """The relative change to the data that makes the residual exactly zero."""
         shares = np.abs(self.residual) / np.where(self.terms > 0, self._coarse_terms, 1)
         return float(shares.max(initial=0)) + EPS * bool(self.terms.any())

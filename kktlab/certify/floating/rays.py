@@ -7,11 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import RAY_DESCENT, RAY_ROUNDING, UNDERFLOW
+from kktlab.certify.floating.rounding import ROUNDING, UNDERFLOW
 from kktlab.functions import Hinge
 from kktlab.model import Form, Term
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
+
+# A ray must lower the objective by this share of its terms: far more than its errors could.
+RAY_DESCENT = 1e-9
 
 
 def recession_form(form: Form) -> Form:
@@ -67,9 +70,9 @@ def improves_forever(form: Form, direction: Array) -> bool:
     direction = np.where(form.computed, 0, direction)
     direction = np.ldexp(direction, -np.frexp(np.abs(direction).max())[1])
     direction = np.where(np.abs(direction) < UNDERFLOW, 0, direction)
-    ray = Point(with_apexes(recession_form(form), direction, RAY_ROUNDING), direction, RAY_ROUNDING)
+    ray = Point(with_apexes(recession_form(form), direction, ROUNDING), direction)
     descent = RAY_DESCENT * float(np.abs(form.cost) @ ray.magnitude)
-    return ray.is_witness and ray.objective_range[1] < -descent
+    return ray.is_feasible and ray.objective_range[1] < -descent
 
 
 def _without_constant(rows: Affine) -> Affine:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kktlab.certify import Assessment, Finding, Verdict
+from kktlab.certify import Verdict
+from kktlab.explain.assessment import Assessment
 from kktlab.frontends.sklearn.training import Fitted
+from kktlab.model import Finding
 from kktlab.model.numbers import Array, Matrix
 
 SINGLE = float(np.finfo(np.float32).eps)

@@ -392,6 +392,21 @@ class Affine:
             return self._loose
         return joined([Piece(*self._loose, len(self.vals)), *blocks])
 
+    @property
+    def links(self) -> tuple[Array, Array]:
+        """Rows and columns of enough entries to connect all that the map connects."""
+        found = [self._loose[:2]]
+        for block in self.blocks:
+            rows, cols = block.rows, block.cols
+            is_dense = isinstance(block.matrix, np.ndarray)
+            if sparse.issparse(block.matrix) or (is_dense and not block.matrix[0].all()):
+                i, j = block.matrix.nonzero()
+                found.append((rows[i], cols[j]))
+            else:  # the first row has every column
+                found += [(rows[:1].repeat(len(cols)), cols), (rows, cols[:1].repeat(len(rows)))]
+        i, j = map(np.concatenate, zip(*found, strict=True))
+        return i, j
+
     @cached_property
     def _by_row(self) -> tuple[Array, Array, Array]:
         rows, cols, vals = self.entries

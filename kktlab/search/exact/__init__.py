@@ -1,5 +1,1 @@
-"""The untrusted search for exact evidence. `proof` checks what it finds."""
-
-from kktlab.search.exact.plan import prove
-
-__all__ = ["prove"]
+"""The search for evidence that holds in exact arithmetic."""

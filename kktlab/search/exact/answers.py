@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from kktlab.certify.exact import ExactLedger
+from kktlab.certify.exact import ExactChecker
 from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ONE, ZERO, zeros
 from kktlab.functions import Hinge, Quadratic, Square
@@ -21,7 +21,7 @@ DENOMINATORS = (12, 1000, 100_000)  # the last still singles out one fraction at
 AT_KINK = 1e-7  # an argument below this share of its terms is taken to be zero
 
 
-def simple_fractions(exact: ExactLedger, point: Array | None, dual: Dual | None) -> None:
+def simple_fractions(exact: ExactChecker, point: Array | None, dual: Dual | None) -> None:
     for most in DENOMINATORS:
 
         def simplest(values: Array, most: int = most) -> Array:
@@ -43,7 +43,7 @@ def is_piecewise_quadratic(context: Context) -> bool:
     return kinds and not (form.is_nested & form.computed).any()
 
 
-def active_set(context: Context, exact: ExactLedger, point: Array, dual: Dual) -> None:
+def active_set(context: Context, exact: ExactChecker, point: Array, dual: Dual) -> None:
     """Once it is known which rows and kinks are active, the KKT conditions are linear."""
     problem, form, space = context.problem, context.form, DualSpace(context, objective=True)
     width, height, own = form.width, form.rows.size, space.polyhedron

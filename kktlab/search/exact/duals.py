@@ -13,12 +13,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify.exact import ExactProblem, NotProved
+from kktlab.certify.exact import ExactProblem
 from kktlab.certify.exact.functions import ExactQuadratic, gradients
 from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
+from kktlab.errors import NotProved
 from kktlab.functions import Function, LambdaMax, LogSumExp, Max, SumLargest
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual, Form
@@ -27,9 +28,9 @@ from kktlab.model.numbers import TINY, Array, rational
 from kktlab.search.exact.context import AFFORDABLE, Context
 from kktlab.search.exact.polyhedron import Box, Polyhedron
 from kktlab.search.exact.settle import settle
-from kktlab.search.floating.context import StepFailed
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.site import Site
+from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import has_conic_form, solve_accurately
 
 MARGINS = (1e-12, 1e-10, 1e-8)  # how far towards a central dual point, tried in turn

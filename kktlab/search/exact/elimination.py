@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from kktlab.certify.exact import NotProved
 from kktlab.certify.exact.maps import Entries
 from kktlab.certify.exact.rationals import ONE, ZERO, zeros
+from kktlab.errors import NotProved
 from kktlab.model.numbers import Array
 
 MAX_DENSE = 2000  # the order beyond which flint's dense solver takes minutes

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify.exact import ExactLedger
+from kktlab.certify.exact import ExactChecker
 from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.model import Dual
@@ -16,7 +16,7 @@ from kktlab.search.exact.polyhedron import Box, LinearRows, Polyhedron
 from kktlab.search.exact.simplex import Program, Vertex
 
 
-def solve_exactly(context: Context, exact: ExactLedger) -> None:
+def solve_exactly(context: Context, exact: ExactChecker) -> None:
     """Raises `NoOptimum` if HiGHS finds the problem infeasible or unbounded."""
     program = Program(context.linear.polyhedron, context.problem.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):
@@ -25,7 +25,7 @@ def solve_exactly(context: Context, exact: ExactLedger) -> None:
         exact.offer_dual(_dual(context, vertex))
 
 
-def least_violation(context: Context, exact: ExactLedger) -> None:
+def least_violation(context: Context, exact: ExactChecker) -> None:
     """The multipliers are a Farkas ray, or else the point is feasible."""
     own = context.linear.polyhedron
     height, width = own.matrix.shape
@@ -47,10 +47,10 @@ def least_violation(context: Context, exact: ExactLedger) -> None:
             return
 
 
-def steepest_ray(context: Context, exact: ExactLedger) -> None:
+def steepest_ray(context: Context, exact: ExactChecker) -> None:
     """The least objective, seen from infinity, within a box of the variables' sizes."""
     own = LinearRows.of(context.problem.from_afar).polyhedron
-    reach = rational(context.search.ledger.sizes)
+    reach = rational(context.search.sizes)
     box = Box(own.bounds.clip(-reach), own.bounds.clip(reach))
     program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):

@@ -1,60 +1,33 @@
-"""The order of the exact search."""
+"""The steps of the search in exact arithmetic, and what is still needed of them."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from kktlab.api.problem import Problem
-from kktlab.certify import Assessment, Finding, Ledger, Verdict, decide
-from kktlab.certify.exact import ExactLedger, ExactProblem, NotProved, assess_exactly
-from kktlab.certify.exact.ledger import ProvedLedger, not_proved, supports_verdict
+from kktlab.certify import Checker
+from kktlab.certify.exact import ExactChecker
+from kktlab.certify.exact.checker import ProvedChecker
 from kktlab.certify.exact.rationals import rounded_dual
-from kktlab.certify.multipliers import multipliers_ok
-from kktlab.errors import SolverError, UnsupportedError
-from kktlab.explain.assess import assess
-from kktlab.model import Dual, Form, Solution
+from kktlab.certify.floating.multipliers import multipliers_ok
+from kktlab.errors import NotProved, SolverError, UnsupportedError
+from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array, rational
-from kktlab.search.exact import answers, closed_forms, duals, linear, points
+from kktlab.search import scheduler
+from kktlab.search.exact import answers, duals, linear, points
 from kktlab.search.exact.context import Context
 from kktlab.search.exact.simplex import NoOptimum
-from kktlab.search.floating.context import OutOfTime
-from kktlab.solvers import has_conic_form, solve_accurately
+from kktlab.search.scheduler import Adds, Step
+from kktlab.solvers import costs, has_conic_form, solve_accurately
 from kktlab.solvers.builtin import interior
 
 SMALL = 150  # entries of z, rows and arguments in all, up to which the exact optimum is sought
 COARSEST, FINEST = 1.0, 1e-4  # the gaps of the interior points that are tried, in tolerances
 OUT_OF_TIME = "the time limit was reached"
-
-
-def prove(
-    problem: Problem,
-    claimed: Solution,
-    ledger: Ledger,
-    deadline: float,
-    findings: Sequence[Finding],
-) -> Assessment:
-    """The certificate for a ledger whose floating-point search is over, proved if it can be."""
-    title = problem.statement.title
-    try:
-        if time.monotonic() > deadline:
-            raise NotProved(OUT_OF_TIME)
-        exact = ExactLedger(ExactProblem(problem.assemble(exact=True)))
-        plan = Plan(ledger, exact, deadline)
-    except (NotProved, UnsupportedError, OverflowError) as error:
-        return assess(ledger, [*findings, not_proved(str(error).rstrip("."))], title)
-    try:
-        plan.run()
-    except OutOfTime:
-        exact.obstacles = {"time": OUT_OF_TIME}
-    found = assess_exactly(ledger, plan.exact, findings, title)
-    if found.proved and not found.exact and found.verdict is Verdict.OPTIMAL and ledger.form.convex:
-        return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
-    return found
+IN_RATIONALS = 100  # how many times as long a factorisation takes as in floats
 
 
 def _outline(form: Form) -> object:
@@ -62,14 +35,12 @@ def _outline(form: Form) -> object:
 
 
 class Plan:
-    def __init__(self, ledger: Ledger, exact: ExactLedger, deadline: float) -> None:
-        if _outline(ledger.form) != _outline(exact.problem.form):
+    def __init__(self, checker: Checker, exact: ExactChecker, deadline: float) -> None:
+        if _outline(checker.form) != _outline(exact.problem.form):
             raise NotProved("rounding changes the structure of the problem")
-        self.ledger, self.exact, self.evidence = ledger, exact, ledger.evidence()
-        near = ledger.witness or ledger.claimed
-        self.context = Context(exact.problem, near.z if near else None, ledger.tol, deadline)
-        if exact.restated(ledger) is ledger and decide(ledger) is Verdict.OPTIMAL:
-            self.context.sizes = ledger.sizes  # which the certificate may need as well
+        self.checker, self.exact, self.evidence = checker, exact, checker.evidence()
+        near = checker.incumbent or checker.claimed
+        self.context = Context(exact.problem, near.z if near else None, checker.tol, deadline)
         form = self.form = self.context.form
         self.is_small = (
             form.width + form.rows.size + sum(t.argument.size for t in form.terms) <= SMALL
@@ -85,57 +56,119 @@ class Plan:
                 raise NotProved(str(error).rstrip(".")) from None
 
     def is_done(self) -> bool:
-        return self.exact.is_conclusive and supports_verdict(self.ledger, self.exact)
+        return self.exact.is_conclusive and self.exact.beside(self.checker).is_proved
 
     def run(self) -> None:
-        evidence, form = self.evidence, self.form
-        if not form.terms:
-            self.solve_linear()
-        if evidence.farkas is not None and not self.is_done():
-            self.settle_dual(evidence.farkas, objective=False)
-        if evidence.farkas is not None and form.terms and not self.is_done():
-            with self.attempt("farkas"):
-                linear.least_violation(self.context, self.exact)
+        for finding in scheduler.run(self.steps(), self.needed, self.context.deadline):
+            if finding.kind == "time_limit":
+                self.exact.obstacles = {"time": OUT_OF_TIME}
+            else:
+                self.exact.obstacles["step"] = finding.message
+
+    def steps(self) -> list[Step]:
+        evidence, form, exact = self.evidence, self.form, self.exact
         point, dual = next(iter(evidence.points), None), next(iter(evidence.duals), None)
-        if self.is_small and not self.exact.is_conclusive:
-            self.seek_exact_optimum(point, dual)
-        if interior.applies(form) and not (evidence.farkas or evidence.direction is not None):
-            self.follow_central_path()
-        self.settle_both(point, dual)
-        if evidence.direction is not None and not self.is_done():
-            self.settle_direction(evidence.direction)
-        if not self.is_done() and has_conic_form(form) and self.is_worth_solving():
-            with self.attempt("solver"):
-                answer = solve_accurately(form, self.context.point.z, self.context.time_left())
-                if answer.status not in ("infeasible", "unbounded"):
-                    self.settle_both(answer.point, answer.dual)
-        if form.terms and point is not None and self.exact.proof.point is None:
-            with suppress(NotProved, OverflowError):  # the point may be feasible only to rounding
-                linear.least_violation(self.context, self.exact)
-        self.try_supplied()
+        cost, solve = costs.factorisation(form).times(IN_RATIONALS), costs.conic_solve(form)
+        has_ray = evidence.farkas is not None or evidence.direction is not None
+        everything = Adds.ENCLOSURE | Adds.RAY
+        return [
+            Step("pivot exactly", everything, cost, self.solve_linear, lambda: not form.terms),
+            Step("make the ray exact", Adds.RAY, cost, self.settle_farkas, lambda: evidence.farkas),
+            Step(
+                "find the exact optimum",
+                Adds.ENCLOSURE,
+                cost,
+                lambda: self.seek_exact_optimum(point, dual),
+                lambda: self.is_small and not exact.is_conclusive,
+            ),
+            Step(
+                "follow the central path",
+                Adds.ENCLOSURE,
+                cost,
+                self.follow_central_path,
+                lambda: not has_ray and interior.applies(form),
+            ),
+            Step(
+                "make the bounds exact",
+                Adds.ENCLOSURE,
+                cost.times(2),
+                lambda: self.settle_both(point, dual),
+            ),
+            Step(
+                "make the direction exact",
+                Adds.RAY,
+                cost.times(2),
+                self.settle_direction,
+                lambda: evidence.direction is not None,
+            ),
+            Step(
+                "solve again",
+                Adds.ENCLOSURE,
+                costs.Cost(2 * cost.seconds + solve.seconds, solve.memory),
+                self.solve_again,
+                lambda: not self.is_done() and has_conic_form(form) and self.is_worth_solving(),
+            ),
+            Step(
+                "minimise the violation exactly",
+                Adds.RAY | Adds.POINT,
+                cost.times(10),
+                self.least_violation,
+                lambda: (
+                    form.terms
+                    and (point is not None or evidence.farkas)
+                    and exact.proof.point is None
+                ),
+            ),
+            Step(
+                "make the supplied multipliers exact",
+                Adds.MULTIPLIERS,
+                cost.times(20),
+                self.try_supplied,
+            ),
+        ]
+
+    def needed(self) -> Adds:
+        needed = Adds.MULTIPLIERS if self.checker.claim.multipliers else Adds.NOTHING
+        needed |= Adds.ENCLOSURE if self.is_open() else Adds.NOTHING
+        return needed if self.is_done() else needed | Adds.RAY
+
+    def settle_farkas(self) -> None:
+        assert self.evidence.farkas is not None
+        self.settle_dual(self.evidence.farkas, objective=False)
+
+    def least_violation(self) -> None:
+        """A point that is feasible only to rounding may be so because none is."""
+        with self.attempt("farkas") if self.evidence.farkas else suppress(NotProved, OverflowError):
+            linear.least_violation(self.context, self.exact)
+
+    def solve_again(self) -> None:
+        with self.attempt("solver"):
+            answer = solve_accurately(self.form, self.context.point.z, self.context.time_left())
+            if answer.status not in ("infeasible", "unbounded"):
+                self.settle_both(answer.point, answer.dual)
 
     def try_supplied(self) -> None:
         """Multipliers that floats could not confirm may be right in exact arithmetic."""
-        exact, ledger, found = self.exact, self.ledger, self.exact.proof.dual
-        if found is None or multipliers_ok(exact.beside(ledger)) is not False:
+        exact, checker, found = self.exact, self.checker, self.exact.proof.dual
+        if found is None or multipliers_ok(exact.beside(checker)) is not False:
             return
-        if self._vindicates(exact):
+        if self._confirms(exact):
             return
-        supplied = ledger.supplied
+        supplied = checker.supplied
         start = Dual(
             np.where(supplied.known_rows, rational(supplied.rows), found.rows), found.slopes
         )
-        trial = ExactLedger(exact.problem)
+        trial = ExactChecker(exact.problem)
         trial.take(replace(exact.proof, dual=start))
-        if not self._vindicates(trial):
+        if not self._confirms(trial):
             with suppress(NotProved, OverflowError):
                 space = duals.DualSpace(self.context, objective=True)
                 trial.offer_dual(space.exact_dual(rounded_dual(start)))
-        if self._vindicates(trial) and supports_verdict(ledger, trial):
+        if self._confirms(trial) and trial.beside(checker).is_proved:
             self.exact = trial
 
-    def _vindicates(self, exact: ExactLedger) -> bool:
-        return ProvedLedger(self.ledger, exact).vindicate()
+    def _confirms(self, exact: ExactChecker) -> bool:
+        return ProvedChecker(self.checker, exact).confirm_multipliers()
 
     def is_worth_solving(self) -> bool:
         """Curved rows have had their second solve, with margins, if there was a place to start."""
@@ -158,7 +191,7 @@ class Plan:
 
     def seek_exact_optimum(self, point: Array | None, dual: Dual | None) -> None:
         """Failing here costs no proof, so it leaves no obstacle behind."""
-        context, exact = self.context, ExactLedger(self.exact.problem)
+        context, exact = self.context, ExactChecker(self.exact.problem)
         answers.simple_fractions(exact, point, dual)
         if not exact.is_exact and has_conic_form(self.form):
             with suppress(NotProved, SolverError, OverflowError):
@@ -175,7 +208,7 @@ class Plan:
         with self.attempt("dual"):
             space = duals.DualSpace(context, objective=True)
             for gap, point, dual in interior.InteriorPoints(self.form).iterates(context.time_left):
-                allowed = self.ledger.relative_allowance(float(self.form.objective(point)[0]))
+                allowed = self.checker.tol * abs(float(self.form.objective(point)[0]))
                 if not self.is_open() or gap < FINEST * allowed:
                     return
                 if gap < COARSEST * allowed:
@@ -186,10 +219,10 @@ class Plan:
 
     def is_open(self) -> bool:
         """Whether better bounds could still tell the user something."""
-        exact, proved = self.exact, self.exact.beside(self.ledger)
+        exact, proved = self.exact, self.exact.beside(self.checker)
         if exact.proof.farkas is not None or exact.is_exact:
             return False
-        return not (self.is_done() and proved.accepts(proved.upper - proved.lower, proved.lower))
+        return not (self.is_done() and proved.is_tight)
 
     def settle_both(self, point: Array | None, dual: Dual | None) -> None:
         if point is not None and self.is_open():
@@ -223,9 +256,11 @@ class Plan:
                     if offer(space.exact_dual(near)):
                         return
 
-    def settle_direction(self, start: Array) -> None:
+    def settle_direction(self) -> None:
+        start = self.evidence.direction
+        assert start is not None
         with self.attempt("direction"):
             far = Context(
-                self.exact.problem.from_afar, start, self.ledger.tol, self.context.deadline
+                self.exact.problem.from_afar, start, self.checker.tol, self.context.deadline
             )
             self.settle_point(far, start, None, "direction", self.exact.offer_direction)

@@ -13,8 +13,8 @@ from kktlab.model import Dual
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.context import AFFORDABLE, Context
 from kktlab.search.exact.settle import settle
-from kktlab.search.floating.context import StepFailed
 from kktlab.search.floating.points import repair_point
+from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import clarabel, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 

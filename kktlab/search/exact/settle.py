@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from kktlab.certify.exact import NotProved
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.maps import ExactMap, joined
 from kktlab.certify.exact.rationals import approximate, nonzero, plus_sparse, zeros
+from kktlab.errors import NotProved
 from kktlab.model.affine.products import merged
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.elimination import require_short

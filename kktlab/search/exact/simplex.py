@@ -14,9 +14,9 @@ import numpy as np
 from propcache import cached_property
 from scipy import sparse
 
-from kktlab.certify.exact import NotProved
 from kktlab.certify.exact.maps import ExactMap, joined
 from kktlab.certify.exact.rationals import ONE, ZERO, approximate, nonzero, zeros
+from kktlab.errors import NotProved
 from kktlab.model.affine.products import merged
 from kktlab.model.numbers import Array
 from kktlab.search.exact.elimination import Elimination

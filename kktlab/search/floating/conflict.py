@@ -7,8 +7,7 @@ import time
 import numpy as np
 from scipy import sparse
 
-from kktlab.certify import Finding
-from kktlab.model import Dual
+from kktlab.model import Dual, Finding
 from kktlab.model.numbers import TINY
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.rays import least_violation, repair_farkas
@@ -33,13 +32,13 @@ def _to_vertex(search: Search) -> bool:
     """The vertices of the set of Farkas rays are the irreducible conflicts (Gleeson and Ryan)."""
     from scipy.optimize import linprog
 
-    ledger, form, found = search.ledger, search.form, search.ledger.farkas
+    checker, form, found = search.checker, search.form, search.checker.farkas
     assert found is not None
     rows = np.flatnonzero(found.multipliers)
     involved = form.rows.take(rows) - found.limits[rows]
-    weights = np.sign(found.multipliers[rows]) / np.maximum(involved.terms(ledger.sizes), TINY)
+    weights = np.sign(found.multipliers[rows]) / np.maximum(involved.terms(search.sizes), TINY)
     involved = involved * weights
-    A = sparse.diags_array(ledger.sizes) @ involved.matrix(np.arange(form.width)).T
+    A = sparse.diags_array(search.sizes) @ involved.matrix(np.arange(form.width)).T
     vertex = linprog(
         -involved.const,
         A_eq=sparse.vstack([A, np.ones((1, len(rows)))]),
@@ -52,16 +51,16 @@ def _to_vertex(search: Search) -> bool:
     ray = np.zeros(form.rows.size)
     ray[rows] = vertex.x * weights
     repair_farkas(search, Dual(ray, ()))
-    assert ledger.farkas is not None
-    return bool(np.count_nonzero(ledger.farkas.multipliers) <= np.count_nonzero(ray))
+    assert checker.farkas is not None
+    return bool(np.count_nonzero(checker.farkas.multipliers) <= np.count_nonzero(ray))
 
 
 def _drop_in_turn(search: Search) -> bool:
     """Drops each row that the others conflict without; whether it got through them all."""
-    ledger, stop = search.ledger, time.monotonic() + PATIENCE
-    levers = search.form.rows.terms(ledger.sizes)
+    checker, stop = search.checker, time.monotonic() + PATIENCE
+    levers = search.form.rows.terms(search.sizes)
     tried = search.form.rows_from("domain")  # a function holds its own domain, whatever is dropped
-    while (found := ledger.farkas) is not None and time.monotonic() < stop:
+    while (found := checker.farkas) is not None and time.monotonic() < stop:
         involved = found.multipliers != 0
         untried = np.flatnonzero(involved & ~tried)
         if not len(untried) or involved.sum() == 1:
@@ -69,6 +68,6 @@ def _drop_in_turn(search: Search) -> bool:
         row = untried[np.argmin((np.abs(found.multipliers) * levers)[untried])]
         involved[row], tried[row] = False, True
         least_violation(search, involved)
-        if ledger.farkas and np.count_nonzero(ledger.farkas.multipliers) > involved.sum():
-            ledger.farkas = found
+        if checker.farkas and np.count_nonzero(checker.farkas.multipliers) > involved.sum():
+            checker.farkas = found
     return False

@@ -1,38 +1,26 @@
-"""What every step of the search shares: the ledger, the clock, and the problem's scale."""
+"""What every step of the search shares: the checker, the clock, and the problem's scale."""
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
 from propcache import cached_property
 
-from kktlab.certify import Finding, Ledger, Verdict, decide
-from kktlab.certify.assessment import UNCONFIRMED_MULTIPLIERS
+from kktlab.certify import Checker, Tolerance, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.multipliers import are_unconfirmed
-from kktlab.certify.sizes import variable_sizes
-from kktlab.certify.zero import objective_size
-from kktlab.errors import KKTError
-from kktlab.model import Claim, Form
+from kktlab.certify.floating.multipliers import multipliers_ok
+from kktlab.model import Claim, Finding, Form
 from kktlab.model.numbers import Array, sum_by
+from kktlab.search import scheduler
+from kktlab.solvers.costs import coefficients
+from kktlab.solvers.scaling import variable_sizes
 
 # A refusal needs only a better point. Up to this many coefficients the search still goes on to
 # find the optimum, which people want to know; beyond it, that would cost more than they expect.
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
-# Nearly dependent columns can put every feasible point this many sizes away.
-FAR_REACH = 1e12
-
-
-class StepFailed(KKTError):
-    """One step of the search could not go on. The next is tried."""
-
-
-class OutOfTime(KKTError):
-    """The search stops with what it has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,31 +78,35 @@ class Bounds:
 
 
 class Search:
-    def __init__(self, ledger: Ledger, deadline: float) -> None:
-        self.ledger, self.form, self.deadline = ledger, ledger.form, deadline
+    def __init__(self, checker: Checker, deadline: float) -> None:
+        self.checker, self.form, self.deadline = checker, checker.form, deadline
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
-        self.stored = self.form.rows.stored + sum(term.argument.stored for term in self.form.terms)
+        self.stored = coefficients(self.form)
         self.is_large = self.stored > WORTH_SOLVING
 
     @staticmethod
     def unclaimed(form: Form, tol: float, deadline: float) -> Search:
-        return Search(Ledger(form, Claim("unknown"), tol), deadline)
+        return Search(Checker(form, Claim("unknown"), Tolerance(tol)), deadline)
 
     @property
     def needs_exact_arithmetic(self) -> bool:
-        """Whether floats leave the verdict open, or are too coarse for the supplied multipliers,
-        or cannot say what rounding has gained the witness or the Farkas ray."""
-        ledger = self.ledger
+        """Whether floats leave the verdict or the supplied multipliers open, or no multipliers say
+        what rounding has gained the incumbent."""
+        checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
-        verdict = decide(ledger)
+        verdict = decide(checker)
         if verdict is Verdict.OPTIMAL:
-            return UNCONFIRMED_MULTIPLIERS in self.findings or are_unconfirmed(ledger)
-        if ledger.farkas is not None and not ledger.farkas.bound(FAR_REACH * ledger.sizes) > 0:
-            return True
-        is_priced = ledger.is_priced or verdict is Verdict.UNBOUNDED
+            return checker.repaired is not None and multipliers_ok(checker) is False
+        is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
+        is_priced = is_inside or checker.is_tight or verdict is Verdict.UNBOUNDED
         return verdict is Verdict.UNDECIDED or not is_priced
+
+    @cached_property
+    def sizes(self) -> Array:
+        claimed = self.checker.claimed
+        return variable_sizes(self.form, claimed.z if claimed else np.zeros(self.form.width))
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -122,24 +114,22 @@ class Search:
 
     def about(self, form: Form) -> Search:
         """A search of its own, on a problem that helps with this one."""
-        return Search.unclaimed(form, self.ledger.tol, self.deadline)
+        return Search.unclaimed(form, self.checker.tol, self.deadline)
 
     def time_left(self) -> float:
-        left = self.deadline - time.monotonic()
-        if left <= 0:
-            raise OutOfTime
-        return left
+        return scheduler.time_left(self.deadline)
 
     def sizes_at(self, z: Array) -> Array:
-        claimed = self.ledger.claimed
-        return self.ledger.sizes if claimed and z is claimed.z else variable_sizes(self.form, z)
+        claimed = self.checker.claimed
+        return self.sizes if claimed and z is claimed.z else variable_sizes(self.form, z)
 
     def objective_scale(self, z: Array, sizes: Array) -> float:
         """The size of the objective's value: `|f|`, unless that is all but zero."""
         if self.form.logarithmic:
             return 1.0
-        value = abs(float(self.form.objective(z)[0]))
+        value = float(self.form.variable_objective(z)[0])
+        value = min(abs(value), abs(value + self.checker.constant))
         whole = float(np.abs(self.form.cost) @ sizes)
         if not 1e-9 * whole < value < np.inf:
-            value = max(value if value < np.inf else 0, 1e-6 * objective_size(self.form, sizes))
+            value = max(value if value < np.inf else 0, 1e-6 * min(whole, 1))
         return value or 1.0

@@ -23,20 +23,20 @@ MAX_ENTRIES = 50_000_000  # of a least-squares problem held densely
 
 def descend(search: Search, is_done: Callable[[], bool]) -> None:
     """Alternates a dual repair, whose first move is Newton's step, with a search along it."""
-    ledger = search.ledger
-    if ledger.witness is not None and search.form.rows.size:
-        snap(search, ledger.witness)
+    checker = search.checker
+    if checker.incumbent is not None and search.form.rows.size:
+        snap(search, checker.incumbent)
     for _ in range(MAX_ROUNDS):
-        point = ledger.witness
+        point = checker.incumbent
         if point is None or is_done():
             return
         # Near a zero optimum the objective itself says how small a slack must be to matter.
-        site = Site(search, point, scale=abs(point.objective) * (ledger.lower > -np.inf))
+        site = Site(search, point, scale=abs(point.objective) * (checker.lower > -np.inf))
         repair = DualRepair(site, newton=True)
         repair.run(site.guess())
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
             return
-        gained, left = point.objective - ledger.upper, ledger.upper - ledger.lower
+        gained, left = point.objective - checker.upper, checker.upper - checker.lower
         if gained < SLOW * min(left, abs(point.objective)) and left < np.inf:
             return
 
@@ -47,7 +47,7 @@ def _improve(search: Search, point: Point, move: Array) -> bool:
         trial = Point(search.form, point.z + move * 0.5**halving)
         if trial.objective < point.objective:
             repair_point(search, trial)
-            if search.ledger.witness is not point:
+            if search.checker.incumbent is not point:
                 if not halving:
                     _extend(search, point, move)
                 return True
@@ -59,17 +59,20 @@ def _improve(search: Search, point: Point, move: Array) -> bool:
 def _extend(search: Search, point: Point, move: Array) -> None:
     """Where the objective flattens out, as `1 / x` does, Newton's step is far too short."""
     for doubling in range(1, HALVINGS):
-        best = search.ledger.witness
-        if search.ledger.offer_point(point.z + move * 2.0**doubling) is not search.ledger.witness:
+        best = search.checker.incumbent
+        if (
+            search.checker.offer_point(point.z + move * 2.0**doubling)
+            is not search.checker.incumbent
+        ):
             return
-        if best is not None and best.objective - search.ledger.upper < SLOW * abs(best.objective):
+        if best is not None and best.objective - search.checker.upper < SLOW * abs(best.objective):
             return
 
 
 def least_squares(search: Search) -> None:
     """Solves a sum of squares by orthogonal factorisation, which sees what normal equations cannot:
     the small directions that a solver's rank cut-off dropped."""
-    form, ledger = search.form, search.ledger
+    form, checker = search.form, search.checker
     columns = np.flatnonzero(~form.computed)
     height = sum(term.argument.size for term in form.terms)
     is_plain = form.convex and not form.rows.size and not form.in_functions[form.computed].any()
@@ -85,12 +88,12 @@ def least_squares(search: Search) -> None:
     left, values, right = np.linalg.svd(A / lengths, full_matrices=False)
     # A singular value near rounding may be signal or noise, so try it both ways.
     for rank in {int((values > cut * EPS * values[0]).sum()) for cut in (2, 1e3)}:
-        z = np.zeros(form.width) if ledger.claimed is None else ledger.claimed.z.copy()
+        z = np.zeros(form.width) if checker.claimed is None else checker.claimed.z.copy()
         basis = left[:, :rank]
         for _ in range(3):
             residual = roots * np.concatenate([term.argument(z) for term in form.terms])
             z[columns] -= right[:rank].T @ (basis.T @ residual / values[:rank]) / lengths
-            ledger.offer_point(z)
+            checker.offer_point(z)
         for _ in range(2):
             residual = residual - basis @ (basis.T @ residual)
         slopes = np.split(

@@ -10,9 +10,9 @@ from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.model import Dual
 from kktlab.model.numbers import Array
 from kktlab.search.floating.compliance import Compliance, Freedom, absorbs_alone
-from kktlab.search.floating.context import StepFailed
 from kktlab.search.floating.site import DUST, Site
 from kktlab.search.floating.system import Step
+from kktlab.search.scheduler import StepFailed
 
 SHRUNK = 1e-3  # a multiplier that falls to this share of itself is heading for zero
 REMNANT = 1e-8  # one of either sign may pass near zero; only this little of it is surely rounding

@@ -20,18 +20,17 @@ from kktlab.solvers import has_conic_form, solve_accurately
 
 
 def fit_exactly(search: Search) -> None:
-    ledger, witness = search.ledger, search.ledger.witness
-    if witness is None or not ledger.may_be_zero or ledger.is_zero or ledger.lower == -np.inf:
-        return
+    checker, incumbent = search.checker, search.checker.incumbent
+    assert incumbent is not None
     form = _without_residuals(search.form)
     if form.rows.size == search.form.rows.size:
         return
     there = search.about(form)
-    ledger.offer_point(repair_point(there, Point(form, witness.z)).z)
-    if not ledger.is_zero and has_conic_form(form):
-        answer = solve_accurately(form, witness.z, search.time_left())
+    checker.offer_point(repair_point(there, Point(form, incumbent.z)).z)
+    if not checker.is_zero() and has_conic_form(form):
+        answer = solve_accurately(form, incumbent.z, search.time_left())
         if answer.point is not None:
-            ledger.offer_point(repair_point(there, Point(form, answer.point)).z)
+            checker.offer_point(repair_point(there, Point(form, answer.point)).z)
 
 
 def _without_residuals(form: Form) -> Form:

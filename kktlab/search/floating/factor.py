@@ -9,9 +9,9 @@ from scipy import sparse
 
 from kktlab.model.affine.pieces import Entries
 from kktlab.model.numbers import Array, Matrix
-from kktlab.search.floating.context import StepFailed
 from kktlab.search.floating.schur import Elimination, as_dense, dense_solver
 from kktlab.search.floating.superlu import SparseLU
+from kktlab.search.scheduler import StepFailed
 
 # Added to the equilibrated diagonal, so that redundant equations and idle variables leave the
 # matrix regular. Refinement removes its effect wherever the system has a solution.

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify import Ledger
+from kktlab.certify import Checker, Tolerance
 from kktlab.model import Claim, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
 from kktlab.search.floating.context import Search
-from kktlab.search.plan import Plan
+from kktlab.search.floating.plan import Plan
 
 ACCURACY = 0.05  # the share of the tolerance that these values may cost
 PRICE = 100.0  # of a violation against the objective, each in its own size
@@ -27,22 +27,22 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
     depends = np.zeros(form.width, dtype=bool)
     for variable in form.variables:
         depends[variable.span] = variable.hidden
-    ledger = Ledger(form, claim, tol)
+    search = Search(Checker(form, claim, Tolerance(tol)), deadline)
     # A rewriting's own rows give way only if they must: they define what the user's rows compare.
     for may_give_way in (form.rows_from("user"), form.lower < form.upper):
-        restricted = _with_the_rest_fixed(ledger, depends.copy(), may_give_way)
+        restricted = _with_the_rest_fixed(search, depends.copy(), may_give_way)
         plan = Plan(Search.unclaimed(restricted, ACCURACY * tol, deadline))
         plan.run()
-        if plan.ledger.witness is not None:
+        if plan.checker.incumbent is not None:
             break
     rough = None if plan.last is None else plan.last.point
-    found = plan.ledger.witness.z if plan.ledger.witness else rough
+    found = plan.checker.incumbent.z if plan.checker.incumbent else rough
     point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
-    return replace(claim, point=point, is_settled=plan.ledger.is_tight)
+    return replace(claim, point=point, is_settled=plan.checker.is_tight)
 
 
-def _with_the_rest_fixed(ledger: Ledger, depends: Array, may_give_way: Array) -> Form:
-    form, point = ledger.form, ledger.claimed
+def _with_the_rest_fixed(search: Search, depends: Array, may_give_way: Array) -> Form:
+    form, point = search.form, search.checker.claimed
     assert point is not None
     terms = []
     for term in form.terms:
@@ -55,8 +55,8 @@ def _with_the_rest_fixed(ledger: Ledger, depends: Array, may_give_way: Array) ->
     elastic = np.flatnonzero(may_give_way[kept])
     excess = Affine.select(form.width + np.arange(len(elastic)))
     direction = np.where(form.upper[kept] < np.inf, 1.0, -1.0)[elastic]
-    size = float(np.abs(form.cost) @ ledger.sizes) or 1.0
-    prices = PRICE * size / np.maximum(form.rows.terms(ledger.sizes), TINY)[kept][elastic]
+    size = float(np.abs(form.cost) @ search.sizes) or 1.0
+    prices = PRICE * size / np.maximum(form.rows.terms(search.sizes), TINY)[kept][elastic]
     fixed = np.flatnonzero(~depends)
     values = np.nan_to_num(point.z[fixed], posinf=0, neginf=0)
     rows = form.rows.take(kept) - (excess * direction).sum_into(elastic, len(kept))

@@ -6,14 +6,15 @@ import math
 
 import numpy as np
 
+from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian, admissible
-from kktlab.certify.floating.ledger import Ledger
 from kktlab.model import Dual, Form, Term
 from kktlab.model.affine.pieces import filled
 from kktlab.model.numbers import EPS, TINY, Array
-from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.context import Search
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.site import Site
+from kktlab.search.scheduler import StepFailed
 
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
 NEAR_KINK = 10.0
@@ -26,8 +27,8 @@ ABSORBED = (
 def local_dual(search: Search, found: Lagrangian | None) -> Dual:
     """The supplied multipliers and the gradients at the point. What those leave open, the other
     multipliers and the subgradients at kinks, comes from `found`."""
-    form, ledger = search.form, search.ledger
-    point, supplied = ledger.claimed, ledger.supplied
+    form, checker = search.form, search.checker
+    point, supplied = checker.claimed, checker.supplied
     assert point is not None
     rows = supplied.rows
     if found is not None:
@@ -50,25 +51,25 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
 
 
 def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
-    ledger, term, minorant = search.ledger, search.form.terms[number], found.minorants[number]
-    assert ledger.claimed is not None
-    u, slope, conjugate = ledger.claimed.arguments[number], minorant.slope, minorant.conjugate
-    weight, allowance = np.abs(found.weights[number]), ledger.allowance
+    checker, term, minorant = search.checker, search.form.terms[number], found.minorants[number]
+    assert checker.claimed is not None
+    u, slope, conjugate = checker.claimed.arguments[number], minorant.slope, minorant.conjugate
+    weight, allowance = np.abs(found.weights[number]), checker.allowance
     softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
     change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
     if not term.function.separable:
         change, size = change.sum(axis=1, keepdims=True), size.sum(axis=1, keepdims=True)
     # A bound from far away has slopes that are no subgradients here.
-    gap = weight * (ledger.claimed.z[term.out] + conjugate - (slope * u).sum(axis=1))
+    gap = weight * (checker.claimed.z[term.out] + conjugate - (slope * u).sum(axis=1))
     is_kink = ~(change < SAME_SLOPE * size) | (allowance == 0)
     return np.where(is_kink & (gap <= NEAR_KINK * allowance)[:, None], slope, gradient)
 
 
-def recover_locally(search: Search) -> Dual:
+def recover_locally(search: Search) -> Lagrangian:
     """As `local_dual`, with nothing found yet. Supplied multipliers stay as they are."""
-    ledger, form, known = search.ledger, search.form, search.ledger.supplied
-    assert ledger.claimed is not None
-    ledger.local = plain = local_dual(search, None)
+    checker, form, known = search.checker, search.form, search.checker.supplied
+    assert checker.claimed is not None
+    checker.local = plain = Lagrangian(form, local_dual(search, None))
     kinks = [
         number
         for number, term in enumerate(form.terms)
@@ -77,14 +78,14 @@ def recover_locally(search: Search) -> Dual:
     has_open_rows = not known.fixed_rows.all()
     if not (kinks or has_open_rows):
         return plain
-    if _absorbs_all(ledger, kinks):
+    if _absorbs_all(checker, kinks):
         if kinks:
-            ledger.local = _absorbed_in_kinks(ledger, kinks)
+            checker.local = Lagrangian(form, _absorbed_in_kinks(checker, kinks))
         if has_open_rows:
-            ledger.local = _absorbed_in_bounds(ledger)
-    if _is_stationary(ledger):
-        return ledger.local
-    site = Site(search, ledger.claimed)
+            checker.local = Lagrangian(form, _absorbed_in_bounds(checker))
+    if _is_stationary(checker):
+        return checker.local
+    site = Site(search, checker.claimed)
     # The same kinks and bounds need no linear system in a repair either.
     kinked = (term for term in form.terms if term.function.kinked)
     is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(
@@ -92,21 +93,21 @@ def recover_locally(search: Search) -> Dual:
     )
     repair = DualRepair(site, quick=is_plain, newton=True, mobility=1.0 * ~known.known_rows)
     try:
-        found = repair.run(site.guess(known), 1 if is_plain else 3, enough=ledger.tol)
-        return local_dual(search, found)
+        found = repair.run(site.guess(known), 1 if is_plain else 3, enough=checker.tol)
+        return Lagrangian(form, local_dual(search, found))
     except StepFailed:
         return plain
 
 
-def _is_stationary(ledger: Ledger) -> bool:
-    local = ledger.at_claim
+def _is_stationary(checker: Checker) -> bool:
+    local = checker.local
     assert local is not None
-    return bool((np.abs(local.residual) <= math.sqrt(ledger.tol) * local.terms).all())
+    return bool((np.abs(local.residual) <= math.sqrt(checker.tol) * local.terms).all())
 
 
-def _absorbs_all(ledger: Ledger, kinks: list[int]) -> bool:
+def _absorbs_all(checker: Checker, kinks: list[int]) -> bool:
     """Whether all that is open, kink or row, is in one variable, whose residual it can take up."""
-    form, is_open = ledger.form, ~ledger.supplied.fixed_rows
+    form, is_open = checker.form, ~checker.supplied.fixed_rows
     if is_open.any():
         rows, cols, _ = form.rows.singletons
         is_open[rows[~form.computed[cols]]] = False
@@ -127,18 +128,18 @@ def _affordable(costs: Array, budget: float) -> Array:
     return np.asarray(costs < ordered[count] if count < len(ordered) else costs <= budget)
 
 
-def _absorbed_in_kinks(ledger: Ledger, kinks: list[int]) -> Dual:
+def _absorbed_in_kinks(checker: Checker, kinks: list[int]) -> Dual:
     """The local dual point, with the slopes at kinks that best cancel the gradient."""
-    point, local = ledger.claimed, ledger.at_claim
+    point, local = checker.claimed, checker.local
     assert point is not None and local is not None
     residual, slopes = local.residual.copy(), list(local.dual.slopes)
-    budget = ABSORBED * ledger.allowance / len(kinks)
+    budget = ABSORBED * checker.allowance / len(kinks)
     for number in kinks:
-        term, weight = ledger.form.terms[number], local.weights[number][:, None]
+        term, weight = checker.form.terms[number], local.weights[number][:, None]
         cols, slope = term.argument.cols, local.minorants[number].slope
         lever = weight * term.argument.vals.reshape(term.shape)
         change = term.function.clip(slope - residual[cols].reshape(term.shape) / lever) - slope
-        is_open = (lever != 0) & ~ledger.supplied.known_values[term.out, None]
+        is_open = (lever != 0) & ~checker.supplied.known_values[term.out, None]
         gaps = np.where(is_open, np.abs(weight * change * point.arguments[number]), np.inf)
         change = np.where(_affordable(gaps, budget), change, 0)
         slopes[number] = slope + change
@@ -146,15 +147,15 @@ def _absorbed_in_kinks(ledger: Ledger, kinks: list[int]) -> Dual:
     return Dual(local.dual.rows, tuple(slopes))
 
 
-def _absorbed_in_bounds(ledger: Ledger) -> Dual:
+def _absorbed_in_bounds(checker: Checker) -> Dual:
     """The same with the open multipliers of bounds, where together they cost little slackness."""
-    form, point, local = ledger.form, ledger.claimed, ledger.at_claim
+    form, point, local = checker.form, checker.claimed, checker.local
     assert point is not None and local is not None
     rows, cols, vals = form.rows.singletons
     wanted = np.zeros(form.rows.size)
     wanted[rows] = -local.residual[cols] / vals * ~form.computed[cols]
-    wanted = admissible(form, wanted) * ~ledger.supplied.fixed_rows
+    wanted = admissible(form, wanted) * ~checker.supplied.fixed_rows
     slack = np.where(wanted > 0, form.upper, form.lower) - point.rows
     costs = np.where(wanted, np.abs(wanted * slack), np.inf)
-    is_cheap = _affordable(costs, ABSORBED * ledger.allowance)
+    is_cheap = _affordable(costs, ABSORBED * checker.allowance)
     return Dual(np.where(is_cheap, wanted, local.dual.rows), local.dual.slopes)

@@ -6,43 +6,52 @@ from contextlib import suppress
 
 import numpy as np
 
+from kktlab.certify.floating.doubts import constant_is_lost
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import POLISHED
+from kktlab.certify.floating.rounding import noise
 from kktlab.model.numbers import TINY, Array
-from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.context import Search
 from kktlab.search.floating.slacks import absorb_in_slacks
 from kktlab.search.floating.system import System
+from kktlab.search.scheduler import StepFailed
 from kktlab.solvers.local_model import LocalModel
 
 SHRUNK = 1e-3  # a slack that falls to this share of itself is heading for zero
 TIGHT = 1e-8  # what an interior-point method leaves of an active constraint's size as slack
 FAR = 1e4  # a slack this many times the worst violation will hardly be used up by a repair
 AFFORDABLE = 0.1  # the share of the tolerance that a shortcut to a feasible point may cost
+NEGLIGIBLE = 1e-7  # a violation, in the user's units
 MAX_STEPS = 30
 MAX_FACTORISATIONS = 10
 
 
 def repair_point(search: Search, start: Point) -> Point:
-    """The last point reached; the ledger has it if it is feasible.
+    """The last point reached; the checker has it if it is feasible.
 
     Each slack changes in proportion to itself, so that few change sign. One that reaches zero is
     an equation from then on. A curved row is pushed until it holds with a margin.
     """
-    point = search.ledger.offer_point(start.z, start.rounding)
-    if point.is_witness:
+    point = search.checker.offer_point(start.z)
+    if _is_polished(point):
         return point
     if (z := absorb_in_slacks(search, point)) is not None:
-        point = search.ledger.offer_point(z, start.rounding)
-        affordable = AFFORDABLE * search.ledger.tol * abs(start.objective)
-        is_exact = point.is_witness and point.breach <= POLISHED
-        if is_exact and point.objective - start.objective <= affordable:
+        point = search.checker.offer_point(z)
+        affordable = AFFORDABLE * search.checker.tol * abs(start.objective)
+        if _is_polished(point) and point.objective - start.objective <= affordable:
             return point
     sizes = search.sizes_at(start.z)
     # Settling what is active at once makes the system small, and is nearly always right.
     with suppress(StepFailed):
-        if (point := _repair(search, start, sizes, TIGHT, 2)).is_witness:
+        if (point := _repair(search, start, sizes, TIGHT, 2)).is_feasible:
             return point
     return _repair(search, start, sizes, 0.0, MAX_FACTORISATIONS)
+
+
+def _is_polished(point: Point) -> bool:
+    """In large units, a point that counts as feasible could still be refused as a claim."""
+    allowed = np.maximum(noise(1) * point.row_terms, NEGLIGIBLE)
+    is_feasible = point.is_feasible and not constant_is_lost(point)
+    return is_feasible and bool((point.violation <= allowed).all())
 
 
 def snap(search: Search, point: Point) -> None:
@@ -56,26 +65,28 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     form, (lower, upper) = search.form, search.bounds.limits
     z = np.where(start.z < lower + tight * sizes, lower, start.z)
     z = np.where(z > upper - tight * sizes, upper, z)
-    point = start if np.array_equal(z, start.z) else search.ledger.offer_point(z, start.rounding)
+    point = start if np.array_equal(z, start.z) else search.checker.offer_point(z)
     levers = np.maximum(form.rows.terms(sizes), TINY)
     is_plain = ~form.rows.touches(form.computed) & ~form.rows_from("domain")
     pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * levers))
     system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
-    witness = None
+    feasible = None
     for _ in range(MAX_STEPS):
         if not np.isfinite(point.violation[point.unmet]).all():
             break
-        if witness is not None and not (point.is_witness and point.breach < 0.1 * witness.breach):
-            return point if point.is_witness else witness  # polishing has stopped paying
-        if point.is_witness and (system is None or point.breach <= POLISHED):
+        if feasible and not (
+            point.is_feasible and point.relative_violation < feasible.relative_violation / 2
+        ):
+            return point if point.is_feasible else feasible  # polishing has stopped paying
+        if _is_polished(point):
             break
-        witness = point if point.is_witness else None
+        feasible = point if point.is_feasible else None
         search.time_left()
         error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
         curved = form.curved_rows & (form.lower < form.upper)
         pinned = pinned | (point.unmet & ~curved)
         margin = _margins(point, levers, curved) * eagerness
-        is_slow = not (point.is_witness or error < 0.1 * last_error)
+        is_slow = not (point.is_feasible or error < 0.1 * last_error)
         if system is None or is_slow or (curved & point.unmet).any():
             if factorisations == most:
                 break
@@ -93,7 +104,7 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
         for limit in (lower, upper, 0.0):
             shrunk = np.abs(moved - limit) < SHRUNK * np.abs(point.z - limit)
             moved = np.where(shrunk & (np.abs(moved - limit) < 1e-9 * sizes), limit, moved)
-        point = search.ledger.offer_point(np.clip(moved, lower, upper), start.rounding)
+        point = search.checker.offer_point(np.clip(moved, lower, upper))
     return point
 
 
@@ -104,7 +115,7 @@ def lean_inward(search: Search, rough: Point, deep: Array) -> None:
     for share in 10.0 ** np.arange(-10, 1):
         search.time_left()
         mixed = Point(form, (1 - share) * rough.z + share * deep)
-        if (mixed.violation[strict] < 0).all() and repair_point(search, mixed).is_witness:
+        if (mixed.violation[strict] < 0).all() and repair_point(search, mixed).is_feasible:
             return
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rays import idle, recession_form, with_apexes
-from kktlab.certify.tolerances import RAY_ROUNDING
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
@@ -27,7 +26,7 @@ def without_objective(form: Form) -> Form:
 
 def repair_farkas(search: Search, ray: Dual, near: Array | None = None) -> None:
     """Tries the ray without its negligible entries first, since that names fewer constraints."""
-    form, ledger = search.form, search.ledger
+    form, checker = search.form, search.checker
     point = Point(form, np.zeros(form.width) if near is None else near)
     site = Site(search, point, objective=False)
     shares = np.abs(ray.rows) * site.levers
@@ -35,14 +34,14 @@ def repair_farkas(search: Search, ray: Dual, near: Array | None = None) -> None:
         return
     for cut in (1e-6, 1e-10, 0):
         rows = np.where(shares > cut * shares.max(), ray.rows / shares.max(), 0)
-        if DualRepair(site).run(Dual(rows, ray.slopes)) is ledger.farkas:
+        if DualRepair(site).run(Dual(rows, ray.slopes)) is checker.farkas:
             return
 
 
 def least_violation(search: Search, allowed: Array | None = None) -> None:
     """Minimises the total violation: the multipliers are a Farkas ray, or else the point is
     feasible. Only the `allowed` rows are asked to hold."""
-    form, sizes = without_objective(search.form), search.ledger.sizes
+    form, sizes = without_objective(search.form), search.sizes
     if allowed is not None:
         form = replace(
             form,
@@ -62,14 +61,14 @@ def least_violation(search: Search, allowed: Array | None = None) -> None:
         answer = solve_accurately(form, None, search.time_left())
     if answer.dual is not None and form.convex:
         repair_farkas(search, answer.dual, answer.point)
-    if answer.point is not None and search.ledger.farkas is None and allowed is None:
+    if answer.point is not None and search.checker.farkas is None and allowed is None:
         repair_point(search, Point(search.form, answer.point))
 
 
 def find_direction(search: Search, hint: Array | None = None) -> None:
     """Solves the problem seen from infinity, with its objective held above -1."""
     far = recession_form(search.form)
-    unit = float(np.abs(far.cost) @ search.ledger.sizes)
+    unit = float(np.abs(far.cost) @ search.sizes)
     if not unit:
         return
     far = replace(
@@ -83,15 +82,15 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
         if not 0 < descent < np.inf:
             continue
         direction = direction * (unit / descent / 2)
-        shares = np.abs(direction) / search.ledger.sizes
+        shares = np.abs(direction) / search.sizes
         for cut in (1e-6, 1e-10):
             cleaned = np.where(shares > cut * shares[~far.computed].max(), direction, 0)
             flat = with_apexes(far, cleaned, 10 * cut)
-            found = repair_point(search.about(flat), Point(flat, cleaned, RAY_ROUNDING))
-            search.ledger.offer_direction(found.z)
-            if search.ledger.direction is None:  # the repair may have put dust in the zeros
-                search.ledger.offer_direction(np.where(cleaned, found.z, 0))
-            if search.ledger.direction is not None:
+            found = repair_point(search.about(flat), Point(flat, cleaned))
+            search.checker.offer_direction(found.z)
+            if search.checker.direction is None:  # the repair may have put dust in the zeros
+                search.checker.offer_direction(np.where(cleaned, found.z, 0))
+            if search.checker.direction is not None:
                 return
 
 
@@ -99,7 +98,7 @@ def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array
     if hint is not None:
         yield hint
     for form in (far, _with_fixed_arguments(far))[: 1 + bool(far.terms)]:
-        answer = solve_accurately(form, search.ledger.sizes, search.time_left())
+        answer = solve_accurately(form, search.sizes, search.time_left())
         if answer.point is not None:
             yield answer.point
 

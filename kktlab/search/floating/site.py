@@ -26,7 +26,7 @@ class Site:
         self, search: Search, point: Point, *, objective: bool = True, scale: float = 0.0
     ) -> None:
         self.search, self.form, self.point, self.objective = search, search.form, point, objective
-        self.nearness = BUDGET * search.ledger.tol  # a slack under this share of its size is none
+        self.nearness = BUDGET * search.checker.tol  # a slack under this share of its size is none
         self._scale = scale
 
     @cached_property
@@ -61,8 +61,8 @@ class Site:
         return self.nearness * self.share
 
     def check(self, dual: Dual) -> Lagrangian:
-        ledger = self.search.ledger
-        return ledger.offer_dual(dual) if self.objective else ledger.offer_farkas(dual)
+        checker = self.search.checker
+        return checker.offer_dual(dual) if self.objective else checker.offer_farkas(dual)
 
     def softness(self, number: int, weight: Array) -> Array:
         """The Fenchel gap that each value of a term can afford, in the function's own units."""

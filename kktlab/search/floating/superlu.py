@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu
 
 from kktlab.errors import SolverError
 from kktlab.model.numbers import Array, Matrix
-from kktlab.search.floating.context import StepFailed
+from kktlab.search.scheduler import StepFailed
 from kktlab.solvers.waiting import wait_for
 
 # Without pivoting such a matrix stalls refinement near 1e-9; a low threshold keeps the fill small.

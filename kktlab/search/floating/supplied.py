@@ -1,101 +1,203 @@
-"""Finding a dual point near the supplied multipliers that does what they claim to."""
+"""Finding optimal multipliers, near any supplied ones, and a point that they are complementary to.
+
+A bound within `tol` is not enough for prices, since small ones hardly show in it. Where the search
+finds such a pair far from the supplied multipliers, and none near, those are wrong. Where it finds
+only a near miss, they are left unconfirmed.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from kktlab.certify import Ledger, Verdict, decide
-from kktlab.certify.assessment import UNCONFIRMED_MULTIPLIERS
-from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.primal import Point
-from kktlab.certify.multipliers import (
-    are_unconfirmed,
-    certifies,
+from kktlab.certify import Verdict, decide
+from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.multipliers import (
+    closes_gap,
+    confirms,
+    is_complementary,
     is_near_supplied,
-    multipliers_ok,
-    repair_size,
+    multiplier_sizes,
 )
-from kktlab.certify.tolerances import ROUNDING
-from kktlab.model import Dual
+from kktlab.certify.floating.primal import Point
+from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array
-from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.context import Search
+from kktlab.search.floating.descent import descend
 from kktlab.search.floating.duals import DualRepair
+from kktlab.search.floating.points import repair_point
 from kktlab.search.floating.site import Site
-from kktlab.solvers import clarabel, has_conic_form
+from kktlab.search.scheduler import StepFailed
+from kktlab.solvers import clarabel
 from kktlab.solvers.conic import ConicProgram
 
-# What floats leave open, exact arithmetic may yet find optimal.
-_MAY_PASS = (Verdict.OPTIMAL, Verdict.UNDECIDED)
+INSIDE = 0.9  # the share of a multiplier's allowance that a solver may use, leaving some to repair
+FINE = 1e-13  # the accuracy to which a point is sought on its active constraints
 
 
-def consider(ledger: Ledger, dual: Lagrangian) -> None:
-    """Keeps the best dual point that may stand for the supplied multipliers."""
-    kept = ledger.repaired
-    is_worse = kept is not None and ledger.lower_from(dual) < ledger.lower_from(kept)
-    if not is_worse and is_near_supplied(ledger, dual):
-        ledger.offer_repaired(dual.dual)
+class SuppliedMultipliers:
+    def __init__(self, search: Search) -> None:
+        self.search, self.checker, self.form = search, search.checker, search.form
+        self.is_supplied = bool(self.checker.claim.multipliers)
+        has_prices = self.form.convex and self.form.rows.size
+        self.is_settled = self.checker.claimed is None or not (self.is_supplied or has_prices)
+        self.optimal_pair: tuple[Point, Lagrangian] | None = None
+        self._tried_at: tuple[object, ...] = ()
 
-
-def vindicate(search: Search) -> None:
-    ledger, form, claimed = search.ledger, search.form, search.ledger.claimed
-
-    def is_settled() -> bool:
-        return ledger.repaired is not None and certifies(ledger, ledger.repaired)
-
-    if claimed is None or not ledger.claim.multipliers or is_settled():
-        return
-    for bound in list(ledger.bounds):
-        consider(ledger, bound)
-    is_open = ledger.best_bound is not None and decide(ledger) in _MAY_PASS
-    if is_settled() or (form.convex and not (ledger.is_tight or is_open)):
-        return
-    site = Site(search, ledger.witness or claimed if form.convex else claimed)
-    if not form.convex:  # whether the point is a KKT point with other multipliers
-        search.recovered = DualRepair(site, newton=True).run(site.guess())
-    for mobility in (0.0, 0.99):
-        held = np.where(ledger.supplied.known_rows, mobility, 1.0)
-        with suppress(StepFailed):  # which would show nothing about the multipliers
-            consider(ledger, DualRepair(site, mobility=held).run(site.guess(ledger.supplied)))
-        if is_settled():
+    def consider(self, dual: Lagrangian, point: Point | None = None) -> None:
+        checker = self.checker
+        if self.is_settled:
             return
-    if has_conic_form(form) and not search.is_large:
-        _solve_near_supplied(site)
+        if self.is_supplied and confirms(checker, dual, point):
+            checker.repaired, checker.partner, checker.prices = dual, point, dual
+            self.is_settled = True
+        elif point and closes_gap(checker, dual) and is_complementary(checker, dual, point):
+            self.optimal_pair, checker.prices = (point, dual), dual
+            self.is_settled = not self.is_supplied
+        elif self.is_supplied and checker.repaired is None and self._is_near_miss(dual):
+            checker.repaired = dual
 
+    def _is_near_miss(self, dual: Lagrangian) -> bool:
+        checker, claimed = self.checker, self.checker.claimed
+        assert claimed is not None
+        gap = dual.row_gaps(claimed).clip(0).sum() + dual.function_gaps(claimed).sum()
+        return bool(
+            (np.abs(dual.residual) <= checker.tol * dual.terms).all()
+            and gap * math.sqrt(checker.tol) <= max(checker.allowance, checker.tol**2)
+            and is_near_supplied(checker, dual)
+        )
 
-def _solve_near_supplied(site: Site) -> None:
-    """The best bound from multipliers within the permitted repair of the supplied ones."""
-    search, ledger, supplied = site.search, site.search.ledger, site.search.ledger.supplied
-    assert ledger.best_bound is not None
-    _, allowed = repair_size(ledger, ledger.best_bound)
-    worth = np.abs(supplied.rows) * site.levers
-    # Nearly half of the permitted repair goes by size, and as much is shared equally.
-    radius = 0.45 * allowed * (worth / max(worth.sum(), allowed) + 1 / len(worth))
-    radius = np.where(supplied.known_rows, radius / site.levers, np.inf)
-    prices = supplied.rows - radius, supplied.rows + radius
-    program = ConicProgram(search.form, site.sizes, prices=prices)
-    answer = clarabel.solve(program, search.time_left(), **clarabel.ACCURATE)
-    if answer.dual is not None and answer.point is not None:
-        there = Site(search, Point(search.form, answer.point))
+    @property
+    def is_optimum_known(self) -> bool:
+        return self.checker.is_tight or decide(self.checker) is Verdict.OPTIMAL
+
+    @property
+    def has_new_evidence(self) -> bool:
+        is_placed = self.is_optimum_known or not self.form.convex
+        return is_placed and not self.optimal_pair and self._tried_at != self._evidence
+
+    @property
+    def _evidence(self) -> tuple[object, ...]:
+        return self.checker.incumbent, len(self.checker.bounds)
+
+    def repair_on_active_set(self) -> None:
+        checker, claimed = self.checker, self.checker.claimed
+        assert claimed is not None
+        if not self.form.convex:
+            site = Site(self.search, claimed)
+            # Whether the point is a KKT point with other multipliers.
+            self.search.recovered = DualRepair(site, newton=True).run(site.guess())
+            for mobility in (0.0, 0.99):
+                held = np.where(checker.supplied.known_rows, mobility, 1.0)
+                self.consider(DualRepair(site, mobility=held).run(site.guess(checker.supplied)))
+        else:
+            for point in self._points():
+                self.repair_at(point)
+                if self.is_settled or self.optimal_pair:
+                    break
+        self._tried_at = self._evidence
+
+    def _points(self) -> Iterator[Point]:
+        """The incumbent; and then, since an interior-point method leaves slack in constraints that
+        are active, the best point that leaves none."""
+        checker, form, point = self.checker, self.form, self.checker.incumbent
+        if point is None or (bound := checker.best_bound) is None:
+            return
+        yield point
+        site = Site(self.search, point)
+        slack = np.abs(bound.limits - point.rows)
+        is_active = np.abs(bound.multipliers) * site.levers / site.share > slack / site.levers
+        is_active &= ~form.rows.touches(form.computed)
+        lower, upper = (np.where(is_active, bound.limits, end) for end in (form.lower, form.upper))
+        there = Search.unclaimed(
+            replace(form, lower=lower, upper=upper), FINE, self.search.deadline
+        )
         with suppress(StepFailed):
-            consider(ledger, DualRepair(there).run(answer.dual))
-        is_open = multipliers_ok(ledger) is False and not are_unconfirmed(ledger)
-        is_open &= decide(ledger) in _MAY_PASS
-        if is_open and answer.status != "unbounded" and _may_bound(ledger, there.point, prices):
-            search.findings.append(UNCONFIRMED_MULTIPLIERS)
+            repair_point(there, Point(there.form, point.z))
+            if form.terms:
+                descend(there, lambda: there.checker.is_tight)
+        if there.checker.incumbent is not None:
+            yield checker.offer_point(there.checker.incumbent.z)
+
+    def repair_at(self, point: Point) -> None:
+        """Least changes to the supplied multipliers, and then to the best ones known."""
+        best, known = self.checker.best_bound, self.checker.supplied
+        if best is None:
+            return
+        there = self.search.about(self._without_inactive(point))
+        site = Site(there, Point(there.form, point.z))
+        rows = np.where(known.known_rows, known.rows, best.multipliers)
+        at_point = site.guess(known)
+        slopes = tuple(
+            found if term.function.kinked and not known.known_values[term.out].any() else own
+            for term, found, own in zip(
+                self.form.terms, best.dual.slopes, at_point.slopes, strict=True
+            )
+        )
+        starts: list[tuple[Dual, Array | float]] = [(Dual(rows, slopes), 1.0)]
+        if self.is_supplied and self.form.terms:  # the slopes alone may be off
+            starts += [(at_point, 1.0), (Dual(rows, slopes), 1.0 * ~known.known_rows)]
+        for start, mobility in [*starts, (best.dual, 1.0)]:
+            start = Dual(admissible(there.form, start.rows), start.slopes)
+            with suppress(StepFailed):
+                self._offer(DualRepair(site, mobility=mobility).run(start), point)
+            if self.is_settled:
+                return
+        self.consider(best, point)
+
+    def _offer(self, found: Lagrangian, point: Point) -> None:
+        self.consider(self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes)), point)
+
+    def _without_inactive(self, point: Point) -> Form:
+        """Without the limits whose multipliers should be zero at the point. One that was supplied
+        stays if the checker lets it."""
+        checker, form, given = self.checker, self.form, self.checker.supplied.rows
+        negligible = checker.tolerance.negligible(checker.magnitudes.row_sizes)
+        sizes = form.rows.terms(self.search.sizes_at(point.z))
+        active = np.maximum(np.minimum(negligible, checker.tol * sizes), FINE * point.row_terms)
+        is_small = np.abs(given) <= INSIDE * checker.tolerance.negligible(multiplier_sizes(checker))
+        limits = []
+        for limit, side in ((form.lower, -1), (form.upper, 1)):
+            slack = side * (limit - point.rows)
+            stays = (slack <= active) | ((side * given > 0) & (is_small | (slack <= negligible)))
+            limits.append(np.where(stays | (form.lower == form.upper), limit, side * np.inf))
+        return replace(form, lower=limits[0], upper=limits[1])
+
+    def solve_near_supplied(self) -> None:
+        """The last resort where the optimal multipliers are not unique: the best bound from those
+        within the allowed distance. If that fails too, the supplied ones are wrong."""
+        assert self.optimal_pair is not None
+        checker, supplied, (point, right) = self.checker, self.checker.supplied, self.optimal_pair
+        radius = checker.tolerance.for_multiplier(supplied.rows, multiplier_sizes(checker))
+        radius = np.where(supplied.known_rows, radius, np.inf)
+        there = self.search.about(self._without_inactive(point))
+        if _may_be_stationary(there.form, supplied.rows, radius, right):
+            site = Site(there, Point(there.form, point.z))
+            prices = supplied.rows - INSIDE * radius, supplied.rows + INSIDE * radius
+            program = ConicProgram(there.form, site.sizes, prices=prices)
+            answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
+            if answer.dual is not None:
+                self._offer(DualRepair(site).run(answer.dual), point)
+        near = checker.repaired
+        is_doubted = near is not None and near.value > -np.inf and near not in checker.bounds
+        if not (self.is_settled or is_doubted):
+            checker.repaired = None
+        self.is_settled = True
 
 
-def _may_bound(ledger: Ledger, point: Point, prices: tuple[Array, Array]) -> bool:
-    """Whether some of these prices keep the Lagrangian at `point`, which a solver found to be its
-    least, as high as the optimal value. If so, only the search for a dual point has failed."""
-    form, supplied, best = ledger.form, ledger.supplied, ledger.best_bound
-    assert best is not None
-    low, high = (np.where(supplied.known_rows, ends, 0) for ends in prices)
-    is_admissible = (high >= form.signs[0]) & (low <= form.signs[1])
-    if supplied.known_values.any() or not is_admissible.all():
+def _may_be_stationary(form: Form, rows: Array, radius: Array, right: Lagrangian) -> bool:
+    """Whether each entry of the gradient, by itself, can be made zero within `radius` of `rows`.
+    The slopes of functions may take up any amount."""
+    least, most = np.maximum(rows - radius, form.signs[0]), np.minimum(rows + radius, form.signs[1])
+    if (least > most).any():
         return False
-    duals = (Dual(rows, best.dual.slopes) for rows in (low, high, np.clip(0, low, high)))
-    gaps = np.min([Lagrangian(form, dual).row_gaps(point) for dual in duals], axis=0)
-    margin = ledger.allowance + ROUNDING * (best.terms @ point.magnitude)
-    return bool(point.objective - gaps.sum() >= ledger.lower - margin)
+    is_open = np.isinf(most - least)
+    middle, reach = (np.where(is_open, 0, value / 2) for value in (most + least, most - least))
+    gradient = form.rows.adjoint(middle, form.cost.copy())
+    allowed = form.rows.adjoint(reach, FINE * right.terms, np.abs)
+    is_free = form.rows.adjoint(1.0 * is_open, np.zeros(form.width), np.abs) > 0
+    return bool((is_free | form.in_functions | form.computed | (np.abs(gradient) <= allowed)).all())

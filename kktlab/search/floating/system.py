@@ -21,8 +21,9 @@ from kktlab.model.affine.pieces import Entries
 from kktlab.model.affine.products import entries_of
 from kktlab.model.affine.selection import within
 from kktlab.model.numbers import Array, Matrix, dense, is_explicit
-from kktlab.search.floating.context import Search, StepFailed
+from kktlab.search.floating.context import Search
 from kktlab.search.floating.factor import factorise
+from kktlab.search.scheduler import StepFailed
 from kktlab.solvers.local_model import LocalModel, respond
 
 MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H

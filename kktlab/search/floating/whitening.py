@@ -1,7 +1,7 @@
 """A better point along a direction in which the columns of free variables nearly cancel.
 
-The columns 1, `t` and `t^2` of timestamps do. Solvers miss such a direction, and its slope can hide
-in what stationarity is allowed to be off by. In an orthonormal basis it is as plain as any other.
+The columns 1, `t` and `t^2` of timestamps do. Solvers miss such a direction, and its slope keeps
+their multipliers from being stationary. In an orthonormal basis it is as plain as any other.
 """
 
 from __future__ import annotations
@@ -11,31 +11,36 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import noise
+from kktlab.model import Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
-from kktlab.search.floating.context import WORTH_PROVING, Search
+from kktlab.search.floating.context import Search
 from kktlab.search.floating.points import repair_point
 from kktlab.solvers import has_conic_form, solve_accurately
 
 MAX_FREE = 100
+MAX_ENTRIES = 50_000_000  # of their columns, held densely
 # Columns this nearly dependent differ by more than their own rounding, but not by much.
 DEPENDENT, NEARLY_DEPENDENT = 1e-15, 1e-10
 
 
+def _free_variables(form: Form) -> Array:
+    return np.flatnonzero(np.isinf(form.box).all(axis=0) & ~form.in_functions & ~form.computed)
+
+
+def can_whiten(search: Search) -> bool:
+    form = search.form
+    if search.checker.incumbent is None or not (form.rows.size and has_conic_form(form)):
+        return False
+    return 1 < len(_free_variables(form)) <= min(MAX_FREE, MAX_ENTRIES / form.rows.size)
+
+
 def solve_whitened(search: Search) -> None:
-    form, best, witness = search.form, search.ledger.best_bound, search.ledger.witness
-    if best is None or witness is None or search.stored > WORTH_PROVING or not form.rows.size:
-        return
-    is_rough = np.abs(best.residual) > noise(form.rows.size) * best.terms
-    if not (is_rough.any() and has_conic_form(form)):
-        return
-    free = np.flatnonzero(np.isinf(form.box).all(axis=0) & ~form.in_functions & ~form.computed)
-    if not is_rough[free].any() or len(free) > MAX_FREE:
-        return
+    form, incumbent, free = search.form, search.checker.incumbent, _free_variables(search.form)
+    assert incumbent is not None
     columns = form.rows.matrix(free, dense=True)
-    binds = (witness.row_terms > 0) & (witness.violation > -np.inf)
-    scaled = columns / np.where(binds, witness.row_terms, np.inf)[:, None]
+    binds = (incumbent.row_terms > 0) & (incumbent.violation > -np.inf)
+    scaled = columns / np.where(binds, incumbent.row_terms, np.inf)[:, None]
     lengths = np.abs(scaled).max(axis=0) + TINY
     _, values, right = np.linalg.svd(scaled / lengths, full_matrices=False)
     kept = values > DEPENDENT * values[0]

@@ -8,7 +8,8 @@ import pytest
 from mpmath import mp, mpf
 
 from kktlab import functions as F
-from kktlab.certify.exact import NotProved, spectra
+from kktlab.certify.exact import spectra
+from kktlab.errors import NotProved
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure
 from kktlab.certify.exact.functions import rigorous

@@ -15,7 +15,7 @@ from sklearn.datasets import load_diabetes
 
 import kktlab
 from kktlab import Problem, Solution
-from kktlab.certify.exact import ExactLedger, ExactProblem
+from kktlab.certify.exact import ExactChecker, ExactProblem
 from kktlab.model import Dual
 from kktlab.model.numbers import rational
 
@@ -209,7 +209,7 @@ def test_a_wrong_status_is_proved_wrong():
 
 def test_the_checker_allows_nothing_for_rounding():
     problem = Problem.from_matrices(P=[[2]], q=[0], A_ub=[[-1]], b_ub=[-1])  # x^2 over x >= 1
-    exact = ExactLedger(ExactProblem(problem.assemble(exact=True)))
+    exact = ExactChecker(ExactProblem(problem.assemble(exact=True)))
     hair = rational(1e-300)
 
     def dual(multiplier, tangency):
@@ -220,7 +220,7 @@ def test_the_checker_allows_nothing_for_rounding():
     assert not exact.offer_dual(dual(-2, -1))  # stationary, with the wrong sign
     assert not exact.offer_farkas(dual(0, 0))
     assert not exact.offer_direction(rational([1, 0]))
-    assert (exact.lower, exact.upper) == (-np.inf, np.inf)
+    assert exact.bound is None and exact.objective is None
     assert exact.offer_point(rational([1, -7])) and exact.offer_dual(dual(2, 1))
     assert exact.lower == exact.upper == 1
 

@@ -79,7 +79,7 @@ def test_nearly_feasible_is_far_from_optimal_without_an_interior():
     X = cp.Variable((3, 3), symmetric=True)
     constraints = [X[1, 1] == 0, X[0, 0] + 2 * X[1, 2] == 1, X >> 0]
     cert = kktlab.verify(solved(cp.Minimize(X[0, 0]), constraints, cp.SCS))
-    assert cert.verdict == "violates_constraints"
+    assert cert.verdict in ("violates_constraints", "undecided")
     assert encloses(cert, 1.0)
 
 

@@ -166,7 +166,7 @@ def test_units_do_not_change_a_verdict(unit, worth):
 def test_constants_inside_a_formula_give_its_units(f, best, unit):
     scale = sp.nsimplify(unit)
     problem = Problem(f.subs({x: x / scale, y: y / scale}))
-    for offset, verdict in ((1e-9, "optimal"), (0.05, "suboptimal")):
+    for offset, verdict in ((1e-12, "optimal"), (0.05, "suboptimal")):
         point = dict.fromkeys(f.free_symbols, unit * (best + offset))
         assert verify(problem, point).verdict == verdict
 

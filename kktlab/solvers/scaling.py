@@ -1,7 +1,6 @@
-"""How large the variables are, in the problem's own units.
+"""Estimates of how large the variables are, by which problems are scaled for the solvers.
 
-`x >= 0` has no constant to compare a violation with, so it takes its measure from the constants
-elsewhere in the problem. Every size changes with its variable's units, and with no constraint's.
+Every size changes with its variable's units, and with no constraint's. No verdict rests on them.
 """
 
 from __future__ import annotations
@@ -11,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from kktlab.certify.tolerances import ZERO_EXCEEDED
 from kktlab.functions import Power
 from kktlab.model import Form, Term
 from kktlab.model.affine import Affine
@@ -19,6 +17,7 @@ from kktlab.model.affine.products import pattern
 from kktlab.model.affine.selection import within
 from kktlab.model.numbers import Array
 
+ROUND_OFF = 1e-13  # a constant this small beside its row's terms is the rounding of a zero
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
 GROWTH = 1e4  # a point can make a row count as at most this many times its constant
 MAX_STEPS = 60  # how many rows away from a constant a size is carried
@@ -29,11 +28,11 @@ ABOVE_OTHERS = (
 PATIENT_STEPS = 20  # after so many, such variables get that much
 
 
-def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
+def variable_sizes(form: Form, z: Array) -> Array:
     """For each entry of `z`: roughly the least change that alters a constant's row by its size.
 
     Rows without constants hand sizes on. Plain bounds and far limits, which often stand for
-    "positive" or "unlimited", are asked last. What no constant reaches has the size `unitless`.
+    "positive" or "unlimited", are asked last. What no constant reaches has the size 1.
     """
     at = np.where(np.isfinite(z), np.abs(z), 0)
     constants = row_constants(form)
@@ -47,7 +46,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
     is_floor = (is_bound | is_slack) & ~is_limit
     # A constant may be small by chance, so the point's terms count too; a wild point's only so far.
-    is_real = constants > ZERO_EXCEEDED * varying  # and not itself the rounding of a zero
+    is_real = constants > ROUND_OFF * varying  # and not itself the rounding of a zero
     reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying)
     measure = np.where((constants > 0) & (is_real | is_met), constants + reached, 0)
 
@@ -68,7 +67,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         lambda: caps,
         lambda: implied(form, [(form.objective, np.abs(form.objective.const))]),
         lambda: _from_functions_alone(form, at),
-        lambda: unitless * ~form.computed,
+        lambda: 1.0 * ~form.computed,
     ]
     links = within(form.rows, (constants == 0) & ~is_bound)
     for source in sources:
@@ -77,7 +76,7 @@ def variable_sizes(form: Form, z: Array, unitless: float = 1.0) -> Array:
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
             sizes = spread(form, seeded, at, links, is_met)
-    sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, unitless))
+    sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1.0))
     if at.any():
         sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
     return np.maximum(sizes, at)
@@ -95,11 +94,6 @@ def _from_functions_alone(form: Form, at: Array) -> Array:
         is_log = term.function.logarithmic
         measured.append((term.argument, term.argument.linear(at, np.abs) if is_log else beside))
     return np.asarray(sizes + implied(form, measured))
-
-
-def least_magnitudes(form: Form) -> Array:
-    """How far from zero its own bounds keep each variable."""
-    return np.asarray(np.maximum(form.box[0], -form.box[1]).clip(0))
 
 
 def balanced(form: Form, sizes: Array, value: float = 0.0, room: float = 1.0) -> Array:

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
 from typing import Any
 
-from kktlab.model import Claim, Dual, Form, Solution
+import numpy as np
+from propcache import cached_property
+
+from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
+from kktlab.certify.verdict import accuracy, largest_error
+from kktlab.model import Claim, Finding, Form, Solution
 from kktlab.model.numbers import Array
-
-
-class Verdict(StrEnum):
-    VIOLATES_CONSTRAINTS = "violates_constraints"
-    WRONG_STATUS = "wrong_status"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    OPTIMAL = "optimal"
-    KKT_POINT = "kkt_point"
-    SUBOPTIMAL = "suboptimal"
-    UNDECIDED = "undecided"
 
 
 @dataclass(frozen=True)
@@ -66,16 +59,6 @@ class Conditions(Residuals):
     duality_gap: Condition
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A likely cause, or something else the reader should know. `kind` is a stable noun."""
-
-    kind: str
-    message: str
-    remedy: str = ""
-    names: tuple[str, ...] = ()  # the variables or constraints that it is about
-
-
 UNCONFIRMED_MULTIPLIERS = Finding(
     "multipliers_unconfirmed",
     "The multipliers may be right, but no bound within the tolerance was found from them.",
@@ -98,36 +81,40 @@ class ConstraintState:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What a verdict rests on. The checker trusts none of it."""
-
-    points: tuple[Array, ...] = ()  # meant to be feasible
-    duals: tuple[Dual, ...] = ()  # meant to bound the optimal value
-    repaired: Dual | None = None  # meant to do that from near the supplied multipliers
-    local: Dual | None = None  # meant to be stationary at the claimed point
-    farkas: Dual | None = None  # meant to show that nothing is feasible
-    direction: Array | None = None  # meant to improve the objective without end
-
-
-@dataclass(frozen=True, eq=False)
-class Proof:
-    """The problem and its evidence in exact rationals. The checker trusts no piece of it."""
-
-    form: Form
-    point: Array | None = None
-    dual: Dual | None = None
-    farkas: Dual | None = None
-    direction: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Record:
     """All that is needed to reach the verdict again."""
 
     form: Form
     claim: Claim
+    tolerance: Tolerance
     evidence: Evidence
     proof: Proof | None = None
+
+
+class Measures:
+    """How near the claimed point is to passing. Each is worked out when first asked for."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+
+    @cached_property
+    def accuracy(self) -> float:
+        with np.errstate(all="ignore"):
+            return accuracy(self._checker)
+
+    @cached_property
+    def largest_error(self) -> float:
+        """The most by which the objective can differ from the optimal value."""
+        checker = self._checker
+        error = max(largest_error(checker), 0.0)
+        if checker.form.logarithmic and checker.claimed:
+            return float(np.expm1(error)) * in_users_terms(checker, checker.claimed.objective)
+        return error
+
+
+def in_users_terms(checker: Checker, value: Any) -> float:
+    """One of the checker's values, with the constant term and in the user's sense."""
+    return checker.form.in_users_sense(float(value + checker.constant))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,6 +138,7 @@ class Assessment:
     findings: tuple[Finding, ...]
     tol: float
     atol: float | None
+    measures: Measures
     allowance: float  # how far from the optimal value the objective was allowed to be
     # The largest relative change to the data that the evidence needs in order to be exact.
     rounding: float
@@ -161,6 +149,11 @@ class Assessment:
     title: str = ""
     proved: bool = False
     exact: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def accuracy(self) -> float:
+        """The smallest `tol` at which this evidence would pass the point; infinite if none."""
+        return self.measures.accuracy
 
     @property
     def is_open(self) -> bool:

@@ -13,6 +13,7 @@ from propcache import cached_property
 
 from kktlab.certify import Proof
 from kktlab.certify.exact.bounds import Bound
+from kktlab.certify.exact.checker import as_fraction
 from kktlab.model import Constraint, Layout
 from kktlab.model.dual import gather
 from kktlab.model.numbers import Array, rational
@@ -33,7 +34,7 @@ class ExactAnswer(Mapping[str, Any]):
         multipliers = gather(exact, dual.rows, [force.low for force in self._bound.forces])
         shown = [variable for variable in form.variables if not variable.hidden]
         items = {
-            "value": _fraction(-self._bound.value if form.maximize else self._bound.value),
+            "value": as_fraction(-self._bound.value if form.maximize else self._bound.value),
             "gap": Fraction(0),
             "primal": Values({v: _shaped(v.layout, point[v.span]) for v in shown}),
             "dual": Values(
@@ -60,15 +61,11 @@ def _with_exact_factors(constraint: Constraint) -> Constraint:
     return replace(constraint, cone=cone and replace(cone, factor=rational(cone.factor)))
 
 
-def _fraction(value: Any) -> Fraction:
-    return Fraction(int(value.numerator), int(value.denominator))
-
-
 def _shaped(layout: Layout, flat: Array) -> Any:
     """A complex value is the pair of its real and imaginary parts."""
     if layout.links is not None:
         layout = replace(layout, links=(*layout.links[:2], rational(layout.links[2])))
-    numbers = np.array([_fraction(value) for value in layout.expand(flat)], dtype=object)
+    numbers = np.array([as_fraction(value) for value in layout.expand(flat)], dtype=object)
     if not layout.is_complex:
         return layout.value(numbers)
     return tuple(map(replace(layout, is_complex=False).value, np.split(numbers, 2)))

@@ -1,0 +1,101 @@
+"""Where "exact for data within rounding" may be far from true of the data as given.
+
+These tests can only set evidence aside or widen a bound. Each costs a few products with the data,
+and the checker applies it to every piece of evidence, so none can be skipped. What they leave
+undecided, exact arithmetic may still decide.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.rounding import ROUNDING, UNDERFLOW
+from kktlab.model.affine.products import pattern
+from kktlab.model.numbers import EPS, Array, sum_by
+
+# A slope of this share of the objective's gradient could be real, so rounding must not hide it.
+LEAST_SLOPE = 1e-9
+# One quantity is taken to be safely larger than another if it is this many times as large.
+MARGIN = 1e3
+
+
+def multipliers_cancel(bound: Lagrangian) -> bool:
+    """Whether rounding in the gradient could hide a slope, because huge multipliers cancel.
+
+    A column in large units has large terms, and a row in small units a large multiplier. Only
+    both together are a sign of cancellation.
+    """
+    form = bound.form
+    least = LEAST_SLOPE * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
+    if not (is_large := ~(bound.leftover <= least) & ~form.computed).any():
+        return False
+    multipliers = form.rows.adjoint(np.abs(bound.multipliers), np.zeros(form.width), pattern)
+    for term, force in zip(form.terms, bound.forces, strict=True):
+        if form.is_nested[term.out].any():
+            term.argument.adjoint(np.abs(force).ravel(), multipliers, pattern)
+    return bool((is_large & ~(EPS * multipliers <= least) & ~_is_held_by_bound(bound)).any())
+
+
+def tangent_is_far(bound: Lagrangian) -> bool:
+    """Whether a cost, or a curved function's whole slope, is lost in the gradient's rounding.
+
+    `y - x - log(x)` over `y >= x` is unbounded, yet its tangent at `x = 1e16` is stationary to
+    rounding. Such a bound counts only near a feasible point, where the rounding is charged for.
+    """
+    form = bound.form
+    parts = [np.abs(form.cost)]
+    for term, force in zip(form.terms, bound.forces, strict=True):
+        if not term.function.polyhedral:
+            parts.append(term.argument.adjoint(np.abs(force).ravel(), np.zeros(form.width), np.abs))
+    least = np.where(parts, parts, np.inf).min(axis=0)
+    is_lost = (bound.leftover > LEAST_SLOPE * least) & ~form.computed
+    return len(parts) > 1 and bool(is_lost.any() and (is_lost & ~_is_held_by_bound(bound)).any())
+
+
+def _is_held_by_bound(bound: Lagrangian) -> Array:
+    """The variables whose bounds' multipliers can take up the rounding without changing sign."""
+    form, (rows, columns, coefficients) = bound.form, bound.form.rows.singletons
+    net = sum_by(columns, bound.multipliers[rows] * coefficients, form.width)
+    return np.asarray((np.abs(net) > bound.leftover) | (form.box[0] == form.box[1]))
+
+
+def ray_is_weak(ray: Lagrangian, claimed: Point | None) -> bool:
+    """Whether rounding could tip a Farkas ray, at points well beyond its own constants."""
+    form = ray.form
+    constants = np.abs(ray.multipliers) @ np.abs(ray.limits - form.rows.const)
+    for term, force in zip(form.terms, ray.forces, strict=True):
+        constants += np.abs(force).ravel() @ np.abs(term.argument.const)
+    reach = np.maximum(form.box[0], -form.box[1]).clip(0)
+    reach = np.maximum(reach, constants / np.where(ray.terms > 0, ray.terms, np.inf))
+    if claimed is not None:
+        reach = np.maximum(reach, claimed.magnitude)
+    return not ray.bound(MARGIN * reach) > UNDERFLOW
+
+
+def constant_is_lost(point: Point) -> bool:
+    """Whether a row misses its constant by a visible share, and passes only beside huge entries.
+    A constant that is itself the rounding of a zero does not count."""
+    constants = point.row_constants
+    is_missed = MARGIN * point.violation > constants
+    return bool((is_missed & (constants > ROUNDING * point.row_terms)).any())
+
+
+def unpriced_gain(point: Point) -> float:
+    """What a point may gain by violations within rounding, where no multipliers price them."""
+    if (point.worst_violation <= 0).all():
+        return 0.0
+    form, costs = point.form, np.abs(point.form.cost)
+    lengths = form.rows.linear(np.ones(form.width), np.abs)
+    distance = (point.worst_violation / np.where(lengths > 0, lengths, np.inf)).max()
+    gain = point.backward_error * (costs @ point.magnitude) + distance * costs[~form.computed].sum()
+    return MARGIN * float(gain)
+
+
+def paid_by_violations(claimed: Point, bound: Lagrangian) -> float:
+    """An error that the objective must be allowed as well. A point far from the optimum can win
+    its objective back by allowed violations, as a slack of -1e-6 with a penalty of 1e9 does."""
+    is_priced = bound.multipliers != 0
+    price = np.abs(bound.multipliers[is_priced]) @ claimed.violation[is_priced].clip(0)
+    return float(np.minimum(price, claimed.objective + price - bound.value)) / MARGIN

@@ -1,0 +1,157 @@
+"""Whether the supplied multipliers are right, by the third promise of `tolerance`.
+
+The evidence is a dual point near them that closes the duality gap, and a point that it is
+complementary to entry by entry. The gap alone would not do: beside an objective of 1e11, a price
+that is wrong by half may cost less than `tol` of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kktlab.certify.floating.checker import Checker
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.magnitudes import Magnitudes
+from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.rounding import ROUNDING
+from kktlab.certify.floating.violations import Violations
+from kktlab.certify.tolerance import scale_at_zero
+from kktlab.model.dual import gather
+from kktlab.model.numbers import Array
+
+LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
+
+
+def multipliers_ok(checker: Checker) -> bool | None:
+    if checker.claimed is None or not checker.claim.multipliers:
+        return None
+    repaired = checker.repaired
+    return repaired is not None and confirms(checker, repaired, checker.partner)
+
+
+def confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool:
+    if not checker.form.convex:
+        return is_near_supplied(checker, dual) and is_kkt(checker, dual)
+    points = dict.fromkeys(filter(None, (partner, checker.claimed, checker.incumbent)))
+    return (
+        closes_gap(checker, dual)
+        and is_near_supplied(checker, dual)
+        and any(is_complementary(checker, dual, point) for point in points)
+    )
+
+
+def closes_gap(checker: Checker, bound: Lagrangian) -> bool:
+    """Whether this dual point bounds the optimal value within the tolerance."""
+    reference, claimed = checker.upper, checker.claimed
+    # A claim that passes as optimal stands for the optimal value as well as the incumbent does.
+    if claimed is not None and checker.accepts(reference - claimed.objective):
+        reference = min(reference, checker.claimed_range[1])
+    return checker.accepts(reference - checker.lower_from(bound))
+
+
+def multiplier_sizes(checker: Checker) -> Array:
+    """The objective's size for each unit of a row's size."""
+    sizes = checker.magnitudes.row_sizes
+    return np.asarray(checker.magnitudes.of_objective / np.where(sizes > 0, sizes, 1))
+
+
+def errors_in_supplied(checker: Checker, dual: Lagrangian) -> tuple[Array, Array]:
+    """For each row: the supplied multiplier's distance from that of `dual`, and the size of the
+    latter. A cone's multiplier counts as one vector."""
+    form, given = checker.form, checker.claim.multipliers
+    errors = np.abs(checker.supplied.rows - dual.multipliers) * checker.supplied.known_rows
+    sizes = np.abs(dual.multipliers)
+    for constraint, found in gather(form, dual.multipliers, dual.forces).items():
+        if constraint.cone is not None and constraint.name in given:
+            for whole, flat in ((errors, found - given[constraint.name]), (sizes, found)):
+                whole[constraint.span] = np.linalg.norm(flat.reshape(constraint.size, -1), axis=1)
+    return errors, sizes
+
+
+def is_near_supplied(checker: Checker, dual: Lagrangian) -> bool:
+    errors, right = errors_in_supplied(checker, dual)
+    allowed = checker.tolerance.for_multiplier
+    if (errors <= allowed(right, np.zeros(1))).all():  # which needs no sizes
+        return True
+    return bool((errors <= allowed(right, multiplier_sizes(checker))).all())
+
+
+def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
+    """Whether the point is nearly feasible, each row's slack or multiplier is negligible, and each
+    slope is nearly a subgradient there."""
+    tolerance, violations = checker.tolerance, checker.violations
+    if point is not checker.claimed:
+        violations = Violations(Magnitudes(point), {}, tolerance)
+    if not (checker.counts_as_feasible(point) or violations.are_allowed):
+        return False
+    slack = np.where(dual.multipliers, np.sign(dual.multipliers) * (dual.limits - point.rows), 0)
+    is_zero = slack <= np.maximum(tolerance.absolute(point.row_terms), ROUNDING * point.row_terms)
+    if not is_zero.all():
+        is_zero |= slack <= tolerance.negligible(checker.magnitudes.row_sizes)
+        is_zero |= np.abs(dual.multipliers) <= tolerance.negligible(multiplier_sizes(checker))
+    return bool(is_zero.all()) and all(_are_subgradients(checker, dual, point))
+
+
+def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
+    """For each term. A tangent's slope must be within `sqrt(tol)` of the gradient. Any other must
+    have a Fenchel gap of `tol <slope, u>`, or one that negligible errors explain: in the slope and
+    the argument together, or at a kink in either."""
+    small = float(checker.tolerance.negligible(np.inf))
+    parts = zip(checker.form.terms, point.arguments, dual.weights, dual.minorants, strict=True)
+    for term, u, weight, minorant in parts:
+        function, slope, weight = term.function, minorant.slope, np.abs(weight)
+        if function.by_tangent:
+            error = np.abs(slope - function.minorant(u).slope) - checker.tol**0.5 * np.abs(slope)
+            error = (error - ROUNDING * minorant.terms).max(axis=1)
+            yield bool(((weight * error <= small) | (weight == 0)).all())
+            continue
+        value, conjugate = point.z[term.out], minorant.conjugate
+        if function.separable:  # entry by entry
+            u, slope, weight = u.reshape(-1, 1), slope.reshape(-1, 1), weight.repeat(u.shape[1])
+            value, conjugate = function.value(u), function.conjugate(slope)
+        gaps = weight * (value + conjugate - (slope * u).sum(axis=1))
+        products = weight * np.abs(slope * u).sum(axis=1)
+        rounding = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
+        allowed = checker.tol * products + rounding + small**2
+        if function.kinked:
+            allowed += small * (weight + np.abs(u).max(axis=1))
+        yield bool(((gaps <= allowed) | (weight == 0)).all())
+
+
+def is_kkt(checker: Checker, dual: Lagrangian) -> bool:
+    """Whether all that keeps the claimed point from stationarity and slackness costs `tol`.
+
+    Without convexity a gap can vanish by chance, so a tangent taken away from the point is also
+    charged for the change of slope on the way there.
+    """
+    form, point, sizes = checker.form, checker.claimed, checker.magnitudes.variables
+    assert point is not None
+    gaps = dual.row_gaps(point).clip(0)
+    gaps[form.equations] = 0
+    cost = float(gaps.sum() + np.abs(dual.function_gaps(point)).sum())
+    # A better point shows how far the variables can go.
+    cost += float(dual.leftover @ np.fmax(sizes, np.abs((checker.incumbent or point).z - point.z)))
+    for term, u, at, weight, minorant in zip(
+        form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
+    ):
+        if term.function.by_tangent:
+            turn = np.abs(minorant.slope - term.function.minorant(u).slope)
+            # A steep outer function could make a tiny move turn the gradient any way at all.
+            least = LEAST_MOVE * checker.tol * term.argument.terms(sizes).reshape(term.shape)
+            move = np.maximum(np.abs(at - u), least)
+            cost += float(np.abs(weight) @ (turn * move).sum(axis=1)) / 2
+    return cost <= local_allowance(checker, cost)
+
+
+def local_allowance(checker: Checker, cost: float) -> float:
+    """The objective's allowance if the claimed point is a local minimum, where it may be zero."""
+    point = checker.claimed
+    assert point is not None
+    values = [abs(point.objective + constant) for constant in (0, checker.constant)]
+    allowance = max(checker.tol * min(values), checker.tolerance.atol or 0)
+    if cost <= allowance or checker.form.logarithmic or checker.bounds:
+        return max(allowance, checker.allowance) if checker.form.convex else allowance
+    at_zero = checker.tol * scale_at_zero(checker.magnitudes.of_objective)
+    return max(allowance, min(at_zero if v <= at_zero else checker.tol * v for v in values))

@@ -1,0 +1,331 @@
+"""The steps of the search in floating point, and what is still needed of them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kktlab.certify import Verdict, decide
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.multipliers import closes_gap, is_kkt, multipliers_ok
+from kktlab.certify.floating.primal import Point
+from kktlab.model import Claim, Dual, Form, Statement, to_claim
+from kktlab.model.dual import Supplied, split
+from kktlab.model.numbers import Array
+from kktlab.search import scheduler
+from kktlab.search.floating import rays
+from kktlab.search.floating.conflict import shrink_conflict
+from kktlab.search.floating.context import Search
+from kktlab.search.floating.descent import descend, least_squares
+from kktlab.search.floating.duals import DualRepair, repairs
+from kktlab.search.floating.exact_fit import fit_exactly
+from kktlab.search.floating.local import local_dual
+from kktlab.search.floating.points import lean_inward, repair_point
+from kktlab.search.floating.site import Site
+from kktlab.search.floating.supplied import SuppliedMultipliers
+from kktlab.search.floating.whitening import can_whiten, solve_whitened
+from kktlab.search.scheduler import Adds, Step, StepFailed
+from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_form, simplex
+from kktlab.solvers.conic import ConicProgram
+
+PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
+
+
+class Plan:
+    """`slopes` are those that came with the claimed solution."""
+
+    def __init__(
+        self, search: Search, statement: Statement | None = None, slopes: tuple[Array, ...] = ()
+    ) -> None:
+        self.search, self.slopes = search, slopes
+        self.statement = statement or Statement(lambda _: search.form)
+        self.checker, self.form = search.checker, search.form
+        self.last: Answer | None = None
+        self._started = time.monotonic()
+        self._answers: Iterator[Answer] | None = None
+        self._looked_inside: Answer | None = None
+        self._descended_to: Point | None = None
+        self.supplied = SuppliedMultipliers(search)
+
+    def run(self) -> None:
+        search, checker = self.search, self.checker
+        search.findings += scheduler.run(self.steps(), self.needed, search.deadline)
+        if checker.claimed is not None:
+            found = checker.repaired if multipliers_ok(checker) else None
+            if found is None:
+                is_optimal = decide(checker) is Verdict.OPTIMAL
+                found = checker.prices or checker.best_bound if is_optimal else search.recovered
+            checker.local = Lagrangian(self.form, local_dual(search, found))
+
+    def steps(self) -> list[Step]:
+        search, checker, form, supplied = self.search, self.checker, self.form, self.supplied
+        factorise, solve = costs.factorisation(form), costs.conic_solve(form)
+        is_smooth = not form.rows.size and not any(term.function.kinked for term in form.terms)
+        newton_is_cheaper = search.is_large or is_smooth or not has_conic_form(form)
+        everything = Adds.ENCLOSURE | Adds.RAY
+        return [
+            Step("repair the claim", everything | Adds.MULTIPLIERS, factorise, self.from_claim)
+            if checker.claimed is not None
+            else Step("confirm the status", everything, factorise, self.from_status),
+            Step(
+                "run the problem's own solver",
+                Adds.ENCLOSURE,
+                factorise.times(2),
+                self.from_instance,
+                lambda: self.statement.solver,
+            ),
+            Step(
+                "repair the multipliers",
+                Adds.MULTIPLIERS,
+                factorise.times(2),
+                supplied.repair_on_active_set,
+                lambda: supplied.has_new_evidence,
+                tries=4,
+            ),
+            Step(
+                "solve a least-squares problem",
+                Adds.ENCLOSURE,
+                factorise.times(3),
+                partial(least_squares, search),
+            ),
+            Step("try zero multipliers", Adds.BOUND, factorise.times(4), self.from_nothing),
+            Step(
+                "take Newton steps",
+                Adds.ENCLOSURE,
+                factorise.times(10) if newton_is_cheaper else factorise.times(40),
+                self.descend,
+                lambda: checker.incumbent not in (None, self._descended_to),
+                tries=3,
+            ),
+            Step("solve the problem", everything, solve, self.solve, tries=5),
+            Step(
+                "solve for optimal multipliers",
+                Adds.MULTIPLIERS,
+                solve.times(1.2),
+                self.solve,
+                lambda: self._needs_accurate_answer() and self.last is None,
+            ),
+            Step(
+                "solve near the supplied multipliers",
+                Adds.MULTIPLIERS,
+                solve,
+                supplied.solve_near_supplied,
+                lambda: supplied.optimal_pair and has_conic_form(form),
+            ),
+            Step(
+                "find a vertex",
+                Adds.ENCLOSURE | Adds.MULTIPLIERS,
+                solve.times(1.1),
+                self.find_vertex,
+                lambda: not form.terms and (self._needs_accurate_answer() or not self.is_done()),
+            ),
+            Step(
+                "make every penalty zero",
+                Adds.POINT,
+                solve.times(1.2),
+                partial(fit_exactly, search),
+                lambda: checker.incumbent and checker.lower > -np.inf and self._may_be_zero(),
+            ),
+            Step(
+                "find a strictly feasible point",
+                Adds.POINT,
+                solve.times(1.5),
+                self.solve_inside,
+                lambda: self.last is not self._looked_inside,
+                tries=3,
+            ),
+            Step(
+                "solve in an orthonormal basis",
+                Adds.POINT,
+                solve.times(1.6),
+                partial(solve_whitened, search),
+                partial(can_whiten, search),
+            ),
+            Step("find a ray", Adds.RAY | Adds.POINT, solve.times(3), self.find_rays),
+            Step("narrow the conflict", Adds.CONFLICT, solve, partial(shrink_conflict, search)),
+        ]
+
+    def needed(self) -> Adds:
+        needed = Adds.NOTHING if self.supplied.is_settled else Adds.MULTIPLIERS
+        if not self.is_done():
+            return needed | Adds.ENCLOSURE | Adds.RAY
+        return needed if self.checker.farkas is None else Adds.CONFLICT
+
+    def _needs_accurate_answer(self) -> bool:
+        is_worth_it = self.supplied.is_supplied or not self.search.is_large
+        return is_worth_it and self.supplied.is_optimum_known and not self.supplied.optimal_pair
+
+    def _may_be_zero(self) -> bool:
+        checker = self.checker
+        return checker.is_zero(surely=False) and not checker.is_zero()
+
+    def is_done(self) -> bool:
+        checker = self.checker
+        verdict = decide(checker)
+        if checker.claimed is None and checker.claim.status == "unknown" and checker.is_tight:
+            return True
+        if verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
+            has_ray = checker.farkas is not None or checker.direction is not None
+            has_tried = self.last is not None and time.monotonic() > self._started + PATIENCE
+            return self.search.is_large or has_ray or has_tried or checker.is_tight
+        return verdict is not Verdict.UNDECIDED
+
+    # ---------------------------------------------------------- near the claim
+
+    def from_claim(self) -> None:
+        search, checker, claimed = self.search, self.checker, self.checker.claimed
+        assert claimed is not None
+        with suppress(StepFailed):  # the multipliers may still give a bound
+            repair_point(search, claimed)
+        site = Site(search, claimed)
+        guess = self._guess(site, checker.claim, checker.supplied, self.slopes)
+        for found in repairs(site, guess, newton=not checker.claim.multipliers):
+            search.recovered = found
+            if self.supplied.is_supplied:
+                self.supplied.consider(found)
+            if closes_gap(checker, found) if self.form.convex else is_kkt(checker, found):
+                return
+
+    def _guess(self, site: Site, claim: Claim, known: Supplied, slopes: tuple[Array, ...]) -> Dual:
+        terms = self.form.terms
+        guess = self.statement.guess and self.statement.guess(self.form, claim)
+        guess = guess or site.guess(known)
+        if [slope.shape for slope in slopes] != [term.shape for term in terms]:
+            return guess
+        merged = (
+            np.where(known.known_values[term.out, None], own, found)
+            for term, own, found in zip(terms, guess.slopes, slopes, strict=True)
+        )
+        return Dual(guess.rows, tuple(merged))
+
+    def from_status(self) -> None:
+        if self.checker.claim.status == "infeasible":
+            site = Site(self.search, self._origin(), objective=False)
+            rays.repair_farkas(self.search, site.guess(self.checker.supplied))
+            if self.checker.farkas is None:
+                rays.least_violation(self.search)
+        elif "unbounded" in self.checker.claim.status and self.form.convex:
+            rays.find_direction(self.search)
+            if self.checker.direction is not None:
+                rays.least_violation(self.search)
+
+    def _origin(self) -> Point:
+        return Point(self.form, np.zeros(self.form.width))
+
+    # ------------------------------------------------------------------ solving
+
+    def from_instance(self) -> None:
+        if self.statement.solver is None:
+            return
+        solution = self.statement.solver(time_limit=self.search.time_left())
+        claim = to_claim(self.form, solution)
+        if claim.point is not None:
+            site = Site(self.search, Point(self.form, claim.point))
+            known = split(self.form, claim.multipliers)
+            self._polish_at(site, self._guess(site, claim, known, solution.slopes))
+
+    def descend(self) -> None:
+        descend(self.search, self.is_done)
+        self._descended_to = self.checker.incumbent
+
+    def find_vertex(self) -> None:
+        answer = simplex.solve(self.form, self.search.time_left())
+        assert answer.point is not None
+        site = Site(self.search, Point(self.form, answer.point))
+        self._polish_at(site, answer.dual)
+        if not self.supplied.is_settled:
+            self.supplied.repair_at(site.point)
+
+    def solve(self) -> None:
+        """Polishes the next accurate answer."""
+        if self._answers is None:
+            near = self.checker.incumbent or self.checker.claimed
+            at = near.z if near is not None and np.isfinite(near.z).all() else None
+            self._answers = accurate_answers(self.form, at, self.search.time_left())
+        if (answer := next(self._answers, None)) is None:
+            return
+        self.last = answer
+        if answer.status == "infeasible":
+            if answer.dual is not None:
+                rays.repair_farkas(self.search, answer.dual)
+        elif answer.status == "unbounded":
+            rays.find_direction(self.search, answer.point)
+            if self.checker.direction is not None and self.checker.incumbent is None:
+                rays.least_violation(self.search)
+        elif answer.point is not None:
+            site = Site(self.search, Point(self.form, answer.point))
+            self._polish_at(site, answer.dual and site.without_idle(answer.dual))
+
+    def polish(self, answer: Answer) -> Answer:
+        """A solver's optimal answer, whose point is the claim, with its violations removed and
+        its multipliers made complementary. Unchanged as far as that fails."""
+        checker, self.last = self.checker, answer
+        assert checker.claimed is not None
+        site = Site(self.search, checker.claimed)
+        cost = costs.factorisation(self.form)
+        polish = partial(self._polish_at, site, answer.dual and site.without_idle(answer.dual))
+        cheap = [
+            step
+            for step in self.steps()
+            if step.adds is Adds.MULTIPLIERS or step.run == self.find_vertex
+        ]
+        steps = [Step("polish the answer", Adds.ENCLOSURE, cost, polish), *cheap]
+        scheduler.run(steps, self.needed, self.search.deadline)
+        point, dual = self.supplied.optimal_pair or (checker.incumbent, checker.best_bound)
+        if point is None or dual is None or not checker.is_tight:
+            return answer
+        return replace(answer, point=point.z, dual=Dual(dual.multipliers, dual.dual.slopes))
+
+    def _polish_at(self, site: Site, dual: Dual | None) -> None:
+        with suppress(StepFailed):
+            repair_point(self.search, site.point)
+        tries = repairs(site, dual or site.guess(), newton=dual is None)
+        for found in tries:
+            if closes_gap(self.checker, found):
+                return
+
+    def solve_inside(self) -> None:
+        """Looks for a point with room to spare in the curved rows and the domains."""
+        last, form = self.last, self.form
+        self._looked_inside = last
+        if last is None or last.point is None or last.dual is None or not has_conic_form(form):
+            return
+        site = Site(self.search, Point(form, last.point))
+        levers = site.levers * (form.curved_rows | form.rows_from("domain"))
+        affordable = 0.1 * self.checker.tol * site.scale
+        price = float(np.abs(last.dual.rows) @ levers)
+
+        def needs_point() -> bool:
+            return bool(levers.any()) and self.checker.upper - site.point.objective > affordable
+
+        def solved(form: Form, margin: Array | float) -> Array | None:
+            program = ConicProgram(form, site.sizes, margin=margin)
+            answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
+            return None if answer.status == "unbounded" else answer.point
+
+        # With no objective, an interior-point method ends near the centre of the feasible set.
+        if needs_point() and (centre := solved(rays.without_objective(form), 0.0)) is not None:
+            lean_inward(self.search, site.point, centre)
+        margin = min(affordable / (price or 1), 1e-6) * levers
+        if needs_point() and (inside := solved(form, margin)) is not None:
+            repair_point(self.search, Point(form, inside))
+
+    def from_nothing(self) -> None:
+        """The flattest dual point. Where each function is at its own least, it is the exact one."""
+        flat = tuple(np.zeros(term.shape) for term in self.form.terms)
+        site = Site(self.search, self.checker.incumbent or self._origin())
+        DualRepair(site, quick=True).run(Dual(np.zeros(self.form.rows.size), flat))
+
+    def find_rays(self) -> None:
+        if self.checker.incumbent is None:  # of a cone with no interior, often the only point
+            self.checker.offer_point(np.zeros(self.form.width))
+        incumbent = self.checker.incumbent
+        if incumbent is None or (incumbent.relative_violation > 0 and not self.checker.is_tight):
+            rays.least_violation(self.search)
+        if self.form.convex and self.checker.incumbent is not None and not self.checker.is_tight:
+            rays.find_direction(self.search)
