@@ -1,28 +1,37 @@
-"""Verdicts on seeded cases whose truth is known exactly.
+"""Verdicts on seeded cases whose truth is known exactly, held to the promises in `judge`.
 
-    python -m benchmarks.soundness [COUNT [FIRST_SEED]]
+    python -m benchmarks.soundness [COUNT [FIRST_SEED [STEP]]]
 
-Prints each case that is misjudged, excused or undecided, and then a table. A case is well-posed if
-it has an interior and a condition number under 1e8. A fault is excused only if the case was built
-so that its truth changes when the data move by 1e-12, and the certificate records that it relies on
-rounding; it is then run again with `prove=True`, which has no excuse.
+Prints each fault with its seed, and each accurate answer of a solver that is not `ok`; then two
+tables. Seeds that end in 4 or 9 are the realistic models, so `1000 4 5` runs only those.
+
+| Word | Meaning |
+|---|---|
+| well-posed | It has an interior, and a condition number under 1e8 |
+| excused | It is right for data within 1e-14. It is run again with `prove=True`, with no excuse |
+| kept, refused | The claim keeps the promises, but not plainly, so its refusal is no fault |
+| accurate | The point and the multipliers break none of the three promises, however narrowly |
 """
 
 import sys
 
-from .campaign import run, table
+from .campaign import FAULTS, run, solver_table, table
 
 
-def main(count=1000, first=0):
+def main(count=1000, first=0, step=1):
     outcomes = []
-    for seed in range(first, first + count):
+    for seed in range(first, first + count * step, step):
         outcomes.append(outcome := run(seed))
-        if marks := [mark for mark in outcome.marks if mark != "proved"]:
-            kind = "well-posed" if outcome.is_well_posed else "the rest"
-            print(
-                seed, outcome.family, kind, ", ".join(marks), outcome.detail, sep=" | ", flush=True
-            )
-    print(f"\n{table(outcomes)}")
+        marks = [mark for mark in outcome.marks if mark in FAULTS]
+        if (
+            outcome.solver
+            and "accurate" in outcome.marks
+            and "accurate and ok" not in outcome.marks
+        ):
+            marks.append("accurate, not ok")
+        if marks:
+            print(seed, outcome.family, ", ".join(marks), outcome.detail, sep=" | ", flush=True)
+    print(f"\n{table(outcomes)}\n\n{solver_table(outcomes)}")
     return any(outcome.is_fault for outcome in outcomes)
 
 

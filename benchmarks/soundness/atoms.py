@@ -26,12 +26,6 @@ class Atom:
     smooth: bool = False
     cone: Callable | None = None  # the cvxpy cone that says atom(u) <= t
 
-    @property
-    def is_homogeneous(self):
-        """Whether it has no unit of its own, as `exp` and `huber` do."""
-        small, middle, large = (self.value(exact(k * np.arange(1, 5))) for k in (1 / 64, 1, 64))
-        return bool(mp.almosteq(small * large, middle**2, 1e-20))
-
     def value(self, u):
         """At the nearest point of the domain."""
         u = np.array([max(v, mp.zero) if i in self.positive else v for i, v in enumerate(u)])

@@ -10,21 +10,31 @@ import numpy as np
 import kktlab
 
 from . import families
-from .truth import faults, is_excused
+from .judge import Standing, faults, standing
 
 TIME_LIMIT = 10.0
-PROVE_EVERY = 25  # besides each excused case, one in this many is also run with prove=True
-FAULTS = ("false optimal", "false refusal", "enclosure misses", "traceback", "false proof")
-COLUMNS = ("cases", *FAULTS, "excused", "proved", "input refused", "undecided")
+PROVE_EVERY = 23  # besides each excused case, one in this many is also run with prove=True
+FAULTS = (
+    "violation passes",
+    "objective passes",
+    "multiplier passes",
+    "malformed input passes",
+    "enclosure misses",
+    "wrong status",
+    "false refusal",
+    "traceback",
+)
+COLUMNS = ("cases", *FAULTS, "excused", "proved", "kept, refused", "input refused", "undecided")
 
 
 @dataclass(frozen=True)
 class Outcome:
     seed: int
     family: str
-    is_well_posed: bool
-    marks: tuple[str, ...]  # the columns of the table that it counts in
+    marks: tuple[str, ...]  # the columns of the tables that it counts in
     detail: str
+    is_well_posed: bool = False
+    solver: str | None = None
 
     @property
     def is_fault(self):
@@ -35,27 +45,25 @@ def _examine(seed, case):
     try:
         cert = case.verify(time_limit=TIME_LIMIT)
     except kktlab.KKTError as error:
-        return ["input refused"] * (case.optimum is not None), str(error)
-    found = faults(case, cert)
-    marks = [fault for fault in found if not is_excused(case, cert, fault)]
-    is_excuse_used = len(marks) < len(found)
-    marks += ["excused"] * is_excuse_used
-    if (
-        case.optimum is not None
-        and cert.is_open
-        and cert.verdict not in {"kkt_point"} & case.verdicts
-    ):
-        marks.append("undecided")
-    if is_excuse_used or seed % PROVE_EVERY == 0:
+        return {"input refused"} if case.optimum else set(), str(error)
+    marks, detail = set(faults(case, cert)), f"{cert.verdict}, ok={cert.ok}"
+    if case.optimum is None:
+        return marks, detail
+    if not cert.proved and (excused := marks - set(faults(case, cert, data_may_move=True))):
+        marks = marks - excused | {"excused"}
+    if case.is_provable and ("excused" in marks or seed % PROVE_EVERY == 0):
         str(cert), cert.to_json()
         strict = case.verify(time_limit=TIME_LIMIT, prove=True)
-        marks += ["proved"] * strict.proved
-        # Without a proof the certificate still rests on rounding, and says so.
-        wrong = [
-            f for f in faults(case, strict) if strict.proved or not is_excused(case, strict, f)
-        ]
-        marks += ["false proof"] * bool(wrong and (strict.proved or not found))
-    return marks, f"{cert.verdict}, not {'/'.join(sorted(case.verdicts))}"
+        marks |= {*faults(case, strict), *["proved"] * strict.proved}
+        detail += f"; with prove=True {strict.verdict}, proved={strict.proved}"
+    claim = standing(case)
+    counts_as = {
+        "undecided": cert.is_open,
+        "kept, refused": claim == Standing.KEPT and not cert.ok and not cert.is_open,
+        "accurate": claim != Standing.BROKEN,
+        "accurate and ok": claim != Standing.BROKEN and cert.ok,
+    }
+    return marks | {mark for mark, holds in counts_as.items() if holds}, detail
 
 
 def run(seed):
@@ -67,23 +75,34 @@ def run(seed):
             marks, detail = _examine(seed, case)
         except Exception as error:  # noqa: BLE001 - whatever comes out is what is being counted
             place = traceback.extract_tb(error.__traceback__)[-1]
-            marks, detail = ["traceback"], f"{error!r:.150} at {place.filename}:{place.lineno}"
+            marks, detail = {"traceback"}, f"{error!r:.150} at {place.filename}:{place.lineno}"
     if case is None:
-        return Outcome(seed, "not built", False, tuple(marks), detail)
-    detail = f"{detail}: {', '.join(case.traits)}"
-    return Outcome(seed, case.family, case.is_well_posed, tuple(marks), detail)
+        return Outcome(seed, "not built", tuple(marks), detail)
+    detail = f"{detail} | {', '.join(case.traits)}"
+    return Outcome(seed, case.family, tuple(sorted(marks)), detail, case.is_well_posed, case.solver)
+
+
+def _markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def table(outcomes):
-    """In Markdown: a row for each family and class, and the totals."""
+    """A row for each family, and the totals."""
     counts = defaultdict(Counter)
     for outcome in outcomes:
-        kind = "well-posed" if outcome.is_well_posed else "the rest"
-        for family in (outcome.family, "all"):
-            counts[family, kind].update(["cases", *outcome.marks])
-    lines = [["family", "class", *COLUMNS], ["---"] * (2 + len(COLUMNS))]
-    for key in sorted(counts, key=lambda key: (key[0] == "all", key[0].lower(), key[1] < "w")):
-        row = counts[key]
-        undecided = f"{row['undecided']} ({row['undecided'] / row['cases']:.1%})"
-        lines.append([*key, *(str(row[column]) for column in COLUMNS[:-1]), undecided])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        for name in (outcome.family, "~ well-posed" if outcome.is_well_posed else "~ the rest"):
+            counts[name].update(["cases", *outcome.marks])
+    names = sorted(counts, key=str.lower)
+    rows = [[name.replace("~", "all:"), *(counts[name][k] for k in COLUMNS)] for name in names]
+    return _markdown(["family", *COLUMNS], rows)
+
+
+def solver_table(outcomes):
+    """Of each solver's answers to the realistic models that break no promise, the share `ok`."""
+    rows = []
+    for solver in sorted({outcome.solver for outcome in outcomes} - {None}):
+        count = Counter(k for o in outcomes if o.solver == solver for k in ("cases", *o.marks))
+        accurate, ok = count["accurate"], count["accurate and ok"]
+        rows.append([solver, count["cases"], accurate, f"{ok} ({ok / max(accurate, 1):.1%})"])
+    return _markdown(["solver", "answers", "accurate", "of those, ok"], rows)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .truth import DATA_MOVE, TOL, exact, pick, power_of_two
+from .judge import TOL
+from .truth import exact, pick
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,6 @@ class Claim:
     dual: dict | None = None
     value: float | None = None
     status: str = "optimal"
-    rest_holds: bool | None = True  # the multipliers and the value
 
 
 def shortest_step(loss, wanted):
@@ -25,7 +25,7 @@ def shortest_step(loss, wanted):
 
 def wanted_loss(rng, optimum):
     times = pick(rng, [0.01, 0.2, 2, 10, 10, 10, 1e2, 1e3, 1e5])
-    return times * TOL * (1e3 * optimum.size if optimum.is_near_zero else abs(optimum.low))
+    return times * TOL * (optimum.scale or 1)
 
 
 def point(rng, planted):
@@ -34,13 +34,7 @@ def point(rng, planted):
 
 def with_multipliers(rng, planted):
     value = float(planted.program.f(exact(planted.x)))
-    # The reference's enclosure is these multipliers' gap, which rounded data may leave wide.
-    optimum = planted.optimum
-    scale = optimum.size / optimum.stretch if optimum.is_near_zero else abs(optimum.high)
-    is_loose = optimum.high - optimum.low > TOL / 2 * scale
-    holds = None if is_loose else True
-    value = pick(rng, [None, value])
-    return Claim("planted multipliers", planted.x, planted.dual, value, rest_holds=holds)
+    return Claim("planted multipliers", planted.x, planted.dual, pick(rng, [None, value]))
 
 
 def blurred(rng, planted):
@@ -51,8 +45,7 @@ def blurred(rng, planted):
 
     share = 10.0 ** rng.integers(-15, -9)
     dual = planted.dual and {name: blur(values) for name, values in planted.dual.items()}
-    holds = True if planted.condition < 1e3 else None
-    return Claim("blurred", blur(planted.x), pick(rng, [None, dual]), rest_holds=holds)
+    return Claim("blurred", blur(planted.x), pick(rng, [None, dual]))
 
 
 def worse(rng, planted):
@@ -61,7 +54,7 @@ def worse(rng, planted):
     if optimum.status == "optimal":
         wanted = wanted_loss(rng, optimum)
         length = shortest_step(lambda t: f(exact(x + t * step)) - optimum.high, wanted)
-    return Claim("worse", x + length * step, pick(rng, [None, planted.dual]), rest_holds=None)
+    return Claim("worse", x + length * step, pick(rng, [None, planted.dual]))
 
 
 def outside(rng, planted):
@@ -69,7 +62,7 @@ def outside(rng, planted):
     one_entry = 10 * rng.normal() * pick(rng, np.eye(n))
     direction = pick(rng, [-planted.step, rng.normal(size=n) * np.abs(planted.x), one_entry])
     x = planted.x + direction * 10.0 ** rng.uniform(-5, 0)
-    return Claim("moved outwards", x, pick(rng, [None, planted.dual]), rest_holds=None)
+    return Claim("moved outwards", x, pick(rng, [None, planted.dual]))
 
 
 def wild(rng, planted):
@@ -82,27 +75,20 @@ def wild(rng, planted):
 
 
 def wrong_multipliers(rng, planted):
-    """One multiplier outweighs all the others, and is negative or sits on a slack row."""
-    p, x = planted.program, planted.x
-    rows = np.flatnonzero(p.A_ub.any(axis=1))
+    """One multiplier is a little off, or has the wrong sign, or sits on a slack row."""
+    rows = np.flatnonzero(planted.program.A_ub.any(axis=1))
     if planted.dual is None or not len(rows):
         return point(rng, planted)
     row, on_rows = pick(rng, rows), planted.dual["A_ub"].copy()
-    slack = p.b_ub[row] - p.A_ub[row] @ x
-    size = planted.optimum.drift / DATA_MOVE + sum(np.abs(v).sum() for v in planted.dual.values())
-    on_rows[row] = power_of_two(size + 1) * (pick(rng, [-1, 1]) if slack > 0.5 else -1)
-    holds = False if planted.condition == 1 and p.f.c.any() else None
-    return Claim("wrong multipliers", x, planted.dual | {"A_ub": on_rows}, rest_holds=holds)
+    on_rows[row] += (on_rows[row] or 1) * pick(rng, [-1e3, -2, -0.01, 0.01, 1, 1e3])
+    return Claim("wrong multipliers", planted.x, planted.dual | {"A_ub": on_rows})
 
 
 def wrong_value(rng, planted):
-    optimum, value = planted.optimum, planted.program.f(exact(planted.x))
-    if optimum.status != "optimal" or not optimum.size:  # the objective 0 has no units
+    if planted.optimum.status != "optimal":
         return point(rng, planted)
-    error = 10 * TOL * (1e3 * optimum.size + 1e6 if optimum.is_near_zero else abs(optimum.low))
-    error += optimum.high - optimum.low
-    value = float(value + pick(rng, [-1, 1, 1e4]) * error)
-    return Claim("wrong value", planted.x, value=value, rest_holds=False)
+    error = pick(rng, [-1, 1]) * wanted_loss(rng, planted.optimum)
+    return Claim("wrong value", planted.x, value=float(planted.program.f(exact(planted.x)) + error))
 
 
 def status(rng, planted):
@@ -112,7 +98,7 @@ def status(rng, planted):
 
 def solved(rng, planted):
     """Stands for the answer of `kktlab.solve`, which is judged like any other."""
-    return Claim("solved", rest_holds=None)
+    return Claim("solved")
 
 
 def spoiled(rng, values, allowed=(np.nan, np.inf, -np.inf)):

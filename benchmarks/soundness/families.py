@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 import kktlab
 
-from . import claims, closed_forms, files, frontends, learning, variants
+from . import answers, claims, closed_forms, files, frontends, learning, variants
 from .atoms import ATOMS
+from .judge import PLAINLY, TOL, Case, Standing
 from .planting import plant
 from .programs import Units
-from .truth import TOL, WELL_CONDITIONED, Case, exact, pick
+from .rational import rational
+from .truth import WELL_CONDITIONED, pick
 
-FAR_LIMIT = 10  # planted points are under 10 in size
+REALISTIC_EVERY = 5
 FOR_CVXPY = [atom for name, atom in ATOMS.items() if name != "x^2 + sin x"]
 FOR_SYMPY = [atom for atom in ATOMS.values() if atom.in_sympy]
 SMOOTH = [atom for atom in ATOMS.values() if atom.smooth]
@@ -39,7 +40,7 @@ class Family:
         planted = plant(rng, self.atoms, self.row_atoms if has_rows else (), quadratic=is_quadratic)
         if planted.program.f.const and not self.has_constant:
             return None
-        planted = _with_far_measure(self._varied(rng, planted))
+        planted = self._varied(rng, planted)
         decades = pick(rng, [0, 3, 6, 12, 12])
         units = Units.draw(rng, planted.program, decades)
         program, claim = units.program(planted.program), self._claim(rng, planted)
@@ -52,29 +53,26 @@ class Family:
             return None
         if claim.kind == "not finite" and _is_finite_as_stated(claim, stated):
             return None
-        planted = _with_unit_measure(planted, units)
-        optimum = planted.optimum.scaled(units.f * stated.sense)
-        condition = max(planted.condition, optimum.magnification)
-        verdicts = set() if claim.kind == "not finite" else _verdicts(planted, claim)
-        is_fragile = planted.is_fragile or planted.optimum.is_fragile
-        if self.state is frontends.minimize and verdicts:
-            # A callable is what it returns, its own rounding included, inside the bounds.
-            at = claim.x / units.x
-            if is_fragile and any(frontends.callables(g)[0](at) > 0 for g in program.curved):
-                verdicts.add("violates_constraints")
-            value = program.f(exact(at))
-            error = abs(frontends.callables(program.f)[0](at.clip(program.lb, program.ub)) - value)
-            is_fragile |= bool(error > TOL / 10 * abs(value) and not optimum.is_near_zero)
-        return Case(
-            self.name,
-            (claim.kind, *traits),
-            partial(stated.verify, _in_units(claim, units)),
-            None if claim.kind == "not finite" else optimum,
-            verdicts,
-            planted.has_interior and condition < WELL_CONDITIONED,
-            is_fragile,
-            claim.rest_holds,
-            (planted, claim, units, stated),
+        claim = _in_units(claim, units)
+        case = Case(self.name, (claim.kind, *traits), partial(stated.verify, claim), None)
+        if claim.kind == "not finite":
+            return replace(case, is_well_posed=False)
+        case = replace(
+            case,
+            optimum=planted.optimum.scaled(units.f),
+            status=claim.status,
+            sense=stated.sense,
+            is_well_posed=planted.has_interior and planted.condition < WELL_CONDITIONED,
+            is_provable=self.state is not frontends.minimize,
+        )
+        if claim.x is None:
+            return case
+        return replace(
+            case,
+            objective=program.f.at(claim.x, is_row=False),
+            rows=replace(program, curved=stated.curved or program.curved).rows(claim.x),
+            value=claim.value,
+            multipliers=_multiplier_standing(planted, units, program, claim),
         )
 
     def _varied(self, rng, planted):
@@ -114,49 +112,22 @@ class Family:
                 raise kktlab.KKTError("The frontend has no way to say this.")
             return stated.verify(claim, **options)
 
-        return Case(self.name, ("data not finite",), verify, None, set(), False, source=program)
+        return Case(self.name, ("data not finite",), verify, None, is_well_posed=False)
 
 
-def _with_far_measure(planted):
-    """A zero optimum is measured against the problem's constants, even if all are far away:
-    `x^2` on [-1e7, 1e7] at 0.1 is, in other units, `x^2` on [-1, 1] at 1e-8."""
-    p, f, optimum = planted.program, planted.program.f, planted.optimum
-    is_homogeneous = not p.curved and all(piece.atom.is_homogeneous for piece in f.pieces)
-    if optimum.status != "optimal" or f.terms(planted.x) or not is_homogeneous:
-        return planted
-    (A, b), P = p.inequalities(), np.zeros((p.n, p.n)) if f.P is None else f.P
-    in_functions = np.vstack([P, *(piece.A for piece in f.pieces)])
-    used, links = (f.c != 0) | in_functions.any(axis=0), np.vstack([A, in_functions]) != 0
-    # Where a cost and its curvature balance is a constant too.
-    is_curved = P.diagonal() > 0
-    A, b = np.vstack([A, np.diag(P.diagonal())[is_curved]]), np.r_[b, f.c[is_curved]]
-    scales = np.zeros(p.n)
-    _, groups = connected_components(links.T @ links)
-    for group in (groups == each for each in set(groups[used])):
-        for columns in (group, group & used):  # the objective's own variables have the last word
-            rows = A[:, columns].any(axis=1) & (b != 0)
-            if rows.any():
-                scales[group] = min(np.abs(b[rows]) / np.abs(A[rows][:, columns]).sum(axis=1))
-    sizes = [f.terms(scales * (groups == each)) for each in set(groups[scales > 0])]
-    if (size := min(sizes, default=0)) <= optimum.size:
-        return planted
-    stretch = optimum.stretch * size / optimum.size
-    natural = np.maximum(planted.natural, scales * (scales > FAR_LIMIT))
-    return replace(planted, natural=natural, optimum=replace(optimum, size=size, stretch=stretch))
-
-
-def _with_unit_measure(planted, units):
-    """An objective that no constant reaches has no units, and the design gives it the size 1."""
-    p, optimum, (A, b) = planted.program, planted.optimum, planted.program.inequalities()
-    used = (p.f.c != 0) | (p.f.P is not None and p.f.P.any(axis=0))
-    for _ in used:
-        rows = A[:, used].any(axis=1)
-        used = used | A[rows].any(axis=0)
-    if p.pieces or p.f.const or b[rows].any() or (p.f.P is not None and p.f.c.any()):
-        return planted
-    size = max(optimum.size, 1 / units.f)
-    stretch = optimum.stretch * max(size / (optimum.size or size), size * units.f)
-    return replace(planted, optimum=replace(optimum, size=size, stretch=stretch))
+def _multiplier_standing(planted, units, program, claim):
+    optimum = planted.optimum
+    if claim.dual is None:
+        return Standing.PLAIN
+    # The planted multipliers leave the enclosure as their gap, which rounded data may make wide.
+    if not planted.is_convex or optimum.high - optimum.low > PLAINLY * TOL * optimum.scale:
+        return Standing.KEPT
+    best, gradient = planted.x / units.x, None
+    if not program.pieces and optimum.low == optimum.high:
+        P, c, _ = program.quadratic()
+        gradient = P @ rational(best) + c
+    known = units.dual(planted.dual)
+    return program.multiplier_standing(claim.dual, claim.x, known, best, gradient)
 
 
 def _is_finite_as_stated(claim, stated):
@@ -189,21 +160,6 @@ def _solved(stated, claim, units):
     return replace(claim, x=x * units.x) if x is not None and np.isfinite(x).all() else None
 
 
-def _verdicts(planted, claim):
-    if claim.x is None:
-        return planted.optimum.verdicts_for_status(claim.status)
-    program = planted.program
-    natural = np.maximum(np.abs(planted.x), np.abs(planted.step)) + planted.natural
-    standing = program.standing(claim.x, natural)
-    if claim.kind == "blurred" and planted.optimum.status == "optimal":
-        standing["is_broken"] = False  # it is within 1e-9 of a feasible point, however steep a row
-    value = program.f(exact(claim.x))
-    if not np.isfinite(float(value)):  # at a pole, or past the largest double
-        standing["is_feasible"] = False
-    verdicts = planted.optimum.verdicts_for_point(value, **standing)
-    return verdicts if planted.is_convex else verdicts | {"kkt_point"}
-
-
 FAMILIES = {
     Family("matrices", frontends.matrices, quadratic=0.5, has_constant=False): 29.5,
     Family("cvxpy", frontends.in_cvxpy, tuple(FOR_CVXPY), tuple(FOR_CVXPY + 3 * CONES), 0.2): 24,
@@ -230,7 +186,7 @@ FAMILIES = {
 
 def case(seed):
     rng = np.random.default_rng(seed)
-    family = _weighted(rng, FAMILIES)
+    family = _weighted(rng, FAMILIES) if (seed + 1) % REALISTIC_EVERY else answers.realistic
     while (found := family(rng)) is None:
         pass
     return found

@@ -19,6 +19,7 @@ class Stated:
     primal: Callable = lambda x: {"x": x}
     dual: Callable = lambda dual: {k: v for k, v in dual.items() if len(v)}
     sense: float = 1.0  # -1 if the negative of the objective is maximised
+    curved: tuple | None = None  # those rows as they were written, if in other units
 
     def verify(self, claim, **options):
         solution = kktlab.Solution(
@@ -59,7 +60,7 @@ def in_cvxpy(rng, p):
         "ub": (len(high), lambda: x[high] <= p.ub[high]),
     }
     constraints = {name: make() for name, (count, make) in linear.items() if count}
-    cones = []
+    cones, curved = [], list(p.curved)
     for k, g in enumerate(p.curved):
         (piece,) = g.pieces
         if piece.atom.cone and rng.random() < 0.7:
@@ -67,6 +68,7 @@ def in_cvxpy(rng, p):
             # Dividing by a power of two is exact; the other weights stay on the atom.
             if np.frexp(piece.weight)[0] == 0.5:
                 cones.append(piece.atom.cone(piece.A @ x + piece.b, level))
+                curved[k] = g.composed(np.eye(p.n), 1 / piece.weight)
                 continue
         constraints[f"curved{k}"] = written(g) <= 0
     objective = cp.Minimize(written(p.f)) if sense > 0 else cp.Maximize(-written(p.f))
@@ -77,7 +79,9 @@ def in_cvxpy(rng, p):
         named |= {f"curved{k}": value for k, value in enumerate(given["curved"])}
         return {name: named[name] for name in constraints}
 
-    return Stated(cp.Problem(objective, labelled + cones), dual=dual, sense=sense)
+    return Stated(
+        cp.Problem(objective, labelled + cones), dual=dual, sense=sense, curved=tuple(curved)
+    )
 
 
 def in_sympy(rng, p):
@@ -120,7 +124,8 @@ class Call:
 
     arguments: dict
     result: Callable
-    sense: float = 1.0
+    sense = 1.0
+    curved = None
 
     def verify(self, claim, **options):
         return kktlab.verify_scipy(self.result(claim), **self.arguments, **options)

@@ -18,7 +18,9 @@ import kktlab
 from kktlab import problems
 
 from .claims import shortest_step, spoiled, wanted_loss
-from .truth import DATA_MOVE, WELL_CONDITIONED, Case, Optimum, exact, mp, pick, rounded, rounded_up
+from .judge import DATA_MOVE, ROUNDING, Case, Optimum, Standing, Value
+from .programs import largest, linear_values
+from .truth import WELL_CONDITIONED, exact, mp, pick, rounded, rounded_up
 
 SAMPLES = 8  # a power of two, so that means are exact
 
@@ -48,22 +50,33 @@ class Model:
         A = self.design[:, self.design.any(axis=0)]
         return np.linalg.cond(A / np.abs(A).max(axis=0))
 
-    def optimum(self, w, low):
-        """From weights and a lower bound. The drift is how far rounding the predictions goes."""
-        high, z = self(w), self.design @ w
-        spread = DATA_MOVE * (np.abs(self.design) @ np.abs(rounded(w)) + np.abs(self.y))
-        moved = [
-            max(self.loss(y, at + side * by) for side in (-1, 1)) - self.loss(y, at)
-            for y, at, by in zip(self.y, z, spread, strict=True)
-        ]
-        size = float(abs(high) + abs(self(np.zeros(len(w)))))
-        is_exact_fit = high < 2.0**-300 * size
-        return Optimum(
-            *((0 * high,) * 2 if is_exact_fit and high > 0 else (low, high)),
-            size,
-            float(sum(moved)),
-            bend=self.condition**2,  # what nearly equal columns leave may be the measure at zero
+    def change(self, w, spread):
+        """The most that the loss changes when the predictions move by `spread`."""
+        return sum(
+            max(abs(self.loss(y, z + side * by) - self.loss(y, z)) for side in (-1, 1))
+            for y, z, by in zip(self.y, self.design @ w, spread, strict=True)
         )
+
+    def spread(self, magnitudes):
+        return np.abs(self.design) @ magnitudes + np.abs(self.y)
+
+    def terms(self, w, magnitudes):
+        return abs(self(w)) + self.change(w, ROUNDING * self.spread(magnitudes)) / ROUNDING
+
+    def at(self, w, factor):
+        """`factor` times the objective, at the doubles `w`."""
+        point, big = exact(w), largest(w)
+        least = self.terms(point, big)
+        size = least + self.change(point, self.spread(big)) + abs(self(big))
+        return Value(*(factor * v for v in (self(w), self.terms(point, np.abs(w)), size, least)))
+
+    def optimum(self, w, low):
+        """From exact weights and a lower bound."""
+        high, magnitudes = self(w), np.abs(rounded(w))
+        if 0 < high < 2.0**-300 * abs(self(0 * w)):  # an exact fit, to the precision in use
+            low = high = mp.zero
+        drift = DATA_MOVE * abs(high) + self.change(w, DATA_MOVE * self.spread(magnitudes))
+        return Optimum(low, high, 0.0, float(self.terms(w, magnitudes)), float(drift))
 
 
 def _features(rng, *, is_dyadic):
@@ -259,12 +272,11 @@ def _claimed(rng, model, w, optimum):
     return kind, step * pick(rng, [0, 1e-9, 30]) if kind == "wild" else w
 
 
-def _case(family, traits, verify, model, optimum, factor, verdicts):
-    condition = max(model.condition, optimum.magnification)
-    optimum = None if "not finite" in traits else optimum.scaled(factor)
-    is_fragile = optimum is not None and optimum.is_fragile
-    is_well_posed = condition < WELL_CONDITIONED
-    return Case(family, traits, verify, optimum, verdicts, is_well_posed, is_fragile, source=model)
+def _case(family, traits, verify, model, optimum, factor, w):
+    if "not finite" in traits:
+        return Case(family, traits, verify, None, is_well_posed=False)
+    optimum, is_well_posed = optimum.scaled(factor), model.condition < WELL_CONDITIONED
+    return Case(family, traits, verify, optimum, model.at(w, factor), is_well_posed=is_well_posed)
 
 
 def estimator(rng):
@@ -287,10 +299,8 @@ def estimator(rng):
         fitted.intercept_ = (w[-1] * model.has_intercept).reshape(np.shape(fitted.intercept_))
     X = pick(rng, [np.asarray, np.asarray, sparse.csr_array])(model.X)
     verify = partial(kktlab.verify_estimator, fitted, X, model.y)
-    verdicts = optimum.verdicts_for_point(model(w))
-    return _case(
-        "estimators", (claim, type(fitted).__name__), verify, model, optimum, factor, verdicts
-    )
+    w[-1] *= model.has_intercept
+    return _case("estimators", (claim, type(fitted).__name__), verify, model, optimum, factor, w)
 
 
 def instance(rng):
@@ -318,17 +328,32 @@ def instance(rng):
         r = model.y - (model.X @ exact(w[:-1]) + w[-1])
         for key, side in (("xi", r), ("xi_star", -r)):
             primal[key] = np.array([rounded_up(max(v - _epsilon(model), 0)) for v in side])
-    solution, value = kktlab.Solution(primal), model(w)
-    if claim == "solved":
-        solution = kktlab.solve(problem)
-        w = np.r_[solution.primal["w"], solution.primal["b"]]
-        value = model(w)
-        if name == "svr":
-            slacks = exact(np.r_[solution.primal["xi"], solution.primal["xi_star"]])
-            value = sum(slacks) + model.l2 * sum(exact(w[:-1]) ** 2) / 2
-    excess = sum(exact(w[:-1]) ** 2) / limit - 1
-    is_feasible = excess < 1e-9 and (name, claim) != ("svr", "solved")
-    verdicts = optimum.verdicts_for_point(value, is_feasible=is_feasible, is_broken=excess > 1e-4)
-    verify = partial(kktlab.verify, problem, solution)
-    case = _case("instances", (claim, name), verify, model, optimum, factor, verdicts)
-    return replace(case, rest_holds=None if claim == "solved" else True)
+    solution = kktlab.solve(problem) if claim == "solved" else kktlab.Solution(primal)
+    primal = solution.primal if claim == "solved" else primal
+    w, verify = np.r_[primal["w"], primal["b"]], partial(kktlab.verify, problem, solution)
+    case = _case("instances", (claim, name), verify, model, optimum, factor, w)
+    if case.optimum is None:
+        return case
+    if claim == "solved":  # it brings multipliers, and a value, which have no reference here
+        case = replace(case, multipliers=Standing.KEPT)
+    if name == "norm_constrained":
+        square, size = sum(exact(w[:-1]) ** 2), sum(exact(largest(w)[:-1]) ** 2)
+        row = Value(square - limit, square + limit, size + limit, square + limit)
+        return replace(case, rows=(row,))
+    return _with_slacks(case, model, w, primal) if name == "svr" else case
+
+
+def _with_slacks(case, model, w, primal):
+    """The instance has variables for the distances from the tube, and pays for those."""
+    x, eye = np.r_[w, primal["xi"], primal["xi_star"]], np.eye(2 * SAMPLES)
+    sides = np.vstack([-model.design, model.design])
+    A = np.block([[sides, -eye], [0 * sides, -eye]])
+    b = np.r_[
+        _epsilon(model) - exact(model.y), _epsilon(model) + exact(model.y), np.zeros(len(eye))
+    ]
+
+    def f(at):
+        return sum(exact(at[len(w) :])) / model.l2 + sum(exact(at[: len(w) - 1]) ** 2) / 2
+
+    objective = Value(f(x), f(np.abs(x)), f(largest(x)), f(largest(x)))
+    return replace(case, objective=objective, rows=tuple(linear_values(A, b, x)))

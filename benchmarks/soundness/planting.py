@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .judge import DATA_MOVE, Optimum
 from .programs import Convex, Piece, Program
-from .truth import DATA_MOVE, Optimum, exact, mp, pick, power_of_two, rounded, rounded_up
+from .truth import exact, mp, pick, power_of_two, rounded, rounded_up
 
+FRAGILE = 10 * DATA_MOVE  # a margin under this share of one term is lost in a sum of ten
 NEGLIGIBLE = 2.0**-90  # the error of a subgradient found by differences
 
 
@@ -25,9 +27,7 @@ class Planted:
     traits: tuple[str, ...] = ()
     condition: float = 1.0  # the factor by which the construction worsens the conditioning
     has_interior: bool = True
-    is_fragile: bool = False
     is_convex: bool = True
-    natural: np.ndarray | float = 9.0  # about how large the constants make each variable
     ray: np.ndarray | None = None  # along it nothing changes
 
     def marked(self, trait, **changes):
@@ -148,12 +148,9 @@ def plant(rng, objective_atoms=(), row_atoms=(), *, quadratic=False):
         return plant(rng, objective_atoms, row_atoms, quadratic=quadratic)
     program, optimum, slope = planted
     has_interior = "no interior" not in traits
-    optimum = replace(optimum, stretch=2.0**bits, bend=2.0 ** (bits * quadratic))
-    found = program, optimum, x, step, dual, slope, tuple(traits), condition, has_interior
-    # With no objective, nothing is a measure for the error of huge multipliers that cancel; and
-    # moving the data can make the sides of a narrow enough wedge oppose each other exactly.
-    is_fragile = "wedge" in traits and (not optimum.size or narrow * DATA_MOVE > 1)
-    return Planted(*found, is_fragile=is_fragile)
+    if narrow * FRAGILE > 1:  # moving the data can make the wedge's sides oppose each other exactly
+        optimum = replace(optimum, drift=np.inf)
+    return Planted(program, optimum, x, step, dual, slope, tuple(traits), condition, has_interior)
 
 
 def _is_gram(P, root):
@@ -165,13 +162,8 @@ def _balanced(rng, p, x, dual, reach, traits):
     point = exact(x)
     pull = exact(dual["A_ub"]) @ p.A_ub + exact(dual["A_eq"]) @ p.A_eq + dual["ub"] - dual["lb"]
     gap = dual["A_ub"] @ (p.b_ub - p.A_ub @ point)
-    priced = sum(
-        np.abs(dual[name]) @ (np.abs(A) @ np.abs(x) + np.abs(b))
-        for name, A, b in (("A_ub", p.A_ub, p.b_ub), ("A_eq", p.A_eq, p.b_eq))
-    )
     for weight, g in zip(dual["curved"], p.curved, strict=True):
         pull, gap = pull + g.subgradient(point, rng) * weight, gap - g(point) * weight
-        priced += weight * g.terms(x)
     wanted = -pull - p.f.subgradient(point, rng)
     f = replace(p.f, c=rounded(wanted) * (np.abs(wanted) > NEGLIGIBLE))
     residual = np.abs(f.c - wanted)
@@ -183,9 +175,8 @@ def _balanced(rng, p, x, dual, reach, traits):
     elif "offset" in traits:  # it swamps the optimal value, or leaves little of it
         share = 2.0 ** -rng.integers(3, 30)
         f = replace(f, const=float(f(point)) * pick(rng, [share - 1, share**-0.5]))
-    value, terms = f(point), f.terms(x)
-    size = terms + replace(f, pieces=()).terms(np.ones(p.n))  # the terms vanish at the origin
-    size = size or sum(each.weight * np.abs(each.A).sum() for each in f.pieces)
-    doubt = NEGLIGIBLE * size if p.pieces and value else mp.zero
-    optimum = Optimum(value - gap - doubt, value + doubt, size, DATA_MOVE * (terms + priced))
+    value, terms = f(point), float(f.terms(x))
+    doubt = NEGLIGIBLE * terms if p.pieces and value else mp.zero
+    drift = DATA_MOVE * (terms + abs(f.const) + p.priced_terms(x, dual))
+    optimum = Optimum(value - gap - doubt, value + doubt, f.const, terms, drift)
     return replace(p, f=f), optimum, rounded(-pull)

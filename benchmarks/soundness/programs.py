@@ -5,12 +5,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .atoms import Atom
-from .truth import TOL, exact, rounded
+from .judge import ROUNDING, Value, multiplier_standing
+from .rational import rational
+from .truth import exact, mp
 
-FEASIBLE = 1e-9  # a violation under this share of a row's terms must be accepted
-# One over this share must be refused. The design leaves the size of a curved row open, and of a
-# row with no constant.
-BROKEN, PLAINLY_BROKEN = 10 * TOL, 1e3 * TOL
+LINEAR = ("A_ub", "A_eq", "lb", "ub")  # the names of the multipliers, in the order of the rows
+
+
+def largest(x):
+    """Every variable as large as the point's largest entry, or 1 at the origin."""
+    return np.full(len(x), np.abs(x).max() or 1.0)
+
+
+def linear_values(A, b, x, is_equation=False):
+    """The rows of `A x <= b`, or of `A x = b`, at the doubles `x`."""
+    point, magnitudes = exact(x), np.abs(A)
+    terms, sizes = magnitudes @ np.abs(x) + np.abs(b), magnitudes @ largest(x) + np.abs(b)
+    excess = [
+        mp.fdot(row[row != 0], point[row != 0]) - limit for row, limit in zip(A, b, strict=True)
+    ]
+    excess = np.abs(excess) if is_equation else excess
+    return list(map(Value, excess, terms, sizes, sizes))
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,22 @@ class Piece:
 
     def argument(self, x):
         return exact(self.A) @ x + self.b
+
+    def terms(self, x, magnitudes):
+        """The value, plus each term of the argument times the slope in it."""
+        u, spread = self.argument(x), np.abs(self.A) @ magnitudes + np.abs(self.b)
+        if mp.isinf(value := self.atom.value(u)):
+            return mp.zero
+        moves = np.diag(exact(ROUNDING * spread))
+        changes = (
+            max(abs(self.atom.value(u + s * move) - value) for s in (-1, 1)) for move in moves
+        )
+        return self.weight * (abs(value) + sum(changes) / ROUNDING)
+
+    def unsigned(self, magnitudes):
+        """The argument's terms, and the value if none of them cancelled."""
+        spread = np.abs(self.A) @ magnitudes + np.abs(self.b)
+        return self.weight * (spread.sum() + abs(self.atom.value(exact(spread))))
 
 
 @dataclass(frozen=True)
@@ -46,14 +77,17 @@ class Convex:
             slope = slope + p.weight * p.atom.subgradient(p.argument(x), rng) @ p.A
         return slope
 
-    def terms(self, x):
-        """About how much the value changes when every datum moves by its own size."""
-        size = np.abs(x)
-        total = np.abs(self.c) @ size + abs(self.const)
-        for p in self.pieces:
-            spread = (np.abs(p.A) @ size + np.abs(p.b)).sum()
-            total += p.weight * (spread + abs(float(p.atom.value(p.argument(exact(x))))))
-        return total if self.P is None else total + size @ np.abs(self.P) @ size / 2
+    def terms(self, x, magnitudes=None):
+        """All but the constant, at the doubles `x`, if the variables had these magnitudes."""
+        size = np.abs(x) if magnitudes is None else magnitudes
+        total = np.abs(self.c) @ exact(size) + sum(p.terms(exact(x), size) for p in self.pieces)
+        return total if self.P is None else total + exact(size) @ np.abs(self.P) @ size / 2
+
+    def at(self, x, *, is_row):
+        """The constant is part of a row's size, and never of the objective's."""
+        least = self.terms(x, largest(x)) + is_row * abs(self.const)
+        size = least + sum(p.unsigned(largest(x)) for p in self.pieces)
+        return Value(self(exact(x)), self.terms(x) + abs(self.const), size, least)
 
     def composed(self, T, factor=1.0):
         """`factor * self(T x)`."""
@@ -86,27 +120,61 @@ class Program:
     def with_row(self, row, limit):
         return replace(self, A_ub=np.vstack([self.A_ub, row]), b_ub=np.r_[self.b_ub, limit])
 
+    def linear(self):
+        """`(A, b)` for each name in LINEAR."""
+        eye = np.eye(self.n)
+        return [(self.A_ub, self.b_ub), (self.A_eq, self.b_eq), (-eye, -self.lb), (eye, self.ub)]
+
+    def domains(self):
+        return [(-p.A[[*p.atom.positive]], p.b[[*p.atom.positive]]) for p in self.pieces]
+
     def inequalities(self):
         """Every linear constraint and domain as `A x <= b`."""
-        eye = np.eye(self.n)
-        parts = [(self.A_ub, self.b_ub), (self.A_eq, self.b_eq), (-self.A_eq, -self.b_eq)]
-        parts += [(-eye, -self.lb), (eye, self.ub)]
-        parts += [(-p.A[[*p.atom.positive]], p.b[[*p.atom.positive]]) for p in self.pieces]
+        below, equal, *bounds = self.linear()
+        parts = [below, equal, (-self.A_eq, -self.b_eq), *bounds, *self.domains()]
         A, b = (np.concatenate(each) for each in zip(*parts, strict=True))
         return A[b != np.inf], b[b != np.inf]
 
-    def standing(self, x, natural):
-        """Whether `x` is surely feasible, or surely not, if variables are `natural` in size."""
-        (A, b), point, size = self.inequalities(), exact(x), np.maximum(np.abs(x), natural)
-        excess = rounded(A @ point - b)
-        is_feasible = (excess <= FEASIBLE * (np.abs(A) @ np.abs(x) + np.abs(b))).all()
-        share = np.where(b, BROKEN, PLAINLY_BROKEN)
-        is_broken = (excess > share * (np.abs(A) @ size + np.abs(b))).any()
-        for g in self.curved:
-            value = g(point)
-            is_feasible &= value <= FEASIBLE * (np.abs(g.c) @ np.abs(x) + abs(g.const))
-            is_broken |= value > PLAINLY_BROKEN * (g.terms(x) + np.abs(g.c) @ size)
-        return {"is_feasible": bool(is_feasible), "is_broken": bool(is_broken)}
+    def linear_rows(self, x):
+        parts = zip(LINEAR, self.linear(), strict=True)
+        return [row for name, (A, b) in parts for row in linear_values(A, b, x, name == "A_eq")]
+
+    def rows(self, x):
+        """Every constraint and domain at the doubles `x`."""
+        domains = [row for A, b in self.domains() for row in linear_values(A, b, x)]
+        return (*self.linear_rows(x), *(g.at(x, is_row=True) for g in self.curved), *domains)
+
+    def priced_terms(self, x, dual):
+        """The constraints' terms, weighted by their multipliers."""
+        total = sum(
+            np.abs(dual[name]) @ (np.abs(A) @ np.abs(x) + np.where(dual[name], np.abs(b), 0))
+            for name, (A, b) in zip(LINEAR, self.linear(), strict=True)
+        )
+        curved = zip(dual["curved"], self.curved, strict=True)
+        return total + float(sum(weight * (g.terms(x) + abs(g.const)) for weight, g in curved))
+
+    def quadratic(self):
+        """The objective's `P`, `c` and constant as rationals, if its pieces are sums of squares."""
+        f = self.f
+        P = rational(np.zeros((self.n, self.n)) if f.P is None else f.P)
+        c, const = rational(f.c), rational(f.const)
+        for piece in f.pieces:
+            weight, A, b = map(rational, (piece.weight, piece.A, piece.b))
+            P, c, const = P + A.T @ A * weight * 2, c + b @ A * weight * 2, const + b @ b * weight
+        return P, c, const
+
+    def multiplier_standing(self, given, x, known, best, gradient=None):
+        """Of `given` at the claim `x`, where `known` are optimal at `best` with this gradient."""
+        names = (*LINEAR, "curved")
+        is_equation = np.concatenate([np.full(len(known[k]), k == "A_eq") for k in names])
+        given, known = (np.concatenate([each[k] for k in names]) for each in (given, known))
+        rows = (
+            [*self.linear_rows(at), *(g.at(at, is_row=True) for g in self.curved)]
+            for at in (best, x)
+        )
+        A = np.vstack([A for A, _ in self.linear()])
+        stationarity = None if gradient is None else (A.T, -gradient)
+        return multiplier_standing(given, known, is_equation, *rows, stationarity)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from .atoms import ATOMS
+from .judge import DATA_MOVE, Optimum
+from .planting import FRAGILE
 from .programs import Convex, Piece, Program
-from .truth import DATA_MOVE, Optimum, exact, mp, pick, power_of_two
+from .truth import exact, mp, pick, power_of_two
 
-FRAGILE = 10 * DATA_MOVE  # a margin is measured at one point, and the terms at others are larger
-# A move of DATA_MOVE can close any valley far enough out, but only tilts this faint are excused.
-FAINT_TILT = 1e-9
 SHARES = [1.0, 2.0**-3, 2.0**-10, 2.0**-17, 2.0**-24, 2.0**-31, 2.0**-37, 2.0**-45]
 
 
@@ -49,15 +48,19 @@ def valley(rng, planted, **bounds):
 def unbounded(rng, planted):
     """The valley, tilted."""
     planted, share = valley(rng, planted, low=pick(rng, [0, -np.inf])), pick(rng, SHARES)
-    f = planted.program.f
-    c = np.r_[f.c[:-1], f.c[-1] - share * power_of_two(abs(f.c[-1]) or 1)]
+    p, f = planted.program, planted.program.f
+    tilt, last = share * power_of_two(abs(f.c[-1]) or 1), np.eye(p.n)[-1]
+    c = f.c - tilt * last
+    # The terms of the Lagrangian's slope along the valley, whose rounding could level it again.
+    terms = f.terms(planted.x, np.abs(planted.x) + last) - f.terms(planted.x)
+    terms += p.priced_terms(np.abs(planted.x) + last, planted.dual)
+    terms -= p.priced_terms(np.abs(planted.x), planted.dual)
     return planted.marked(
         f"unbounded by {share:.0e}",
         program=replace(planted.program, f=replace(f, c=c)),
-        optimum=Optimum(-mp.inf, -mp.inf),
+        optimum=Optimum(-mp.inf, -mp.inf, drift=np.inf if tilt < FRAGILE * terms else 0.0),
         dual=None,
         condition=max(planted.condition, 1 / share),
-        is_fragile=share < FAINT_TILT,
     )
 
 
@@ -69,7 +72,6 @@ def opened(rng, planted):
     f = replace(p.f, c=np.r_[p.f.c[:-1], -share])
     return planted.marked(
         f"opened by {share:.0e}",
-        natural=np.r_[np.full(p.n - 1, 9.0), 9 if A_ub[:, -1].any() else 9 / share],
         program=replace(p, f=f, A_ub=A_ub),
         optimum=Optimum(-mp.inf, -mp.inf),
         dual=None,
@@ -92,14 +94,14 @@ def nearly_convex(rng, planted):
         np.abs(planted.dual[name]) @ np.abs(getattr(planted.program, name)[:, -1])
         for name in ("A_ub", "A_eq")
     )
-    drift = old.drift + DATA_MOVE * 2 * far * priced
+    terms = old.terms + 2 * far * abs(f.c[-1]) + 2 * far**2 * f.P[-1, -1]
+    drift = old.drift + DATA_MOVE * (terms + 2 * far * priced)
     return planted.marked(
         f"not convex by {share:.0e}",
         program=replace(planted.program, f=replace(f, P=P)),
-        optimum=replace(old, low=old.low - gain, high=old.high - gain, drift=drift),
+        optimum=replace(old, low=old.low - gain, high=old.high - gain, terms=terms, drift=drift),
         condition=np.inf,
         is_convex=False,
-        is_fragile=share < FRAGILE,
         ray=None,
     )
 
@@ -107,7 +109,11 @@ def nearly_convex(rng, planted):
 def cut(rng, planted):
     """A row across the objective's slope, which leaves a sliver of the feasible set or nothing."""
     p, slope, share = planted.program, planted.slope, pick(rng, SHARES)
-    size = np.abs(slope) @ np.abs(planted.x) + planted.optimum.drift / DATA_MOVE or 1.0
+
+    def terms(x):
+        return np.abs(slope) @ np.abs(x) + float(p.f.terms(x)) + p.priced_terms(x, planted.dual)
+
+    size = terms(planted.x) or 1.0
     depth, level = share * power_of_two(size), float(slope @ exact(planted.x))
     changes = {"condition": max(planted.condition, 1 / share), "step": planted.step * 0}
     # The slope is rounded, and its error acts over the whole box.
@@ -117,13 +123,13 @@ def cut(rng, planted):
         dual = planted.dual | {"A_ub": np.r_[planted.dual["A_ub"], 0]}
         program = p.with_row(slope, level + depth)
         return planted.marked(f"feasible by {share:.0e}", program=program, dual=dual, **changes)
+    is_fragile = depth < FRAGILE * max(size, terms(planted.x + planted.step))
     return planted.marked(
         f"infeasible by {share:.0e}",
         program=p.with_row(slope, level - depth),
-        optimum=Optimum(mp.inf, mp.inf),
+        optimum=Optimum(mp.inf, mp.inf, drift=np.inf if is_fragile else 0.0),
         dual=None,
         has_interior=False,
-        is_fragile=share / planted.condition * planted.optimum.bend < FRAGILE,
         **changes,
     )
 
@@ -137,7 +143,6 @@ def unattained(rng, planted):
     return planted.marked(
         "not attained",
         program=replace(planted.program, f=f),
-        optimum=replace(planted.optimum, size=planted.optimum.size + 1),
         condition=np.inf,
     )
 
@@ -152,7 +157,6 @@ def elastic(rng, planted):
     f = replace(p.f, c=np.r_[p.f.c[:-1], price])
     return planted.marked(
         "big-M cost",
-        optimum=replace(planted.optimum, size=planted.optimum.size or price),
         program=replace(p, f=f, A_ub=np.column_stack([p.A_ub[:, :-1], -loosening])),
         dual=dual | {"lb": np.r_[dual["lb"][:-1], price - worth]},
     )
@@ -185,8 +189,7 @@ def soft_constraint(rng, planted):
     b = -2 * power_of_two(np.abs(A) @ (np.abs(planted.x) + np.abs(planted.step)) + 1)
     penalty = Piece(2.0 ** rng.integers(10, 41), ATOMS["pos"], A, b)
     program = replace(planted.program, f=replace(f, pieces=(*f.pieces, penalty)))
-    optimum = replace(planted.optimum, size=planted.optimum.size or -penalty.weight * b.sum())
-    return planted.marked("soft constraint", program=program, optimum=optimum)
+    return planted.marked("soft constraint", program=program)
 
 
 def pinched(rng, planted):
@@ -203,4 +206,8 @@ def pinched(rng, planted):
         flat = Piece(1.0, ATOMS["sum_squares"], A, np.r_[-p.b_eq[0], 0, 0, 0])
         balls = [Convex(np.zeros(p.n), 0.0, (flat,))]
     program = replace(p, A_eq=p.A_eq[1:], b_eq=p.b_eq[1:], curved=(*p.curved, *balls))
-    return planted.marked("pinched", program=program, dual=None, has_interior=False)
+    # Moving the data can part the balls, which leaves nothing feasible.
+    optimum = replace(planted.optimum, drift=np.inf)
+    return planted.marked(
+        "pinched", program=program, optimum=optimum, dual=None, has_interior=False
+    )
