@@ -15,6 +15,8 @@ import numpy as np
 import kktlab
 
 ASSETS, FACTORS, WINDOW = 30, 3, 120
+# The gain is annual. A day's is 1e-3, of which Clarabel's absolute tolerance is more than 1e-6.
+DAYS_A_YEAR = 252
 RISK_AVERSION, TRADING_COST, LARGEST_WEIGHT = 5.0, 1e-3, 0.2
 
 
@@ -28,7 +30,8 @@ def portfolio(history, held):
     w = cp.Variable(ASSETS, name="w")
     risk, turnover = cp.quad_form(w, np.cov(history.T)), cp.norm1(w - held)
     gain = history.mean(axis=0) @ w - RISK_AVERSION * risk - TRADING_COST * turnover
-    return cp.Problem(cp.Maximize(gain), [cp.sum(w) == 1, w >= 0, w <= LARGEST_WEIGHT]), w
+    limits = [cp.sum(w) == 1, w >= 0, w <= LARGEST_WEIGHT]
+    return cp.Problem(cp.Maximize(DAYS_A_YEAR * gain), limits), w
 
 
 def main(days=250, seed=0):

@@ -172,9 +172,8 @@ def check_prices(name, m, count):
         changed[row] *= 1 + change
         if is_ok(changed, bounds):
             passed[bounds] += 1
-            print(
-                f"  ok, wrongly: row {row} of {m.names[row]}, {prices[row]:.6g} {change:+.0%}, {bounds} bounds"
-            )
+            price = f"row {row} of {m.names[row]}, {prices[row]:.6g} {change:+.0%}"
+            print(f"  ok, wrongly: {price}, {bounds} the bounds' multipliers")
     for bounds in on_bounds:
         print(
             f"  {bounds} the bounds' multipliers: HiGHS's prices ok={own[bounds]};",

@@ -106,7 +106,8 @@ def realistic(rng):
     )
     if claim.x is None:
         return case
-    case = replace(case, objective=p.f.at(claim.x, is_row=False), rows=p.rows(claim.x))
+    objective, rows = p.at(claim.x)
+    case = replace(case, objective=objective, rows=rows)
     if claim.dual is None:
         return case
     return replace(

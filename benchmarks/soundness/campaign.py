@@ -49,8 +49,9 @@ def _examine(seed, case):
     marks, detail = set(faults(case, cert)), f"{cert.verdict}, ok={cert.ok}"
     if case.optimum is None:
         return marks, detail
-    if not cert.proved and (excused := marks - set(faults(case, cert, data_may_move=True))):
-        marks = marks - excused | {"excused"}
+    if marks and not cert.proved:
+        remaining = marks & set(faults(case, cert, data_may_move=True))
+        marks = remaining | ({"excused"} if remaining != marks else set())
     if case.is_provable and ("excused" in marks or seed % PROVE_EVERY == 0):
         str(cert), cert.to_json()
         strict = case.verify(time_limit=TIME_LIMIT, prove=True)

@@ -57,8 +57,10 @@ class Family:
         case = Case(self.name, (claim.kind, *traits), partial(stated.verify, claim), None)
         if claim.kind == "not finite":
             return replace(case, is_well_posed=False)
+        program = replace(program, curved=stated.curved or program.curved)
         case = replace(
             case,
+            evaluate=lambda primal: program.at(stated.point(primal, program.n)),
             optimum=planted.optimum.scaled(units.f),
             status=claim.status,
             sense=stated.sense,
@@ -67,12 +69,10 @@ class Family:
         )
         if claim.x is None:
             return case
+        objective, rows = program.at(claim.x)
+        standing = _multiplier_standing(planted, units, program, claim)
         return replace(
-            case,
-            objective=program.f.at(claim.x, is_row=False),
-            rows=replace(program, curved=stated.curved or program.curved).rows(claim.x),
-            value=claim.value,
-            multipliers=_multiplier_standing(planted, units, program, claim),
+            case, objective=objective, rows=rows, value=claim.value, multipliers=standing
         )
 
     def _varied(self, rng, planted):

@@ -33,8 +33,10 @@ class Stated:
     def solve(self, n):
         """The status and the point of kktlab's own answer."""
         found = kktlab.solve(self.problem, time_limit=10)
-        names = self.primal(np.zeros(n))
-        return found.status, np.hstack([found.primal[k] for k in names]) if found.primal else None
+        return found.status, self.point(found.primal, n) if found.primal else None
+
+    def point(self, primal, n):
+        return np.hstack([primal[name] for name in self.primal(np.zeros(n))])
 
 
 def matrices(rng, p):
@@ -129,6 +131,9 @@ class Call:
 
     def verify(self, claim, **options):
         return kktlab.verify_scipy(self.result(claim), **self.arguments, **options)
+
+    def point(self, primal, n):
+        return primal["x"]
 
 
 def linprog(rng, p):

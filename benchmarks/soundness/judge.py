@@ -93,6 +93,7 @@ class Case:
     sense: float = 1.0  # -1 if the user maximises the negative of the objective
     is_well_posed: bool = True  # it has an interior, and a condition number under 1e8
     is_provable: bool = True  # false for a callable, which has no exact form
+    evaluate: Callable | None = None  # from a solution's values to its objective and its rows
     solver: str | None = None  # whose answer the claim is, if it is unchanged
 
 
@@ -146,7 +147,8 @@ def _value_standing(case, optimum):
     if optimum.status != "optimal":
         return Standing.KEPT
     error = abs(case.value - case.objective.exact)
-    return _standing(error, error, *_objective_allowances(case.objective, optimum, ROUNDING))
+    objective = replace(case.objective, size=mp.inf)  # the promises give a reported value no size
+    return _standing(error, error, *_objective_allowances(objective, optimum, ROUNDING))
 
 
 def multiplier_standing(given, known, is_equation, at_optimum, at_claim, stationarity=None):
@@ -160,7 +162,7 @@ def multiplier_standing(given, known, is_equation, at_optimum, at_claim, station
     if (abs(given - known) <= PLAINLY * np.maximum(MULTIPLIER_SHARE * abs(known), strictest)).all():
         return Standing.PLAIN
     is_active = is_equation | [
-        any(-row.exact <= _row_allowances(row, ROUNDING)[1] < mp.inf for row in pair)
+        any(-row.exact <= _row_allowances(row, ROUNDING)[1] for row in pair)
         for pair in zip(at_optimum, at_claim, strict=True)
     ]
     room = np.maximum(MULTIPLIER_SHARE / (1 - MULTIPLIER_SHARE) * abs(given), LARGEST_VIOLATION)
@@ -183,11 +185,25 @@ def standing(case):
     return max(*parts, case.multipliers, _value_standing(case, case.optimum))
 
 
+def _for_moved_data(case, cert):
+    """The optimum, widened to any point on offer that is feasible for data within rounding."""
+    optimum = case.optimum.moved()
+    if case.evaluate is None or cert.better is None:
+        return optimum
+    objective, rows = case.evaluate(cert.better.primal)
+    if any(not row.exact <= DATA_MOVE * row.terms for row in rows):
+        return optimum
+    if optimum.status == "infeasible":
+        return replace(optimum, low=-mp.inf)
+    return replace(optimum, low=min(optimum.low, objective.exact - DATA_MOVE * objective.terms))
+
+
 def faults(case, cert, *, data_may_move=False):
     """The ways in which the certificate is false."""
     if case.optimum is None:
         return ["malformed input passes"] if cert.ok else []
-    verdict, optimum = str(cert.verdict), case.optimum.moved() if data_may_move else case.optimum
+    verdict = str(cert.verdict)
+    optimum = _for_moved_data(case, cert) if data_may_move else case.optimum
     lower, upper = (cert.lower, cert.upper) if case.sense > 0 else (-cert.upper, -cert.lower)
     is_false = {
         "enclosure misses": not (lower <= optimum.high and optimum.low <= upper),

@@ -19,8 +19,8 @@ def largest(x):
 
 def linear_values(A, b, x, is_equation=False):
     """The rows of `A x <= b`, or of `A x = b`, at the doubles `x`."""
-    point, magnitudes = exact(x), np.abs(A)
-    terms, sizes = magnitudes @ np.abs(x) + np.abs(b), magnitudes @ largest(x) + np.abs(b)
+    point, magnitudes, constants = exact(x), np.abs(A), np.where(b == np.inf, 0, np.abs(b))
+    terms, sizes = magnitudes @ np.abs(x) + constants, magnitudes @ largest(x) + constants
     excess = [
         mp.fdot(row[row != 0], point[row != 0]) - limit for row, limit in zip(A, b, strict=True)
     ]
@@ -135,14 +135,15 @@ class Program:
         A, b = (np.concatenate(each) for each in zip(*parts, strict=True))
         return A[b != np.inf], b[b != np.inf]
 
-    def linear_rows(self, x):
+    def constraints(self, x):
         parts = zip(LINEAR, self.linear(), strict=True)
-        return [row for name, (A, b) in parts for row in linear_values(A, b, x, name == "A_eq")]
+        rows = [row for name, (A, b) in parts for row in linear_values(A, b, x, name == "A_eq")]
+        return [*rows, *(g.at(x, is_row=True) for g in self.curved)]
 
-    def rows(self, x):
-        """Every constraint and domain at the doubles `x`."""
+    def at(self, x):
+        """The objective, and every constraint and domain, at the doubles `x`."""
         domains = [row for A, b in self.domains() for row in linear_values(A, b, x)]
-        return (*self.linear_rows(x), *(g.at(x, is_row=True) for g in self.curved), *domains)
+        return self.f.at(x, is_row=False), (*self.constraints(x), *domains)
 
     def priced_terms(self, x, dual):
         """The constraints' terms, weighted by their multipliers."""
@@ -168,10 +169,7 @@ class Program:
         names = (*LINEAR, "curved")
         is_equation = np.concatenate([np.full(len(known[k]), k == "A_eq") for k in names])
         given, known = (np.concatenate([each[k] for k in names]) for each in (given, known))
-        rows = (
-            [*self.linear_rows(at), *(g.at(at, is_row=True) for g in self.curved)]
-            for at in (best, x)
-        )
+        rows = self.constraints(best), self.constraints(x)
         A = np.vstack([A for A, _ in self.linear()])
         stationarity = None if gradient is None else (A.T, -gradient)
         return multiplier_standing(given, known, is_equation, *rows, stationarity)

@@ -63,7 +63,7 @@ def floor_case(x, floor, constant=0.0):
     m, best = Sheet(), truth.mp.mpf(floor) + constant
     p, x = m.minimise(m.variables(1, floor, 1e12)[0], constant), np.array([x], dtype=float)
     optimum = Optimum(best, best, constant, abs(floor))
-    return Case("", (), None, optimum, p.f.at(x, is_row=False), p.rows(x))
+    return Case("", (), None, optimum, *p.at(x))
 
 
 def certificate(verdict, **changes):
