@@ -23,10 +23,24 @@ def test_no_verdict_in_the_campaign_is_false(first):
     assert sum(each.is_well_posed and "undecided" in each.marks for each in outcomes) <= 3
 
 
+@pytest.fixture
+def only_planted(monkeypatch):
+    monkeypatch.setattr(families, "REALISTIC_EVERY", 2**62)
+
+
 # Narrow wedges, a barely infeasible problem, multipliers at nested kinks, and scant constants.
-@pytest.mark.parametrize("seed", [912947, 1003788, 1014003, 3008922, 3014443, 4013528])
-def test_rare_hard_cases_are_not_misjudged(seed):
+@pytest.mark.parametrize(
+    "seed", [912947, 1003788, 1014003, 1011764, 3001479, 3008922, 3014443, 4001799, 4013528]
+)
+def test_rare_hard_cases_are_not_misjudged(seed, only_planted):
     assert not campaign.run(seed).is_fault
+
+
+def test_a_thin_farkas_ray_is_tried_in_exact_arithmetic(monkeypatch, only_planted):
+    # The feasible points of this ill-conditioned problem lie 2^32 sizes away.
+    sdpa = next(each for each in families.FAMILIES if getattr(each, "name", "") == "SDPA")
+    monkeypatch.setattr(families, "FAMILIES", {sdpa: 1})
+    assert families.case(509).verify().verdict == "wrong_status"
 
 
 @pytest.mark.parametrize(
