@@ -22,14 +22,7 @@ def main(count=1000, first=0, step=1):
     outcomes = []
     for seed in range(first, first + count * step, step):
         outcomes.append(outcome := run(seed))
-        marks = [mark for mark in outcome.marks if mark in FAULTS]
-        if (
-            outcome.solver
-            and "accurate" in outcome.marks
-            and "accurate and ok" not in outcome.marks
-        ):
-            marks.append("accurate, not ok")
-        if marks:
+        if marks := [mark for mark in outcome.marks if mark in (*FAULTS, "accurate, not ok")]:
             print(seed, outcome.family, ", ".join(marks), outcome.detail, sep=" | ", flush=True)
     print(f"\n{table(outcomes)}\n\n{solver_table(outcomes)}")
     return any(outcome.is_fault for outcome in outcomes)

@@ -57,12 +57,11 @@ def _examine(seed, case):
         strict = case.verify(time_limit=TIME_LIMIT, prove=True)
         marks |= {*faults(case, strict), *["proved"] * strict.proved}
         detail += f"; with prove=True {strict.verdict}, proved={strict.proved}"
-    claim = standing(case)
+    is_refused = not cert.ok and not cert.is_open
     counts_as = {
+        "ok": cert.ok,
         "undecided": cert.is_open,
-        "kept, refused": claim == Standing.KEPT and not cert.ok and not cert.is_open,
-        "accurate": claim != Standing.BROKEN,
-        "accurate and ok": claim != Standing.BROKEN and cert.ok,
+        "kept, refused": is_refused and standing(case) == Standing.KEPT,
     }
     return marks | {mark for mark, holds in counts_as.items() if holds}, detail
 
@@ -79,6 +78,8 @@ def run(seed):
             marks, detail = {"traceback"}, f"{error!r:.150} at {place.filename}:{place.lineno}"
     if case is None:
         return Outcome(seed, "not built", tuple(marks), detail)
+    if case.solver and standing(case) != Standing.BROKEN:
+        marks.add("accurate" if "ok" in marks else "accurate, not ok")
     detail = f"{detail} | {', '.join(case.traits)}"
     return Outcome(seed, case.family, tuple(sorted(marks)), detail, case.is_well_posed, case.solver)
 
@@ -104,6 +105,6 @@ def solver_table(outcomes):
     rows = []
     for solver in sorted({outcome.solver for outcome in outcomes} - {None}):
         count = Counter(k for o in outcomes if o.solver == solver for k in ("cases", *o.marks))
-        accurate, ok = count["accurate"], count["accurate and ok"]
+        ok, accurate = count["accurate"], count["accurate"] + count["accurate, not ok"]
         rows.append([solver, count["cases"], accurate, f"{ok} ({ok / max(accurate, 1):.1%})"])
     return _markdown(["solver", "answers", "accurate", "of those, ok"], rows)
