@@ -19,6 +19,7 @@ class Stated:
     primal: Callable = lambda x: {"x": x}
     dual: Callable = lambda dual: {k: v for k, v in dual.items() if len(v)}
     sense: float = 1.0  # -1 if the negative of the objective is maximised
+    curved: tuple | None = None  # those rows as they were written, if in other units
 
     def verify(self, claim, **options):
         solution = kktlab.Solution(
@@ -32,8 +33,10 @@ class Stated:
     def solve(self, n):
         """The status and the point of kktlab's own answer."""
         found = kktlab.solve(self.problem, time_limit=10)
-        names = self.primal(np.zeros(n))
-        return found.status, np.hstack([found.primal[k] for k in names]) if found.primal else None
+        return found.status, self.point(found.primal, n) if found.primal else None
+
+    def point(self, primal, n):
+        return np.hstack([primal[name] for name in self.primal(np.zeros(n))])
 
 
 def matrices(rng, p):
@@ -59,7 +62,7 @@ def in_cvxpy(rng, p):
         "ub": (len(high), lambda: x[high] <= p.ub[high]),
     }
     constraints = {name: make() for name, (count, make) in linear.items() if count}
-    cones = []
+    cones, curved = [], list(p.curved)
     for k, g in enumerate(p.curved):
         (piece,) = g.pieces
         if piece.atom.cone and rng.random() < 0.7:
@@ -67,6 +70,7 @@ def in_cvxpy(rng, p):
             # Dividing by a power of two is exact; the other weights stay on the atom.
             if np.frexp(piece.weight)[0] == 0.5:
                 cones.append(piece.atom.cone(piece.A @ x + piece.b, level))
+                curved[k] = g.composed(np.eye(p.n), 1 / piece.weight)
                 continue
         constraints[f"curved{k}"] = written(g) <= 0
     objective = cp.Minimize(written(p.f)) if sense > 0 else cp.Maximize(-written(p.f))
@@ -77,7 +81,9 @@ def in_cvxpy(rng, p):
         named |= {f"curved{k}": value for k, value in enumerate(given["curved"])}
         return {name: named[name] for name in constraints}
 
-    return Stated(cp.Problem(objective, labelled + cones), dual=dual, sense=sense)
+    return Stated(
+        cp.Problem(objective, labelled + cones), dual=dual, sense=sense, curved=tuple(curved)
+    )
 
 
 def in_sympy(rng, p):
@@ -120,10 +126,14 @@ class Call:
 
     arguments: dict
     result: Callable
-    sense: float = 1.0
+    sense = 1.0
+    curved = None
 
     def verify(self, claim, **options):
         return kktlab.verify_scipy(self.result(claim), **self.arguments, **options)
+
+    def point(self, primal, n):
+        return primal["x"]
 
 
 def linprog(rng, p):
