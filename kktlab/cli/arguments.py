@@ -100,7 +100,7 @@ def _add_table(parser: ArgumentParser) -> None:
 
 def _add_tolerances(parser: ArgumentParser) -> None:
     parser.add_argument("--tol", type=_fraction, default=1e-6, help="relative (default: 1e-6)")
-    parser.add_argument("--atol", type=_allowance, help="an absolute allowance on the objective")
+    parser.add_argument("--atol", type=_nonnegative, help="an absolute allowance on the objective")
     parser.add_argument("--prove", action="store_true", help="seek a proof free of rounding")
 
 
@@ -130,7 +130,7 @@ def _number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], fl
 
 
 _positive = _number("positive and finite", lambda value: 0 < value < math.inf)
-_allowance = _number("finite and not negative", lambda value: 0 <= value < math.inf)
+_nonnegative = _number("finite and not negative", lambda value: 0 <= value < math.inf)
 _fraction = _number("between 0 and 1", lambda value: 0 < value < 1)
 
 

@@ -57,6 +57,10 @@ def has_claim(solution: Solution) -> bool:
 
 def check(problem: Any, solution: Any, options: Namespace) -> Certificate:
     with working("Checking and proving" if options.prove else "Checking"):
-        return kktlab.verify(
-            problem, solution, options.tol, options.atol, options.prove, options.time_limit
-        )
+        return certify(problem, solution, options)
+
+
+def certify(problem: Any, solution: Any, options: Namespace) -> Certificate:
+    return kktlab.verify(
+        problem, solution, options.tol, options.atol, options.prove, options.time_limit
+    )

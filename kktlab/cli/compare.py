@@ -52,11 +52,11 @@ def as_csv(trials: Sequence[Trial]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(field.name for field in fields(Trial))
-    writer.writerows(map(_inert, astuple(trial)) for trial in trials)
+    writer.writerows(map(_as_text, astuple(trial)) for trial in trials)
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     """A cell that no spreadsheet takes for a formula, as it would `=A1` or `-inf`."""
     if isinstance(value, str):
         return "'" * visible(value).lstrip().startswith(_FORMULA_STARTS) + visible(value)

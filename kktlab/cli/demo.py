@@ -17,12 +17,12 @@ from kktlab.report.wording import label, level, number
 
 
 class Step(NamedTuple):
-    story: str
+    description: str
     expected: Verdict
     certificate: Certificate
 
     @property
-    def as_told(self) -> bool:
+    def is_as_expected(self) -> bool:
         is_right = self.expected is Verdict.OPTIMAL
         return self.certificate.verdict is self.expected and self.certificate.ok == is_right
 
@@ -32,18 +32,18 @@ def demo(options: Namespace) -> Exit:
     for place, step in enumerate(_steps(), start=1):
         steps.append(step)
         if not options.json:
-            show(f"{place}. {step.story}")
+            show(f"{place}. {step.description}")
             _show(step.certificate)
     if options.json:
         show_json(
             [
-                {"story": story, "expected": expected, "certificate": certificate.to_dict()}
-                for story, expected, certificate in steps
+                {"story": description, "expected": expected, "certificate": certificate.to_dict()}
+                for description, expected, certificate in steps
             ]
         )
     for step in steps:
-        if not step.as_told:
-            say(f"The verdict should have been {step.expected}, which is a fault: {step.story}")
+        if not step.is_as_expected:
+            say(f"A fault: the verdict should have been {step.expected}. {step.description}")
             return Exit.REFUTED
     if not options.json:
         show(
@@ -86,5 +86,5 @@ def _steps() -> Iterator[Step]:
     )
 
 
-def _solved(story: str, problem: Any) -> Step:
-    return Step(story, Verdict.OPTIMAL, kktlab.verify(problem, kktlab.solve(problem)))
+def _solved(description: str, problem: Any) -> Step:
+    return Step(description, Verdict.OPTIMAL, kktlab.verify(problem, kktlab.solve(problem)))

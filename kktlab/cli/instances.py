@@ -20,6 +20,7 @@ from kktlab.cli.loading import run_python, users_code
 from kktlab.cli.output import conclude, show, show_json, show_table, working
 from kktlab.errors import InputError
 from kktlab.frontends.files.data import read_data
+from kktlab.frontends.files.solutions.named import entries_of
 from kktlab.frontends.files.text import File
 
 _PREFIX = "parameter "  # keeps a problem's parameters apart from the command's own options
@@ -107,9 +108,7 @@ def _values(certificate: Certificate) -> Iterator[tuple[str, str]]:
             continue
         values = np.ravel(certificate.solution.primal[variable.name])
         if variable.labels or len(values) <= _ENTRIES_SHOWN:
-            places = np.ndindex(variable.layout.shapes[0])
-            names = variable.labels or [f"{variable.name}{list(at) or ''}" for at in places]
-            yield from zip(names, (f"{value: .8g}" for value in values), strict=True)
+            yield from zip(entries_of(variable), (f"{v: .8g}" for v in values), strict=False)
         else:
             yield variable.name, f" {len(values)} values, which --json gives"
 

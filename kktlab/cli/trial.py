@@ -13,7 +13,7 @@ from typing import Any
 
 import kktlab
 from kktlab.api.problem import as_problem
-from kktlab.cli.checking import has_claim
+from kktlab.cli.checking import certify, has_claim
 from kktlab.cli.loading import load
 from kktlab.errors import KKTError
 from kktlab.model import Solution
@@ -96,9 +96,7 @@ def _work(trial: Trial, options: Namespace, sender: Connection) -> None:
 
 
 def _checked(trial: Trial, problem: Any, solution: Solution, options: Namespace) -> Trial:
-    certificate = kktlab.verify(
-        problem, solution, options.tol, options.atol, options.prove, options.time_limit
-    )
+    certificate = certify(problem, solution, options)
     checks = {"multipliers": certificate.multipliers_ok, "value": certificate.value_ok}
     wrong = [
         part for part, ok in checks.items() if ok is False and certificate.verdict == "optimal"

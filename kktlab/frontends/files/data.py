@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.frontends.files.table import HEADER_WITHIN, Table, folded, may_be_number
+from kktlab.frontends.files.table import HEADER_WITHIN, Table, decimal_marks, folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model.numbers import Array
 
@@ -72,7 +72,7 @@ def _header_row(table: Table, target: str) -> int:
         return next(at for at, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2)))
     header = max(naming, key=widths.__getitem__)
     for at, row in enumerate(top[:header]):
-        if sum(map(may_be_number, row)) >= max(2, widths[header] - 1):
+        if sum(bool(decimal_marks(cell)) for cell in row) >= max(2, widths[header] - 1):
             message = f"this row of numbers is above the header, on line {table.lines[header]}"
             raise table.file.error(table.lines[at], f"{message}. Move or remove it")
     return header

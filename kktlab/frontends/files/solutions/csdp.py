@@ -10,8 +10,8 @@ from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
 from kktlab.model.numbers import Array, sum_by
 
-# CSDP scales a ray to gain exactly 1, and accepts it at a residual of 1e-8. This only decides what
-# the file is taken to claim; the claim is then checked.
+# CSDP scales a ray so that its objective is 1, and accepts it at a residual of 1e-8. This only
+# decides what the file is taken to claim; the claim is then checked.
 _RAY_RESIDUAL = 1e-6
 
 
@@ -47,7 +47,7 @@ def read(file: File, text: str, problem: Problem) -> Solution:
     return Solution({"x": x}, dual, solver="CSDP")
 
 
-def _is_ray(gain: Array, image: Array, constant: Array) -> bool:
+def _is_ray(objective: Array, image: Array, constant: Array) -> bool:
     """A ray's `image` is zero, where a point's is `constant`."""
     limit = min(_RAY_RESIDUAL, float(np.linalg.norm(image - constant)))
-    return bool(abs(gain - 1) <= _RAY_RESIDUAL and np.linalg.norm(image) <= limit)
+    return bool(abs(objective - 1) <= _RAY_RESIDUAL and np.linalg.norm(image) <= limit)

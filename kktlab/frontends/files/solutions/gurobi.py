@@ -23,10 +23,7 @@ def read_sol(file: File, text: str, problem: Problem) -> Solution:
         if objective := _OBJECTIVE.fullmatch(content):
             output.objective.add(line, "objective", objective[1])
         elif not content.startswith("#"):
-            words = content.rsplit(None, 1)
-            if len(words) != 2:
-                raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
-            output.values.add(line, *words)
+            output.values.add_line(file, line, content)
     return _matched(file, output, problem.form)
 
 

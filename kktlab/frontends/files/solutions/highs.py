@@ -37,18 +37,12 @@ def read_raw(file: File, text: str, problem: Problem) -> Solution:
             listed = list(islice(rest, int(header[3])))
             if len(listed) < int(header[3]):
                 raise file.error(last, f"the list on line {line} is cut short")
-            _add_all(file, listed, lists.get(header[1].lower(), Listing()), 2 + is_sparse)
+            listing = lists.get(header[1].lower(), Listing())
+            for record in listed:
+                listing.add_line(file, *record, 2 + is_sparse)
         elif words[:2] != ["#", "primal"] and words not in (["none"], ["feasible"], ["infeasible"]):
             raise file.error(line, f"HiGHS does not write {quoted(content)} here")
     return matched(file, output, problem.form)
-
-
-def _add_all(file: File, records: list[tuple[int, str]], listing: Listing, fields: int) -> None:
-    for line, content in records:
-        words = content.rsplit(None, fields - 1)
-        if len(words) != fields:
-            raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
-        listing.add(line, words[0], words[1])
 
 
 def read_pretty(file: File, text: str, problem: Problem) -> Solution:

@@ -26,6 +26,13 @@ class Listing:
         self.names.append(name)
         self.words.append(word)
 
+    def add_line(self, file: File, line: int, content: str, fields: int = 2) -> None:
+        """A name, which may hold spaces, and then numbers, of which the first is kept."""
+        words = content.rsplit(None, fields - 1)
+        if len(words) != fields:
+            raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
+        self.add(line, words[0], words[1])
+
 
 @dataclass
 class Output:
@@ -42,7 +49,7 @@ class Output:
 
 
 def entry_names(form: Form) -> list[str]:
-    return [name for variable in _visible(form) for name in _entries_of(variable)]
+    return [name for variable in _visible(form) for name in entries_of(variable)]
 
 
 def matched(file: File, output: Output, form: Form) -> Solution:
@@ -75,7 +82,7 @@ def _visible(form: Form) -> list[Variable]:
     return [variable for variable in form.variables if not variable.hidden]
 
 
-def _entries_of(variable: Variable) -> Sequence[str]:
+def entries_of(variable: Variable) -> Sequence[str]:
     shape = variable.layout.shapes[0]
     names = variable.labels or [
         f"{variable.name}{list(place) if place else ''}" for place in np.ndindex(shape)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
-from kktlab.frontends.files.table import Table, folded, may_be_number
+from kktlab.frontends.files.table import Table, decimal_marks, folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
 
@@ -77,4 +77,4 @@ def _by_names(table: Table, known: set[str]) -> _Layout | None:
 
 
 def _has_number(row: list[str]) -> bool:
-    return len(row) > 1 and may_be_number(row[1])
+    return len(row) > 1 and bool(decimal_marks(row[1]))
