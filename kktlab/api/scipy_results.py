@@ -21,7 +21,7 @@ from kktlab.frontends.minimize import Minimisation
 from kktlab.model import Statement
 from kktlab.report.progress import working
 
-NEARBY = 1e-4  # of a variable's size: the test of the derivative at the point has reached that far
+NEARBY = 1e-4  # relative to a variable's size; the test of a derivative covers this distance
 
 
 @working("kktlab.verify_scipy")
@@ -39,7 +39,7 @@ def verify_scipy(
 
     `rtol` is what `verify` calls `tol`. `minimize` has a `tol` of its own, which is passed through
     like its other arguments and has no bearing on the verdict; with `linprog`, `tol` is `rtol`.
-    `convex=True` vouches that the functions given to `minimize` make a convex problem.
+    `convex=True` asserts that the functions given to `minimize` make a convex problem.
     """
     if not isinstance(result, Mapping):
         raise InputError(

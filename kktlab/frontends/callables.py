@@ -12,12 +12,14 @@ import numpy as np
 from kktlab.errors import InputError
 from kktlab.model.numbers import Array, dense, real_array
 
-REMEMBERED = 8  # points; the search returns to the last few again and again
+CACHED_POINTS = 8  # points; the search evaluates the last few repeatedly
 DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Box:
+    """The bounds on `x`, and the typical size of each entry."""
+
     low: Array
     high: Array
     sizes: Array  # powers of two, so that scaling by them rounds nothing
@@ -40,8 +42,8 @@ class Differentiable:
         self.has_derivative = jac is True or callable(jac)
         # At the claimed point an exception is the user's to see; elsewhere it marks the domain.
         self.size = len(self._values(at))
-        self._both(at)
-        self._remembered = lru_cache(REMEMBERED)(self._guarded_both)
+        self._evaluate(at)
+        self._cached = lru_cache(CACHED_POINTS)(self._evaluate_or_nan)
 
     def _call(self, function: Callable[..., Any], x: Array) -> Any:
         with np.errstate(all="ignore"):
@@ -63,7 +65,7 @@ class Differentiable:
         except (ArithmeticError, ValueError):  # as `math.log` and `math.exp` raise
             return np.full(self.size, np.nan)
 
-    def _both(self, x: Array) -> tuple[Array, Array]:
+    def _evaluate(self, x: Array) -> tuple[Array, Array]:
         values, derivative = self._split(x)
         if not self.has_derivative:
             return values, self._differences(x, values)
@@ -76,17 +78,17 @@ class Differentiable:
             )
         return values, derivative.reshape(self.size, len(x))
 
-    def _guarded_both(self, key: bytes) -> tuple[Array, Array]:
+    def _evaluate_or_nan(self, key: bytes) -> tuple[Array, Array]:
         x = np.frombuffer(key)
         undefined = np.full(self.size, np.nan), np.full((self.size, len(x)), np.nan)
         try:
-            return self._both(x) if np.isfinite(x).all() else undefined
+            return self._evaluate(x) if np.isfinite(x).all() else undefined
         except (ArithmeticError, ValueError):
             return undefined
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The values and the Jacobian; NaN outside the domain."""
-        return self._remembered(x.tobytes())
+        return self._cached(x.tobytes())
 
     def component(self, index: int, sign: float) -> Callable[[Array], tuple[float, Array]]:
         """One value and its gradient, over `x / sizes`."""

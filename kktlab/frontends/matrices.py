@@ -103,7 +103,7 @@ def _symmetric(values: Any, n: int) -> Matrix:
     P = real_matrix(values, "P", n)
     if P.shape[0] != n:
         raise InputError(f"P has shape {P.shape}, but needs ({n}, {n}).")
-    # Solvers differ on which triangle of a lopsided P they read, so its meaning is ambiguous.
+    # Solvers differ on which triangle of an asymmetric P they read, so it is ambiguous.
     if abs(P - P.T).max() > np.sqrt(EPS) * abs(P).max():
         raise InputError("P is not symmetric. Pass the whole matrix, or (P + P.T) / 2.")
     return P

@@ -12,16 +12,18 @@ from scipy import optimize
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import matrices
 from kktlab.frontends.callables import Box, Differentiable
-from kktlab.frontends.derivatives import check_derivative, departure, departures
+from kktlab.frontends.derivatives import check_derivative, side_of_tangent, sides_of_tangent
 from kktlab.frontends.linprog import limits_of
 from kktlab.frontends.measures import Measures
 from kktlab.functions.blackbox import BlackBox
 from kktlab.model import Affine, Builder, Form, Solution
 from kktlab.model.numbers import Array, Matrix, real_array
 
-INSET = 1e-12  # of a variable's size
-_VOUCHED = "The lower bound rests on convex=True, which kktlab cannot establish of a function."
-_NOT_VOUCHED = (
+INSET = 1e-12  # a point that violates a bound is moved this far inside, relative to its size
+_ASSUMED_CONVEX = (
+    "The lower bound rests on convex=True, which kktlab cannot establish of a function."
+)
+_NOT_KNOWN_CONVEX = (
     "A Python function is not known to be convex, so the best verdict is kkt_point. "
     "Pass convex=True if the problem is."
 )
@@ -59,7 +61,7 @@ class Minimisation:
         start = self.x if call.get("x0") is None else matrices.real_vector(call["x0"], "x0", n)
         largest = np.full(n, np.abs(np.r_[self.x, start]).max() or 1.0)
         self.box = Box(low, high, largest).with_sizes(largest)
-        # Where the functions are first called. A bound that the point breaks may be a pole.
+        # Where the functions are first called: not on a violated bound, which may be a pole.
         inset = INSET * self.box.sizes * ((self.x < low) | (self.x > high))
         self.inside = np.clip(self.x, low + inset, high - inset)
         args = call.get("args", ())
@@ -82,7 +84,7 @@ class Minimisation:
             self._constraint(f"constraints[{number}]", each)
             for number, each in enumerate([given] if single else given)
         ]
-        # A curved equation is never met exactly, so a function that looks affine is held as such.
+        # A nonlinear equation is never met exactly, so one that looks affine becomes its tangent.
         self.linearises = True
         self._tangents: list[tuple[Differentiable, int]] = []
         # With the sign of the curvature that each component has in a convex problem.
@@ -126,7 +128,7 @@ class Minimisation:
     def tangents_hold_at(self, x: Array) -> bool:
         """Whether the functions that were taken to be affine agree with that at `x`."""
         return not any(
-            departure(function, self.inside, x)[index] for function, index in self._tangents
+            side_of_tangent(function, self.inside, x)[index] for function, index in self._tangents
         )
 
     # -------------------------------------------------------------- the problem
@@ -152,7 +154,7 @@ class Minimisation:
             for function in self.functions
             if not function.has_derivative
         ]
-        builder.notes.append(_VOUCHED if self.convex else _NOT_VOUCHED)
+        builder.notes.append(_ASSUMED_CONVEX if self.convex else _NOT_KNOWN_CONVEX)
         objective = self._values(builder, x, self.objective, np.array([-np.inf]), np.zeros(1))
         return builder.finish(objective)
 
@@ -161,30 +163,30 @@ class Minimisation:
     ) -> Affine:
         """In a convex problem a function under a limit is convex, one over a limit is concave, and
         one between two is affine."""
-        floored, capped = lower > -np.inf, upper < np.inf
-        below, above = departures(function, self.inside)
-        for row in np.flatnonzero((below & capped) | (above & floored))[: self.convex]:
-            wanted = "concave" if not capped[row] else "affine" if floored[row] else "convex"
+        has_lower, has_upper = lower > -np.inf, upper < np.inf
+        below, above = sides_of_tangent(function, self.inside)
+        for row in np.flatnonzero((below & has_upper) | (above & has_lower))[: self.convex]:
+            wanted = "concave" if not has_upper[row] else "affine" if has_lower[row] else "convex"
             raise InputError(
                 f"convex=True needs {function.name} to be {wanted}, but it crosses its own "
                 "tangent. Leave convex out, or correct its jac."
             )
-        is_affine = floored & capped & ~below & ~above & self.linearises
+        is_affine = has_lower & has_upper & ~below & ~above & self.linearises
         box = self.box
         low, high = (tuple((limit / box.sizes).tolist()) for limit in (box.low, box.high))
         size = self.objective_size if function is self.objective else np.inf
         values, jacobian = function(self.inside)
         rows = []
-        for index, sign in enumerate(np.where(capped, 1.0, -1.0).tolist()):
-            if not (floored[index] or capped[index]):
+        for index, sign in enumerate(np.where(has_upper, 1.0, -1.0).tolist()):
+            if not (has_lower[index] or has_upper[index]):
                 rows.append(Affine.constant(0.0))
             elif is_affine[index] and np.isfinite(values[index] + jacobian[index]).all():
                 self._tangents.append((function, index))
                 rows.append(matrices.dot(jacobian[index], x - self.inside) + values[index])
             else:
-                convex = self.convex and not (floored[index] and capped[index])
-                held = BlackBox(convex, low, high, function.component(index, sign), size)
-                rows.append(builder.apply(held, x * (1 / box.sizes), name=function.name) * sign)
+                convex = self.convex and not (has_lower[index] and has_upper[index])
+                entry = BlackBox(convex, low, high, function.component(index, sign), size)
+                rows.append(builder.apply(entry, x * (1 / box.sizes), name=function.name) * sign)
         return Affine.stack(rows)
 
     # ---------------------------------------------------------------- the claim

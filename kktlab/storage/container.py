@@ -39,20 +39,20 @@ def write(path: Path, content: dict[str, Any]) -> None:
     if len(data) >= MAX_BYTES:
         raise UnsupportedError(f"The certificate needs {len(data):,} bytes; the limit is 1 GiB.")
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    temporary = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
         try:
-            with draft.open("xb") as stream:
+            with temporary.open("xb") as stream:
                 if target.exists():  # a file that was private stays so
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, temporary)
                 stream.write(data + b"\n")
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 

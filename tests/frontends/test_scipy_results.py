@@ -229,7 +229,7 @@ def test_a_function_is_called_only_inside_its_bounds_and_may_raise():
     assert outside.verdict == "violates_constraints"
 
 
-WILD = {
+ROUND_OFF = {
     "a tiny point is lost beside a constant": (
         lambda v: np.exp(v[0]) - 1,
         np.exp,
@@ -248,9 +248,9 @@ WILD = {
 }
 
 
-@pytest.mark.parametrize("case", WILD)
-def test_a_wild_point_refuses_a_wrong_jac_and_no_right_one(case):
-    fun, jac, x = WILD[case]
+@pytest.mark.parametrize("case", ROUND_OFF)
+def test_round_off_neither_hides_a_wrong_jac_nor_refuses_a_right_one(case):
+    fun, jac, x = ROUND_OFF[case]
     result = OptimizeResult(x=np.array(x), success=True)
     assert verify_scipy(result, fun=fun, jac=jac, convex=True).objective == fun(result.x)
     with pytest.raises(kktlab.InputError, match="jac"):

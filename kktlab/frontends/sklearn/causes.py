@@ -13,18 +13,24 @@ from kktlab.frontends.sklearn.training import Fitted
 from kktlab.model.numbers import Array, Matrix
 
 SINGLE = float(np.finfo(np.float32).eps)
-UNEVEN = 1e3  # features whose spreads differ by this factor slow every first-order solver
-SAMPLED = 5000  # rows that are enough to tell so large a factor
-NEAR = 1e-3  # a relative error that a default stopping rule explains without any other cause
+SCALE_RATIO = 1e3  # standard deviations that differ by this factor slow every first-order solver
+SAMPLED = 5000  # rows that are enough to estimate so large a factor
+SMALL_ERROR = 1e-3  # a relative error that a default stopping rule explains without any other cause
 SHOWN = 3  # features named in a message
 
 
 def causes(fitted: Fitted, cert: Assessment) -> list[Finding]:
-    """Likely causes of a refusal, the most specific first; and how the objective surprises."""
+    """Likely causes of a refusal, the most specific first; then notes on the objective."""
     found = list(_remarks(fitted.model))
     if cert.verdict is not Verdict.SUBOPTIMAL:
         return found
-    checks = (_rank_cut_off, _iteration_limit, _libsvm_tolerance, _single_precision, _uneven)
+    checks = (
+        _rank_cut_off,
+        _iteration_limit,
+        _libsvm_tolerance,
+        _single_precision,
+        _feature_scales,
+    )
     specific = [finding for check in checks for finding in check(fitted, cert)]
     return [*(specific or _tolerance(fitted, cert)), *found]
 
@@ -47,10 +53,10 @@ def _rank_cut_off(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
         return
     if model.rank_ >= min(X.shape[0] - model.fit_intercept, X.shape[1]):
         return
-    spreads = _spreads(X)
-    # How much of the better fit each feature supplies, and how much of that the model kept.
+    deviations = _standard_deviations(X)
+    # `|w_j| std(x_j)`, each feature's contribution, in the better fit and in the model's.
     needed, kept = (
-        np.abs(np.atleast_2d(point.primal["w"])).max(axis=0) * spreads
+        np.abs(np.atleast_2d(point.primal["w"])).max(axis=0) * deviations
         for point in (cert.better, fitted.claim)
     )
     is_needed = needed > np.sqrt(cert.allowance / X.shape[0])
@@ -82,13 +88,13 @@ def _libsvm_tolerance(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
     model = fitted.model
     if type(model).__name__ not in ("SVR", "NuSVR"):
         return
-    spread = float(fitted.training.y.std())
-    if model.tol > 0.01 * spread:
+    deviation = float(fitted.training.y.std())
+    if model.tol > 0.01 * deviation:
         yield Finding(
             "absolute_tolerance",
             f"{type(model).__name__}'s tol={model.tol:g} is in the units of y, whose standard "
-            f"deviation is only {spread:.2g}.",
-            f"Rescale y, or set tol={1e-4 * spread:.0e}.",
+            f"deviation is only {deviation:.2g}.",
+            f"Rescale y, or set tol={1e-4 * deviation:.0e}.",
         )
 
 
@@ -110,17 +116,17 @@ def _single_precision(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
         )
 
 
-def _uneven(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
+def _feature_scales(fitted: Fitted, cert: Assessment) -> Iterator[Finding]:
     if not _is_iterative(fitted) or "w" not in fitted.claim.primal:
         return
     X = fitted.training.X
-    spreads = _spreads(X if sparse.issparse(X) else X[:: 1 + len(X) // SAMPLED])
-    varying = np.where(spreads > 0, spreads, np.inf)
-    if spreads.max() > UNEVEN * varying.min():
-        large, small = _names(fitted, np.array([spreads.argmax(), varying.argmin()]))
+    deviations = _standard_deviations(X if sparse.issparse(X) else X[:: 1 + len(X) // SAMPLED])
+    varying = np.where(deviations > 0, deviations, np.inf)
+    if deviations.max() > SCALE_RATIO * varying.min():
+        large, small = _names(fitted, np.array([deviations.argmax(), varying.argmin()]))
         yield Finding(
             "uneven_features",
-            f"The feature {large} varies {spreads.max() / varying.min():.2g} times as much as "
+            f"The feature {large} varies {deviations.max() / varying.min():.2g} times as much as "
             f"{small}, which stalls an iterative solver.",
             "Put a StandardScaler before it in a pipeline, or lower its tol.",
             (large, small),
@@ -140,7 +146,11 @@ def _tolerance(fitted: Fitted, cert: Assessment) -> list[Finding]:
     message = f"{name}'s stopping rule, at tol={model.tol:g}, does not bound the relative error."
     remedy = "Lower its tol and raise max_iter, or verify with a larger tol if this is near enough."
     loose = Finding("loose_tolerance", message, remedy)
-    return [loose] if cert.objective - cert.upper < NEAR * abs(cert.upper) else [loose, other_data]
+    return (
+        [loose]
+        if cert.objective - cert.upper < SMALL_ERROR * abs(cert.upper)
+        else [loose, other_data]
+    )
 
 
 def _is_iterative(fitted: Fitted) -> bool:
@@ -151,7 +161,7 @@ def _is_iterative(fitted: Fitted) -> bool:
     return hasattr(model, "tol") and getattr(model, "solver_", "") not in ("cholesky", "svd")
 
 
-def _spreads(X: Matrix) -> Array:
+def _standard_deviations(X: Matrix) -> Array:
     """Each feature's standard deviation, which is exactly zero for a constant one."""
     if not sparse.issparse(X):
         return np.asarray((X - X[0]).std(axis=0))

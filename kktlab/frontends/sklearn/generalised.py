@@ -41,7 +41,7 @@ def poisson(model: Any, training: Training) -> Fitted:
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
         weights = mean_weights(builder, training.weights)
-        # The constant makes it half the deviance. Without it, `tol` would be a share of `y log y`.
+        # The constant makes it half the deviance. Without it, `tol` is relative to `y log y`.
         linear: Affine = dot(times(weights, y), fits[0]) + times(weights, y - xlogy(y, y)).sum()
         return weighted_sum(builder, Exp(), fits[0], weights) - linear
 

@@ -39,13 +39,15 @@ def classifier(model: Any, training: Training) -> Fitted:
 def _machines(model: Any, training: Training, machines: list[Hinges], inside: str) -> Fitted:
     is_squared, is_sparse = model.loss.startswith("squared"), getattr(model, "penalty", "") == "l1"
     scaling = model.intercept_scaling if model.fit_intercept else None
-    caps = np.concatenate([hinges.cap.ravel() for hinges in machines])
+    costs = np.concatenate([hinges.cap.ravel() for hinges in machines])
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
         arguments = Affine.stack(
             [each.argument(fit) for each, fit in zip(machines, fits, strict=True)]
         )
-        return weighted_sum(builder, SquaredHinge() if is_squared else Hinge(0, 1), arguments, caps)
+        return weighted_sum(
+            builder, SquaredHinge() if is_squared else Hinge(0, 1), arguments, costs
+        )
 
     def by_machines(linear: LinearModel) -> Progress:
         X, n = training.X, len(training.y)
@@ -57,9 +59,9 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
         ]
         units = np.append(np.ones(X.shape[1] - 1), scaling or 1)
         pairs = zip(machines, found, strict=True)
-        pull = np.array([X.T @ hinges.coefficients(each.multipliers) for hinges, each in pairs])
-        shares = np.concatenate([each.multipliers.ravel() for each in found]) / (caps + TINY)
-        return Progress(np.array([each.weights for each in found]) * units, shares, pull / units)
+        descent = np.array([X.T @ hinges.coefficients(each.multipliers) for hinges, each in pairs])
+        slopes = np.concatenate([each.multipliers.ravel() for each in found]) / (costs + TINY)
+        return Progress(np.array([each.weights for each in found]) * units, slopes, descent / units)
 
     linear = LinearModel(
         model,

@@ -20,7 +20,7 @@ from kktlab.model.numbers import EPS, TINY, Array, Matrix, dense, real_array, ti
 from kktlab.solvers.builtin import machines
 from kktlab.solvers.builtin.hinges import Hinges, Machine
 
-# A pipeline rebuilds the training data to this share of their size, even in single precision.
+# A pipeline rebuilds the training data to this relative error, even in single precision.
 SAME_SAMPLES = 1e-5
 MAX_WIDTHS = 30  # tubes that are tried in search of NuSVR's
 
@@ -43,8 +43,8 @@ def classifier(model: Any, training: Training) -> Fitted:
             f"This SVC has {len(model.classes_)} classes, and is a machine for each pair of them. "
             "Fit and verify one pair at a time."
         )
-    caps = model.C * training.weights * model.class_weight_[training.target]
-    margin = Hinges.margin(2.0 * training.target - 1, caps)
+    costs = model.C * training.weights * model.class_weight_[training.target]
+    margin = Hinges.margin(2.0 * training.target - 1, costs)
     return _Model(model, training, margin).fitted("sum(s max(0, 1 - t (w'phi(x) + b)))")
 
 
@@ -63,10 +63,13 @@ class _Model:
         build = noting(self._build, model, f"|w|^2 / 2 + {model.C:g} * {formula}")
         solver = self._solve if self._is_linear or self._half_norm.is_convex else None
         statement = Statement(build, title, solver=solver, guess=self._guess)
+        return Fitted(model, self.training, statement, Solution(self._claimed, solver=name))
+
+    @cached_property
+    def _claimed(self) -> dict[str, Any]:
         weights = self.training.X.T @ self._beta if self._is_linear else self._beta
-        b = float(real_array(model.intercept_, "The model's intercept_")[0])
-        claim = Solution(self._point(weights, b), solver=name)
-        return Fitted(model, self.training, statement, claim)
+        b = real_array(self.model.intercept_, "The model's intercept_")[0]
+        return self._point(weights, float(b))
 
     def _check_samples(self) -> None:
         model, X = self.model, self.training.X
@@ -110,17 +113,17 @@ class _Model:
         return self.training.X if self._is_linear else self._K
 
     @property
-    def _budget(self) -> float:
-        """The price of the tube's width, which the multipliers must add up to."""
+    def _multiplier_sum(self) -> float:
+        """`C nu sum(s)`: the cost of epsilon, and by stationarity the sum of the multipliers."""
         return (self.nu or 0) * float(self.hinges.cap[0].sum())
 
     def _point(self, weights: Array, b: float) -> dict[str, Any]:
         point = {"w" if self._is_linear else "beta": weights, "b": b}
         if self.nu is not None:  # the model does not keep its epsilon, so take the best there is
-            misses = np.abs(self.hinges.excess(self._matrix @ weights + b)[0])
-            order = np.argsort(-misses)
-            reached = np.searchsorted(np.cumsum(self.hinges.cap[0, order]), self._budget)
-            point["epsilon"] = misses[order[min(int(reached), len(order) - 1)]]
+            residuals = np.abs(self.hinges.excess(self._matrix @ weights + b)[0])
+            order = np.argsort(-residuals)
+            reached = np.searchsorted(np.cumsum(self.hinges.cap[0, order]), self._multiplier_sum)
+            point["epsilon"] = residuals[order[min(int(reached), len(order) - 1)]]
         return point
 
     def _build(self, builder: Builder) -> Form:
@@ -134,12 +137,12 @@ class _Model:
         excess = self.hinges.argument(
             data.predictions(self._matrix, weights, builder.variable("b"))
         )
-        caps = self.hinges.cap
+        costs = self.hinges.cap
         if self.nu is not None:
             epsilon = builder.variable("epsilon")
             excess -= data.repeated(epsilon, excess.size)
-            objective += epsilon * times(number(builder, caps[0]).sum(), self.nu)
-        objective += dot(caps.ravel(), builder.apply(Hinge(0, 1), excess, caps.size, "loss"))
+            objective += epsilon * times(number(builder, costs[0]).sum(), self.nu)
+        objective += dot(costs.ravel(), builder.apply(Hinge(0, 1), excess, costs.size, "loss"))
         return builder.finish(objective)
 
     def _guess(self, form: Form, claim: Claim) -> Dual:
@@ -149,15 +152,17 @@ class _Model:
         hinges = self.hinges
         if self.nu is None:
             multipliers = hinges.balanced(multipliers)
-        else:  # each side of the tube spends half of the budget
+        else:  # the multipliers on each side of the tube add up to half of the total
             sides = (Hinges.margin(np.ones(len(cap)), cap) for cap in hinges.cap)
             pairs = zip(sides, multipliers[:, None], strict=True)
-            multipliers = np.vstack([side.balanced(own, self._budget / 2) for side, own in pairs])
-        shares = multipliers / np.maximum(hinges.cap, TINY)
+            multipliers = np.vstack(
+                [side.balanced(own, self._multiplier_sum / 2) for side, own in pairs]
+            )
+        hinge_slopes = multipliers / np.maximum(hinges.cap, TINY)
         # The very numbers that the checker will form, so that it can reuse its products.
-        beta = hinges.coefficients(shares * hinges.cap)
+        beta = hinges.coefficients(hinge_slopes * hinges.cap)
         slope = 2 * (self.training.X.T @ beta) if self._is_linear else beta
-        return slope[None], shares.reshape(-1, 1)
+        return slope[None], hinge_slopes.reshape(-1, 1)
 
     def _solve(self, time_limit: float | None = None) -> Solution:
         """The limit is already in `training.deadline`."""
@@ -173,16 +178,14 @@ class _Model:
         return found._replace(weights=X.T @ found.weights) if self._is_linear else found
 
     def _nu_machine(self) -> Machine:
-        """The SVR whose multipliers spend the budget. They fall as the tube widens."""
-        beta = self._beta
-        weights = self.training.X.T @ beta if self._is_linear else beta
-        width = float(self._point(weights, float(self.model.intercept_[0]))["epsilon"])
+        """The SVR whose multipliers add up to `C nu sum(s)`. Their sum falls as epsilon grows."""
+        beta, width = self._beta, float(self._claimed["epsilon"])
         low, high = 0.0, float(np.ptp(self.training.y))
         last = None
         for _ in range(MAX_WIDTHS):
             found = self._machine(width, beta)
             beta = self.hinges.coefficients(found.multipliers)
-            surplus = float(found.multipliers.sum()) / self._budget - 1
+            surplus = float(found.multipliers.sum()) / self._multiplier_sum - 1
             low, high = (width, high) if surplus > 0 else (low, width)
             if abs(surplus) * (high - low) <= EPS**0.75 * high:
                 break

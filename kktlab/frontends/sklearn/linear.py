@@ -72,8 +72,8 @@ def mean_weights(builder: Builder, weights: Array) -> Array:
 
 def weighted_sum(builder: Builder, function: Function, u: Affine, weights: Array) -> Affine:
     """`sum(weights * function(u))`, for a function of one number."""
-    is_even = bool((weights == weights[0]).all())
-    weights = weights[:1] if is_even else weights
+    is_uniform = bool((weights == weights[0]).all())
+    weights = weights[:1] if is_uniform else weights
     return dot(weights, builder.apply(function, u, len(weights), "loss"))
 
 
@@ -136,7 +136,7 @@ class LinearModel:
         return np.column_stack([w, np.broadcast_to(b, len(w))])
 
     @cached_property
-    def _units(self) -> Array:
+    def _penalty_factors(self) -> Array:
         """What the penalty multiplies each column of the unknowns by."""
         scaling = self.penalty.intercept_scaling
         return np.append(np.ones(self.training.X.shape[1]), 1 / scaling if scaling else 0)
@@ -144,9 +144,9 @@ class LinearModel:
     @cached_property
     def strengths(self) -> tuple[Array, Array]:
         """`l1` and `l2` for each unknown."""
-        units = np.broadcast_to(self._units, self.unknowns.shape)
+        factors = np.broadcast_to(self._penalty_factors, self.unknowns.shape)
         l2 = np.array(self.penalty.l2, dtype=float)[:, None]
-        return float(self.penalty.l1) * units, l2 * units**2
+        return float(self.penalty.l1) * factors, l2 * factors**2
 
     def _point(self, unknowns: Array) -> dict[str, Array]:
         unknowns = unknowns[0] if len(unknowns) == 1 else unknowns
@@ -156,14 +156,14 @@ class LinearModel:
     def _build(self, builder: Builder) -> Form:
         X, labels, count = self.training.X, self.training.features, len(self.unknowns)
         if labels and count > 1:
-            names = range(count) if self.outputs is None else self.outputs
-            labels = [f"{feature} [{name}]" for name in names for feature in labels]
+            outputs = range(count) if self.outputs is None else self.outputs
+            labels = [f"{feature} [{name}]" for name in outputs for feature in labels]
         shape = self._point(self.unknowns)["w"].shape
         w = builder.variable("w", shape, labels=labels)
         b = builder.variable("b", shape[:-1]) if self.model.fit_intercept else None
         if self.is_positive:
-            held = labels and [f"{label} >= 0" for label in labels]
-            builder.inequality("positive", -w, shape, labels=held)
+            names = labels and [f"{label} >= 0" for label in labels]
+            builder.inequality("positive", -w, shape, labels=names)
         fits = [
             predictions(X, w.take(own), b and b.take(np.array([k])))
             for k, own in enumerate(np.arange(w.size).reshape(count, -1))
@@ -181,18 +181,18 @@ class LinearModel:
         return Solution(self._point(self._found.unknowns if self._found else self.unknowns))
 
     def _guess(self, form: Form, claim: Claim) -> Dual | None:
-        """Stationarity shares the loss's pull among the l1 term, the bound and the l2 term."""
+        """By stationarity, the slopes of l1, the bound and l2 sum to minus the loss's gradient."""
         if self._found is None:
             return None
-        pull, (l1, l2) = self._found.pull, self.strengths
-        on_l1 = np.clip(pull, -l1, l1)
-        on_bound = np.maximum(on_l1 - pull, 0) * self.is_positive
-        on_l2 = (pull - on_l1 + on_bound) * (l2 > 0)
-        kept = self._units > 0
+        descent, (l1, l2) = self._found.pull, self.strengths
+        on_l1 = np.clip(descent, -l1, l1)
+        on_bound = np.maximum(on_l1 - descent, 0) * self.is_positive
+        on_l2 = (descent - on_l1 + on_bound) * (l2 > 0)
+        kept = self._penalty_factors > 0
         slopes = {
             "loss": self._found.slope,
             "l1 penalty": (on_l1 / (l1 + TINY))[:, kept],
-            "l2 penalty": (2 * on_l2 * self._units / (l2 + TINY))[:, kept],
+            "l2 penalty": (2 * on_l2 * self._penalty_factors / (l2 + TINY))[:, kept],
         }
         rows = on_bound[:, :-1].ravel() if self.is_positive else np.zeros(0)
         return Dual(rows, slopes_by_name(form, slopes))

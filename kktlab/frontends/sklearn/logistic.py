@@ -21,13 +21,13 @@ def classifier(model: Any, training: Training) -> Fitted:
     weights = training.weights * training.class_weights(model)[labels]
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
-        caps = times(number(builder, weights), C)
+        costs = times(number(builder, weights), C)
         if count == 2:
-            return weighted_sum(builder, Logistic(), fits[0] * (1.0 - 2 * labels), caps)
+            return weighted_sum(builder, Logistic(), fits[0] * (1.0 - 2 * labels), costs)
         scores = Affine.side_by_side(fits, len(labels))
-        own = [dot(times(caps, 1.0 * (labels == k)), fit) for k, fit in enumerate(fits)]
+        own = [dot(times(costs, 1.0 * (labels == k)), fit) for k, fit in enumerate(fits)]
         losses = builder.apply(LogSumExp(), scores, len(labels), "loss")
-        return dot(caps, losses) - Affine.total(own)
+        return dot(costs, losses) - Affine.total(own)
 
     each = "log(1 + exp(-t (X w + b)))" if count == 2 else "(logsumexp(W x + b) - (W x + b)[y])"
     formula = f"{C:g} * sum(s {each})"

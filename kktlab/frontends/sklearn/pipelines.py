@@ -13,7 +13,7 @@ from scipy import sparse
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
 
-SAME_DATA = 1e-4  # a smaller relative change moves a smooth objective's least by far less than tol
+SAME_DATA = 1e-4  # a smaller relative change moves a smooth objective's minimum far less than tol
 
 
 def unwrap(
@@ -55,10 +55,10 @@ def require_same_data(model: Any, X: Any, y: Any) -> None:
         own = getattr(type(step), "fit_transform", None)
         if not hasattr(step, "get_params") or own is None or unwrapped(own) is inherited:
             return
-        twin = clone(step)
+        copy = clone(step)
         # Left unseeded, it would draw on the caller's random state.
-        twin.set_params(**{key: 0 for key in twin.get_params() if key.endswith("random_state")})
-        if _differ(twin, given, y):
+        copy.set_params(**{key: 0 for key in copy.get_params() if key.endswith("random_state")})
+        if _differ(copy, given, y):
             raise _not_repeatable(name)
 
     inherited = unwrapped(TransformerMixin.fit_transform)
