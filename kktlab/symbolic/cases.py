@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 
 import sympy as sp
 
 from kktlab.errors import UnsupportedError
 from kktlab.symbolic.display import Displayed, Line, Lines
-from kktlab.symbolic.elimination import balanced
+from kktlab.symbolic.elimination import rearranged
 from kktlab.symbolic.explicit import written_out
-from kktlab.symbolic.notation import Expr, atoms_of, is_matrix, relation, shortest
-from kktlab.symbolic.program import Program
+from kktlab.symbolic.notation import Expr, atoms_of, relation, shortest
+from kktlab.symbolic.program import Program, base_of
 
 MAX_INEQUALITIES = 6  # 64 cases, which is more than anyone reads
 MAX_VARIABLES = 8
@@ -64,23 +64,19 @@ def solve_by_cases(program: Program) -> Cases:
             "Solving by cases needs smooth functions. State each kink with a new variable and "
             "inequalities, such as t >= x and t >= -x for |x|."
         )
-    names = [each.name for each in program.restrictions if each.kind == "inequality"]
+    names = [each.name for each in program.inequalities]
     system = _System(program)
     actives = (active for size in range(len(names) + 1) for active in combinations(names, size))
     return Cases(case for active in actives for case in system.cases(active))
 
 
 def _require_small(program: Program) -> None:
-    def count(symbol: Expr, ranges: Sequence[Any]) -> Expr:
-        entries = symbol.rows * symbol.cols if is_matrix(symbol) else 1
-        return entries * sp.Mul(*(last - first + 1 for *_, first, last in ranges))
-
-    signed = [count(r.multiplier, r.limits) for r in program.restrictions if r.kind != "equality"]
-    unknowns = [count(x, program.ranges.get(str(x), ())) for x in program.unknowns]
-    for size, limit, noun in (
-        (sum(signed), MAX_INEQUALITIES, "inequalities"),
-        (sum(unknowns), MAX_VARIABLES, "variables"),
+    signed = [base_of(r.multiplier) if r.limits else r.multiplier for r in program.inequalities]
+    for symbols, limit, noun in (
+        (signed, MAX_INEQUALITIES, "inequalities"),
+        (program.unknowns, MAX_VARIABLES, "variables"),
     ):
+        size = sum(sp.Mul(*program.shape_of(symbol)) for symbol in symbols)
         if sp.S(size - limit).is_positive:
             raise UnsupportedError(
                 f"Solving by cases takes at most {limit} {noun}, and this problem has {size}. "
@@ -94,50 +90,52 @@ class _System:
     def __init__(self, program: Program) -> None:
         self.program = program
         multipliers = [each.multiplier for each in program.restrictions]
-        self.sought = {symbol: sp.Dummy() for symbol in (*program.unknowns, *multipliers)}
-        self.masks = {
+        self.unknowns = {symbol: sp.Dummy() for symbol in (*program.unknowns, *multipliers)}
+        self.dummies = {
             atom: sp.Dummy(**({"real": True} | atom.assumptions0))
             for atom in atoms_of(program.lagrangian)
-        } | self.sought
-        self.back = {mask: atom for atom, mask in self.masks.items()}
+        } | self.unknowns
+        self.back = {dummy: atom for atom, dummy in self.dummies.items()}
         self.lagrangian = self._plain(program.lagrangian)
         self.rows = {each: self._plain(each.expr) for each in program.restrictions}
 
     def _plain(self, expr: Expr) -> Expr:
         exact = {value: sp.Rational(str(value)) for value in expr.atoms(sp.Float)}
-        return expr.xreplace(self.masks | exact)
+        return expr.xreplace(self.dummies | exact)
 
     def cases(self, active: tuple[str, ...]) -> Iterator[Case]:
         tight = [each for each in self.rows if each.kind == "equality" or each.name in active]
-        zeros = {self.sought[each.multiplier]: sp.S.Zero for each in self.rows if each not in tight}
+        zeros = {
+            self.unknowns[each.multiplier]: sp.S.Zero for each in self.rows if each not in tight
+        }
         lagrangian = self.lagrangian.xreplace(zeros)
-        equations = [lagrangian.diff(self.sought[x]) for x in self.program.unknowns]
+        equations = [lagrangian.diff(self.unknowns[x]) for x in self.program.unknowns]
         rows = [self.rows[each] for each in tight]
-        sought = [mask for mask in self.sought.values() if mask not in zeros]
-        if _is_contradictory(rows, sought):
+        unknowns = [dummy for dummy in self.unknowns.values() if dummy not in zeros]
+        if _is_contradictory(rows, unknowns):
             yield Case(active, "dropped", "these constraints cannot all be tight")
             return
         equations = [equation for equation in equations + rows if equation != 0]
-        if _is_contradictory(equations, sought):
+        if _is_contradictory(equations, unknowns):
             yield Case(active, "dropped", "stationarity cannot hold")
             return
         try:
-            solutions = sp.solve(equations, sought, dict=True) if equations else [{}]
+            solutions = sp.solve(equations, unknowns, dict=True) if equations else [{}]
         except NotImplementedError:
             solutions = []
         if not solutions:
             yield Case(active, "unsolved", "sympy finds no solution, and cannot rule one out")
         for solution in solutions:
-            yield self._judged(active, solution | zeros)
+            yield self._checked(active, solution | zeros)
 
-    def _judged(self, active: tuple[str, ...], solution: dict[Expr, Expr]) -> Case:
-        values = {x: solution[mask] for x, mask in self.sought.items() if mask in solution}
+    def _checked(self, active: tuple[str, ...], solution: dict[Expr, Expr]) -> Case:
+        values = {x: solution[dummy] for x, dummy in self.unknowns.items() if dummy in solution}
         shown = {x: _simple(value).xreplace(self.back) for x, value in values.items()}
         dropped = Case(active, "dropped", "", shown)
         if any(v.is_number and not v.evalf(_DIGITS, chop=True).is_real for v in values.values()):
             return replace(dropped, reason="the solution is not real")
         requires = []
-        for kind, side, complaint in self._demands():
+        for kind, side, reason in self._requirements():
             value = _simple(side.xreplace(solution))
             if value.is_number:
                 rounded = value.evalf(_DIGITS, chop=True)
@@ -145,7 +143,7 @@ class _System:
             else:
                 holds = kind(value, 0) if value.is_real is not False else sp.false
             if holds == sp.false:
-                return replace(dropped, reason=complaint.format(value.xreplace(self.back)))
+                return replace(dropped, reason=reason.format(value.xreplace(self.back)))
             if holds != sp.true:
                 requires.append(kind(sp.factor_terms(value).as_content_primitive()[1], 0))
         requires += [
@@ -158,14 +156,14 @@ class _System:
             return replace(dropped, reason="no values meet its inequalities together")
         objective = _simple(self._plain(self.program.objective).xreplace(solution))
         stated = tuple(
-            dict.fromkeys(balanced(r.func, r.lhs.xreplace(self.back)) for r in essential)
+            dict.fromkeys(rearranged(r.func, r.lhs.xreplace(self.back)) for r in essential)
         )
         outcome: _Outcome = "conditional" if stated else "kept"
         reason = "kept where" if stated else "every condition holds"
         return Case(active, outcome, reason, shown, objective.xreplace(self.back), stated)
 
-    def _demands(self) -> Iterator[tuple[Expr, Expr, str]]:
-        """What a solution must meet, as a relation's class and side, and the words if it fails."""
+    def _requirements(self) -> Iterator[tuple[Expr, Expr, str]]:
+        """What a solution must meet, as a relation's class and side, and the reason if it fails."""
         outside = "the point is outside a function's domain"
         for logarithm in self.lagrangian.atoms(sp.log):
             yield sp.Gt, logarithm.args[0], outside
@@ -175,11 +173,8 @@ class _System:
             if each.kind == "inequality":
                 name = each.name.replace("{", "{{").replace("}", "}}")
                 yield sp.Le, row, f"it violates {name} by {{}}"
-                yield (
-                    sp.Ge,
-                    self.sought[each.multiplier],
-                    f"the multiplier of {name} is negative: {{}}",
-                )
+                multiplier = self.unknowns[each.multiplier]
+                yield sp.Ge, multiplier, f"the multiplier of {name} is negative: {{}}"
 
 
 def _radicands(expr: Expr) -> list[Expr]:
@@ -191,15 +186,21 @@ def _simple(expr: Expr) -> Expr:
     return expr if expr.is_Atom else shortest(expr, sp.simplify(expr))
 
 
-def _is_contradictory(equations: list[Expr], sought: list[Expr]) -> bool:
+def _is_contradictory(equations: list[Expr], unknowns: list[Expr]) -> bool:
     """By the Nullstellensatz on the rational equations, with their denominators kept nonzero."""
-    fractions = [sp.fraction(sp.together(e)) for e in equations if e.is_rational_function(*sought)]
+    fractions = [
+        sp.fraction(sp.together(e)) for e in equations if e.is_rational_function(*unknowns)
+    ]
     if not fractions:
         return False
     reciprocal = sp.Dummy()
     nonzero = reciprocal * sp.Mul(*{denominator for _, denominator in fractions}) - 1
     basis = sp.groebner(
-        [*(top for top, _ in fractions), nonzero], reciprocal, *sought, order="grevlex", field=True
+        [*(top for top, _ in fractions), nonzero],
+        reciprocal,
+        *unknowns,
+        order="grevlex",
+        field=True,
     )
     return bool(basis.exprs == [1])
 

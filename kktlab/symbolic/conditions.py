@@ -14,11 +14,11 @@ from kktlab.symbolic.notation import (
     AbsSlope,
     Expr,
     InCone,
-    Limit,
     Subgradients,
     is_matrix,
     mentions,
     relation,
+    split_terms,
 )
 from kktlab.symbolic.program import Program, Restriction, base_of
 
@@ -54,42 +54,28 @@ class KKTSystem(Displayed, Mapping[str, Group]):
 
 
 def conditions(program: Program) -> KKTSystem:
-    restrictions = program.restrictions
-    signed = [each for each in restrictions if each.kind != "equality"]
     return KKTSystem(
         {str(unknown): _stationarity(program, unknown) for unknown in program.unknowns},
-        {each.name: primal_feasibility(each) for each in restrictions},
-        {each.name: dual_feasibility(each) for each in signed},
-        {each.name: _slackness(each) for each in signed},
+        {each.name: primal_feasibility(each) for each in program.restrictions},
+        {each.name: dual_feasibility(each) for each in program.inequalities},
+        {each.name: _slackness(each) for each in program.inequalities},
     )
-
-
-def free_indices(program: Program, unknown: Expr) -> tuple[Limit, ...]:
-    if isinstance(unknown, sp.IndexedBase):
-        return tuple((indices.new_index(), *side) for side in program.ranges[unknown.name])
-    return indices.sides(unknown) if is_matrix(unknown) else ()
 
 
 def has_entries(expr: Expr, unknown: Expr) -> bool:
     return any(base_of(entry) == unknown for entry in expr.atoms(*ENTRIES))
 
 
-def gradient(program: Program, expr: Expr, unknown: Expr) -> tuple[Expr, tuple[Limit, ...]]:
+def _stationarity(program: Program, unknown: Expr) -> Expr:
     """In matrix notation where that is how the unknown is written, and otherwise with indices."""
-    terms = [term for term in sp.Add.make_args(expr) if mentions(term, unknown)]
-    part = sp.Add(*terms)
+    part, _ = split_terms(program.lagrangian, unknown)
     in_sums = any(mentions(node, unknown) for node in part.atoms(sp.Sum))
     if not (in_sums or has_entries(part, unknown) or isinstance(unknown, sp.IndexedBase)):
-        return matrices.gradient(part, unknown, program.symmetric), ()
-    free = free_indices(program, unknown)
+        return relation(sp.Eq, matrices.gradient(part, unknown, program.symmetric))
+    free = program.indices_of(unknown)
     slope = indices.gradient(indices.with_indices(part, unknown), unknown, free)
     slope, limits = program.letters.name(slope, free)
-    return indices.gathered(slope), limits
-
-
-def _stationarity(program: Program, unknown: Expr) -> Expr:
-    slope, limits = gradient(program, program.lagrangian, unknown)
-    return relation(sp.Eq, slope, limits=limits)
+    return relation(sp.Eq, indices.gathered(slope), limits=limits)
 
 
 def primal_feasibility(each: Restriction) -> Expr:

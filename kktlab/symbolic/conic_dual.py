@@ -20,26 +20,26 @@ from kktlab.model import Builder, Constraint, Form
 from kktlab.model.affine import Affine
 from kktlab.solvers.conic import Cone, ConicProgram
 from kktlab.symbolic.relaxation import (
+    constraint_function,
+    domain_rows,
+    dualised,
     hold_in_dual_cone,
-    mirrored,
-    paired,
-    priced,
     restate,
-    unpriced,
+    transpose_order,
 )
 
 
 def build_dual(form: Form, builder: Builder) -> Form:
-    constraints = [constraint for constraint in priced(form) if constraint.size]
+    constraints = [constraint for constraint in dualised(form) if constraint.size]
     primal = Builder()
-    held = unpriced(form)
+    held = domain_rows(form)
     maps = [
         form.objective,
         form.rows.take(held),
-        *(paired(form, constraint) for constraint in constraints),
+        *(constraint_function(form, c) for c in constraints),
     ]
     objective, domain, *pairs = restate(form, primal, maps)
-    primal.equality("paired", Affine.stack(pairs))
+    primal.equality("constraints", Affine.stack(pairs))
     primal.between("domain", domain, form.lower[held], form.upper[held])
     # `restate` marks no argument as a plain selection, so each quadratic gets variables of its
     # own, and the program leaves no constant behind.
@@ -83,14 +83,14 @@ def _multiplier(form: Form, constraint: Constraint, builder: Builder) -> tuple[A
         kind, count = constraint.kind, constraint.size
         hold_in_dual_cone(builder, f"cone of {name}", kind, flat, count, constraint.cone.power)
         if kind == "psd":
-            flat = (flat + flat.take(mirrored(constraint))) * 0.5
+            flat = (flat + flat.take(transpose_order(constraint))) * 0.5
         return flat, Affine.constant(0.0)
     lower, upper = form.lower[constraint.span], form.upper[constraint.span]
     has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)
     if not (has_lower & has_upper).all():
         least, most = np.where(has_lower, -np.inf, 0.0), np.where(has_upper, np.inf, 0.0)
         builder.between(f"sign of {name}", flat, least, most)
-    # The limit that is pressed on: max(m * lower, m * upper).
+    # The support function of the limits: max(m * lower, m * upper).
     value = dot(-np.where(has_lower, lower, np.where(has_upper, upper, 0.0)), flat)
     wide = np.flatnonzero(has_lower & has_upper & (lower < upper))
     if len(wide):

@@ -13,7 +13,7 @@ from kktlab.symbolic.notation import Expr, length, shortest
 U, S = sp.Dummy("u", real=True), sp.Dummy("s", real=True)  # a function's argument, and its slope
 _POSITIVE = sp.Dummy("t", positive=True)
 _INVERTIBLE = 20  # nodes; sympy can take minutes to fail on a longer function's derivative
-_PROBES = (sp.Rational(1, 7), sp.Rational(9, 10), 3)  # tell the branches of an inverse apart
+_SAMPLES = (sp.Rational(1, 7), sp.Rational(9, 10), 3)  # tell the branches of an inverse apart
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def conjugate(phi: Expr, is_nonnegative: bool) -> Infimum | None:
 
 
 def _inside(domain: Expr) -> Expr:
-    """Sweeps the interval's interior as `_POSITIVE` sweeps the positive numbers."""
+    """A map of the positive numbers `_POSITIVE` onto the interval's interior."""
     low, high = domain.start, domain.end
     if low.is_finite and high.is_finite:
         return low + (high - low) * _POSITIVE / (1 + _POSITIVE)
@@ -75,11 +75,11 @@ def _smooth_conjugate(phi: Expr, domain: Expr) -> Infimum | None:
         roots = sp.solve(slope - S, U, check=False)
     except NotImplementedError:
         return None
-    probes = [_inside(domain).subs(_POSITIVE, t) for t in _PROBES]
+    samples = [_inside(domain).subs(_POSITIVE, t) for t in _SAMPLES]
     roots = [
         root
         for root in roots
-        if all(abs((root.subs(S, slope.subs(U, u)) - u).evalf(chop=True)) == 0 for u in probes)
+        if all(abs((root.subs(S, slope.subs(U, u)) - u).evalf(chop=True)) == 0 for u in samples)
     ]
     if not roots:
         return None
@@ -97,6 +97,6 @@ def _smooth_conjugate(phi: Expr, domain: Expr) -> Infimum | None:
         elif not extreme.is_infinite:
             return None
     value = shortest(value, sp.simplify(value))
-    if bounds == [(sp.Gt, -S)]:  # the sign lets a logarithm come apart
+    if bounds == [(sp.Gt, -S)]:  # with a known sign, log(a b) = log(a) + log(b)
         value = sp.expand_log(value.xreplace({S: -_POSITIVE})).xreplace({_POSITIVE: -S})
     return Infimum(value.xreplace({S: clipped}), roots[0].xreplace({S: clipped}), tuple(bounds))

@@ -21,7 +21,7 @@ from kktlab.symbolic.conic_dual import build_dual
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.dual import DualFunction, DualProblem
 from kktlab.symbolic.dual_value import dual_value
-from kktlab.symbolic.elimination import Closed, eliminate
+from kktlab.symbolic.elimination import ClosedForm, eliminate
 from kktlab.symbolic.explicit import entries
 from kktlab.symbolic.lifting import lift
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of
@@ -73,7 +73,7 @@ class Derivation(Displayed):
         return self._stated or lift(self._form)
 
     @cached_property
-    def _closed(self) -> Closed | str:
+    def _closed(self) -> ClosedForm | str:
         try:
             program = self._program
         except UnsupportedError as error:

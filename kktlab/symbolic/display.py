@@ -20,16 +20,8 @@ _SPECIAL = re.compile(r"([\\^~<>_%&#${}])")
 @dataclass(frozen=True)
 class Line:
     label: str
-    formula: Expr | list[Expr] | None = None
+    formula: Expr | None = None  # or a list of them
     is_heading: bool = False
-
-    @property
-    def formulas(self) -> list[Expr]:
-        return (
-            self.formula
-            if isinstance(self.formula, list)
-            else [self.formula] * (self.formula is not None)
-        )
 
 
 Lines = Iterator[Line]
@@ -48,29 +40,28 @@ class Displayed:
     def _lines(self) -> Lines:
         raise NotImplementedError
 
-    def _shown(self) -> Lines:
-        """Printing tells of a part that cannot be derived; asking for that part raises."""
+    def _printed(self, printer: Any, separator: str) -> Iterator[tuple[Line, str, str]]:
+        """Each line with its label and formulas. A part that cannot be derived gives the reason."""
         try:
-            yield from self._lines()
+            for line in self._lines():
+                listed = line.formula if isinstance(line.formula, list) else [line.formula]
+                text = separator.join(printer.doprint(f) for f in listed if f is not None)
+                yield line, line.label + ": " * bool(line.label and text), text
         except UnsupportedError as error:
-            yield Line(str(error))
+            yield Line(""), str(error), ""
 
     def __repr__(self) -> str:
-        printer, rows = Text({"full_prec": False}), []
-        for line in self._shown():
-            formulas = ", ".join(map(printer.doprint, line.formulas))
-            text = ": ".join(filter(None, (line.label, formulas)))
-            rows.append(("" if line.is_heading else "  ") + prose(text))
-        return "\n".join(rows)
+        return "\n".join(
+            ("" if line.is_heading else "  ") + prose(label + text)
+            for line, label, text in self._printed(Text({"full_prec": False}), ", ")
+        )
 
     def latex(self) -> str:
         """An `aligned` environment, for mathematics mode."""
-        printer, rows = Latex(), []
-        for line in self._shown():
-            formulas = r",\quad ".join(map(printer.doprint, line.formulas))
-            label = line.label + ": " * bool(line.label and formulas)
-            label = latex_text(label, "textbf" if line.is_heading else "text")
-            rows.append(("&" if line.is_heading else r"&\quad ") + f"{label} {formulas}")
+        rows = []
+        for line, label, text in self._printed(Latex(), r",\quad "):
+            indent, font = ("&", "textbf") if line.is_heading else (r"&\quad ", "text")
+            rows.append(f"{indent}{latex_text(label, font)} {text}")
         return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
     def _repr_latex_(self) -> str:

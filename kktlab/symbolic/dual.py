@@ -15,7 +15,7 @@ from kktlab.model import Form, Solution, Statement
 from kktlab.symbolic import matrices
 from kktlab.symbolic.conditions import dual_feasibility
 from kktlab.symbolic.display import Displayed, Line, Lines
-from kktlab.symbolic.elimination import Closed, balanced
+from kktlab.symbolic.elimination import ClosedForm, rearranged
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of, mentions
 from kktlab.symbolic.program import Program, Restriction, base_of
 
@@ -60,7 +60,7 @@ class DualProblem(Displayed, Problem):
     """
 
     def __init__(
-        self, statement: Statement, symbols: Callable[[], tuple[Program, Closed | str]]
+        self, statement: Statement, symbols: Callable[[], tuple[Program, ClosedForm | str]]
     ) -> None:
         self._hold(statement)
         self._symbols = symbols
@@ -73,8 +73,7 @@ class DualProblem(Displayed, Problem):
     def _stated(self) -> tuple[Program, Expr | None, tuple[Expr, ...]]:
         program, closed = self._symbols()
         if isinstance(closed, str):
-            signs = (dual_feasibility(r) for r in program.restrictions if r.kind != "equality")
-            return program, None, tuple(signs)
+            return program, None, tuple(map(dual_feasibility, program.inequalities))
         objective = -closed.value if program.maximize else closed.value
         return program, objective, dual_constraints(program, closed)
 
@@ -96,14 +95,12 @@ class DualProblem(Displayed, Problem):
         yield from (Line("subject to", found) for found in constraints)
 
 
-def dual_constraints(program: Program, closed: Closed) -> tuple[Expr, ...]:
-    """The signs and the domain, without the multipliers that only take up an equation's slack."""
+def dual_constraints(program: Program, closed: ClosedForm) -> tuple[Expr, ...]:
+    """The signs and the domain, without the multipliers that act only as slack variables."""
     multipliers = list(program.multipliers.values())
     assumed = [r for r in closed.provided if any(mentions(r, m) for m in multipliers)]
     domain, signs = list(closed.domain), []
-    for each in reversed(program.restrictions):
-        if each.kind == "equality":
-            continue
+    for each in reversed(program.inequalities):
         own = each.multiplier if not each.limits else base_of(each.multiplier)
         uses = [found for found in (closed.value, *assumed, *domain) if mentions(found, own)]
         slack = _slack(each, uses[0]) if len(uses) == 1 and uses[0] in domain else None
@@ -122,7 +119,7 @@ def _slack(each: Restriction, found: Expr) -> Expr | None:
         return None
     limits, multiplier = limits_of(found), each.multiplier
     if is_matrix(found.lhs):
-        terms = matrices.words(sp.MatAdd(found.rhs, sp.MatMul(-1, found.lhs)))
+        terms = matrices.polynomial(sp.MatAdd(found.rhs, sp.MatMul(-1, found.lhs)))
         k = terms.pop((multiplier,), sp.S.Zero)
         rest = matrices.assemble({w: -c * sp.sign(k) for w, c in terms.items()}, found.lhs.shape)
     elif is_matrix(multiplier) or [x[1:] for x in limits] != [x[1:] for x in each.limits]:
@@ -133,8 +130,7 @@ def _slack(each: Restriction, found: Expr) -> Expr | None:
         )
         k = (found.rhs - found.lhs).coeff(multiplier)
         rest = -sp.sign(k) * (found.rhs - found.lhs - k * multiplier)
-    if not (k.is_number and k != 0) or mentions(
-        rest, base_of(multiplier) if limits else multiplier
-    ):
+    own = base_of(multiplier) if limits else multiplier
+    if not k.is_number or k == 0 or mentions(rest, own):
         return None
-    return balanced(sp.Le, matrices.negated(rest), limits)
+    return rearranged(sp.Le, matrices.negated(rest), limits)

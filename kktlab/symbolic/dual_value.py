@@ -17,17 +17,17 @@ from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, Array
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.relaxation import (
+    constraint_function,
+    domain_rows,
+    dualised,
     hold_in_dual_cone,
-    mirrored,
-    paired,
-    priced,
     restate,
-    unpriced,
+    transpose_order,
 )
 
 # A solver's multipliers meet their equations to about this share of the terms, and no better.
 # Taken strictly, the dual function of a linear program would be minus infinity at all of them.
-CANCELLED = EPS**0.5
+EQUATION_TOL = EPS**0.5
 
 
 def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
@@ -38,29 +38,28 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
             "would bound nothing."
         )
     given = to_claim(form, Solution(dual=multipliers, status="infeasible")).multipliers
-    constraints = priced(form)
-    for constraint in constraints:
-        if constraint.name not in given and constraint.size:
+    parts, weights, sizes = [form.objective], [np.ones(1)], [np.ones(1)]
+    for constraint in (each for each in dualised(form) if each.size):
+        if constraint.name not in given:
             raise InputError(f"The dual function needs a multiplier for {constraint.name}.")
-    parts, weights, sizes, held = [form.objective], [np.ones(1)], [np.ones(1)], unpriced(form)
-    for constraint in (constraint for constraint in constraints if constraint.size):
-        weight, part = given[constraint.name], paired(form, constraint)
-        _require_admissible(form, constraint, weight)
+        weight, part = given[constraint.name], constraint_function(form, constraint)
+        _require_dual_feasible(form, constraint, weight)
         if constraint.cone is None:
-            part = part - _pressed(form, constraint, weight)
+            part = part - _active_limit(form, constraint, weight)
         parts.append(part)
-        weights.append((weight + weight[mirrored(constraint)]) / 2)
+        weights.append((weight + weight[transpose_order(constraint)]) / 2)
         # The entries of one cone's multiplier share their error, so a zero among them is noisy.
         groups = np.abs(weight).reshape(constraint.size, -1)
         sizes.append(np.repeat(groups.max(axis=1), groups.shape[1]))
 
     def build(builder: Builder) -> Form:
+        held = domain_rows(form)
         rows, *moved = restate(form, builder, [form.rows.take(held), *parts])
         builder.between("domain", rows, form.lower[held], form.upper[held], source="domain")
         whole, weight = Affine.stack(moved), np.concatenate(weights)
         cost = whole.adjoint(weight, np.zeros(builder.width))
         terms = whole.adjoint(np.concatenate(sizes), np.zeros(builder.width), np.abs)
-        kept = np.flatnonzero(np.abs(cost) > CANCELLED * terms)
+        kept = np.flatnonzero(np.abs(cost) > EQUATION_TOL * terms)
         return builder.finish((Affine.select(kept) * cost[kept]).sum() + weight @ whole.const)
 
     lagrangian = Problem.from_statement(Statement(build))
@@ -88,16 +87,16 @@ def _size_at_origin(form: Form) -> float:
     return float(np.abs(terms[np.isfinite(terms)]).sum())
 
 
-def _pressed(form: Form, constraint: Constraint, weight: Array) -> Array:
-    """The limit that each multiplier presses on, or zero."""
+def _active_limit(form: Form, constraint: Constraint, weight: Array) -> Array:
+    """The upper limit where the multiplier is positive, the lower where negative, or zero."""
     limit = np.where(weight > 0, form.upper[constraint.span], form.lower[constraint.span])
     return np.where(weight == 0, 0, limit)
 
 
-def _require_admissible(form: Form, constraint: Constraint, weight: Array) -> None:
+def _require_dual_feasible(form: Form, constraint: Constraint, weight: Array) -> None:
     """With multipliers of the wrong sign the Lagrangian need not be convex, and bounds nothing."""
     if constraint.cone is None:
-        is_admissible = not np.isinf(_pressed(form, constraint, weight)).any()
+        is_feasible = not np.isinf(_active_limit(form, constraint, weight)).any()
     else:
         builder, kind, power = Builder(), constraint.kind, constraint.cone.power
         values = builder.variable("multiplier", weight.shape)
@@ -105,8 +104,8 @@ def _require_admissible(form: Form, constraint: Constraint, weight: Array) -> No
         cone = builder.finish(Affine.constant(0.0))
         with np.errstate(all="ignore"):
             rows = cone.rows(cone.evaluate(np.resize(weight, cone.width)))
-        is_admissible = bool((rows <= CANCELLED * np.abs(weight).max()).all())
-    if not is_admissible:
+        is_feasible = bool((rows <= EQUATION_TOL * np.abs(weight).max()).all())
+    if not is_feasible:
         raise InputError(
             f"The multiplier of {constraint.name} is not dual feasible. An inequality's must be "
             "at least zero (zero where it has no limit), and a cone's must lie in the dual cone."

@@ -8,7 +8,7 @@ import sympy as sp
 
 from kktlab.errors import UnsupportedError
 from kktlab.symbolic import indices, matrices, scalars
-from kktlab.symbolic.conditions import free_indices, has_entries
+from kktlab.symbolic.conditions import has_entries
 from kktlab.symbolic.notation import (
     Definite,
     Expr,
@@ -18,6 +18,7 @@ from kktlab.symbolic.notation import (
     length,
     mentions,
     relation,
+    split_terms,
     symbols_in,
 )
 from kktlab.symbolic.program import Program, base_of
@@ -26,16 +27,16 @@ MAX_LENGTH = 1500  # nodes of a formula: pages long, and sympy takes minutes on 
 
 
 @dataclass(frozen=True)
-class Closed:
+class ClosedForm:
     value: Expr
     minimiser: dict[str, Expr] = field(default_factory=dict)  # equations, by variable
     domain: tuple[Expr, ...] = ()  # relations; where one fails, the value is minus infinity
     provided: tuple[Expr, ...] = ()  # relations; where one fails, the formula says nothing
 
 
-def eliminate(program: Program) -> Closed | str:
+def eliminate(program: Program) -> ClosedForm | str:
     """The closed form, or why there is none."""
-    found = Closed(program.lagrangian)
+    found = ClosedForm(program.lagrangian)
     # Scalars first: an intercept then centres the data, where last it would sit inside an inverse.
     waiting = sorted(program.unknowns, key=lambda x: is_matrix(x) or isinstance(x, sp.IndexedBase))
     while waiting and found.value != -sp.oo:
@@ -53,7 +54,7 @@ def eliminate(program: Program) -> Closed | str:
             left = ", ".join(map(str, waiting))
             return f"No closed form was found for the minimum over {left}."
         waiting = others
-        found = Closed(
+        found = ClosedForm(
             step.value,
             found.minimiser | step.minimiser,
             tuple(dict.fromkeys(found.domain + step.domain)),
@@ -62,7 +63,7 @@ def eliminate(program: Program) -> Closed | str:
     return replace(found, value=indices.gathered(program.letters.name(found.value)[0]))
 
 
-def _step(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
+def _step(program: Program, expr: Expr, unknown: Expr) -> ClosedForm | None:
     expr = matrices.multiplied_out(expr, unknown, program.symmetric)
     if is_matrix(unknown) and not has_entries(expr, unknown):
         found = _quadratic(program, expr, unknown)
@@ -73,18 +74,16 @@ def _step(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
             expr = indices.with_indices(expr, unknown)
     except UnsupportedError:
         return None
-    free = free_indices(program, unknown)
+    free = program.indices_of(unknown)
     split = indices.separated(expr, unknown, free)
     if split is not None:
         return _entrywise(program, unknown, free, *split)
     return _as_matrices(program, expr, unknown) if len(free) == 1 else None
 
 
-def _quadratic(program: Program, expr: Expr, x: Expr) -> Closed | None:
+def _quadratic(program: Program, expr: Expr, x: Expr) -> ClosedForm | None:
     """`x'Hx / 2 + c'x` is least at `-H^-1 c`, or needs `c = 0` if there is no `H`."""
-    terms = sp.Add.make_args(expr)
-    part = sp.Add(*(term for term in terms if mentions(term, x)))
-    rest = sp.Add(*(term for term in terms if not mentions(term, x)))
+    part, rest = split_terms(expr, x)
     if not all(isinstance(atom, sp.Trace) for atom in atoms_of(part) if mentions(atom, x)):
         return None
     found = matrices.linear_parts(
@@ -95,54 +94,56 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> Closed | None:
     H, c = found
     rest += part.xreplace({atom: 0 for atom in atoms_of(part) if mentions(atom, x)})
     if not H:
-        return Closed(rest, domain=(balanced(sp.Eq, matrices.assemble(c, x.shape)),) * bool(c))
-    scale, H = _content(H)
-    reach, c = _content(c)
+        return ClosedForm(
+            rest, domain=(rearranged(sp.Eq, matrices.assemble(c, x.shape)),) * bool(c)
+        )
+    scale, H = _common_factor(H)
+    c_scale, c = _common_factor(c)
     matrix, size = matrices.assemble(H, (x.rows, x.rows)), scale * H.get((), 0)
     k, factors = matrices.factored(matrices.assemble(c, x.shape))
-    k *= reach
+    k *= c_scale
     # Of a sum and its negative, the one that leaves the minimiser without a leading minus sign.
     if isinstance(factors[-1], sp.MatAdd) and not (k * scale).could_extract_minus_sign():
         k, factors = -k, [*factors[:-1], matrices.negated(factors[-1])]
     if list(H) == [()]:
         if size.is_negative:
-            return Closed(-sp.oo)
+            return ClosedForm(-sp.oo)
         step, solved = 1 / size, factors
         provided = () if _is_known(program, sp.Gt, size) else (relation(sp.Gt, size),)
     else:
-        # A kernel matrix that both H and c begin with cancels, and may then be singular.
+        # A first factor that H and c share cancels, and may then be singular.
         cancels = len(factors) > 1 and factors[0] == matrix
         step, solved = 1 / scale, factors[1:] if cancels else [sp.Inverse(matrix), *factors]
         signed = matrix if scale > 0 else matrices.negated(matrix)
         provided = () if _is_definite(program, signed) else (Definite(signed, not cancels),)
     if not c:
-        return Closed(rest, {str(x): relation(sp.Eq, x)}, provided=provided)
-    mirrored = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
-    gain = k**2 * step / 2 * matrices.as_scalar(matrices.times(*mirrored, *solved))
+        return ClosedForm(rest, {str(x): relation(sp.Eq, x)}, provided=provided)
+    transposes = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
+    decrease = k**2 * step / 2 * matrices.as_scalar(matrices.times(*transposes, *solved))
     best = matrices.times(-k * step, *solved)
-    return Closed(rest - gain, {str(x): relation(sp.Eq, x, best)}, provided=provided)
+    return ClosedForm(rest - decrease, {str(x): relation(sp.Eq, x, best)}, provided=provided)
 
 
-def _content(terms: matrices.Words) -> tuple[Expr, matrices.Words]:
-    """A number that the coefficients share, and the words without it."""
+def _common_factor(terms: matrices.Polynomial) -> tuple[Expr, matrices.Polynomial]:
+    """A number that the coefficients share, and the polynomial without it."""
     numbers = [sp.factor_terms(k).as_coeff_Mul()[0] for k in terms.values()] or [sp.S.One]
     shared = min(map(abs, numbers), key=lambda number: -list(map(abs, numbers)).count(number))
     shared *= -1 if all(number < 0 for number in numbers) else 1
-    return shared, {word: sp.expand_mul(k / shared) for word, k in terms.items()}
+    return shared, {product: sp.expand_mul(k / shared) for product, k in terms.items()}
 
 
 def _is_definite(program: Program, matrix: Expr) -> bool:
     """Whether it is a positive multiple of the identity plus products such as `A'A`."""
-    terms = matrices.words(matrix)
+    terms = matrices.polynomial(matrix)
     return _is_known(program, sp.Gt, terms.get((), sp.S.Zero)) and all(
-        len(word) % 2 == 0
-        and word == tuple(matrices.transposed(factor) for factor in reversed(word))
+        len(product) % 2 == 0
+        and product == tuple(matrices.transposed(factor) for factor in reversed(product))
         and _is_known(program, sp.Ge, k)
-        for word, k in terms.items()
+        for product, k in terms.items()
     )
 
 
-def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
+def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> ClosedForm | None:
     """A quadratic that couples its entries needs an inverse, which only matrices can write."""
     total = sp.S.Zero
     for body, limits in indices.monomials(expr, lambda part: mentions(part, unknown)):
@@ -159,56 +160,53 @@ def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> Closed | None:
     return _quadratic(program, total, whole[unknown.name])
 
 
-def _masks(program: Program, expr: Expr) -> dict[Expr, Expr]:
+def _signed_dummies(program: Program, expr: Expr) -> dict[Expr, Expr]:
     """A real symbol for each atom, with the sign that it is known to have."""
     signed = {base_of(r.multiplier) for r in program.restrictions if r.kind == "inequality"}
-    masks = {}
+    dummies = {}
     for atom in atoms_of(expr):
-        known = {
-            sign: True
-            for sign in ("positive", "nonnegative", "negative")
-            if getattr(atom, f"is_{sign}")
-        }
+        signs = ("positive", "nonnegative", "negative")
+        known = {sign: True for sign in signs if getattr(atom, f"is_{sign}")}
         if base_of(atom) in signed:
             known["nonnegative"] = True
-        masks[atom] = sp.Dummy(real=True, **known)
-    return masks
+        dummies[atom] = sp.Dummy(real=True, **known)
+    return dummies
 
 
 def _is_known(program: Program, kind: Expr, expr: Expr) -> bool:
-    return bool(kind(expr.xreplace(_masks(program, expr)), 0) == sp.true)
+    return bool(kind(expr.xreplace(_signed_dummies(program, expr)), 0) == sp.true)
 
 
 def _entrywise(
     program: Program, unknown: Expr, free: tuple[Limit, ...], part: Expr, rest: Expr
-) -> Closed | None:
+) -> ClosedForm | None:
     entry = indices.at(unknown, free)
     part, limits = program.letters.name(part, free)
     entry = entry.xreplace({old[0]: new[0] for old, new in zip(free, limits, strict=True)})
     part = _collected(part, entry)
-    masks = _masks(program, part + entry)
-    x = masks.setdefault(entry, sp.Dummy(real=True))
-    found = scalars.minimise(part.xreplace(masks), x)
+    dummies = _signed_dummies(program, part + entry)
+    x = dummies.setdefault(entry, sp.Dummy(real=True))
+    found = scalars.minimise(part.xreplace(dummies), x)
     if found is None:
         return None
     if found.value == -sp.oo:
-        return Closed(found.value)
-    back = {mask: atom for atom, mask in masks.items()}
+        return ClosedForm(found.value)
+    back = {dummy: atom for atom, dummy in dummies.items()}
 
     def stated(pairs: tuple[tuple[Expr, Expr], ...]) -> tuple[Expr, ...]:
         open_ = [(kind, side.xreplace(back)) for kind, side in pairs if kind(side, 0) != sp.true]
         return tuple(
-            balanced(kind, side, tuple(limit for limit in limits if side.has(limit[0])))
+            rearranged(kind, side, tuple(limit for limit in limits if side.has(limit[0])))
             for kind, side in open_
         )
 
     if any(kind(side, 0) == sp.false for kind, side in found.domain):
-        return Closed(-sp.oo)
+        return ClosedForm(-sp.oo)
     minimiser = {}
     if found.minimiser is not None:
         minimiser[str(unknown)] = relation(sp.Eq, entry, found.minimiser.xreplace(back), limits)
     value = rest + indices.summed(found.value.xreplace(back), limits)
-    return Closed(value, minimiser, stated(found.domain), stated(found.provided))
+    return ClosedForm(value, minimiser, stated(found.domain), stated(found.provided))
 
 
 def _collected(part: Expr, entry: Expr) -> Expr:
@@ -219,14 +217,14 @@ def _collected(part: Expr, entry: Expr) -> Expr:
     return part - sp.Add(*linear) + slope * entry
 
 
-def balanced(kind: Expr, expr: Expr, limits: tuple[Limit, ...] = ()) -> Expr:
+def rearranged(kind: Expr, expr: Expr, limits: tuple[Limit, ...] = ()) -> Expr:
     """`expr` against zero, with its negative terms moved to the other side."""
     if not is_matrix(expr) and expr.is_Mul and expr.args[0].is_Number:
         expr /= abs(expr.args[0])
-    terms = matrices.words(expr) if is_matrix(expr) else {}
+    terms = matrices.polynomial(expr) if is_matrix(expr) else {}
     terms = terms or {(term,): term for term in sp.Add.make_args(expr)}
-    left = {word: k for word, k in terms.items() if not k.could_extract_minus_sign()}
-    right = {word: -k for word, k in terms.items() if word not in left}
+    left = {product: k for product, k in terms.items() if not k.could_extract_minus_sign()}
+    right = {product: -k for product, k in terms.items() if product not in left}
     both = [
         matrices.assemble(side, expr.shape) if is_matrix(expr) else sp.Add(*side.values())
         for side in (left, right)

@@ -44,10 +44,10 @@ class Letters:
         names: dict[Expr, Expr] = {}
         for limit in free:
             names[limit[0]] = self.pick(limit, names.values())
-        return _rebound(expr, self.pick, names), tuple((names[i], a, b) for i, a, b in free)
+        return _renamed(expr, self.pick, names), tuple((names[i], a, b) for i, a, b in free)
 
 
-def _rebound(expr: Expr, choose: _Chooser, names: dict[Expr, Expr]) -> Expr:
+def _renamed(expr: Expr, choose: _Chooser, names: dict[Expr, Expr]) -> Expr:
     if expr in names:
         return names[expr]
     if isinstance(expr, sp.Sum):
@@ -55,8 +55,8 @@ def _rebound(expr: Expr, choose: _Chooser, names: dict[Expr, Expr]) -> Expr:
         for index, first, last in expr.limits:
             names[index] = choose((index, first, last), list(names.values()))
             limits.append((names[index], first, last))
-        return sp.Sum(_rebound(expr.function, choose, names), *limits)
-    args = [_rebound(arg, choose, names) for arg in expr.args]
+        return sp.Sum(_renamed(expr.function, choose, names), *limits)
+    args = [_renamed(arg, choose, names) for arg in expr.args]
     return expr if args == list(expr.args) else expr.func(*args)
 
 
@@ -66,7 +66,7 @@ def new_index() -> Expr:
 
 def fresh(expr: Expr) -> Expr:
     """With a new index for every sum, so that no substitution can be captured."""
-    return _rebound(expr, lambda *_: new_index(), {})
+    return _renamed(expr, lambda *_: new_index(), {})
 
 
 def subscripts(entry: Expr) -> tuple[Expr, ...]:
@@ -205,12 +205,8 @@ def separated(expr: Expr, unknown: Expr, free: Sequence[Limit]) -> tuple[Expr, E
     unknown's one entry at those indices, and has it inside no sum."""
     part, rest = [], []
     for body, limits in monomials(expr, lambda inside: mentions(inside, unknown)):
-        constant, varying = sp.S.One, sp.S.One
-        for factor in sp.Mul.make_args(body):
-            if mentions(factor, unknown):
-                varying *= factor
-            else:
-                constant *= factor
+        factors = sp.sift(sp.Mul.make_args(body), lambda f: mentions(f, unknown), binary=True)
+        varying, constant = (sp.Mul(*each) for each in factors)
         atoms = [atom for atom, _ in partials(varying, unknown)]
         if not atoms:
             rest.append(summed(body, limits))
@@ -230,35 +226,37 @@ def as_product(monomial: Monomial) -> Expr | None:
     """A monomial in matrix notation, if its indices chain its arrays as matrix products do."""
     body, limits = monomial
     sizes = {index: last - first + 1 for index, first, last in limits}
-    scalar, links = sp.S.One, []
+    scalar, arrays = sp.S.One, []
     for factor in sp.Mul.make_args(body):
         base, power = factor.as_base_exp()
         if not factor.has(*sizes):
             scalar *= factor
         elif isinstance(base, ENTRIES) and power in (1, 2) and set(subscripts(base)) <= set(sizes):
-            links += [(base.args[0], subscripts(base))] * int(power)
+            arrays += [(base.args[0], subscripts(base))] * int(power)
         else:
             return None
     for index, size in sizes.items():
-        uses = sum(indices.count(index) for _, indices in links)
-        if uses > 2 or any(len(indices) > 2 for _, indices in links):
+        uses = sum(indices.count(index) for _, indices in arrays)
+        if uses > 2 or any(len(indices) > 2 for _, indices in arrays):
             return None
-        links += [(sp.OneMatrix(size, 1), (index,))] * (2 - uses)
-    while links:
-        inner = _chain(links, sizes)
+        arrays += [(sp.OneMatrix(size, 1), (index,))] * (2 - uses)
+    while arrays:
+        inner = _inner_product(arrays, sizes)
         if inner is None:
             return None
         scalar *= inner
     return scalar
 
 
-def _chain(links: list[tuple[Expr, tuple[Expr, ...]]], sizes: dict[Expr, Expr]) -> Expr | None:
-    """Takes one product from vector to vector out of `links`."""
-    link = next((link for link in links if len(link[1]) == 1), None)
+def _inner_product(
+    arrays: list[tuple[Expr, tuple[Expr, ...]]], sizes: dict[Expr, Expr]
+) -> Expr | None:
+    """Takes one product from vector to vector out of `arrays`."""
+    found = next((found for found in arrays if len(found[1]) == 1), None)
     factors, index = [], None
-    while link is not None:
-        links.remove(link)
-        array, indices = link
+    while found is not None:
+        arrays.remove(found)
+        array, indices = found
         shape = (*(sizes[i] for i in indices), 1)[:2]
         matrix = array if is_matrix(array) else sp.MatrixSymbol(array.name, *shape)
         if sorted(map(str, matrix.shape)) != sorted(map(str, shape)):
@@ -269,5 +267,5 @@ def _chain(links: list[tuple[Expr, tuple[Expr, ...]]], sizes: dict[Expr, Expr]) 
         if not onward:
             return trace(sp.MatMul(*factors))
         index = onward[0]
-        link = next(link for link in links if index in link[1])
+        found = next(found for found in arrays if index in found[1])
     return None

@@ -19,7 +19,7 @@ from kktlab.symbolic.explicit import number
 from kktlab.symbolic.matrices import as_scalar, entrywise, factored, times
 from kktlab.symbolic.notation import Applied, Expr, is_matrix
 from kktlab.symbolic.program import Names, Program, restriction
-from kktlab.symbolic.relaxation import needed, paired
+from kktlab.symbolic.relaxation import constraint_function, needed
 
 MAX_BLOCKS = 120  # variables, constraints and function uses; past this nobody reads the formulas
 
@@ -85,7 +85,7 @@ def lift(form: Form) -> Program:
             f"formulas for at most {MAX_BLOCKS}. State it with vectors; dual_problem still works."
         )
     lifter = _Lifter(form)
-    pairs = [paired(form, constraint) for constraint in constraints]
+    pairs = [constraint_function(form, constraint) for constraint in constraints]
     is_needed = needed(form, [form.objective, *pairs])
     for term in form.terms:
         for start, stop in zip(term.starts, (*term.starts[1:], len(term.out)), strict=True):

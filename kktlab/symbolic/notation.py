@@ -96,7 +96,7 @@ class AbsSlope(sp.Function):  # type: ignore[misc]
         return rf"\left({text}\right)^{{{exp}}}" if exp else text
 
 
-class Kink(sp.Function):  # type: ignore[misc]
+class RealAbs(sp.Function):  # type: ignore[misc]
     """`|u|` for real `u`, whose derivative does not hide the kink as `sign` would."""
 
     def fdiff(self, argindex: int = 1) -> Expr:
@@ -141,13 +141,10 @@ def is_matrix(expr: Expr) -> bool:
     return isinstance(expr, sp.MatrixExpr | sp.MatrixBase)
 
 
-def zero_like(expr: Expr) -> Expr:
-    return sp.ZeroMatrix(*expr.shape) if is_matrix(expr) else sp.S.Zero
-
-
 def relation(kind: Any, left: Expr, right: Expr = None, limits: Iterable[Limit] = ()) -> Expr:
     """As written, even where sympy would decide it. Matrices compare entry by entry."""
-    return ForAll(kind(left, zero_like(left) if right is None else right, evaluate=False), *limits)
+    zero = sp.ZeroMatrix(*left.shape) if is_matrix(left) else sp.S.Zero
+    return ForAll(kind(left, zero if right is None else right, evaluate=False), *limits)
 
 
 def limits_of(statement: Expr) -> tuple[Limit, ...]:
@@ -166,16 +163,16 @@ def atoms_of(expr: Expr) -> list[Expr]:
     return outermost(expr, (sp.Symbol, sp.Sum, sp.Trace, sp.Determinant, *ENTRIES))
 
 
-def with_kinks(expr: Expr, kink: Callable[[Expr], Expr]) -> Expr:
+def in_terms_of_abs(expr: Expr, absolute: Callable[[Expr], Expr]) -> Expr:
     """`Abs`, `Max` and `Min`, all through one function, by `max(a, b) = (a + b + |a - b|) / 2`."""
 
     def rewritten(node: Expr) -> Expr:
         if isinstance(node, sp.Abs):
-            return kink(node.args[0])
+            return absolute(node.args[0])
         result, *others = node.args
         for other in others:
             result = (
-                result + other + (1 if node.func is sp.Max else -1) * kink(other - result)
+                result + other + (1 if node.func is sp.Max else -1) * absolute(other - result)
             ) / 2
         return result
 
@@ -183,16 +180,16 @@ def with_kinks(expr: Expr, kink: Callable[[Expr], Expr]) -> Expr:
 
 
 def derivative(expr: Expr, symbol: Expr) -> Expr:
-    return with_kinks(expr, Kink).diff(symbol).replace(Kink, sp.Abs)
+    return in_terms_of_abs(expr, RealAbs).diff(symbol).replace(RealAbs, sp.Abs)
 
 
 def partials(expr: Expr, unknown: Expr) -> list[tuple[Expr, Expr]]:
     """Each atom that involves `unknown`, with the derivative of `expr` by that atom."""
-    masks = {atom: sp.Dummy() for atom in atoms_of(expr)}
-    masked, back = expr.xreplace(masks), {mask: atom for atom, mask in masks.items()}
+    dummies = {atom: sp.Dummy() for atom in atoms_of(expr)}
+    replaced, back = expr.xreplace(dummies), {dummy: atom for atom, dummy in dummies.items()}
     return [
-        (atom, derivative(masked, mask).xreplace(back))
-        for atom, mask in masks.items()
+        (atom, derivative(replaced, dummy).xreplace(back))
+        for atom, dummy in dummies.items()
         if mentions(atom, unknown)
     ]
 
@@ -212,6 +209,12 @@ def mentions(expr: Expr, symbol: Expr) -> bool:
     if isinstance(symbol, ENTRIES):
         return bool(expr.has(symbol))
     return any(found.name == symbol.name for found in symbols_in(expr))
+
+
+def split_terms(expr: Expr, unknown: Expr) -> tuple[Expr, Expr]:
+    """The terms of a sum that involve `unknown`, and the others."""
+    own, others = sp.sift(sp.Add.make_args(expr), lambda t: mentions(t, unknown), binary=True)
+    return sp.Add(*own), sp.Add(*others)
 
 
 def length(expr: Expr) -> int:

@@ -13,12 +13,12 @@ from kktlab.errors import InputError
 from kktlab.model import Form
 from kktlab.model.numbers import Array
 from kktlab.solvers import has_conic_form
-from kktlab.symbolic.dual_value import CANCELLED, dual_value
-from kktlab.symbolic.elimination import Closed
+from kktlab.symbolic.dual_value import EQUATION_TOL, dual_value
+from kktlab.symbolic.elimination import ClosedForm
 from kktlab.symbolic.explicit import compared, entries, explicit
 from kktlab.symbolic.notation import Definite, Expr
 from kktlab.symbolic.program import Program
-from kktlab.symbolic.relaxation import priced
+from kktlab.symbolic.relaxation import dualised
 
 
 def numbers(values: Sequence[Expr]) -> Array:
@@ -29,11 +29,11 @@ def numbers(values: Sequence[Expr]) -> Array:
     return np.where(found.imag == 0, found.real, np.nan)
 
 
-def closed_value(program: Program, closed: Closed) -> float | None:
+def closed_value(program: Program, closed: ClosedForm) -> float | None:
     """At the multipliers among the program's data; None where the formula does not apply."""
     if not all(_holds(found, program, 0.0) for found in closed.provided):
         return None
-    if closed.value == -sp.oo or not all(_holds(r, program, CANCELLED) for r in closed.domain):
+    if closed.value == -sp.oo or not all(_holds(r, program, EQUATION_TOL) for r in closed.domain):
         return -np.inf
     (value,) = numbers([explicit(closed.value, program)])
     return None if np.isnan(value) else float(value)
@@ -44,7 +44,7 @@ def _holds(found: Expr, program: Program, slack: float) -> bool:
     if isinstance(found, Definite):
         matrix = explicit(found.args[0], program)
         values = np.linalg.eigvalsh(numbers(list(matrix)).reshape(matrix.shape))
-        floor = (CANCELLED if found.args[1] else -CANCELLED) * values[-1]
+        floor = (EQUATION_TOL if found.args[1] else -EQUATION_TOL) * values[-1]
         return bool(values[0] >= floor and values[-1] > 0)
     multipliers = {symbol.name for symbol in program.multipliers.values()}
     unset = replace(program, data={k: v for k, v in program.data.items() if k not in multipliers})
@@ -64,10 +64,10 @@ def searched_value(program: Program, form: Form) -> float:
     # The form may be convex only where the constraints hold, and the infimum looks everywhere.
     whole = Problem(explicit(program.lagrangian, program)).form
     if not (whole.convex and has_conic_form(form)):
-        zeros = {each.name: np.zeros(each.layout.shapes[0]) for each in priced(whole)}
+        zeros = {each.name: np.zeros(each.layout.shapes[0]) for each in dualised(whole)}
         return dual_value(whole, zeros)
     given = {}
-    for each in priced(form):
+    for each in dualised(form):
         symbol = program.multipliers.get(each.name)
         if symbol is not None:
             given[each.name] = program.data[symbol.name].reshape(each.layout.shapes[0])

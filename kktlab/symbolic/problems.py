@@ -51,7 +51,7 @@ def wolfe_dual(program: Program) -> Problem | None:
         return None
     program = written_out(program)
     sense = -1 if program.maximize else 1
-    signed = [each for each in program.restrictions if each.kind == "inequality"]
+    signed = program.inequalities
     equations = [each.expr for each in program.restrictions if each.kind == "equality"]
     # Each on its own, since the primal may be convex only where its constraints hold.
     parts = [sense * program.objective, *(each.expr for each in signed), *equations]

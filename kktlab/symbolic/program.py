@@ -10,7 +10,7 @@ import sympy as sp
 from propcache import cached_property
 
 from kktlab.model.numbers import Array
-from kktlab.symbolic.indices import Letters, at
+from kktlab.symbolic.indices import Letters, at, new_index, sides
 from kktlab.symbolic.matrices import as_scalar
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
 
@@ -71,6 +71,22 @@ class Program:
         settled = {base_of(each).name for each in (*self.unknowns, *self.multipliers.values())}
         found = [*symbols_in(self.lagrangian), *sizes_in([self.lagrangian])]
         return tuple({s.name: s for s in found if s.name not in {*settled, *self.data}}.values())
+
+    def indices_of(self, symbol: Expr) -> tuple[Limit, ...]:
+        """New indices that run over all its entries."""
+        if isinstance(symbol, sp.IndexedBase):
+            return tuple((new_index(), *side) for side in self.ranges.get(symbol.name, ()))
+        return sides(symbol) if is_matrix(symbol) else ()
+
+    def shape_of(self, symbol: Expr) -> tuple[Expr, ...]:
+        if is_matrix(symbol):
+            return tuple(symbol.shape)
+        return tuple(last - first + 1 for _, first, last in self.indices_of(symbol))
+
+    @property
+    def inequalities(self) -> list[Restriction]:
+        """Those in a cone too: all whose multipliers have a sign."""
+        return [each for each in self.restrictions if each.kind != "equality"]
 
 
 def base_of(symbol: Expr) -> Expr:

@@ -13,17 +13,10 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.variables import declared_signs
 from kktlab.model.numbers import Array
 from kktlab.symbolic.explicit import written_out
-from kktlab.symbolic.indices import at, new_index, sides, subscripts
+from kktlab.symbolic.indices import at, sides, subscripts
 from kktlab.symbolic.matrices import as_scalar, entrywise
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
-from kktlab.symbolic.program import (
-    Names,
-    Program,
-    Ranges,
-    base_of,
-    restriction,
-    sizes_in,
-)
+from kktlab.symbolic.program import Names, Program, Ranges, base_of, restriction, sizes_in
 
 MAX_DEPTH = 60  # sympy's calculus and printers recurse several calls deep for each level
 
@@ -31,7 +24,7 @@ MAX_DEPTH = 60  # sympy's calculus and printers recurse several calls deep for e
 def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Program:
     stated = [("inequality", *item) for item in origin.g.items()]
     stated += [("equality", *item) for item in origin.h.items()]
-    stated = [(*head, _whole(expr)) for *head, expr in stated]
+    stated = [(*head, _as_column(expr)) for *head, expr in stated]
     expressions = [origin.f, *(expr for _, _, expr in stated)]
     _require_shallow(expressions)
     everything = sp.Tuple(*expressions)
@@ -64,13 +57,13 @@ def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Progra
     # In the Lagrangian the free indices of constraints are bound, so it shows more ranges.
     program = replace(program, ranges=ranges | _ranges(program.lagrangian))
     program = _with_declared_signs(program, names)
-    oddity = next(_oddities(program), None)
-    if oddity is None:
+    irregular = next(_irregular_parts(program), None)
+    if irregular is None:
         return program
     if sizes:
         raise UnsupportedError(
             f"With symbolic sizes, derive needs each variable's indices to run over its whole "
-            f"range, and {oddity} does not. Use a matrix in its place, or give numeric sizes."
+            f"range, and {irregular} does not. Use a matrix in its place, or give numeric sizes."
         )
     return written_out(program)
 
@@ -85,7 +78,7 @@ def _require_shallow(level: Sequence[Expr]) -> None:
         )
 
 
-def _whole(expr: Expr) -> Expr:
+def _as_column(expr: Expr) -> Expr:
     return sp.ImmutableMatrix(len(expr), 1, list(expr)) if isinstance(expr, sp.Tuple) else expr
 
 
@@ -211,7 +204,7 @@ def _with_declared_signs(program: Program, names: Names) -> Program:
     added, ranges = [], dict(program.ranges)
     for unknown in program.unknowns:
         for name, sign in declared_signs(unknown).items():
-            free = [(new_index(), *side) for side in ranges.get(unknown.name, ())]
+            free = program.indices_of(unknown)
             expr, limits = program.letters.name(-sign * at(unknown, free), free)
             found = restriction(unknown.name + " sign", "inequality", expr, names, limits)
             added.append(replace(found, name=name))
@@ -225,7 +218,7 @@ def _with_declared_signs(program: Program, names: Names) -> Program:
     )
 
 
-def _oddities(program: Program) -> Iterator[Expr]:
+def _irregular_parts(program: Program) -> Iterator[Expr]:
     """What the calculus on whole arrays cannot take, such as `x[i + 1]` or `x[0]`."""
     unknowns = {unknown.name for unknown in program.unknowns}
     for entry, bound in _entries(program.lagrangian, {}):

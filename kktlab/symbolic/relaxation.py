@@ -1,4 +1,4 @@
-"""A numeric problem with its constraints set loose, from which its duals are made."""
+"""The Lagrangian relaxation of a numeric problem, from which its duals are made."""
 
 from __future__ import annotations
 
@@ -13,21 +13,21 @@ from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
 
 
-def priced(form: Form) -> list[Constraint]:
+def dualised(form: Form) -> list[Constraint]:
     """The constraints that have multipliers. A function's domain has none."""
     return [constraint for constraint in form.constraints if constraint.source != "domain"]
 
 
-def unpriced(form: Form) -> Array:
+def domain_rows(form: Form) -> Array:
     """The rows that stay as constraints: domains, and what a rewritten function brought along."""
     kept = form.rows_from("domain")
-    for constraint in priced(form):
+    for constraint in dualised(form):
         if constraint.cone is not None:  # the cone's multiplier covers its function's domain
             kept[constraint.cone.domain_row[constraint.cone.domain_row >= 0]] = False
     return np.flatnonzero(kept)
 
 
-def paired(form: Form, constraint: Constraint) -> Affine:
+def constraint_function(form: Form, constraint: Constraint) -> Affine:
     """What the Lagrangian multiplies by the constraint's multiplier, before any limits."""
     rows = form.rows.take(np.arange(constraint.start, constraint.start + constraint.size))
     cone = constraint.cone
@@ -47,7 +47,7 @@ def paired(form: Form, constraint: Constraint) -> Affine:
     return -Affine.total(pieces) * np.asarray(1 / factor)
 
 
-def mirrored(constraint: Constraint) -> Array:
+def transpose_order(constraint: Constraint) -> Array:
     """For each entry of a multiplier, its place in the transpose; only a psd cone's moves."""
     places = np.arange(constraint.layout.size)
     if constraint.kind != "psd":
@@ -63,12 +63,8 @@ def needed(form: Form, maps: Sequence[Affine]) -> Array:
         marked[each.used] = True
     for term in reversed(form.terms):
         groups = np.repeat(marked[term.out], term.shape[1])
-        marked[_rows(term.argument, groups).used] = True
+        marked[term.argument.take(np.flatnonzero(groups)).used] = True
     return marked
-
-
-def _rows(affine: Affine, marked: Array) -> Affine:
-    return affine.take(np.flatnonzero(marked))
 
 
 def restate(form: Form, builder: Builder, maps: Sequence[Affine]) -> list[Affine]:
@@ -85,7 +81,8 @@ def restate(form: Form, builder: Builder, maps: Sequence[Affine]) -> list[Affine
     for term in form.terms:
         out = term.out[is_needed[term.out]]
         if len(out):
-            argument = _rows(term.argument, np.repeat(is_needed[term.out], term.shape[1]))
+            groups = np.repeat(is_needed[term.out], term.shape[1])
+            argument = term.argument.take(np.flatnonzero(groups))
             column[out] = builder.apply(term.function, moved(argument), len(out)).cols
     return list(map(moved, maps))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from kktlab.symbolic.conjugates import Infimum, S, U, conjugate
-from kktlab.symbolic.notation import Expr, length, outermost, shortest, with_kinks
+from kktlab.symbolic.notation import Expr, in_terms_of_abs, length, outermost, shortest
 
 _CANCELLABLE = 80  # nodes; polynomial gcds of longer formulas take seconds
 
@@ -16,50 +16,50 @@ def minimise(expr: Expr, x: Expr) -> Infimum | None:
     """None without a closed form. A sign declared on `x` only picks a branch of the domain."""
     if expr.is_polynomial(x) and sp.degree(expr, x) <= 2:
         slope = expr.diff(x)
-        return _quadratic(_neat(slope.diff(x)), slope.subs(x, 0), expr.subs(x, 0))
-    expr = with_kinks(expr, sp.Abs)
+        return _quadratic(_tidy(slope.diff(x)), slope.subs(x, 0), expr.subs(x, 0))
+    expr = in_terms_of_abs(expr, sp.Abs)
     curved = [term for term in sp.Add.make_args(expr) if not term.is_polynomial(x)]
-    kernels = [node for term in curved or [expr] for node in _kernels(term, x)]
-    for u in dict.fromkeys([*kernels, x]):
-        found = _through(expr, x, u)
+    arguments = [node for term in curved or [expr] for node in _affine_arguments(term, x)]
+    for u in dict.fromkeys([*arguments, x]):
+        found = _by_conjugate(expr, x, u)
         if found is not None:
             return found
     return None
 
 
-def _neat(expr: Expr) -> Expr:
+def _tidy(expr: Expr) -> Expr:
     forms = [expr, sp.factor_terms(expr), sp.expand_mul(expr)]
     return shortest(*forms, *([sp.cancel(expr)] if length(expr) < _CANCELLABLE else []))
 
 
 def _quadratic(curvature: Expr, slope: Expr, constant: Expr) -> Infimum:
-    slope = _neat(slope)
+    slope = _tidy(slope)
     if curvature == 0:
         return Infimum(constant, domain=((sp.Eq, slope),))
     if curvature.is_negative:
         return Infimum(-sp.oo)
     value = constant - sp.factor_terms(slope) ** 2 / sp.factor_terms(2 * curvature)
     forms = [value, *([sp.expand(value)] if curvature.is_number else [])]
-    return Infimum(shortest(*forms), _neat(-slope / curvature), provided=((sp.Gt, curvature),))
+    return Infimum(shortest(*forms), _tidy(-slope / curvature), provided=((sp.Gt, curvature),))
 
 
-def _kernels(expr: Expr, x: Expr) -> list[Expr]:
+def _affine_arguments(expr: Expr, x: Expr) -> list[Expr]:
     """The affine functions of `x` that stand inside other functions."""
     found = []
     for node in outermost(expr, (sp.Function, sp.Pow)):
         for arg in (arg for arg in node.args if arg.has(x)):
             is_affine = arg.is_polynomial(x) and sp.degree(arg, x) == 1
-            found += [arg] if is_affine else _kernels(arg, x)
+            found += [arg] if is_affine else _affine_arguments(arg, x)
     return found
 
 
-def _through(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
+def _by_conjugate(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
     """Writes `expr` as `k phi(u) + c u + rest`, whose infimum is `rest - k phi*(-c / k)`."""
     scale, inverse = u.diff(x), (U - u.subs(x, 0)) / u.diff(x)
     if scale == 0:
         return None
     expr = sp.expand_mul(expr.xreplace({u: U}).xreplace({x: inverse}))
-    if expr.has(sp.Abs(U)) and (found := _thresholded(expr, inverse)):
+    if expr.has(sp.Abs(U)) and (found := _soft_threshold(expr, inverse)):
         return replace(found, provided=((sp.Ne, scale), *found.provided))
     rest, varying = expr.as_independent(U, as_Add=True)
     linear = sp.Add(*(term for term in sp.Add.make_args(varying) if not (term / U).has(U)))
@@ -71,24 +71,24 @@ def _through(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
         if found is None or (sign * k).is_nonpositive:
             continue
         k, c = sign * k, sp.expand_mul(linear / U)
-        at = {S: _neat(-c / k)}
+        at = {S: _tidy(-c / k)}
         provided = [(sp.Ne, scale)] + [(sp.Gt, k)] * (found.minimiser is not None)
         return Infimum(
-            _neat(rest - k * found.value.xreplace(at)),
-            found.minimiser and _neat(inverse.xreplace({U: found.minimiser.xreplace(at)})),
-            tuple((kind, _neat(sp.expand(k * side.xreplace(at)))) for kind, side in found.domain),
+            _tidy(rest - k * found.value.xreplace(at)),
+            found.minimiser and _tidy(inverse.xreplace({U: found.minimiser.xreplace(at)})),
+            tuple((kind, _tidy(sp.expand(k * side.xreplace(at)))) for kind, side in found.domain),
             tuple(provided),
         )
     return None
 
 
-def _thresholded(expr: Expr, inverse: Expr) -> Infimum | None:
+def _soft_threshold(expr: Expr, inverse: Expr) -> Infimum | None:
     """`k |u| + curvature u^2 / 2 + c u + rest` is least at a soft threshold."""
     k, smooth = expr.coeff(sp.Abs(U)), expr.coeff(sp.Abs(U), 0)
     is_split = not k.has(U) and sp.expand_mul(expr - k * sp.Abs(U) - smooth) == 0
     if not (is_split and smooth.is_polynomial(U) and sp.degree(smooth, U) == 2):
         return None
-    curvature, c, rest = (_neat(smooth.diff(U, order).subs(U, 0)) for order in (2, 1, 0))
+    curvature, c, rest = (_tidy(smooth.diff(U, order).subs(U, 0)) for order in (2, 1, 0))
     if k.is_negative or curvature.is_nonpositive:
         return None
     excess = sp.Max(sp.Abs(c) - k, 0)

@@ -14,12 +14,9 @@ from kktlab.model import Form, Solution, to_claim
 from kktlab.model.numbers import real_array
 from kktlab.symbolic.explicit import number
 from kktlab.symbolic.lifting import sides_of
-from kktlab.symbolic.notation import (
-    Expr,
-    is_matrix,
-)
+from kktlab.symbolic.notation import Expr, is_matrix
 from kktlab.symbolic.program import Program, Restriction, base_of
-from kktlab.symbolic.relaxation import priced
+from kktlab.symbolic.relaxation import dualised
 
 
 def require_values(program: Program) -> None:
@@ -43,15 +40,9 @@ def with_values(program: Program, values: Mapping[Any, Any]) -> Program:
             scalars[symbol] = value
             continue
         array = real_array(value, f"The value of {symbol}")
-        if isinstance(symbol, sp.Symbol):
-            shape: Sequence[Expr] = ()
-        elif is_matrix(symbol):
-            shape = symbol.shape
-            array = (
-                array.reshape((1, -1) if shape[0] == 1 else (-1, 1)) if array.ndim < 2 else array
-            )
-        else:
-            shape = [b - a + 1 for a, b in program.ranges.get(symbol.name, ())] or array.shape
+        shape = program.shape_of(symbol) or (() if isinstance(symbol, sp.Symbol) else array.shape)
+        if is_matrix(symbol) and array.ndim < 2:
+            array = array.reshape((1, -1) if shape[0] == 1 else (-1, 1))
         if array.ndim != len(shape):
             raise InputError(f"The value of {symbol} has shape {array.shape}, but needs {shape}.")
         if shape:
@@ -108,13 +99,10 @@ def _with_arrays(
         if str(key) not in known:
             raise InputError(f"{key} is none of {', '.join(symbols)}.")
         symbol, array = known[str(key)], real_array(value, f"The value of {key}")
-        shape = [last - first + 1 for first, last in program.ranges.get(symbol.name, ())]
-        shape = list(map(int, symbol.shape if is_matrix(symbol) else shape))
+        shape = tuple(map(int, program.shape_of(symbol)))
         if not (isinstance(symbol, sp.IndexedBase) and not shape):
             if array.size != np.prod(shape):
-                raise InputError(
-                    f"The value of {key} has shape {array.shape}, but needs {tuple(shape)}."
-                )
+                raise InputError(f"The value of {key} has shape {array.shape}, but needs {shape}.")
             array = array.reshape(shape)
         data[symbol.name] = array
     return replace(program, data=data)
@@ -128,7 +116,7 @@ def lifted_values(form: Form, program: Program, solution: Solution) -> tuple[Any
         spans = (variable.span for variable in form.variables)
         point = {x: claim.point[span] for x, span in zip(program.unknowns, spans, strict=True)}
     multipliers = {}
-    for constraint in (each for each in priced(form) if each.name in claim.multipliers):
+    for constraint in (each for each in dualised(form) if each.name in claim.multipliers):
         for name, kind, rows, sign in sides_of(form, constraint):
             values = sign * claim.multipliers[constraint.name][rows]
             is_shared = constraint.kind == "range" and kind == "inequality"
