@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kktlab.certify import Evidence, Checker
+from kktlab.certify import Checker, Evidence
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder, Claim, Dual, add_cone
 

@@ -179,7 +179,7 @@ def _from_answer(form: Form, answer: Answer, solver: str) -> Solution:
         form,
         point,
         dual.dual.rows if dual else None,
-        dual.forces if dual else (),
+        dual.weighted_slopes if dual else (),
         status=answer.status + "_inaccurate" * answer.inaccurate,
         value=value,
         solver=solver,

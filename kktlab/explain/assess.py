@@ -173,7 +173,7 @@ def _solution(
         form,
         None if point is None else point.z,
         None if dual is None else dual.multipliers,
-        () if dual is None else dual.forces,
+        () if dual is None else dual.weighted_slopes,
         status=status,
         value=None if point is None else in_users_terms(checker, point.objective),
         solver=checker.claim.solver,

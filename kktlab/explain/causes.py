@@ -94,7 +94,7 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
         if tol < error <= tol * terms:
             yield Finding(
                 "large_units",
-                f"The objective is off by {error:.2g}, which is only {error / terms:.1g} of its terms.",
+                f"The objective is off by {error:.2g}, only {error / terms:.1g} of its terms.",
                 f"If that is negligible in your units, pass atol={_round_up(error)}.",
             )
 
@@ -160,8 +160,8 @@ def _multipliers(search: Search) -> Iterator[Finding]:
     right: Lagrangian | None = checker.best_bound or search.recovered
     if right is None:
         return
-    levers = _row_sizes(search)
-    given, found = checker.supplied.rows * levers, right.multipliers * levers
+    row_scales = _row_sizes(search)
+    given, found = checker.supplied.rows * row_scales, right.multipliers * row_scales
     floor = np.sqrt(checker.tol) * np.abs(found).max(initial=0)
     by_factor: dict[float | None, list[str]] = {}
     for constraint in form.constraints:
@@ -197,12 +197,14 @@ def _no_interior(search: Search) -> Iterator[Finding]:
     if checker.incumbent and (checker.incumbent.worst_violation[form.curved_rows] < 0).all():
         return
     margin = Affine.select(np.array([form.width]))
-    levers = _row_sizes(search) * form.curved_rows
+    row_scales = _row_sizes(search) * form.curved_rows
     widened = replace(
         form,
         width=form.width + 1,
         objective=-margin,
-        rows=Affine.stack([form.rows + margin.take(np.zeros(len(levers), int)) * levers, margin]),
+        rows=Affine.stack(
+            [form.rows + margin.take(np.zeros(len(row_scales), int)) * row_scales, margin]
+        ),
         lower=np.r_[form.lower, -np.inf],
         upper=np.r_[form.upper, 1.0],
     )
@@ -214,7 +216,7 @@ def _no_interior(search: Search) -> Iterator[Finding]:
     if answer.status != "optimal" or answer.point is None or answer.dual is None:
         return
     if abs(answer.point[-1]) < NO_INTERIOR:
-        tight = np.flatnonzero(answer.dual.rows[:-1] * levers > 1e-3)
+        tight = np.flatnonzero(answer.dual.rows[:-1] * row_scales > 1e-3)
         names = tuple(dict.fromkeys(map(form.row_name, tight[:NAMED].tolist())))
         yield Finding(
             "no_interior",

@@ -108,9 +108,11 @@ def dual_feasibility(checker: Checker, local: Lagrangian, dropped: Array) -> Mea
     """`max(-lambda, 0)`; for a cone, the multiplier's distance from the dual cone."""
     form, supplied = checker.form, checker.supplied
     outside = np.zeros(form.width if form.terms else 0)
-    for term, given, force in zip(form.terms, supplied.forces, local.forces, strict=True):
+    for term, given, weighted in zip(
+        form.terms, supplied.weighted_slopes, local.weighted_slopes, strict=True
+    ):
         if np.count_nonzero(known := supplied.known_values[term.out]):
-            outside[term.out] = np.linalg.norm(given - force, axis=1) * known
+            outside[term.out] = np.linalg.norm(given - weighted, axis=1) * known
     residual = max(largest(dropped), largest(outside))
 
     def rank(ok: bool) -> tuple[Entry, ...]:
@@ -197,21 +199,21 @@ def _curvature(point: Point, local: Lagrangian, allowance: float) -> Array:
             continue
         at = dual if term.function.by_tangent else minorant.slope
         # Over a move that costs the allowance, since at a single point it may be infinite.
-        softness = allowance / (np.abs(weight[:, None]) + TINY) + TINY
-        diagonal = _diagonal(term.function, u, at, softness)
+        smoothing = allowance / (np.abs(weight[:, None]) + TINY) + TINY
+        diagonal = _diagonal(term.function, u, at, smoothing)
         if diagonal is None:
             continue
         if term.function.kinked and not term.function.separable:
             # A kink only seems curved, the less the softer, and its slope can turn no further.
-            softer = _diagonal(term.function, u, at, 10 * softness)
-            diagonal = np.where(2 * softer > diagonal, diagonal, 0)
+            smoother = _diagonal(term.function, u, at, 10 * smoothing)
+            diagonal = np.where(2 * smoother > diagonal, diagonal, 0)
         weighted = np.abs(weight[:, None] * np.reshape(diagonal, term.shape))
         term.argument.adjoint(np.nan_to_num(weighted.ravel(), posinf=0), total, np.square)
     return total
 
 
-def _diagonal(function: Function, u: Array, dual: Array, softness: Array) -> Any:
-    model = function.stiffness(u, dual, softness)
+def _diagonal(function: Function, u: Array, dual: Array, smoothing: Array) -> Any:
+    model = function.hessian(u, dual, smoothing)
     return model.diagonal if model.matrix is None else model.matrix.diagonal()
 
 

@@ -31,7 +31,9 @@ class ExactAnswer(Mapping[str, Any]):
         form, point, dual = self._proof.form, self._proof.point, self._proof.dual
         assert point is not None and dual is not None
         exact = replace(form, constraints=tuple(map(_with_exact_factors, form.constraints)))
-        multipliers = gather(exact, dual.rows, [force.low for force in self._bound.forces])
+        multipliers = gather(
+            exact, dual.rows, [weighted.low for weighted in self._bound.weighted_slopes]
+        )
         shown = [variable for variable in form.variables if not variable.hidden]
         items = {
             "value": as_fraction(-self._bound.value if form.maximize else self._bound.value),

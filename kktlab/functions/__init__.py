@@ -1,6 +1,6 @@
 """The convex functions that problems are made of, a file for each family."""
 
-from kktlab.functions.base import FUNCTIONS, Cones, Function, Minorant, Stiffness
+from kktlab.functions.base import FUNCTIONS, Cones, Function, Hessian, Minorant
 from kktlab.functions.definiteness import is_semidefinite
 from kktlab.functions.exponential import (
     Exp,
@@ -28,6 +28,7 @@ __all__ = [
     "Cones",
     "Exp",
     "Function",
+    "Hessian",
     "Hinge",
     "Huber",
     "LambdaMax",
@@ -52,7 +53,6 @@ __all__ = [
     "Smooth",
     "Square",
     "SquaredHinge",
-    "Stiffness",
     "SumLargest",
     "TraceInverse",
     "TraceNorm",

@@ -66,10 +66,10 @@ class Minorant:
 
 
 @dataclass(frozen=True)
-class Stiffness:
+class Hessian:
     """A generalised Hessian: that of the minimum, over a scalar `tau`, of
 
-        (du - tau * null)' W (du - tau * null) / 2 + anchor * tau^2 / 2.
+        (du - tau * null)' W (du - tau * null) / 2 + null_curvature * tau^2 / 2.
 
     This is the Hessian where the function is smooth, and very large across a kink, where the
     slope can change at no cost. `W` is an (m, d) diagonal, a matrix over all `m * d` arguments,
@@ -80,7 +80,7 @@ class Stiffness:
     matrix: Matrix | None = None
     operator: Callable[[Array], Array] | None = None
     null: Array | None = None
-    anchor: Array | float = 0.0
+    null_curvature: Array | float = 0.0
 
 
 class Cones(Protocol):
@@ -152,8 +152,8 @@ class Function:
         held = self.nonnegative(u.shape[1])
         return u if held is None else np.where(held, np.maximum(u, 0), u)
 
-    def off_pole(self, u: Array, leeway: Array) -> Array:
-        """Arguments within `leeway` of `u` at which the value is finite, if the domain is not
+    def off_pole(self, u: Array, radius: Array) -> Array:
+        """Arguments within `radius` of `u` at which the value is finite, if the domain is not
         closed and has such a point; else `u`."""
         return u
 
@@ -244,15 +244,15 @@ class Function:
         """The arguments' sizes, with those that are 0 filled in where the others imply them."""
         return known
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        """A dual parameter whose Fenchel gap at `u` is about `softness` (m, 1) at most.
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        """A dual parameter whose Fenchel gap at `u` is about `smoothing` (m, 1) at most.
 
-        That is the gradient, but a point within `softness` of a kink counts as on it.
+        That is the gradient, but a point within `smoothing` of a kink counts as on it.
         """
         return self.clip(self.differences(self.value, u, SLOPE_STEP))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        hessians = self.differences(lambda at: self.dual_at(at, softness), u, CURVATURE_STEP)
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        hessians = self.differences(lambda at: self.dual_at(at, smoothing), u, CURVATURE_STEP)
         return block_diagonal(hessians)
 
     def differences(self, of: Callable[[Array], Array], u: Array, step: float) -> Array:
@@ -297,15 +297,15 @@ def fraction(sympy: Any, number: float) -> Any:
     return sympy.Rational(*(simple if float(simple) == number else number).as_integer_ratio())
 
 
-def block_diagonal(hessians: Any) -> Stiffness:
+def block_diagonal(hessians: Any) -> Hessian:
     """From a (d, d) Hessian for each value, which finite differences leave unsymmetric."""
     blocks = [sparse.coo_array((H + H.T) / 2) for H in hessians]
-    return Stiffness(matrix=sparse.block_diag(blocks, format="csr"))
+    return Hessian(matrix=sparse.block_diag(blocks, format="csr"))
 
 
-def onto_apex(u: Array, leeway: Array) -> Array:
+def onto_apex(u: Array, radius: Array) -> Array:
     """For a perspective, whose last argument may be zero only if all the others are."""
-    is_near = (u[:, -1] == 0) & (np.abs(u) <= leeway).all(axis=1)
+    is_near = (u[:, -1] == 0) & (np.abs(u) <= radius).all(axis=1)
     return np.where(is_near[:, None], 0, u)
 
 

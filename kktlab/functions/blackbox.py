@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Stiffness, block_diagonal
+from kktlab.functions.base import Hessian, block_diagonal
 from kktlab.functions.smooth import Tangential
 from kktlab.model.numbers import EPS, Array
 
@@ -87,10 +87,10 @@ class BlackBox(Tangential):
                     break
         return np.where(np.isfinite(products), products, 0)
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         at, d = self.clip(dual), u.shape[1]
         if d > MAX_DENSE_ORDER:
-            return Stiffness(
+            return Hessian(
                 operator=lambda moves: np.array(list(map(self._hessian_times, at, moves)))
             )
         return block_diagonal(self._hessian_times(row, np.eye(d)) for row in at)

@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.functions.base import (
     Cones,
     Function,
-    Stiffness,
+    Hessian,
     filled,
     onto_apex,
     row_sums,
@@ -60,10 +60,10 @@ class Exp(Scalar):
     def unit(self) -> float:
         return 1.0
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.at(u)
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         return slope
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -97,10 +97,10 @@ class NegLog(Scalar):
     def argument_size(self, value: Array, d: int) -> Array:
         return np.zeros((len(value), d))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return np.asarray(-1 / np.maximum(u, TINY))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         return np.asarray(slope * slope)
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -128,11 +128,11 @@ class NegEntropy(Scalar):
     def conjugate_at(self, slope: Array) -> Array:
         return typed(np.exp(slope - 1))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        return np.asarray(1 + np.log(np.maximum(u, softness + TINY)))
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        return np.asarray(1 + np.log(np.maximum(u, smoothing + TINY)))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
-        return np.asarray(1 / np.maximum(self.conjugate_at(slope), softness))
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
+        return np.asarray(1 / np.maximum(self.conjugate_at(slope), smoothing))
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         cones.add("exp", [u * np.log(size) - t, u, filled(u, size)], u.size)
@@ -166,10 +166,10 @@ class Logistic(Scalar):
     def unit(self) -> float:
         return 1.0
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return np.asarray(1 / (1 + np.exp(-u)))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         return np.asarray(slope * (1 - slope))
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -207,11 +207,11 @@ class LogSumExp(Function):
     def unit(self) -> float:
         return 1.0
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return softmax(u)
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        return Stiffness(dual, null=np.ones(u.shape))
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        return Hessian(dual, null=np.ones(u.shape))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         _sum_exp_at_most_one(cones, u - spread(t, size.shape[1]), t.size)
@@ -229,8 +229,8 @@ class RelativeEntropy(Function):
     def is_valid(self, d: int) -> bool:
         return d == 2
 
-    def off_pole(self, u: Array, leeway: Array) -> Array:
-        return onto_apex(u, leeway)
+    def off_pole(self, u: Array, radius: Array) -> Array:
+        return onto_apex(u, radius)
 
     def value(self, u: Array) -> Array:
         x, y = u.T
@@ -259,18 +259,18 @@ class RelativeEntropy(Function):
     def related_sizes(self, known: Array) -> Array:
         return np.where(known > 0, known, known[:, ::-1])
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        x, y = np.maximum(u, softness + TINY).T
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        x, y = np.maximum(u, smoothing + TINY).T
         return np.asarray(np.c_[1 + np.log(x / y), -x / y])
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         ratio = np.exp(dual[:, 0] - 1)
-        x = np.maximum(np.sqrt(u[:, 0] * ratio * u[:, 1]), softness[:, 0])
+        x = np.maximum(np.sqrt(u[:, 0] * ratio * u[:, 1]), smoothing[:, 0])
         room = np.maximum(1 - ratio / np.maximum(-dual[:, 1], TINY), 0)
         # Along (x, y) the slope leaves the boundary, which only a slope with room may do.
         diagonal = np.c_[2 / x, 2 * ratio * ratio / x]
         null = np.c_[np.ones(len(u)), 1 / np.maximum(ratio, TINY)]
-        return Stiffness(diagonal, null=null, anchor=room / x)
+        return Hessian(diagonal, null=null, null_curvature=room / x)
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         x, y = u.take(np.arange(0, u.size, 2)), u.take(np.arange(1, u.size, 2))

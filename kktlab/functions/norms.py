@@ -11,14 +11,14 @@ import numpy as np
 from kktlab.functions.base import (
     Cones,
     Function,
-    Stiffness,
+    Hessian,
     fraction,
     onto_apex,
     row_sums,
     spread,
     typed,
 )
-from kktlab.functions.piecewise import soft_sign
+from kktlab.functions.piecewise import smooth_sign
 from kktlab.functions.powers import Power
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
@@ -70,21 +70,21 @@ class Norm(Function):
     def clip(self, dual: Array) -> Array:
         return typed(dual / np.maximum(self._dual_norm(dual), 1))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         norm = row_norms(u, self.p)
         gradient = np.sign(u) * np.abs(u / (norm + TINY)) ** (self.p - 1)
-        return np.asarray(gradient * soft_sign(norm, softness))
+        return np.asarray(gradient * smooth_sign(norm, smoothing))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         length = self._dual_norm(dual)
         room = np.maximum(1 - length, 0)
         direction = np.sign(dual) * np.abs(dual / (length + TINY)) ** (1 / (self.p - 1))
-        radius = row_norms(u, self.p) + softness
+        radius = row_norms(u, self.p) + smoothing
         shape = (np.abs(direction) + room + EPS) ** (self.p - 2)
-        return Stiffness(
+        return Hessian(
             (self.p - 1) * shape / radius,
             null=direction,
-            anchor=(room / (radius * np.maximum(length, EPS)))[:, 0],
+            null_curvature=(room / (radius * np.maximum(length, EPS)))[:, 0],
         )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -107,8 +107,8 @@ class QuadOverLin(Function):
     def nonnegative(self, d: int) -> Array:
         return np.asarray(np.arange(d) == d - 1)
 
-    def off_pole(self, u: Array, leeway: Array) -> Array:
-        return onto_apex(u, leeway)
+    def off_pole(self, u: Array, radius: Array) -> Array:
+        return onto_apex(u, radius)
 
     def value(self, u: Array) -> Array:
         squares = (u[:, :-1] * u[:, :-1]).sum(axis=1)
@@ -132,18 +132,18 @@ class QuadOverLin(Function):
     def clip(self, dual: Array) -> Array:
         return np.column_stack([dual[:, :-1], np.minimum(dual[:, -1], self._boundary(dual))])
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        ratio = u[:, :-1] / np.maximum(u[:, -1:], softness + TINY)
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        ratio = u[:, :-1] / np.maximum(u[:, -1:], smoothing + TINY)
         return np.asarray(np.c_[2 * ratio, -(ratio * ratio).sum(axis=1)])
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         steepness = np.maximum(-dual[:, -1:], EPS)
-        y = np.maximum(u[:, -1:], softness / (1 + steepness))
+        y = np.maximum(u[:, -1:], smoothing / (1 + steepness))
         room = np.maximum(self._boundary(dual) - dual[:, -1], 0)
         # The Hessian has tau equal to the step in y; a large penalty stands in for that equation.
         diagonal = np.c_[np.broadcast_to(2 / y, dual[:, :-1].shape), 1e6 * steepness / y]
-        return Stiffness(
-            diagonal, null=np.c_[dual[:, :-1] / 2, np.ones(len(u))], anchor=room / y[:, 0]
+        return Hessian(
+            diagonal, null=np.c_[dual[:, :-1] / 2, np.ones(len(u))], null_curvature=room / y[:, 0]
         )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, row_sums, spread, typed
+from kktlab.functions.base import Cones, Function, Hessian, row_sums, spread, typed
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.spectral import Spectral, diagonal_of, on_diagonal, symmetric_variable
 from kktlab.model.affine import Affine
@@ -70,13 +70,13 @@ class SumLargest(Function):
         last, following = ordered[:, math.ceil(self.k) - 1], ordered[:, math.floor(self.k)]
         return np.asarray(u - (last / 2 + following / 2)[:, None])
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        return self.clip(_POSITIVE_PART.dual_at(self._above_threshold(u), softness / u.shape[1]))
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        return self.clip(_POSITIVE_PART.dual_at(self._above_threshold(u), smoothing / u.shape[1]))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         above = self._above_threshold(u)
-        own = _POSITIVE_PART.curvature_at(above, dual, softness / u.shape[1])
-        return Stiffness(own, null=np.ones(u.shape))
+        own = _POSITIVE_PART.curvature_at(above, dual, smoothing / u.shape[1])
+        return Hessian(own, null=np.ones(u.shape))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         threshold, excess = cones.variable(size.max(axis=1)), cones.variable(size)

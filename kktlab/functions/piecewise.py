@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Stiffness, fraction, spread, typed
+from kktlab.functions.base import Cones, Function, Hessian, fraction, spread, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
@@ -48,21 +48,21 @@ class Hinge(Scalar):
     def conjugate_at(self, slope: Array) -> Array:
         return np.zeros(slope.shape)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         half = (self.right - self.left) / 2
-        return np.asarray(self.left + half + half * soft_sign(half * u, softness))
+        return np.asarray(self.left + half + half * smooth_sign(half * u, smoothing))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         room = (slope - self.left) * (self.right - slope)
-        return np.asarray(room / ((self.right - self.left) * np.abs(u) + 2 * softness))
+        return np.asarray(room / ((self.right - self.left) * np.abs(u) + 2 * smoothing))
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         cones.add("nonneg", [t - u * self.left, t - u * self.right])
 
 
-def soft_sign(u: Array, softness: Array) -> Array:
-    """The slope of `|u|` under a logarithmic barrier of weight `softness`."""
-    return np.asarray(u / (softness + np.hypot(softness, u) + TINY))
+def smooth_sign(u: Array, smoothing: Array) -> Array:
+    """The slope of `|u|` under a logarithmic barrier of weight `smoothing`."""
+    return np.asarray(u / (smoothing + np.hypot(smoothing, u) + TINY))
 
 
 def onto_simplex(dual: Array) -> Array:
@@ -91,13 +91,13 @@ class Max(Function):
     def clip(self, dual: Array) -> Array:
         return onto_simplex(dual)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        softness = softness / u.shape[1] + TINY
-        return onto_simplex(softness / (u.max(axis=1, keepdims=True) - u + softness))
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        smoothing = smoothing / u.shape[1] + TINY
+        return onto_simplex(smoothing / (u.max(axis=1, keepdims=True) - u + smoothing))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         below = u.max(axis=1, keepdims=True) - u
-        return Stiffness(dual / (below + softness / u.shape[1]), null=np.ones(u.shape))
+        return Hessian(dual / (below + smoothing / u.shape[1]), null=np.ones(u.shape))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         cones.add("nonneg", [spread(t, size.shape[1]) - u])

@@ -12,7 +12,7 @@ import numpy as np
 from kktlab.functions.base import (
     Cones,
     Function,
-    Stiffness,
+    Hessian,
     filled,
     fraction,
     row_sums,
@@ -72,20 +72,22 @@ class Power(Scalar):
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.where(value > 0, value ** (1 / self.p), 0), d)
 
-    def _off_zero(self, u: Array, softness: Array) -> Array:
+    def _off_zero(self, u: Array, smoothing: Array) -> Array:
         """`|u|`, moved off a point where the slope or the curvature is infinite."""
-        floor = softness ** (1 / self.p) if 0 < self.p < 2 else 0
+        floor = smoothing ** (1 / self.p) if 0 < self.p < 2 else 0
         return np.asarray(np.maximum(np.abs(u), floor + TINY))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         if self.p > 1:
             return np.asarray(self.p * np.sign(u) * np.abs(u) ** (self.p - 1))
-        return np.asarray(-abs(self.p) * self._off_zero(u, softness) ** (self.p - 1))
+        return np.asarray(-abs(self.p) * self._off_zero(u, smoothing) ** (self.p - 1))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         # The secant through u and the point of tangency, which differ where the function is flat.
         at = np.maximum(np.abs(u), self._tangency(slope)) if self.p > 1 else self._tangency(slope)
-        return np.asarray(abs(self.p * (self.p - 1)) * self._off_zero(at, softness) ** (self.p - 2))
+        return np.asarray(
+            abs(self.p * (self.p - 1)) * self._off_zero(at, smoothing) ** (self.p - 2)
+        )
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         u, t, one = u * (1 / size), t * size**-self.p, filled(u, 1.0)
@@ -145,16 +147,16 @@ class NegGeoMean(NegMean):
     def _dual_mean(self, slope: Array) -> Array:
         return typed(-self.value(-slope / self.weights)[:, None])
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        u = np.maximum(u, softness + np.sqrt(TINY))
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        u = np.maximum(u, smoothing + np.sqrt(TINY))
         return np.asarray(np.array(self.weights) * self.value(u)[:, None] / u)
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), softness)
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), smoothing)
         weights = np.array(self.weights)
         room = 1 - 1 / self._dual_mean(dual)
-        return Stiffness(
-            dual * dual / (weights * cost), null=-weights / dual, anchor=(room / cost)[:, 0]
+        return Hessian(
+            dual * dual / (weights * cost), null=-weights / dual, null_curvature=(room / cost)[:, 0]
         )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -196,18 +198,18 @@ class NegPowerSum(NegMean):
     def _dual_mean(self, slope: Array) -> Array:
         return power_sum(-slope, self.p / (self.p - 1))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
-        u = np.maximum(u, softness + np.sqrt(TINY))
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        u = np.maximum(u, smoothing + np.sqrt(TINY))
         return np.asarray(-((u / power_sum(u, self.p)) ** (self.p - 1)))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), softness)
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        cost = np.maximum((-dual * u).sum(axis=1, keepdims=True), smoothing)
         level = self._dual_mean(dual)
         direction = (-dual / level) ** (1 / (self.p - 1))
-        return Stiffness(
+        return Hessian(
             (self.p - 1) * dual / (direction * cost),
             null=direction,
-            anchor=((1 - 1 / level) / cost)[:, 0],
+            null_curvature=((1 - 1 / level) / cost)[:, 0],
         )
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:

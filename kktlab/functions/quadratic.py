@@ -12,7 +12,7 @@ from propcache import cached_property
 from scipy import sparse
 
 from kktlab.errors import NotProved
-from kktlab.functions.base import Cones, Function, Minorant, Stiffness, typed
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, typed
 from kktlab.functions.definiteness import is_semidefinite, scaled_eigenpairs
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
@@ -55,10 +55,10 @@ class Square(Scalar):
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.sqrt(value), d)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return 2 * u
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         return np.full(u.shape, 2.0)
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -94,10 +94,10 @@ class Huber(Scalar):
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.maximum(np.sqrt(value), value / self.threshold / 2), d)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.clip(2 * u)
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         room = np.maximum(1 - np.abs(slope) / (2 * self.threshold), 0)
         beyond = np.maximum(np.abs(u) / self.threshold - 1, 0)
         return np.asarray(2 * room / (room + beyond + EPS))
@@ -216,7 +216,7 @@ class Quadratic(Function):
         diagonal = np.abs(self.P.diagonal())
         return np.asarray(np.sqrt(2 * value[:, None] / np.where(diagonal > 0, diagonal, np.inf)))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return u
 
     def repeated(self, count: int) -> Matrix:
@@ -224,8 +224,8 @@ class Quadratic(Function):
         P = self.P if is_explicit(self.P) else self.P.toarray()
         return P if count == 1 else sparse.kron(sparse.eye_array(count), P, format="csr")
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        return Stiffness(matrix=self.P if len(u) == 1 else self.repeated(len(u)))
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        return Hessian(matrix=self.P if len(u) == 1 else self.repeated(len(u)))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         values, vectors, scale = scaled_eigenpairs(dense(self.repeated(1)))

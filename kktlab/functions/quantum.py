@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Minorant, Stiffness, block_diagonal, row_sums
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, block_diagonal, row_sums
 from kktlab.functions.exponential import x_log
 from kktlab.functions.spectral import compose, decompose, diagonal_of
 from kktlab.functions.traces import NegMatrixEntropy
@@ -92,10 +92,10 @@ class QuantumRelativeEntropy(Function):
         # The function is homogeneous, so each tangent passes through the origin.
         return Minorant(np.hstack([in_x, in_y]), np.zeros(len(dual)), np.hstack(terms).view)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.clip(u)
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         blocks = []
         smallest = np.hstack([values[:, :1] for values, _ in self._definite(dual)])
         for at, least in zip(self.clip(dual), smallest, strict=True):

@@ -13,7 +13,7 @@ from kktlab.functions.base import (
     SLOPE_STEP,
     Cones,
     Function,
-    Stiffness,
+    Hessian,
     row_sums,
     typed,
 )
@@ -57,17 +57,17 @@ class Scalar(Function, abstract=True):
         up = [] if falls.all() else [u]
         return None, up if rises.all() or self.nonnegative(1) is not None else [*up, -u]
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         behind, ahead = self.around(u, SLOPE_STEP)
         return self.clip((self.at(ahead) - self.at(behind)) / (ahead - behind))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         behind, ahead = self.around(u, CURVATURE_STEP)
-        change = self.dual_at(ahead, softness) - self.dual_at(behind, softness)
+        change = self.dual_at(ahead, smoothing) - self.dual_at(behind, smoothing)
         return typed(np.maximum(change, 0) / (ahead - behind))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
-        return Stiffness(self.curvature_at(u, dual, softness))
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
+        return Hessian(self.curvature_at(u, dual, smoothing))
 
     @property
     def has_epigraph(self) -> bool:

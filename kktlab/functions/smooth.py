@@ -11,7 +11,7 @@ from scipy import sparse
 
 from kktlab.errors import UnsupportedError
 from kktlab.functions import tape as formulas
-from kktlab.functions.base import Function, Minorant, Stiffness
+from kktlab.functions.base import Function, Hessian, Minorant
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, Array, Matrix
 
@@ -66,7 +66,7 @@ class Tangential(Function, abstract=True):
     def argument_size(self, value: Array, d: int) -> Array:
         return np.zeros((len(value), d))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.clip(u)
 
 
@@ -127,12 +127,12 @@ class Smooth(Tangential):
         scale_free = ("argument", "constant", "multiply", "power", "log")
         return float(any(step[0] not in scale_free for step in self.tape))
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         blocks = _finite(formulas.differentiate(self.tape, self.clip(dual)).hessian)
         if u.shape[1] == 1:
-            return Stiffness(blocks[:, 0])
+            return Hessian(blocks[:, 0])
         index = np.arange(len(u) + 1)
-        return Stiffness(matrix=sparse.bsr_array((blocks, index[:-1], index)).tocsr())
+        return Hessian(matrix=sparse.bsr_array((blocks, index[:-1], index)).tocsr())
 
 
 def _finite(values: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Minorant, Stiffness, row_sums
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums
 from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.model.affine import Affine
@@ -127,27 +127,27 @@ class Spectral(Function, abstract=True):
         terms = partial(np.broadcast_to, _solver_error(values) / EPS, dual.shape)
         return Minorant(compose(values, vectors), self.inner.conjugate(values), terms)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         values, vectors = decompose(u)
-        return compose(self.inner.dual_at(self.inner.project(values), softness), vectors)
+        return compose(self.inner.dual_at(self.inner.project(values), smoothing), vectors)
 
-    def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
+    def _coupling(self, values: Array, slopes: Array, own: Array, smoothing: Array) -> Array:
         """The curvature between pairs of eigenvectors: the divided differences of the slopes."""
-        slopes = self.inner.dual_at(values, softness)
+        slopes = self.inner.dual_at(values, smoothing)
         apart = values[:, :, None] - values[:, None, :]
-        close = np.abs(apart) <= np.sqrt(EPS) * np.abs(values[:, :, None]) + softness[:, :, None]
+        close = np.abs(apart) <= np.sqrt(EPS) * np.abs(values[:, :, None]) + smoothing[:, :, None]
         divided = (slopes[:, :, None] - slopes[:, None, :]) / np.where(close, 1, apart)
         return np.asarray(
             np.where(close, np.sqrt(own[:, :, None] * own[:, None, :]), np.abs(divided))
         )
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         values, vectors = decompose(u)
         values = self.inner.project(values)
         slopes = self.inner.clip((vectors * (symmetric(dual) @ vectors)).sum(axis=1))
-        own = self.inner.stiffness(values, slopes, softness)
+        own = self.inner.hessian(values, slopes, smoothing)
         assert own.diagonal is not None
-        coupling = self._coupling(values, slopes, own.diagonal, softness)[:, None]
+        coupling = self._coupling(values, slopes, own.diagonal, smoothing)[:, None]
         basis, back = vectors[:, None], vectors.transpose(0, 2, 1)[:, None]
 
         def times(moves: Array) -> Array:
@@ -158,7 +158,7 @@ class Spectral(Function, abstract=True):
             return np.asarray(result.reshape(count, k, d).transpose(0, 2, 1))
 
         null = None if own.null is None else compose(own.null, vectors)
-        return Stiffness(operator=times, null=null, anchor=own.anchor)
+        return Hessian(operator=times, null=null, null_curvature=own.null_curvature)
 
 
 def _enclose_eigenvalues(low: Array, high: Array) -> tuple[Array, Array]:
@@ -225,8 +225,8 @@ class LambdaMax(Spectral):
         needed = (symmetric(known) ** 2 / np.where(diagonal, diagonal, np.inf)[:, None]).max(axis=2)
         return np.where(known > 0, known, outer(np.sqrt(np.where(diagonal, diagonal, needed))))
 
-    def _coupling(self, values: Array, slopes: Array, own: Array, softness: Array) -> Array:
-        below = values.max(axis=1, keepdims=True) - values + softness / values.shape[1] + TINY
+    def _coupling(self, values: Array, slopes: Array, own: Array, smoothing: Array) -> Array:
+        below = values.max(axis=1, keepdims=True) - values + smoothing / values.shape[1] + TINY
         pairs = slopes[:, :, None] + slopes[:, None, :]
         return np.asarray(pairs / (below[:, :, None] + below[:, None, :]))
 
@@ -289,17 +289,17 @@ class NegLogDet(Spectral):
         conjugate = scaled.conjugate + shift * (1 + EPS * (4 + d.shape[1]))
         return Minorant(scaled.slope * outer(d), conjugate, lambda: scaled.terms * outer(d))
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         scale = 1.0 if (d := grading(u)) is None else outer(d)
-        return np.asarray(super().dual_at(u / scale, softness) / scale)
+        return np.asarray(super().dual_at(u / scale, smoothing) / scale)
 
-    def stiffness(self, u: Array, dual: Array, softness: Array) -> Stiffness:
+    def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         if (d := grading(u)) is None:
-            return super().stiffness(u, dual, softness)
-        times = super().stiffness(u / outer(d), dual * outer(d), softness).operator
+            return super().hessian(u, dual, smoothing)
+        times = super().hessian(u / outer(d), dual * outer(d), smoothing).operator
         assert times is not None
         scale = outer(d)[:, :, None]
-        return Stiffness(operator=lambda moves: times(moves / scale) / scale)
+        return Hessian(operator=lambda moves: times(moves / scale) / scale)
 
     def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
         return None, []

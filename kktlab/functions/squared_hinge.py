@@ -38,10 +38,10 @@ class SquaredHinge(Scalar):
     def argument_size(self, value: Array, d: int) -> Array:
         return super().argument_size(np.sqrt(value), d)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.clip(2 * u)
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         return np.asarray(2.0 * (slope > 0))
 
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:

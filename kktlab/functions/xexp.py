@@ -38,11 +38,11 @@ class XExp(Scalar):
     def unit(self) -> float:
         return 1.0
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         at = np.maximum(u, 0)
         return np.asarray((1 + at) * np.exp(at))
 
-    def curvature_at(self, u: Array, slope: Array, softness: Array) -> Array:
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         at = self._tangency(slope)
         return np.asarray((2 + at) * np.exp(at))
 

@@ -81,7 +81,7 @@ def to_solution(
     form: Form,
     point: Array | None,
     rows: Array | None = None,
-    forces: Sequence[Array] = (),
+    weighted_slopes: Sequence[Array] = (),
     **details: Any,
 ) -> Solution:
     """A point and a dual point, either of which may be missing, in the user's names and shapes."""
@@ -93,7 +93,7 @@ def to_solution(
         primal[variable] = variable.layout.value(
             np.exp(numbers) if variable.logarithmic else numbers
         )
-    flat = {} if rows is None else gather(form, rows, forces)
+    flat = {} if rows is None else gather(form, rows, weighted_slopes)
     dual = {
         constraint: constraint.layout.value(constraint.layout.expand(values) + 0.0)
         for constraint, values in flat.items()

@@ -29,7 +29,7 @@ class Supplied:
 
     rows: Array  # zero where not known
     known_rows: Array
-    forces: tuple[Array, ...]  # for each term: weight times slope
+    weighted_slopes: tuple[Array, ...]  # for each term: weight times slope
     known_values: Array  # over z: the function values whose force is known
     in_cones: Array  # the domain rows whose multipliers are part of a known force
 
@@ -42,7 +42,7 @@ class Supplied:
 def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
     """From flat multipliers, by constraint name."""
     rows, known_rows = np.zeros(form.rows.size), np.zeros(form.rows.size, dtype=bool)
-    forces = tuple(np.zeros(term.shape) for term in form.terms)
+    weighted_slopes = tuple(np.zeros(term.shape) for term in form.terms)
     known_values = np.zeros(form.width, dtype=bool)
     in_cones = np.zeros(form.rows.size, dtype=bool)
     cones = form.cone_entries
@@ -62,14 +62,14 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
         known_values[cones.values] = known_rows[cones.value_rows]
         in_cones[cones.domain_row[(cones.domain_row >= 0) & known_rows[cones.row]]] = True
         for number, entries, place in cones.places:
-            forces[number].ravel()[place] = pulls[entries]
+            weighted_slopes[number].ravel()[place] = pulls[entries]
     rows.flags.writeable = False
-    return Supplied(rows, known_rows, forces, known_values, in_cones)
+    return Supplied(rows, known_rows, weighted_slopes, known_values, in_cones)
 
 
-def with_domains(form: Form, rows: Array, forces: Sequence[Array]) -> list[Array]:
+def with_domains(form: Form, rows: Array, weighted_slopes: Sequence[Array]) -> list[Array]:
     """Each term's forces, with the push of a cone's domain rows counted in, as its user sees it."""
-    total, cones = list(forces), form.cone_entries
+    total, cones = list(weighted_slopes), form.cone_entries
     if cones is not None and (cones.domain_row >= 0).any():
         pushes = np.where(cones.domain_row >= 0, rows[cones.domain_row], 0)
         for number, entries, place in cones.places:
@@ -78,13 +78,13 @@ def with_domains(form: Form, rows: Array, forces: Sequence[Array]) -> list[Array
     return total
 
 
-def gather(form: Form, rows: Array, forces: Sequence[Array]) -> dict[Constraint, Array]:
+def gather(form: Form, rows: Array, weighted_slopes: Sequence[Array]) -> dict[Constraint, Array]:
     """Flat multipliers for each constraint."""
     multipliers = {constraint: rows[constraint.span] for constraint in form.constraints}
     if (cones := form.cone_entries) is not None:
-        pulls, forces = rows[cones.row], with_domains(form, rows, forces)
+        pulls, weighted_slopes = rows[cones.row], with_domains(form, rows, weighted_slopes)
         for number, entries, place in cones.places:
-            pulls[entries] = forces[number].ravel()[place]
+            pulls[entries] = weighted_slopes[number].ravel()[place]
         flat = -pulls * cones.factor
         multipliers.update({constraint: flat[span] for constraint, span in cones.spans.items()})
     return multipliers

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions import Stiffness
+from kktlab.functions import Hessian
 from kktlab.model.numbers import Array
 
 
@@ -18,23 +18,23 @@ class LocalModel:
 
     weight: Array
     slope: Array
-    stiffness: Stiffness
+    hessian: Hessian
 
 
-def respond(model: LocalModel, moves: Array) -> Array:
+def hessian_times(model: LocalModel, moves: Array) -> Array:
     """The weighted Hessian times each of `k` steps of the arguments, all (m, d, k)."""
-    stiffness = model.stiffness
+    hessian = model.hessian
     apply: Callable[[Array], Any]
-    if stiffness.diagonal is not None:
-        apply = stiffness.diagonal[:, :, None].__mul__
-    elif stiffness.operator is not None:
-        apply = stiffness.operator
+    if hessian.diagonal is not None:
+        apply = hessian.diagonal[:, :, None].__mul__
+    elif hessian.operator is not None:
+        apply = hessian.operator
     else:
-        apply = lambda m: (stiffness.matrix @ m.reshape(-1, m.shape[2])).reshape(m.shape)  # noqa: E731
+        apply = lambda m: (hessian.matrix @ m.reshape(-1, m.shape[2])).reshape(m.shape)  # noqa: E731
     product = apply(moves)
-    if stiffness.null is not None:
-        along = apply(stiffness.null[:, :, None])
-        curvature = (along[:, :, 0] * stiffness.null).sum(axis=1) + stiffness.anchor
+    if hessian.null is not None:
+        along = apply(hessian.null[:, :, None])
+        curvature = (along[:, :, 0] * hessian.null).sum(axis=1) + hessian.null_curvature
         tau = (
             np.einsum("md,mdk->mk", along[:, :, 0], moves)
             / np.where(curvature, curvature, 1)[:, None]

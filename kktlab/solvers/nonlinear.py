@@ -82,8 +82,8 @@ class NonlinearProgram:
         return np.asarray(sizes)
 
     def _tangent(self, term: Term, z: Array) -> Array:
-        softness = EPS * EPS * np.abs(z[term.out, None]) + np.sqrt(TINY)
-        return term.function.dual_at(term.at(z), softness)
+        smoothing = EPS * EPS * np.abs(z[term.out, None]) + np.sqrt(TINY)
+        return term.function.dual_at(term.at(z), smoothing)
 
     def gradients(self, z: Array, seeds: Array) -> Array:
         """The gradients over `v` of the linear functions of `z` in the rows of `seeds`."""
@@ -98,8 +98,8 @@ class NonlinearProgram:
                     slope = function.gradient(at)
                 else:
                     slope = function.minorant(at).slope
-                forces = np.where(weights != 0, weights * slope[:, :, None], 0)
-                total += self._arguments[number] @ forces.reshape(-1, len(seeds))
+                weighted_slopes = np.where(weights != 0, weights * slope[:, :, None], 0)
+                total += self._arguments[number] @ weighted_slopes.reshape(-1, len(seeds))
         return np.asarray(total[self.columns].T)
 
     def dual(self, z: Array, multipliers: Array) -> Dual:

@@ -63,7 +63,7 @@ def _solve(
             status = "optimal" if error <= ACCEPTABLE else "stopped (no convergence)"
             if here.scale > STEEP * max(first.scale, abs(program.cost @ here.z)):
                 status = "stopped (at a pole)"
-            dual = program.dual(here.z, found * here.scale / here.levers)
+            dual = program.dual(here.z, found * here.scale / here.row_scales)
             answer = Answer(status, here.z[: form.width], dual)
             is_feasible = np.abs(here.excess(here.origin)).max(initial=0) <= ACCEPTABLE
             if is_feasible and program.cost @ (first.z - here.z) > DIVERGED * first.scale:
@@ -120,10 +120,10 @@ class _Scaled:
         sizes = program.extend(variable_sizes(program.form, self.z[: program.form.width]))
         self.units = sizes[program.columns]
         self.origin = self.z[program.columns] / self.units
-        levers = program.rows.terms(sizes)
-        self.levers = np.where((levers > 0) & (levers < np.inf), levers, 1)
-        self.lower = program.lower / self.levers
-        self.upper = program.upper / self.levers - INSIDE * program.is_domain
+        row_scales = program.rows.terms(sizes)
+        self.row_scales = np.where((row_scales > 0) & (row_scales < np.inf), row_scales, 1)
+        self.lower = program.lower / self.row_scales
+        self.upper = program.upper / self.row_scales - INSIDE * program.is_domain
         self._last: tuple[Array, Array] = self.origin, self.z
         self._progress: Array | None = None
         self.scale = 1.0
@@ -138,7 +138,7 @@ class _Scaled:
         rows, cols, vals = program.rows.singletons
         plain = ~program.computed[cols] & (self.lower < self.upper)[rows]
         rows, cols, vals = rows[plain], np.searchsorted(program.columns, cols[plain]), vals[plain]
-        ends = np.stack([self.lower[rows], self.upper[rows]]) * self.levers[rows]
+        ends = np.stack([self.lower[rows], self.upper[rows]]) * self.row_scales[rows]
         ends = np.sort((ends - program.rows.const[rows]) / (vals * self.units[cols]), axis=0)
         low, high = np.repeat([[-np.inf], [np.inf]], len(self.units), axis=1)
         np.maximum.at(low, cols, ends[0])
@@ -172,14 +172,14 @@ class _Scaled:
         """Of the objective, or of the Lagrangian."""
         seed = self.program.cost / self.scale
         if multipliers is not None:
-            seed = seed + self.program.matrix.T @ (multipliers / self.levers)
+            seed = seed + self.program.matrix.T @ (multipliers / self.row_scales)
         return np.asarray(self._slopes(w, seed[None])[0])
 
     def rows(self, w: Array) -> Array:
-        return _finite(self.program.rows(self._at(w)) / self.levers, OUTSIDE)
+        return _finite(self.program.rows(self._at(w)) / self.row_scales, OUTSIDE)
 
     def jacobian(self, w: Array, index: Array) -> Array:
-        return self._slopes(w, self.program.matrix[index].toarray() / self.levers[index, None])
+        return self._slopes(w, self.program.matrix[index].toarray() / self.row_scales[index, None])
 
     def _constraint(self, kind: str, index: Array, sign: float, limit: Array) -> dict[str, Any]:
         return {
@@ -199,7 +199,7 @@ class _Scaled:
     def _least_violation(self, w: Array, wanted: Array, margin: float) -> Array:
         def penalty(w: Array) -> tuple[float, Array]:
             excess = self.excess(w, margin) * wanted
-            seed = self.program.matrix.T @ (excess / self.levers)
+            seed = self.program.matrix.T @ (excess / self.row_scales)
             return excess @ excess / 2, self._slopes(w, seed[None])[0]
 
         return self._minimise(penalty, True, w, "L-BFGS-B", tol=EPS**2)
@@ -217,11 +217,13 @@ class _Scaled:
         excess = self.excess(w)
         if not ACCEPTABLE < np.abs(excess).max(initial=0) < OUTSIDE:
             return None
-        pull = self._slopes(w, (program.matrix.T @ (excess / self.levers))[None])[0]
+        pull = self._slopes(w, (program.matrix.T @ (excess / self.row_scales))[None])[0]
         found, left = self._balance(w, pull)
         if np.abs(left).max() > ACCEPTABLE**0.5 * np.abs(excess).max():
             return None
-        return Answer("infeasible", None, program.dual(self._at(w), (excess + found) / self.levers))
+        return Answer(
+            "infeasible", None, program.dual(self._at(w), (excess + found) / self.row_scales)
+        )
 
     def _minimise(
         self, f: Callable[[Array], Any], jac: Any, w: Array, method: str, **arguments: Any

@@ -311,8 +311,8 @@ def test_an_exact_fit_may_be_off_by_the_last_digits_of_its_offset(loss):
 def test_a_solvers_dust_beside_tiny_targets_is_not_refused():
     target, share = np.array([0.5, 0.3, 0.2 - 1e-9, 1e-9]), cp.Variable(4, nonneg=True)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(share - target)), [cp.sum(share) == 1])
-    dusty = target + 1e-5 * np.array([-1, 0, 0, 1])
-    assert kktlab.verify(problem, {share: dusty}).verdict in ("optimal", "undecided")
+    is_tiny = target + 1e-5 * np.array([-1, 0, 0, 1])
+    assert kktlab.verify(problem, {share: is_tiny}).verdict in ("optimal", "undecided")
 
 
 def test_a_zero_optimum_is_pinned_where_newtons_method_circles_it():

@@ -1,12 +1,9 @@
 """What a pass promises, on small models that each have a right and a plainly wrong point."""
 
-import cvxpy as cp
-import numpy as np
 import pytest
 from verdict_cases import CASES
 
 import kktlab
-from kktlab.search import scheduler
 
 REFUSALS = ("suboptimal", "violates_constraints")
 every_case = pytest.mark.parametrize(

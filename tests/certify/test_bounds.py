@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kktlab.certify.tolerances import noise
 from tiny_forms import (
     EPS,
     INF,
@@ -10,6 +11,7 @@ from tiny_forms import (
     apply,
     at,
     box,
+    checker_for,
     close,
     conflict,
     demand,
@@ -17,14 +19,12 @@ from tiny_forms import (
     dual,
     floor,
     hill,
-    checker_for,
     on_floor,
     parabola,
     start,
 )
 
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import noise
 from kktlab.functions import (
     Exp,
     Hinge,

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from kktlab.certify.company import within_company
+from kktlab.certify.tolerances import noise
 from tiny_forms import (
     EPS,
     INF,
@@ -10,19 +12,17 @@ from tiny_forms import (
     apply,
     at,
     box,
+    checker_for,
     close,
     demand,
     dual,
     floor,
-    checker_for,
     on_floor,
     parabola,
     start,
 )
 
-from kktlab.certify.company import within_company
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.tolerances import noise
 from kktlab.functions import (
     Exp,
     Hinge,
@@ -423,13 +423,13 @@ def test_a_claim_of_nan_breaks_its_rows():
     assert not checker_for(builder.finish(t), [1, NAN]).is_feasible
 
 
-def beside_budget(limit, *, anchor=None):
+def beside_budget(limit, *, null_curvature=None):
     """`limit(builder, x, t) <= 0`, where a budget gives x a size of 1e9."""
     builder, x, t, rest = start("x t rest")
     builder.equality("budget", x + rest - 5e8)
     builder.inequality("limit", limit(builder, x, t))
-    if anchor:
-        anchor(builder, t)
+    if null_curvature:
+        null_curvature(builder, t)
     return builder.finish(rest)
 
 
@@ -449,19 +449,23 @@ def capped(builder, t):
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize(("excess", "holds"), [(5e-4, True), (5e-3, False)])
 def test_a_solid_value_keeps_its_rows_other_sizes_within_a_thousand_times(
-    anchor, unit, excess, holds
+    null_curvature, unit, excess, holds
 ):
-    linear = beside_budget(lambda _, x, t: (x - t) * unit, anchor=anchor)
+    linear = beside_budget(lambda _, x, t: (x - t) * unit, null_curvature=null_curvature)
     assert is_kept(linear, 3 * (1 + excess), 3) == holds
-    kinked = beside_budget(lambda b, x, t: (apply(b, Hinge(), x) - t) * unit, anchor=anchor)
+    kinked = beside_budget(
+        lambda b, x, t: (apply(b, Hinge(), x) - t) * unit, null_curvature=null_curvature
+    )
     assert is_kept(kinked, -3 * (1 + excess), 3) == holds
 
 
 def test_a_value_that_may_be_a_solvers_zero_limits_nothing():
-    assert is_kept(beside_budget(lambda _, x, t: x - t, anchor=capped), 5, 0.2)
-    assert not is_kept(beside_budget(lambda _, x, t: x - t, anchor=capped), 5, 0.4)
+    assert is_kept(beside_budget(lambda _, x, t: x - t, null_curvature=capped), 5, 0.2)
+    assert not is_kept(beside_budget(lambda _, x, t: x - t, null_curvature=capped), 5, 0.4)
     assert is_kept(
-        beside_budget(lambda _, x, t: x - t, anchor=lambda b, t: b.equality("zero", t)), 5, 1e-9
+        beside_budget(lambda _, x, t: x - t, null_curvature=lambda b, t: b.equality("zero", t)),
+        5,
+        1e-9,
     )
 
 

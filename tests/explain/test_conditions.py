@@ -11,25 +11,24 @@ from tiny_forms import (
     QUIET,
     apply,
     box,
+    checker_for,
     close,
     demand,
     disc,
     dual,
     floor,
     hill,
-    checker_for,
     on_floor,
     parabola,
     start,
 )
 
-from kktlab.model import Finding
 from kktlab.certify import Proof
 from kktlab.certify.floating.multipliers import are_unconfirmed, is_kkt
 from kktlab.explain.assess import assess
 from kktlab.explain.conditions import pointwise
 from kktlab.functions import Hinge, NegLog, Norm, Power, Quadratic, Square
-from kktlab.model import Affine, Builder, add_cone
+from kktlab.model import Affine, Builder, Finding, add_cone
 
 pytestmark = QUIET
 UNITS = [1e-9, 1.0, 1e9]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kktlab
-from kktlab.functions import FUNCTIONS, Function, Scalar, Stiffness
+from kktlab.functions import FUNCTIONS, Function, Hessian, Scalar
 from kktlab.functions.spectral import Spectral
 
 x, X = cp.Variable(2, name="x"), cp.Variable((2, 2), symmetric=True, name="X")
@@ -26,7 +26,7 @@ def corrupted(method, factor):
             cones, u, t, size = arguments
             return method(self, cones, u * factor, t, size)
         found = method(self, *arguments)
-        if isinstance(found, Stiffness):
+        if isinstance(found, Hessian):
             return (
                 found
                 if found.diagonal is None

@@ -33,10 +33,10 @@ def test_eliminating_springs_solves_the_same_system(density, monkeypatch):
     E = np.hstack([shared, np.eye(400, 200) * rng.uniform(1, 2, 200)])
     H = np.diag(np.r_[np.ones(20), np.zeros(100), rng.random(100)])
     H[0, 1] = H[1, 0] = 0.5
-    stiffness = np.r_[np.full(50, np.inf), rng.uniform(1, 2, 340), np.full(10, np.inf)]
+    hessian = np.r_[np.full(50, np.inf), rng.uniform(1, 2, 340), np.full(10, np.inf)]
     rhs = rng.normal(size=620)
-    solve = factor.factorise(entries_of(H), entries_of(E), stiffness, np.ones(220), 10.0)
-    expected = np.linalg.solve(np.block([[H, E.T], [E, np.diag(-1 / stiffness)]]), rhs)
+    solve = factor.factorise(entries_of(H), entries_of(E), hessian, np.ones(220), 10.0)
+    expected = np.linalg.solve(np.block([[H, E.T], [E, np.diag(-1 / hessian)]]), rhs)
     assert np.concatenate(solve(rhs[:220], rhs[220:])) == pytest.approx(expected, abs=1e-9)
 
 
@@ -74,7 +74,9 @@ def test_a_slow_factorisation_is_given_up(monkeypatch):
 
 
 def repaired(problem, x):
-    checker = Checker(problem.form, to_claim(problem.form, kktlab.Solution({"x": x})), Tolerance(1e-6))
+    checker = Checker(
+        problem.form, to_claim(problem.form, kktlab.Solution({"x": x})), Tolerance(1e-6)
+    )
     with np.errstate(all="ignore"):
         return points.repair_point(Search(checker, time.monotonic() + 60), checker.claimed)
 

@@ -200,7 +200,7 @@ PROBLEMS = {
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_derivation_agrees_with_hand_and_with_verify(name):
-    make, data, by_hand, freedom = PROBLEMS[name]
+    make, data, by_hand, working = PROBLEMS[name]
     derivation = make().subs(data)
     problem = derivation.problem
     cert = kktlab.verify(problem, kktlab.solve(problem))
@@ -216,7 +216,7 @@ def test_derivation_agrees_with_hand_and_with_verify(name):
 
     dual = derivation.dual_function
     assert dual(best) == optimum
-    for factor in (1, 1.1) if freedom == "free" else (1,):
+    for factor in (1, 1.1) if working == "free" else (1,):
         u = {key: factor * np.ravel(value) for key, value in best.dual.items()}
         expected = np.asarray(by_hand(u)).item()
         found = derivation.evaluate(dual.expression, kktlab.Solution(dual=u))

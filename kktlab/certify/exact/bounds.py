@@ -48,7 +48,7 @@ class ExactAffine:
 @dataclass(frozen=True, eq=False)
 class Bound:
     value: Any
-    forces: tuple[Enclosure, ...]  # each term's slopes times its weights; these are points
+    weighted_slopes: tuple[Enclosure, ...]  # each term's slopes times its weights; these are points
 
 
 class ExactProblem:
@@ -129,7 +129,7 @@ class ExactProblem:
         value -= dot(y[active], limits)
         if objective:
             value += self.objective.const[0]
-        forces = []
+        weighted_slopes = []
         for number, term in reversed(list(enumerate(form.terms))):
             weight, argument = residual[term.out], self.arguments[number]
             used, weighted = nonzero(weight), Enclosure(zeros(term.shape))
@@ -146,14 +146,14 @@ class ExactProblem:
             residual[term.out] = ZERO
             residual, offset = argument.adjoint(weighted.reshape((-1,)), residual)
             value += offset
-            forces.append(weighted)
+            weighted_slopes.append(weighted)
         if nonzero(residual).any():
             name = form.column_name(int(nonzero(residual).argmax()))
             raise NotProved(f"stationarity in {name} does not hold exactly")
-        return Bound(value, tuple(reversed(forces)))
+        return Bound(value, tuple(reversed(weighted_slopes)))
 
     @cached_property
-    def from_afar(self) -> ExactProblem:
+    def recession_problem(self) -> ExactProblem:
         """Its feasible points with a negative objective are the directions of endless descent."""
         if not self.form.convex:
             raise NotProved("the problem is not known to be convex")

@@ -99,7 +99,7 @@ class ExactChecker:
     def offer_direction(self, direction: Array) -> bool:
         with self.noting("direction"):
             approximate(direction)
-            if not self.problem.from_afar.upper_bound(direction) < 0:
+            if not self.problem.recession_problem.upper_bound(direction) < 0:
                 raise NotProved("the objective does not fall along the direction")
             self.proof = replace(self.proof, direction=direction)
             return True

@@ -38,8 +38,8 @@ class Checker:
         self.constant: Any = float(form.objective.const[0])
         self.claimed = None if claim.point is None else Point(form, claim.point)
         if self.claimed is not None and not np.isfinite(self.claimed.z).all():
-            leeway = tolerance.absolute(Magnitudes(self.claimed).variables) * ~form.computed
-            self.claimed = Point(form, self.claimed.z, leeway)
+            radius = tolerance.absolute(Magnitudes(self.claimed).variables) * ~form.computed
+            self.claimed = Point(form, self.claimed.z, radius)
         self.incumbent: Point | None = None
         self.bounds: list[Lagrangian] = []
         self.farkas: Lagrangian | None = None

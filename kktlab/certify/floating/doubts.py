@@ -32,9 +32,9 @@ def multipliers_cancel(bound: Lagrangian) -> bool:
     if not (is_large := ~(bound.leftover <= least) & ~form.computed).any():
         return False
     multipliers = form.rows.adjoint(np.abs(bound.multipliers), np.zeros(form.width), pattern)
-    for term, force in zip(form.terms, bound.forces, strict=True):
+    for term, weighted in zip(form.terms, bound.weighted_slopes, strict=True):
         if form.is_nested[term.out].any():
-            term.argument.adjoint(np.abs(force).ravel(), multipliers, pattern)
+            term.argument.adjoint(np.abs(weighted).ravel(), multipliers, pattern)
     return bool((is_large & ~(EPS * multipliers <= least) & ~_is_held_by_bound(bound)).any())
 
 
@@ -46,9 +46,11 @@ def tangent_is_far(bound: Lagrangian) -> bool:
     """
     form = bound.form
     parts = [np.abs(form.cost)]
-    for term, force in zip(form.terms, bound.forces, strict=True):
+    for term, weighted in zip(form.terms, bound.weighted_slopes, strict=True):
         if not term.function.polyhedral:
-            parts.append(term.argument.adjoint(np.abs(force).ravel(), np.zeros(form.width), np.abs))
+            parts.append(
+                term.argument.adjoint(np.abs(weighted).ravel(), np.zeros(form.width), np.abs)
+            )
     least = np.where(parts, parts, np.inf).min(axis=0)
     is_lost = (bound.leftover > LEAST_SLOPE * least) & ~form.computed
     return len(parts) > 1 and bool(is_lost.any() and (is_lost & ~_is_held_by_bound(bound)).any())
@@ -65,8 +67,8 @@ def ray_is_weak(ray: Lagrangian, claimed: Point | None) -> bool:
     """Whether rounding could tip a Farkas ray, at points well beyond its own constants."""
     form = ray.form
     constants = np.abs(ray.multipliers) @ np.abs(ray.limits - form.rows.const)
-    for term, force in zip(form.terms, ray.forces, strict=True):
-        constants += np.abs(force).ravel() @ np.abs(term.argument.const)
+    for term, weighted in zip(form.terms, ray.weighted_slopes, strict=True):
+        constants += np.abs(weighted).ravel() @ np.abs(term.argument.const)
     reach = np.maximum(form.box[0], -form.box[1]).clip(0)
     reach = np.maximum(reach, constants / np.where(ray.terms > 0, ray.terms, np.inf))
     if claimed is not None:

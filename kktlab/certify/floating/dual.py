@@ -42,7 +42,7 @@ class Lagrangian:
         self.residual = form.rows.adjoint(self.multipliers, form.cost * objective)
         self.minorants: list[Minorant] = []
         self.weights: list[Array] = []
-        self.forces: list[Array] = []
+        self.weighted_slopes: list[Array] = []
         for term, parameter in zip(reversed(form.terms), reversed(dual.slopes), strict=True):
             minorant = term.function.minorant(parameter)
             weight = self.residual[term.out]
@@ -51,9 +51,9 @@ class Lagrangian:
             self.residual[term.out] -= weight
             self.minorants.append(minorant)
             self.weights.append(weight)
-            self.forces.append(_weighted(weight, minorant.slope))
-            term.argument.adjoint(self.forces[-1].ravel(), self.residual)
-        for found in (self.minorants, self.weights, self.forces):
+            self.weighted_slopes.append(_weighted(weight, minorant.slope))
+            term.argument.adjoint(self.weighted_slopes[-1].ravel(), self.residual)
+        for found in (self.minorants, self.weights, self.weighted_slopes):
             found.reverse()
 
     @cached_property
@@ -131,10 +131,18 @@ class Lagrangian:
             -self.multipliers * self.limits,
         ]
         hidden = 0.0  # terms that cancelled inside a conjugate
-        for term, weight, minorant, force, parameter in zip(
-            form.terms, self.weights, self.minorants, self.forces, self.dual.slopes, strict=True
+        for term, weight, minorant, weighted, parameter in zip(
+            form.terms,
+            self.weights,
+            self.minorants,
+            self.weighted_slopes,
+            self.dual.slopes,
+            strict=True,
         ):
-            parts += [force.ravel() * term.argument.const, -_weighted(weight, minorant.conjugate)]
+            parts += [
+                weighted.ravel() * term.argument.const,
+                -_weighted(weight, minorant.conjugate),
+            ]
             hidden += _weighted(weight, minorant.terms).ravel() @ np.abs(term.argument.const)
             if term.function.by_tangent:
                 hidden += _weighted(weight, np.abs(parameter) * minorant.terms).sum()

@@ -63,7 +63,7 @@ def errors_in_supplied(checker: Checker, dual: Lagrangian) -> tuple[Array, Array
     form, given = checker.form, checker.claim.multipliers
     errors = np.abs(checker.supplied.rows - dual.multipliers) * checker.supplied.known_rows
     sizes = np.abs(dual.multipliers)
-    for constraint, found in gather(form, dual.multipliers, dual.forces).items():
+    for constraint, found in gather(form, dual.multipliers, dual.weighted_slopes).items():
         if constraint.cone is not None and constraint.name in given:
             for whole, flat in ((errors, found - given[constraint.name]), (sizes, found)):
                 whole[constraint.span] = np.linalg.norm(flat.reshape(constraint.size, -1), axis=1)

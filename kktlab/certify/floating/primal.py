@@ -19,18 +19,18 @@ class Point:
     """A point, evaluated from the problem's data. Its objective leaves out the constant term.
 
     Each argument is projected on its function's domain, which is a constraint like any other. A
-    claimed point may also move by `leeway` to leave a pole.
+    claimed point may also move by `radius` to leave a pole.
     """
 
-    def __init__(self, form: Form, point: Array, leeway: Array | None = None) -> None:
+    def __init__(self, form: Form, point: Array, radius: Array | None = None) -> None:
         self.form = form
         self.z = np.where(form.computed, 0.0, point) if form.terms else private(point)
         self.arguments, self._unprojected = [], []
         for term in form.terms:
             self._unprojected.append(term.argument(self.z))
             u = term.function.project(self._unprojected[-1].reshape(term.shape))
-            if leeway is not None:
-                u = term.function.off_pole(u, term.argument.linear(leeway, np.abs).reshape(u.shape))
+            if radius is not None:
+                u = term.function.off_pole(u, term.argument.linear(radius, np.abs).reshape(u.shape))
             self.arguments.append(u)
             self.z[term.out] = term.function.value(u)
         self.rows = form.rows(self.z)

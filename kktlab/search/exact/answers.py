@@ -52,7 +52,7 @@ def active_set(context: Context, exact: ExactChecker, point: Array, dual: Dual) 
 
     y, rows = near[:height], form.rows(point)
     slack = np.abs(np.where(y > 0, form.upper, form.lower) - rows)
-    is_active = np.abs(y) * context.levers / context.scale > slack / context.levers
+    is_active = np.abs(y) * context.row_scales / context.scale > slack / context.row_scales
     is_equation = problem.lower == problem.upper
     at_upper, at_lower = is_active & (y > 0) & ~is_equation, is_active & (y < 0) & ~is_equation
     bounds.lower[:height][~(at_lower | is_equation)] = ZERO
@@ -65,20 +65,24 @@ def active_set(context: Context, exact: ExactChecker, point: Array, dual: Dual) 
     limits = [own.limits, held.minus(problem.rows.const)]
 
     start = own.matrix.shape[0] + height
-    for term, argument, (_, forces) in zip(form.terms, problem.arguments, space.spans, strict=True):
-        size, forces = forces.size, forces.ravel()
+    for term, argument, (_, weighted_slopes) in zip(
+        form.terms, problem.arguments, space.spans, strict=True
+    ):
+        size, weighted_slopes = weighted_slopes.size, weighted_slopes.ravel()
         tie = Box(zeros(size), zeros(size))
         parts.append((argument.linear, start, 0))
         if isinstance(term.function, Hinge):
             u, reach = term.argument(point), AT_KINK * term.argument.terms(context.sizes)
             rising, falling = u > reach, u < -reach
             tie.upper[rising], tie.lower[falling] = np.inf, -np.inf
-            bounds.lower[forces[rising]] = bounds.upper[forces[rising]]
-            bounds.upper[forces[falling]] = bounds.lower[forces[falling]]
+            bounds.lower[weighted_slopes[rising]] = bounds.upper[weighted_slopes[rising]]
+            bounds.upper[weighted_slopes[falling]] = bounds.lower[weighted_slopes[falling]]
         else:
             weight = np.repeat(problem.cost[term.out], term.shape[1])
             gain = np.where(weight == ZERO, ONE, weight) * (1 if term.function.by_tangent else 2)
-            parts.append((ExactMap((0, 0), np.arange(size), forces, -ONE / gain), start, width))
+            parts.append(
+                (ExactMap((0, 0), np.arange(size), weighted_slopes, -ONE / gain), start, width)
+            )
             tie.lower[weight == ZERO], tie.upper[weight == ZERO] = -np.inf, np.inf
         limits.append(tie.minus(argument.const))
         start += size

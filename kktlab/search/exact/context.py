@@ -10,13 +10,13 @@ from kktlab.certify.floating.primal import Point
 from kktlab.model import Form
 from kktlab.model.numbers import Array
 from kktlab.search.exact.polyhedron import LinearRows
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
-from kktlab.search.floating.site import Site
 
 AFFORDABLE = 0.2  # the share of the tolerance that a margin on one side may cost
 
 
-class Context(Site):
+class Context(BasePoint):
     """An exact problem, its copy in floats, and a point that gives both their scale."""
 
     def __init__(

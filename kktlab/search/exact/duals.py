@@ -28,8 +28,8 @@ from kktlab.model.numbers import TINY, Array, rational
 from kktlab.search.exact.context import AFFORDABLE, Context
 from kktlab.search.exact.polyhedron import Box, Polyhedron
 from kktlab.search.exact.settle import settle
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.duals import DualRepair
-from kktlab.search.floating.site import Site
 from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import has_conic_form, solve_accurately
 
@@ -91,11 +91,11 @@ class DualSpace:
         form, term = self.context.form, self.context.form.terms[number]
         function, (count, d) = term.function, term.shape
         weights = self._width + np.arange(count)
-        forces = (self._width + count + np.arange(count * d)).reshape(count, d)
+        weighted_slopes = (self._width + count + np.arange(count * d)).reshape(count, d)
         self._width += count + count * d
-        self.spans.append((weights, forces))
+        self.spans.append((weights, weighted_slopes))
         self._add_entries(term.out, weights, -ONE)
-        self._parts.append((self._carrier(number).T, 0, int(forces[0, 0])))
+        self._parts.append((self._carrier(number).T, 0, int(weighted_slopes[0, 0])))
         is_fixed, fixed = not form.is_nested[term.out].any(), self.cost[term.out]
         positive = Box(zeros(count), np.full(count, np.inf, dtype=object))
         box = Box.free(count * d)
@@ -109,11 +109,15 @@ class DualSpace:
                 side[:] = np.repeat(fixed * rational(end), d)
             elif np.isfinite(end):
                 rows = self._add_rows(count * d, *limits)
-                self._add_entries(rows, forces, ONE)
+                self._add_entries(rows, weighted_slopes, ONE)
                 self._add_entries(rows, np.repeat(weights, d), -rational(end))
         if isinstance(function, Max | LogSumExp | LambdaMax | SumLargest):
-            summed = forces[:, :: math.isqrt(d) + 1] if isinstance(function, LambdaMax) else forces
-            box.lower[summed - forces[0, 0]] = ZERO
+            summed = (
+                weighted_slopes[:, :: math.isqrt(d) + 1]
+                if isinstance(function, LambdaMax)
+                else weighted_slopes
+            )
+            box.lower[summed - weighted_slopes[0, 0]] = ZERO
             rows = self._add_rows(count, ZERO, ZERO)
             self._add_entries(np.repeat(rows, summed.shape[1]), summed, ONE)
             total = function.k if isinstance(function, SumLargest) else 1.0
@@ -139,36 +143,36 @@ class DualSpace:
         near, units = np.zeros((2, self._width))
         y = near[: form.rows.size] = state.multipliers
         slack = np.abs(np.nan_to_num(context.point.violation, neginf=0)) * self.objective
-        size = context.scale if self.objective else float(np.abs(y) @ context.levers)
+        size = context.scale if self.objective else float(np.abs(y) @ context.row_scales)
         share = size / (form.rows.size + form.width)
-        units[: form.rows.size] = 1e-3 * np.abs(y) + share / (1e-3 * context.levers + slack)
-        for term, (weights, forces), weight, minorant, given in zip(
+        units[: form.rows.size] = 1e-3 * np.abs(y) + share / (1e-3 * context.row_scales + slack)
+        for term, (weights, weighted_slopes), weight, minorant, given in zip(
             form.terms, self.spans, state.weights, state.minorants, dual.slopes, strict=True
         ):
             function, reach = term.function, term.argument.terms(context.sizes).reshape(term.shape)
             slope = given if function.by_tangent else minorant.slope
-            force = np.where(weight[:, None] > 0, weight[:, None] * slope, 0)
-            near[weights], near[forces] = weight, force
+            weighted = np.where(weight[:, None] > 0, weight[:, None] * slope, 0)
+            near[weights], near[weighted_slopes] = weight, weighted
             units[weights] = weight * (RELUCTANCE if has_curved_limits(function) else 1)
             if function.by_tangent:
                 unit = FLATNESS * weight[:, None] * reach
             elif has_curved_limits(function):
-                unit = RELUCTANCE * np.abs(force).max(axis=1, keepdims=True) + 0 * force
+                unit = RELUCTANCE * np.abs(weighted).max(axis=1, keepdims=True) + 0 * weighted
                 unit = np.where(unit > 0, unit, RELUCTANCE * weight[:, None])
             elif function.polyhedral:
-                unit = np.abs(force) + share / np.where(reach > 0, reach, 1)
+                unit = np.abs(weighted) + share / np.where(reach > 0, reach, 1)
                 units[weights] += unit.max(axis=1)
             else:
-                unit = np.abs(force) + (weight[:, None] > 0) * 1e-3 * share / (reach + TINY**0.1)
-            units[forces] = unit
+                unit = np.abs(weighted) + (weight[:, None] > 0) * 1e-3 * share / (reach + TINY**0.1)
+            units[weighted_slopes] = unit
         if not np.isfinite(near).all():
             raise NotProved("the multipliers are not finite")
         return near, np.nan_to_num(units)
 
     def dual_from(self, unknowns: Array) -> Dual:
         slopes = []
-        for weights, forces in self.spans:
-            weight, slope = unknowns[weights], unknowns[forces]
+        for weights, weighted_slopes in self.spans:
+            weight, slope = unknowns[weights], unknowns[weighted_slopes]
             scaled = nonzero(weight) & (weight != ONE)
             slope[scaled] /= weight[scaled, None]
             slopes.append(slope)
@@ -197,7 +201,7 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
     for share in MARGINS:
         other = tilted(share)
         with suppress(StepFailed):
-            repair = DualRepair(Site(context.searching(other), Point(other, point.z)))
+            repair = DualRepair(BasePoint(context.searching(other), Point(other, point.z)))
             found = repair.run(start)
             if not found.unmet.any():
                 yield _mix(found, centre, share)
@@ -211,7 +215,7 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
         if answer.dual is not None and answer.point is not None:
             found = Lagrangian(other, answer.dual)
             with suppress(StepFailed):
-                repair = DualRepair(Site(context.searching(other), Point(other, answer.point)))
+                repair = DualRepair(BasePoint(context.searching(other), Point(other, answer.point)))
                 found = repair.run(answer.dual)
             yield _mix(found, centre, share)
 
@@ -220,8 +224,8 @@ def _centre(context: Context, state: Lagrangian) -> Lagrangian:
     """Not stationary, but well inside every curved limit, and about as large as `state`."""
     form = context.form
     curved = form.rows.touches(form.computed) & (form.lower == -np.inf) & (form.upper < np.inf)
-    size = context.scale if state.has_objective else np.abs(state.multipliers) @ context.levers
-    rows = state.multipliers + curved * size / (context.levers * max(curved.sum(), 1))
+    size = context.scale if state.has_objective else np.abs(state.multipliers) @ context.row_scales
+    rows = state.multipliers + curved * size / (context.row_scales * max(curved.sum(), 1))
     slopes = []
     for term, minorant, given in zip(form.terms, state.minorants, state.dual.slopes, strict=True):
         function, slope = term.function, minorant.slope

@@ -49,7 +49,7 @@ def least_violation(context: Context, exact: ExactChecker) -> None:
 
 def steepest_ray(context: Context, exact: ExactChecker) -> None:
     """The least objective, seen from infinity, within a box of the variables' sizes."""
-    own = LinearRows.of(context.problem.from_afar).polyhedron
+    own = LinearRows.of(context.problem.recession_problem).polyhedron
     reach = rational(context.search.sizes)
     box = Box(own.bounds.clip(-reach), own.bounds.clip(reach))
     program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)

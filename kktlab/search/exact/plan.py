@@ -261,6 +261,6 @@ class Plan:
         assert start is not None
         with self.attempt("direction"):
             far = Context(
-                self.exact.problem.from_afar, start, self.checker.tol, self.context.deadline
+                self.exact.problem.recession_problem, start, self.checker.tol, self.context.deadline
             )
             self.settle_point(far, start, None, "direction", self.exact.offer_direction)

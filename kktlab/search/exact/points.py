@@ -36,19 +36,21 @@ def with_margins(context: Context, start: Array, dual: Dual | None) -> Iterator[
     """`start`, and then points ever deeper inside the rows that hold a function."""
     yield start
     form = context.form
-    levers = context.levers * (form.rows.touches(form.computed) & (form.lower < form.upper))
-    if not levers.any():
+    row_scales = context.row_scales * (form.rows.touches(form.computed) & (form.lower < form.upper))
+    if not row_scales.any():
         return
-    price = 0 if dual is None else float(np.abs(dual.rows) @ levers)
+    price = 0 if dual is None else float(np.abs(dual.rows) @ row_scales)
     affordable = AFFORDABLE * context.tol * context.scale / (price or context.scale)
     for share in MARGINS:
-        inner = replace(form, lower=form.lower + share * levers, upper=form.upper - share * levers)
+        inner = replace(
+            form, lower=form.lower + share * row_scales, upper=form.upper - share * row_scales
+        )
         with suppress(StepFailed):
             found = repair_point(context.searching(inner), Point(inner, start))
-            if (found.violation < share * levers)[levers > 0].all():
+            if (found.violation < share * row_scales)[row_scales > 0].all():
                 yield found.z
     for share in (min(affordable, 1e-6), 1e-4) if has_conic_form(form) else ():
-        program = ConicProgram(form, context.sizes, margin=share * levers)
+        program = ConicProgram(form, context.sizes, margin=share * row_scales)
         answer = clarabel.solve(program, context.time_left(), **clarabel.ACCURATE)
         if answer.point is not None and answer.status != "unbounded":
             yield answer.point

@@ -58,14 +58,14 @@ def _to_vertex(search: Search) -> bool:
 def _drop_in_turn(search: Search) -> bool:
     """Drops each row that the others conflict without; whether it got through them all."""
     checker, stop = search.checker, time.monotonic() + PATIENCE
-    levers = search.form.rows.terms(search.sizes)
+    row_scales = search.form.rows.terms(search.sizes)
     tried = search.form.rows_from("domain")  # a function holds its own domain, whatever is dropped
     while (found := checker.farkas) is not None and time.monotonic() < stop:
         involved = found.multipliers != 0
         untried = np.flatnonzero(involved & ~tried)
         if not len(untried) or involved.sum() == 1:
             return True
-        row = untried[np.argmin((np.abs(found.multipliers) * levers)[untried])]
+        row = untried[np.argmin((np.abs(found.multipliers) * row_scales)[untried])]
         involved[row], tried[row] = False, True
         least_violation(search, involved)
         if checker.farkas and np.count_nonzero(checker.farkas.multipliers) > involved.sum():

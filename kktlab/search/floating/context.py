@@ -63,14 +63,14 @@ class Bounds:
         rows, cols, vals = self.entries
         if not len(rows):
             return multipliers
-        pushes = multipliers[rows] * vals
-        before = [np.bincount(cols, np.maximum(sign * pushes, 0), len(net)) for sign in (-1, 1)]
+        parts = multipliers[rows] * vals
+        before = [np.bincount(cols, np.maximum(sign * parts, 0), len(net)) for sign in (-1, 1)]
         opposed = np.minimum(*before)
         result = np.where(self.is_bound, 0, multipliers)
         for side, sign in enumerate((-1, 1)):
             after = sign * (opposed + np.maximum(sign * net, 0))
-            own = sign * pushes > 0
-            share = sign * pushes[own] / before[side][cols[own]]
+            own = sign * parts > 0
+            share = sign * parts[own] / before[side][cols[own]]
             result[rows[own]] += share * after[cols[own]] / vals[own]
             fresh = np.flatnonzero((after != 0) & (before[side] == 0) & (self.rows[side] >= 0))
             result[self.rows[side, fresh]] += after[fresh] / self.coefficients[side, fresh]

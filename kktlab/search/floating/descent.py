@@ -10,10 +10,10 @@ from kktlab.certify.floating.primal import Point
 from kktlab.functions import Square
 from kktlab.model import Dual
 from kktlab.model.numbers import EPS, Array
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.points import repair_point, snap
-from kktlab.search.floating.site import Site
 
 MAX_ROUNDS = 25
 SLOW = 0.02  # a round that closes less of the gap than this is not worth repeating
@@ -31,9 +31,9 @@ def descend(search: Search, is_done: Callable[[], bool]) -> None:
         if point is None or is_done():
             return
         # Near a zero optimum the objective itself says how small a slack must be to matter.
-        site = Site(search, point, scale=abs(point.objective) * (checker.lower > -np.inf))
-        repair = DualRepair(site, newton=True)
-        repair.run(site.guess())
+        base = BasePoint(search, point, scale=abs(point.objective) * (checker.lower > -np.inf))
+        repair = DualRepair(base, newton=True)
+        repair.run(base.guess())
         if is_done() or repair.first_move is None or not _improve(search, point, repair.first_move):
             return
         gained, left = point.objective - checker.upper, checker.upper - checker.lower
@@ -101,4 +101,4 @@ def least_squares(search: Search) -> None:
             np.cumsum([term.argument.size for term in form.terms])[:-1],
         )
         shaped = tuple(s.reshape(term.shape) for s, term in zip(slopes, form.terms, strict=True))
-        DualRepair(Site(search, Point(form, z))).run(Dual(np.zeros(0), shaped))
+        DualRepair(BasePoint(search, Point(form, z))).run(Dual(np.zeros(0), shaped))

@@ -1,4 +1,4 @@
-"""Solving `[[H, E'], [E, -1/stiffness]]` accurately, though its entries span 30 decades."""
+"""Solving `[[H, E'], [E, -1/penalties]]` accurately, though its entries span 30 decades."""
 
 from __future__ import annotations
 
@@ -24,18 +24,18 @@ DENSE_SHARE = 0.1
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit: float) -> Solve:
+def factorise(H: Entries, E: Entries, penalties: Array, units: Array, time_limit: float) -> Solve:
     """`units` is a first guess at the columns' scale."""
-    n, order = len(units), len(units) + len(stiffness)
+    n, order = len(units), len(units) + len(penalties)
     if not order:
         return lambda top, bottom: (top, bottom)
-    scale = _equilibrate(H, E, stiffness, units)
+    scale = _equilibrate(H, E, penalties, units)
     diagonal = np.arange(order)
     i, j = (
         np.concatenate([H[0], E[0] + n, E[1], diagonal[n:], diagonal]),
         np.concatenate([H[1], E[1], E[0] + n, diagonal[n:], diagonal]),
     )
-    vals = np.concatenate([H[2], E[2], E[2], -1 / stiffness, np.zeros(order)]) * scale[i] * scale[j]
+    vals = np.concatenate([H[2], E[2], E[2], -1 / penalties, np.zeros(order)]) * scale[i] * scale[j]
     vals[-order:] = shift = np.where(diagonal < n, REGULARISATION, -REGULARISATION)
     if not np.isfinite(vals).all():
         raise StepFailed("a linear system overflowed")
@@ -44,11 +44,11 @@ def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit
         return size < DENSE_ORDER or len(vals) > DENSE_SHARE * size**2
 
     reduced = None
-    if order >= DENSE_ORDER and 2 * len(stiffness) > n:  # else too little could be eliminated
+    if order >= DENSE_ORDER and 2 * len(penalties) > n:  # else too little could be eliminated
         in_h, in_e, rest = np.split(vals, np.cumsum([len(H[2]), len(E[2])]))
         own = np.r_[H[0], diagonal[:n]], np.r_[H[1], diagonal[:n]], np.r_[in_h, shift[:n]]
-        softness = REGULARISATION - rest[len(in_e) : -order]
-        reduced = Elimination(own, (E[0], E[1], in_e), softness, n)
+        reciprocals = REGULARISATION - rest[len(in_e) : -order]
+        reduced = Elimination(own, (E[0], E[1], in_e), reciprocals, n)
     K: Matrix
     if reduced is not None and is_dense(reduced.order):
         K, solve_once = sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
@@ -71,17 +71,17 @@ def factorise(H: Entries, E: Entries, stiffness: Array, units: Array, time_limit
     return solve
 
 
-def _equilibrate(H: Entries, E: Entries, stiffness: Array, units: Array) -> Array:
+def _equilibrate(H: Entries, E: Entries, penalties: Array, units: Array) -> Array:
     """Scales that give each row and column a length near 1."""
-    n, m = len(units), len(stiffness)
+    n, m = len(units), len(penalties)
     on_diagonal = H[0] == H[1]
     own = np.abs(np.bincount(H[0][on_diagonal], H[2][on_diagonal], n))
-    squares, softness = E[2] ** 2, 1 / np.abs(stiffness)
+    squares, reciprocals = E[2] ** 2, 1 / np.abs(penalties)
     columns = 1 / (units**-2 + own)
     for _ in range(2):
-        rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
+        rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + reciprocals)
         columns = _reciprocal(np.bincount(E[1], squares * rows[E[0]], n) + own)
-    rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + softness)
+    rows = _reciprocal(np.bincount(E[0], squares * columns[E[1]], m) + reciprocals)
     return np.asarray(np.sqrt(np.concatenate([columns, rows])))
 
 

@@ -11,9 +11,9 @@ from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.model import Dual, Form, Term
 from kktlab.model.affine.pieces import filled
 from kktlab.model.numbers import EPS, TINY, Array
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.duals import DualRepair
-from kktlab.search.floating.site import Site
 from kktlab.search.scheduler import StepFailed
 
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
@@ -39,15 +39,15 @@ def local_dual(search: Search, found: Lagrangian | None) -> Dual:
         known = supplied.known_values[term.out] & (weight > 0)
         count = np.count_nonzero(known)
         if count == len(known):
-            return np.asarray(supplied.forces[number] / weight[:, None])
+            return np.asarray(supplied.weighted_slopes[number] / weight[:, None])
         slope = term.function.dual_at(u, filled(len(u), TINY)[:, None])
         if found is not None and term.function.kinked:
             slope = _subgradient(search, found, number, slope)
         if not count:
             return slope
-        return np.where(known[:, None], supplied.forces[number] / weight[:, None], slope)
+        return np.where(known[:, None], supplied.weighted_slopes[number] / weight[:, None], slope)
 
-    return Site(search, point).with_slopes(rows, slope_for) if form.terms else Dual(rows, ())
+    return BasePoint(search, point).with_slopes(rows, slope_for) if form.terms else Dual(rows, ())
 
 
 def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array) -> Array:
@@ -55,8 +55,8 @@ def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array
     assert checker.claimed is not None
     u, slope, conjugate = checker.claimed.arguments[number], minorant.slope, minorant.conjugate
     weight, allowance = np.abs(found.weights[number]), checker.allowance
-    softness = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
-    change, size = np.abs(term.function.dual_at(u, softness[:, None]) - gradient), np.abs(gradient)
+    smoothing = NEAR_KINK * allowance / (weight + EPS * allowance + TINY)
+    change, size = np.abs(term.function.dual_at(u, smoothing[:, None]) - gradient), np.abs(gradient)
     if not term.function.separable:
         change, size = change.sum(axis=1, keepdims=True), size.sum(axis=1, keepdims=True)
     # A bound from far away has slopes that are no subgradients here.
@@ -85,15 +85,15 @@ def recover_locally(search: Search) -> Lagrangian:
             checker.local = Lagrangian(form, _absorbed_in_bounds(checker))
     if _is_stationary(checker):
         return checker.local
-    site = Site(search, checker.claimed)
+    base = BasePoint(search, checker.claimed)
     # The same kinks and bounds need no linear system in a repair either.
     kinked = (term for term in form.terms if term.function.kinked)
     is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(
         term.function.separable and term.argument.selects for term in kinked
     )
-    repair = DualRepair(site, quick=is_plain, newton=True, mobility=1.0 * ~known.known_rows)
+    repair = DualRepair(base, quick=is_plain, newton=True, step_weights=1.0 * ~known.known_rows)
     try:
-        found = repair.run(site.guess(known), 1 if is_plain else 3, enough=checker.tol)
+        found = repair.run(base.guess(known), 1 if is_plain else 3, enough=checker.tol)
         return Lagrangian(form, local_dual(search, found))
     except StepFailed:
         return plain
@@ -137,13 +137,15 @@ def _absorbed_in_kinks(checker: Checker, kinks: list[int]) -> Dual:
     for number in kinks:
         term, weight = checker.form.terms[number], local.weights[number][:, None]
         cols, slope = term.argument.cols, local.minorants[number].slope
-        lever = weight * term.argument.vals.reshape(term.shape)
-        change = term.function.clip(slope - residual[cols].reshape(term.shape) / lever) - slope
-        is_open = (lever != 0) & ~checker.supplied.known_values[term.out, None]
+        coefficient = weight * term.argument.vals.reshape(term.shape)
+        change = (
+            term.function.clip(slope - residual[cols].reshape(term.shape) / coefficient) - slope
+        )
+        is_open = (coefficient != 0) & ~checker.supplied.known_values[term.out, None]
         gaps = np.where(is_open, np.abs(weight * change * point.arguments[number]), np.inf)
         change = np.where(_affordable(gaps, budget), change, 0)
         slopes[number] = slope + change
-        residual[cols] += (lever * change).ravel()
+        residual[cols] += (coefficient * change).ravel()
     return Dual(local.dual.rows, tuple(slopes))
 
 

@@ -19,6 +19,7 @@ from kktlab.model.dual import Supplied, split
 from kktlab.model.numbers import Array
 from kktlab.search import scheduler
 from kktlab.search.floating import rays
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.conflict import shrink_conflict
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend, least_squares
@@ -26,7 +27,6 @@ from kktlab.search.floating.duals import DualRepair, repairs
 from kktlab.search.floating.exact_fit import fit_exactly
 from kktlab.search.floating.local import local_dual
 from kktlab.search.floating.points import lean_inward, repair_point
-from kktlab.search.floating.site import Site
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.floating.whitening import can_whiten, solve_whitened
 from kktlab.search.scheduler import Adds, Step, StepFailed
@@ -182,19 +182,21 @@ class Plan:
         assert claimed is not None
         with suppress(StepFailed):  # the multipliers may still give a bound
             repair_point(search, claimed)
-        site = Site(search, claimed)
-        guess = self._guess(site, checker.claim, checker.supplied, self.slopes)
-        for found in repairs(site, guess, newton=not checker.claim.multipliers):
+        base = BasePoint(search, claimed)
+        guess = self._guess(base, checker.claim, checker.supplied, self.slopes)
+        for found in repairs(base, guess, newton=not checker.claim.multipliers):
             search.recovered = found
             if self.supplied.is_supplied:
                 self.supplied.consider(found)
             if closes_gap(checker, found) if self.form.convex else is_kkt(checker, found):
                 return
 
-    def _guess(self, site: Site, claim: Claim, known: Supplied, slopes: tuple[Array, ...]) -> Dual:
+    def _guess(
+        self, base: BasePoint, claim: Claim, known: Supplied, slopes: tuple[Array, ...]
+    ) -> Dual:
         terms = self.form.terms
         guess = self.statement.guess and self.statement.guess(self.form, claim)
-        guess = guess or site.guess(known)
+        guess = guess or base.guess(known)
         if [slope.shape for slope in slopes] != [term.shape for term in terms]:
             return guess
         merged = (
@@ -205,8 +207,8 @@ class Plan:
 
     def from_status(self) -> None:
         if self.checker.claim.status == "infeasible":
-            site = Site(self.search, self._origin(), objective=False)
-            rays.repair_farkas(self.search, site.guess(self.checker.supplied))
+            base = BasePoint(self.search, self._origin(), objective=False)
+            rays.repair_farkas(self.search, base.guess(self.checker.supplied))
             if self.checker.farkas is None:
                 rays.least_violation(self.search)
         elif "unbounded" in self.checker.claim.status and self.form.convex:
@@ -225,9 +227,9 @@ class Plan:
         solution = self.statement.solver(time_limit=self.search.time_left())
         claim = to_claim(self.form, solution)
         if claim.point is not None:
-            site = Site(self.search, Point(self.form, claim.point))
+            base = BasePoint(self.search, Point(self.form, claim.point))
             known = split(self.form, claim.multipliers)
-            self._polish_at(site, self._guess(site, claim, known, solution.slopes))
+            self._polish_at(base, self._guess(base, claim, known, solution.slopes))
 
     def descend(self) -> None:
         descend(self.search, self.is_done)
@@ -236,10 +238,10 @@ class Plan:
     def find_vertex(self) -> None:
         answer = simplex.solve(self.form, self.search.time_left())
         assert answer.point is not None
-        site = Site(self.search, Point(self.form, answer.point))
-        self._polish_at(site, answer.dual)
+        base = BasePoint(self.search, Point(self.form, answer.point))
+        self._polish_at(base, answer.dual)
         if not self.supplied.is_settled:
-            self.supplied.repair_at(site.point)
+            self.supplied.repair_at(base.point)
 
     def solve(self) -> None:
         """Polishes the next accurate answer."""
@@ -258,17 +260,17 @@ class Plan:
             if self.checker.direction is not None and self.checker.incumbent is None:
                 rays.least_violation(self.search)
         elif answer.point is not None:
-            site = Site(self.search, Point(self.form, answer.point))
-            self._polish_at(site, answer.dual and site.without_idle(answer.dual))
+            base = BasePoint(self.search, Point(self.form, answer.point))
+            self._polish_at(base, answer.dual and base.without_idle(answer.dual))
 
     def polish(self, answer: Answer) -> Answer:
         """A solver's optimal answer, whose point is the claim, with its violations removed and
         its multipliers made complementary. Unchanged as far as that fails."""
         checker, self.last = self.checker, answer
         assert checker.claimed is not None
-        site = Site(self.search, checker.claimed)
+        base = BasePoint(self.search, checker.claimed)
         cost = costs.factorisation(self.form)
-        polish = partial(self._polish_at, site, answer.dual and site.without_idle(answer.dual))
+        polish = partial(self._polish_at, base, answer.dual and base.without_idle(answer.dual))
         cheap = [
             step
             for step in self.steps()
@@ -281,10 +283,10 @@ class Plan:
             return answer
         return replace(answer, point=point.z, dual=Dual(dual.multipliers, dual.dual.slopes))
 
-    def _polish_at(self, site: Site, dual: Dual | None) -> None:
+    def _polish_at(self, base: BasePoint, dual: Dual | None) -> None:
         with suppress(StepFailed):
-            repair_point(self.search, site.point)
-        tries = repairs(site, dual or site.guess(), newton=dual is None)
+            repair_point(self.search, base.point)
+        tries = repairs(base, dual or base.guess(), newton=dual is None)
         for found in tries:
             if closes_gap(self.checker, found):
                 return
@@ -295,31 +297,31 @@ class Plan:
         self._looked_inside = last
         if last is None or last.point is None or last.dual is None or not has_conic_form(form):
             return
-        site = Site(self.search, Point(form, last.point))
-        levers = site.levers * (form.curved_rows | form.rows_from("domain"))
-        affordable = 0.1 * self.checker.tol * site.scale
-        price = float(np.abs(last.dual.rows) @ levers)
+        base = BasePoint(self.search, Point(form, last.point))
+        row_scales = base.row_scales * (form.curved_rows | form.rows_from("domain"))
+        affordable = 0.1 * self.checker.tol * base.scale
+        price = float(np.abs(last.dual.rows) @ row_scales)
 
         def needs_point() -> bool:
-            return bool(levers.any()) and self.checker.upper - site.point.objective > affordable
+            return bool(row_scales.any()) and self.checker.upper - base.point.objective > affordable
 
         def solved(form: Form, margin: Array | float) -> Array | None:
-            program = ConicProgram(form, site.sizes, margin=margin)
+            program = ConicProgram(form, base.sizes, margin=margin)
             answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
             return None if answer.status == "unbounded" else answer.point
 
         # With no objective, an interior-point method ends near the centre of the feasible set.
         if needs_point() and (centre := solved(rays.without_objective(form), 0.0)) is not None:
-            lean_inward(self.search, site.point, centre)
-        margin = min(affordable / (price or 1), 1e-6) * levers
+            lean_inward(self.search, base.point, centre)
+        margin = min(affordable / (price or 1), 1e-6) * row_scales
         if needs_point() and (inside := solved(form, margin)) is not None:
             repair_point(self.search, Point(form, inside))
 
     def from_nothing(self) -> None:
         """The flattest dual point. Where each function is at its own least, it is the exact one."""
         flat = tuple(np.zeros(term.shape) for term in self.form.terms)
-        site = Site(self.search, self.checker.incumbent or self._origin())
-        DualRepair(site, quick=True).run(Dual(np.zeros(self.form.rows.size), flat))
+        base = BasePoint(self.search, self.checker.incumbent or self._origin())
+        DualRepair(base, quick=True).run(Dual(np.zeros(self.form.rows.size), flat))
 
     def find_rays(self) -> None:
         if self.checker.incumbent is None:  # of a cone with no interior, often the only point

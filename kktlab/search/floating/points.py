@@ -66,10 +66,10 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     z = np.where(start.z < lower + tight * sizes, lower, start.z)
     z = np.where(z > upper - tight * sizes, upper, z)
     point = start if np.array_equal(z, start.z) else search.checker.offer_point(z)
-    levers = np.maximum(form.rows.terms(sizes), TINY)
+    row_scales = np.maximum(form.rows.terms(sizes), TINY)
     is_plain = ~form.rows.touches(form.computed) & ~form.rows_from("domain")
-    pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * levers))
-    system, factorisations, last_error, eagerness = None, 0, np.inf, 1.0
+    pinned = (form.lower == form.upper) | (is_plain & (start.violation > -tight * row_scales))
+    system, factorisations, last_error, margin_factor = None, 0, np.inf, 1.0
     feasible = None
     for _ in range(MAX_STEPS):
         if not np.isfinite(point.violation[point.unmet]).all():
@@ -82,25 +82,25 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
             break
         feasible = point if point.is_feasible else None
         search.time_left()
-        error = float((np.maximum(point.worst_violation, 0) / levers)[point.unmet].sum())
+        error = float((np.maximum(point.worst_violation, 0) / row_scales)[point.unmet].sum())
         curved = form.curved_rows & (form.lower < form.upper)
         pinned = pinned | (point.unmet & ~curved)
-        margin = _margins(point, levers, curved) * eagerness
+        margin = _margins(point, row_scales, curved) * margin_factor
         is_slow = not (point.is_feasible or error < 0.1 * last_error)
         if system is None or is_slow or (curved & point.unmet).any():
             if factorisations == most:
                 break
             is_held = pinned | (curved & (point.violation > -margin))
-            reach = FAR * (point.violation / levers).max(initial=0) if tight else np.inf
-            is_far = is_plain & ~is_held & (-point.violation > reach * levers)
-            system = _system(search, point, sizes, levers, is_held, is_far, margin)
+            reach = FAR * (point.violation / row_scales).max(initial=0) if tight else np.inf
+            is_far = is_plain & ~is_held & (-point.violation > reach * row_scales)
+            system = _system(search, point, sizes, row_scales, is_held, is_far, margin)
             factorisations += 1
-            eagerness *= 2 if (curved & point.unmet).any() else 1
+            margin_factor *= 2 if (curved & point.unmet).any() else 1
         last_error = error
         is_high = point.rows - form.upper >= form.lower - point.rows
         excess = np.where(pinned, point.violation, np.maximum(point.violation + margin, 0))
-        pull = np.where(is_high, -excess, excess)
-        moved = point.z + system.step(np.zeros(form.width), np.nan_to_num(pull)).move
+        target = np.where(is_high, -excess, excess)
+        moved = point.z + system.step(np.zeros(form.width), np.nan_to_num(target)).move
         for limit in (lower, upper, 0.0):
             shrunk = np.abs(moved - limit) < SHRUNK * np.abs(point.z - limit)
             moved = np.where(shrunk & (np.abs(moved - limit) < 1e-9 * sizes), limit, moved)
@@ -119,12 +119,12 @@ def lean_inward(search: Search, rough: Point, deep: Array) -> None:
             return
 
 
-def _margins(point: Point, levers: Array, curved: Array) -> Array:
+def _margins(point: Point, row_scales: Array, curved: Array) -> Array:
     """How far inside to aim: beyond rounding, and beyond the step's own second-order error."""
     rounding = np.nan_to_num(point.worst_violation - point.violation, posinf=0)
-    share = (np.maximum(point.violation, 0) / levers)[curved].max(initial=0)
+    share = (np.maximum(point.violation, 0) / row_scales)[curved].max(initial=0)
     return np.where(
-        curved, 4 * rounding + np.maximum(0.2 * point.violation, 1e-3 * share * levers), 0
+        curved, 4 * rounding + np.maximum(0.2 * point.violation, 1e-3 * share * row_scales), 0
     )
 
 
@@ -132,43 +132,43 @@ def _system(
     search: Search,
     point: Point,
     sizes: Array,
-    levers: Array,
+    row_scales: Array,
     is_held: Array,
     is_far: Array,
     margin: Array,
 ) -> System:
     form = search.form
-    slack = np.maximum(np.abs(point.violation), margin) + 1e-16 * levers + TINY**0.5
+    slack = np.maximum(np.abs(point.violation), margin) + 1e-16 * row_scales + TINY**0.5
     in_rows = np.zeros(form.width, dtype=bool)
     in_rows[form.rows.used] = True
     if (in_rows & form.computed).any():
-        pressure = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / levers
-        gradient = form.rows.adjoint(pressure * ~search.bounds.is_bound, np.zeros(form.width))
+        signs = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1) / row_scales
+        gradient = form.rows.adjoint(signs * ~search.bounds.is_bound, np.zeros(form.width))
         # How near a kink counts as on it: as near as the rows that it is in are to their limits.
         nearness = form.rows.adjoint(1 / slack, np.zeros(form.width), np.abs)
-    springs: list[LocalModel | None] = []
+    models: list[LocalModel | None] = []
     for term, u in zip(reversed(form.terms), reversed(point.arguments), strict=True):
         if not in_rows[term.out].any():
-            springs.append(None)
+            models.append(None)
             continue
         in_rows[term.argument.used] = True
         weight = np.abs(gradient[term.out])
         width = 1 if term.function.separable else term.shape[1]
-        softness = np.minimum(width / (nearness[term.out] + TINY), sizes[term.out])[:, None]
-        dual = term.function.dual_at(u, softness)
+        smoothing = np.minimum(width / (nearness[term.out] + TINY), sizes[term.out])[:, None]
+        dual = term.function.dual_at(u, smoothing)
         slope = term.function.minorant(dual).slope
-        model = term.function.stiffness(u, dual, softness)
-        springs.append(LocalModel(weight * term.function.is_convex, slope, model))
+        model = term.function.hessian(u, dual, smoothing)
+        models.append(LocalModel(weight * term.function.is_convex, slope, model))
         term.argument.adjoint((weight[:, None] * slope).ravel(), gradient)
-        term.argument.adjoint((np.abs(slope) / softness).ravel(), nearness, np.abs)
+        term.argument.adjoint((np.abs(slope) / smoothing).ravel(), nearness, np.abs)
     room = np.abs(point.z - search.bounds.limits).min(axis=0)
     own = np.where(form.computed, 0, 1 / (np.clip(room, 1e-30 * sizes, sizes) * sizes))
-    stiffness = np.where(is_held, np.inf, 1 / (slack * levers))
+    penalties = np.where(is_held, np.inf, 1 / (slack * row_scales))
     return System(
         search,
         in_rows & (room > 0),
         own,
-        np.where(search.bounds.is_bound | is_far | np.isnan(stiffness), 0, stiffness),
-        springs[::-1],
+        np.where(search.bounds.is_bound | is_far | np.isnan(penalties), 0, penalties),
+        models[::-1],
         sizes,
     )

@@ -12,10 +12,10 @@ from kktlab.certify.floating.rays import idle, recession_form, with_apexes
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.points import repair_point
-from kktlab.search.floating.site import Site
 from kktlab.solvers import clarabel, has_conic_form, solve_accurately
 from kktlab.solvers.conic import ConicProgram
 
@@ -28,13 +28,13 @@ def repair_farkas(search: Search, ray: Dual, near: Array | None = None) -> None:
     """Tries the ray without its negligible entries first, since that names fewer constraints."""
     form, checker = search.form, search.checker
     point = Point(form, np.zeros(form.width) if near is None else near)
-    site = Site(search, point, objective=False)
-    shares = np.abs(ray.rows) * site.levers
+    base = BasePoint(search, point, objective=False)
+    shares = np.abs(ray.rows) * base.row_scales
     if not 0 < shares.max(initial=0) < np.inf:
         return
     for cut in (1e-6, 1e-10, 0):
         rows = np.where(shares > cut * shares.max(), ray.rows / shares.max(), 0)
-        if DualRepair(site).run(Dual(rows, ray.slopes)) is checker.farkas:
+        if DualRepair(base).run(Dual(rows, ray.slopes)) is checker.farkas:
             return
 
 
@@ -48,8 +48,8 @@ def least_violation(search: Search, allowed: Array | None = None) -> None:
             lower=np.where(allowed, form.lower, -np.inf),
             upper=np.where(allowed, form.upper, np.inf),
         )
-    levers = form.rows.terms(sizes)
-    price = 1 / np.where(levers > 0, levers, 1)
+    row_scales = form.rows.terms(sizes)
+    price = 1 / np.where(row_scales > 0, row_scales, 1)
     prices = (
         np.where(form.lower > -np.inf, -price, -np.inf),
         np.where(form.upper < np.inf, price, np.inf),
@@ -88,7 +88,7 @@ def find_direction(search: Search, hint: Array | None = None) -> None:
             flat = with_apexes(far, cleaned, 10 * cut)
             found = repair_point(search.about(flat), Point(flat, cleaned))
             search.checker.offer_direction(found.z)
-            if search.checker.direction is None:  # the repair may have put dust in the zeros
+            if search.checker.direction is None:  # the repair may have put round-off in the zeros
                 search.checker.offer_direction(np.where(cleaned, found.z, 0))
             if search.checker.direction is not None:
                 return

@@ -28,13 +28,13 @@ def absorb_in_slacks(search: Search, start: Point) -> Array | None:
     if not is_broken.any():
         return z
     has_upper, has_lower = 1.0 * (form.upper < np.inf), 1.0 * (form.lower > -np.inf)
-    pressure = form.rows.adjoint(has_upper - has_lower, np.zeros(form.width))
+    signed_sums = form.rows.adjoint(has_upper - has_lower, np.zeros(form.width))
     total = form.rows.adjoint(has_upper + has_lower, np.zeros(form.width), np.abs)
-    is_slack = (np.abs(pressure) > (1 - ONE_SIDED) * total) & ~form.computed
+    is_slack = (np.abs(signed_sums) > (1 - ONE_SIDED) * total) & ~form.computed
     # The slacks of one row share its excess so that each adds as much to the objective.
-    direction = -np.sign(pressure) * is_slack / np.where(form.cost, np.abs(form.cost), 1)
-    relief = np.abs(form.rows.linear(direction))
-    if not relief[is_broken].all():
+    direction = -np.sign(signed_sums) * is_slack / np.where(form.cost, np.abs(form.cost), 1)
+    rates = np.abs(form.rows.linear(direction))
+    if not rates[is_broken].all():
         return None
-    needed = np.where(is_broken, excess / relief, 0)
+    needed = np.where(is_broken, excess / rates, 0)
     return np.asarray(z + direction * form.rows.adjoint(needed, np.zeros(form.width), pattern))

@@ -26,11 +26,11 @@ from kktlab.certify.floating.multipliers import (
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array
+from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.points import repair_point
-from kktlab.search.floating.site import Site
 from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import clarabel
 from kktlab.solvers.conic import ConicProgram
@@ -88,12 +88,12 @@ class SuppliedMultipliers:
         checker, claimed = self.checker, self.checker.claimed
         assert claimed is not None
         if not self.form.convex:
-            site = Site(self.search, claimed)
+            base = BasePoint(self.search, claimed)
             # Whether the point is a KKT point with other multipliers.
-            self.search.recovered = DualRepair(site, newton=True).run(site.guess())
-            for mobility in (0.0, 0.99):
-                held = np.where(checker.supplied.known_rows, mobility, 1.0)
-                self.consider(DualRepair(site, mobility=held).run(site.guess(checker.supplied)))
+            self.search.recovered = DualRepair(base, newton=True).run(base.guess())
+            for step_weights in (0.0, 0.99):
+                held = np.where(checker.supplied.known_rows, step_weights, 1.0)
+                self.consider(DualRepair(base, step_weights=held).run(base.guess(checker.supplied)))
         else:
             for point in self._points():
                 self.repair_at(point)
@@ -108,9 +108,11 @@ class SuppliedMultipliers:
         if point is None or (bound := checker.best_bound) is None:
             return
         yield point
-        site = Site(self.search, point)
+        base = BasePoint(self.search, point)
         slack = np.abs(bound.limits - point.rows)
-        is_active = np.abs(bound.multipliers) * site.levers / site.share > slack / site.levers
+        is_active = (
+            np.abs(bound.multipliers) * base.row_scales / base.share > slack / base.row_scales
+        )
         is_active &= ~form.rows.touches(form.computed)
         lower, upper = (np.where(is_active, bound.limits, end) for end in (form.lower, form.upper))
         there = Search.unclaimed(
@@ -129,9 +131,9 @@ class SuppliedMultipliers:
         if best is None:
             return
         there = self.search.about(self._without_inactive(point))
-        site = Site(there, Point(there.form, point.z))
+        base = BasePoint(there, Point(there.form, point.z))
         rows = np.where(known.known_rows, known.rows, best.multipliers)
-        at_point = site.guess(known)
+        at_point = base.guess(known)
         slopes = tuple(
             found if term.function.kinked and not known.known_values[term.out].any() else own
             for term, found, own in zip(
@@ -141,10 +143,10 @@ class SuppliedMultipliers:
         starts: list[tuple[Dual, Array | float]] = [(Dual(rows, slopes), 1.0)]
         if self.is_supplied and self.form.terms:  # the slopes alone may be off
             starts += [(at_point, 1.0), (Dual(rows, slopes), 1.0 * ~known.known_rows)]
-        for start, mobility in [*starts, (best.dual, 1.0)]:
+        for start, step_weights in [*starts, (best.dual, 1.0)]:
             start = Dual(admissible(there.form, start.rows), start.slopes)
             with suppress(StepFailed):
-                self._offer(DualRepair(site, mobility=mobility).run(start), point)
+                self._offer(DualRepair(base, step_weights=step_weights).run(start), point)
             if self.is_settled:
                 return
         self.consider(best, point)
@@ -176,12 +178,12 @@ class SuppliedMultipliers:
         radius = np.where(supplied.known_rows, radius, np.inf)
         there = self.search.about(self._without_inactive(point))
         if _may_be_stationary(there.form, supplied.rows, radius, right):
-            site = Site(there, Point(there.form, point.z))
+            base = BasePoint(there, Point(there.form, point.z))
             prices = supplied.rows - INSIDE * radius, supplied.rows + INSIDE * radius
-            program = ConicProgram(there.form, site.sizes, prices=prices)
+            program = ConicProgram(there.form, base.sizes, prices=prices)
             answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
             if answer.dual is not None:
-                self._offer(DualRepair(site).run(answer.dual), point)
+                self._offer(DualRepair(base).run(answer.dual), point)
         near = checker.repaired
         is_doubted = near is not None and near.value > -np.inf and near not in checker.bounds
         if not (self.is_settled or is_doubted):

@@ -110,7 +110,7 @@ class Newton:
         if not is_free.any():
             return slope, moved
         shifts = (np.broadcast_to(unit[:, None], loss.shape) for unit in np.eye(len(is_free)))
-        is_coupled = model.stiffness.null is not None
+        is_coupled = model.hessian.null is not None
         changes = (
             loss.hessian_times(model, s) for s in (shifts if is_coupled else [np.ones(loss.shape)])
         )
@@ -177,8 +177,8 @@ class Newton:
 
         Also gives `l2` with the damping added.
         """
-        assert model.stiffness.diagonal is not None
-        weighted = model.weight[:, None] * model.stiffness.diagonal
+        assert model.hessian.diagonal is not None
+        weighted = model.weight[:, None] * model.hessian.diagonal
         curvature = self.loss.gather(weighted, np.square).mean(axis=0)
         used = np.flatnonzero(moves[:, :-1].any(axis=0))
         if len(used) > MAX_GRAM:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.model import Form
 from kktlab.model.numbers import TINY, Array
-from kktlab.solvers.local_model import LocalModel, respond
+from kktlab.solvers.local_model import LocalModel, hessian_times
 
 
 class SmoothLoss:
@@ -25,9 +25,9 @@ class SmoothLoss:
         return float(self.weight @ values + self.linear @ fits.ravel())
 
     def local_model(self, fits: Array) -> LocalModel:
-        u, softness = self.term.at(fits.ravel()), np.full((len(self.weight), 1), TINY)
-        slope = self.function.dual_at(u, softness)
-        return LocalModel(self.weight, slope, self.function.stiffness(u, slope, softness))
+        u, smoothing = self.term.at(fits.ravel()), np.full((len(self.weight), 1), TINY)
+        slope = self.function.dual_at(u, smoothing)
+        return LocalModel(self.weight, slope, self.function.hessian(u, slope, smoothing))
 
     def gather(self, weighted: Array, of: Callable[[Array], Array] | None = None) -> Array:
         total = np.zeros(len(self.linear))
@@ -38,7 +38,7 @@ class SmoothLoss:
 
     def hessian_times(self, model: LocalModel, move: Array) -> Array:
         step = self.argument.linear(move.ravel()).reshape(*self.term.shape, 1)
-        return respond(model, step)[..., 0]
+        return hessian_times(model, step)[..., 0]
 
     def shrunk(self, slope: Array, factor: float) -> Array:
         """The slope at which the gradient is `factor` times as large."""

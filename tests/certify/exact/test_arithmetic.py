@@ -9,12 +9,12 @@ from mpmath import mp, mpf
 
 from kktlab import functions as F
 from kktlab.certify.exact import spectra
-from kktlab.errors import NotProved
 from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure
 from kktlab.certify.exact.functions import rigorous
 from kktlab.certify.exact.products import SlicedMatrix
 from kktlab.certify.exact.rationals import round_down, round_up
+from kktlab.errors import NotProved
 from kktlab.functions.spectral import Spectral
 from kktlab.model.numbers import rational
 

@@ -16,10 +16,10 @@ from kktlab.search.floating.context import Search
 
 BUDGET = 0.02  # the share of the tolerance that guessing which constraints are active may cost
 INACTIVE = 1e-2  # a row with this share of its size to spare has no multiplier
-DUST = 1e-9  # a multiplier worth under this share of the objective is as good as zero
+NEGLIGIBLE = 1e-9  # a multiplier worth under this share of the objective is as good as zero
 
 
-class Site:
+class BasePoint:
     """Without the `objective`, the dual points are Farkas rays. Scales are worked out on use."""
 
     def __init__(
@@ -34,10 +34,10 @@ class Site:
         return self.search.sizes_at(self.point.z)
 
     @cached_property
-    def levers(self) -> Array:
+    def row_scales(self) -> Array:
         """The size of each row."""
-        levers = self.form.rows.terms(self.sizes)
-        return np.where(levers > 0, levers, 1)
+        row_scales = self.form.rows.terms(self.sizes)
+        return np.where(row_scales > 0, row_scales, 1)
 
     @cached_property
     def usual_scale(self) -> float:
@@ -64,7 +64,7 @@ class Site:
         checker = self.search.checker
         return checker.offer_dual(dual) if self.objective else checker.offer_farkas(dual)
 
-    def softness(self, number: int, weight: Array) -> Array:
+    def smoothing(self, number: int, weight: Array) -> Array:
         """The Fenchel gap that each value of a term can afford, in the function's own units."""
         term = self.form.terms[number]
         if not term.function.kinked:
@@ -80,8 +80,8 @@ class Site:
         if self.objective and is_open.any():
             above, below = (
                 self.budget
-                / (np.maximum(slack, 0) + self.nearness * self.levers)
-                * (slack < INACTIVE * self.levers)
+                / (np.maximum(slack, 0) + self.nearness * self.row_scales)
+                * (slack < INACTIVE * self.row_scales)
                 for slack in (form.upper - point.rows, point.rows - form.lower)
             )
             rows = np.where(is_open & np.isfinite(above - below), above - below, rows)
@@ -90,11 +90,11 @@ class Site:
             term = form.terms[number]
             known = supplied is not None and supplied.known_values[term.out] & (weight > 0)
             if supplied is not None and np.all(known):
-                return np.asarray(supplied.forces[number] / weight[:, None])
-            slope = term.function.dual_at(point.arguments[number], self.softness(number, weight))
+                return np.asarray(supplied.weighted_slopes[number] / weight[:, None])
+            slope = term.function.dual_at(point.arguments[number], self.smoothing(number, weight))
             if supplied is None or not np.any(known):
                 return slope
-            return np.where(np.c_[known], supplied.forces[number] / weight[:, None], slope)
+            return np.where(np.c_[known], supplied.weighted_slopes[number] / weight[:, None], slope)
 
         return self.with_slopes(rows, slope_for)
 
@@ -109,20 +109,22 @@ class Site:
             weight = gradient[term.out]
             slopes.append(slope_for(number, weight))
             if form.computed[term.argument.used].any():
-                force = weight[:, None] * term.function.minorant(slopes[-1]).slope
-                term.argument.adjoint(np.where(np.isfinite(force), force, 0).ravel(), gradient)
+                weighted = weight[:, None] * term.function.minorant(slopes[-1]).slope
+                term.argument.adjoint(
+                    np.where(np.isfinite(weighted), weighted, 0).ravel(), gradient
+                )
         return Dual(rows, tuple(reversed(slopes)))
 
     def without_idle(self, dual: Dual) -> Dual:
-        """A function of no weight can still push back at the edge of its domain, by an enormous
-        slope that no repair can move. This leaves that push to the domain's own row."""
+        """At the edge of its domain, a function of almost no weight can still add to the gradient,
+        by an enormous slope that no repair can move. This leaves that part to the domain's row."""
 
         def slope_for(number: int, weight: Array) -> Array:
             term, u = self.form.terms[number], self.point.arguments[number]
             if term.function.nonnegative(term.shape[1]) is None:
                 return dual.slopes[number]
-            is_idle = weight * self.sizes[term.out] < DUST * self.scale
-            gentle = term.function.dual_at(u, self.softness(number, weight))
+            is_idle = weight * self.sizes[term.out] < NEGLIGIBLE * self.scale
+            gentle = term.function.dual_at(u, self.smoothing(number, weight))
             return np.where(is_idle[:, None], gentle, dual.slopes[number])
 
         return self.with_slopes(dual.rows, slope_for)
