@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from kktlab.errors import InputError
-from kktlab.frontends.files import cbf, mps, sdpa
+from kktlab.frontends.files import cbf, lp, mps, sdpa
 from kktlab.frontends.files.text import File
-from kktlab.model import Statement
+from kktlab.model import Builder, Form, Statement
 
-# By how the file's name ends, before any ".gz".
-PROBLEM_FORMATS: dict[str, Callable[[File], Statement]] = {
-    ".mps": mps.statement,
-    ".qps": mps.statement,
-    ".dat-s": sdpa.statement,
-    ".sdpa": sdpa.statement,
-    ".cbf": cbf.statement,
+# By how the file's name ends, before any ".gz". The second argument is `maximize`.
+PROBLEM_FORMATS: dict[str, Callable[[File, bool | None, Builder], Form]] = {
+    ".mps": mps.build,
+    ".qps": mps.build,
+    ".lp": lp.build,
+    ".dat-s": sdpa.build,
+    ".sdpa": sdpa.build,
+    ".cbf": cbf.build,
 }
 
 
-def statement(file: File) -> Statement:
+def statement(file: File, maximize: bool | None = None) -> Statement:
     if file.suffix not in PROBLEM_FORMATS:
         raise InputError(
             f"{file.name}: the format of a problem file is told by its name, which must end in "
             f"{', '.join(PROBLEM_FORMATS)}, or one of those and .gz. Rename or convert the file."
         )
-    return PROBLEM_FORMATS[file.suffix](file)
+    return Statement(partial(PROBLEM_FORMATS[file.suffix], file, maximize), file.title, file)

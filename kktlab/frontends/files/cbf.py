@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.maps import CONSTANT, both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
-from kktlab.model import Affine, Builder, Form, Layout, Statement, add_cone
+from kktlab.model import Affine, Builder, Form, Layout, add_cone
 from kktlab.model.form import Source
 from kktlab.model.numbers import Array, join, rational
 
@@ -38,15 +37,12 @@ class _Cone(NamedTuple):
     weights: tuple[Any, ...] = ()  # they sum to one, and are rationals in exact arithmetic
 
 
-def statement(file: File) -> Statement:
-    return Statement(partial(_build, file), file.title)
-
-
-def _build(file: File, builder: Builder) -> Form:
+def build(file: File, maximize: bool | None, builder: Builder) -> Form:
     model = _Model(file, builder.exact)
     n, m = model.count("VAR"), model.count("CON")
     if n:
-        x = builder.variable("x", (n,))
+        integer = np.isin(np.arange(n), model.integers) if len(model.integers) else None
+        x = builder.variable("x", (n,), integer=integer)
         _add_cones(builder, "bounds", x, model.cones["VAR"], "attribute")
     for index, order in enumerate(model.orders["PSDVAR"]):
         i, j = np.indices((order, order)).reshape(2, -1)
@@ -61,7 +57,8 @@ def _build(file: File, builder: Builder) -> Form:
     for index in range(len(starts) - 1):
         matrix = matrices.take(np.arange(starts[index], starts[index + 1]))
         add_cone(builder, f"PSDCON {index}", "psd", matrix)
-    return builder.finish(model.affine("OBJ", 1) + model.constant, maximize=model.maximize)
+    maximize = file.sense(model.maximize, maximize, builder.notes)
+    return builder.finish(model.affine("OBJ", 1) + model.constant, maximize=maximize)
 
 
 def _in_triangle(i: Array, j: Array) -> Array:
@@ -108,6 +105,7 @@ class _Model:
         self.last = records[-1][0] if records else 1
         self.records: Iterator[tuple[int, str]] = iter(records)
         self.maximize = False
+        self.integers: Array = np.zeros(0, dtype=np.intp)
         self.constant: Any = 0.0
         self.cones: dict[str, list[_Cone]] = {"VAR": [], "CON": []}
         self.orders: dict[str, list[int]] = {"PSDVAR": [], "PSDCON": []}
@@ -169,8 +167,9 @@ class _Model:
             self.file.check_size(line, sum(order * order for order in orders), "matrix entries")
             self.orders[keyword] = orders
         elif keyword == "INT":
-            for line, index in self._take(*self._sizes("the number of integer variables")):
-                raise self.file.integer_variable(line, f"x[{index}]")
+            records = self._take(*self._sizes("the number of integer variables"))
+            lines, words = self.file.columns(records, ("a variable's index",))
+            self.integers = self.file.indices(lines, words, "VAR index", 0, self.count("VAR"))
         elif keyword == "OBJBCOORD":
             self.constant = self._numbers(1)
         elif keyword in _COORDINATES:

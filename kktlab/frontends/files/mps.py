@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.mps_sections import DATA, Section, sections_of
 from kktlab.frontends.files.text import File, quoted
-from kktlab.functions import Quadratic, is_semidefinite
-from kktlab.model import Affine, Builder, Form, Statement
+from kktlab.frontends.program import INFINITY, Program
+from kktlab.model import Builder, Form
 from kktlab.model.numbers import Array, rational, sum_by
 
-INFINITY = 1e20  # a limit of this size or more is none, as CPLEX and HiGHS read it
+_PULP_MAXIMIZE = re.compile(r"^\*SENSE:\s*Max", re.I | re.M)
 _SENSES = {"MIN": False, "MINIMIZE": False, "MINIMISE": False}
 _SENSES |= {"MAX": True, "MAXIMIZE": True, "MAXIMISE": True}
 _GIVEN = "given"
@@ -30,8 +29,11 @@ _BOUNDS = {
     "FR": ("-inf", "inf"),
     "MI": ("-inf", None),
     "PL": (None, "inf"),
+    "BV": ("0", "1"),
+    "LI": (_GIVEN, None),
+    "UI": (None, _GIVEN),
 }
-_INTEGER_BOUNDS = ("BV", "LI", "UI", "SC", "SI")
+_INTEGER_BOUNDS = ("BV", "LI", "UI")
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,16 @@ class _Entries:
     words: list[str] = field(default_factory=list)
 
 
-def statement(file: File) -> Statement:
-    return Statement(partial(_build, file), file.title)
-
-
-def _build(file: File, builder: Builder) -> Form:
+def build(file: File, maximize: bool | None, builder: Builder) -> Form:
     sections = sections_of(file)
     try:
         model = _Model(file, sections, exact=builder.exact, fixed=False)
     except InputError:
         # Only names with spaces in them need the columns of the fixed format.
-        if not all(sections[name].is_fixed() for name in DATA if name in sections):
+        if not all(each.is_fixed() for each in sections.values() if each.name in DATA):
             raise
         model = _Model(file, sections, exact=builder.exact, fixed=True)
-    return model.build(builder)
+    return model.program(maximize).build(builder)
 
 
 class _Model:
@@ -68,43 +66,36 @@ class _Model:
     ) -> None:
         self.file, self.sections, self.exact, self.fixed = file, sections, exact, fixed
         self.notes: list[str] = []
-        self.maximize = self._sense()
+        self.integers: set[str] = set()
         self.rows, self.kinds = self._rows()
         self.objective = self._objective_row()
         self.columns, self.entries = self._columns()
         self.lower, self.upper, self.constant = self._limits()
         self.bounds = self._bounds()
-        self.curvature = self._curvature()
+        self.products = self._products()
 
-    def build(self, builder: Builder) -> Form:
-        names, m, n = list(self.columns), len(self.kinds), len(self.columns)
-        builder.notes += self.notes
-        x = builder.variable("x", (n,), labels=names)
-        rows, cols, values = self.entries
-        if m:
-            kept = (rows < m) & (values != 0)
-            if self.exact:
-                activity = from_entries(m, rows[kept], cols[kept], values[kept])
-            else:
-                places = rows[kept], cols[kept]
-                activity = x.premultiply(sparse.csr_array((values[kept], places), shape=(m, n)))
-            labels = list(self.rows)[:m]
-            builder.between("rows", activity, self.lower, self.upper, shape=(m,), labels=labels)
-        labels = [f"bounds of {name}" for name in names]
-        builder.between("bounds", x, *self.bounds, shape=(n,), labels=labels, source="attribute")
-        costs = rows == self.objective
-        objective = from_entries(1, 0 * rows[costs], cols[costs], values[costs]) + self.constant
-        if self.curvature is not None:
-            objective += self._quadratic_term(builder, x, *self.curvature)
-        return builder.finish(objective, maximize=self.maximize)
-
-    def _quadratic_term(self, builder: Builder, x: Affine, places: Array, values: Array) -> Affine:
-        values = -values if self.maximize else values
-        i, j = np.divmod(places, x.size)
-        Q = sparse.csr_array((values.astype(float), (i, j)), shape=(x.size, x.size))
-        function = Quadratic(Q, is_semidefinite(Q), (i, j, values) if self.exact else None)
-        term = builder.apply(function, x, name="x'Qx/2")
-        return -term if self.maximize else term
+    def program(self, maximize: bool | None) -> Program:
+        m, (rows, cols, values) = len(self.kinds), self.entries
+        owners, i, j, factors = self.products
+        costs, kept = rows == self.objective, rows < m
+        squares, curved = owners == self.objective, owners < m
+        row_products = owners[curved], i[curved], j[curved], factors[curved]
+        return Program(
+            columns=list(self.columns),
+            cost=sum_by(cols[costs], values[costs], len(self.columns)),
+            lower=self.bounds[0],
+            upper=self.bounds[1],
+            rows=list(self.rows)[:m],
+            A=(rows[kept], cols[kept], values[kept]),
+            row_lower=self.lower,
+            row_upper=self.upper,
+            constant=self.constant,
+            maximize=self.file.sense(self._sense(), maximize, self.notes),
+            integer=np.array([name in self.integers for name in self.columns]),
+            products=(i[squares], j[squares], factors[squares]),
+            row_products=row_products if curved.any() else None,
+            notes=self.notes,
+        )
 
     # ---------------------------------------------------------------- sections
 
@@ -120,8 +111,13 @@ class _Model:
         words = [section.argument, *(" ".join(fields) for _, fields in section.records())]
         return section.line, " ".join(words).strip()
 
-    def _sense(self) -> bool:
-        line, word = self._setting("OBJSENSE") if "OBJSENSE" in self.sections else (0, "MIN")
+    def _sense(self) -> bool | None:
+        if "OBJSENSE" not in self.sections:
+            if not _PULP_MAXIMIZE.search(self.sections[""].body):
+                return None
+            self.notes.append("Only PuLP's comment says to maximise, and solvers may ignore it.")
+            return True
+        line, word = self._setting("OBJSENSE")
         if word.upper() not in _SENSES:
             raise self._unexpected(line, [word], "MIN or MAX after OBJSENSE")
         return _SENSES[word.upper()]
@@ -182,24 +178,23 @@ class _Model:
         found = self._pairs("COLUMNS", "a column, and one or two rows each with a number")
         if "'MARKER'" in found.rows:
             found = self._without_markers(found)
-        if not found.lines:
-            line = self.sections.get("COLUMNS", Section(1)).line
-            raise self.file.error(line, "there is no COLUMNS section with a variable in it")
         columns = {name: index for index, name in enumerate(dict.fromkeys(found.owners))}
         cols = np.fromiter(map(columns.__getitem__, found.owners), np.intp, len(found.owners))
         rows = self._positions(found.lines, found.rows, "ROWS")
-        self.file.refuse_repeats(found.lines, cols * len(self.rows) + rows)
-        return columns, (rows, cols, self.file.numbers(found.lines, found.words, exact=self.exact))
+        values = self.file.numbers(found.lines, found.words, exact=self.exact)
+        used = np.flatnonzero(values != 0)  # SCIP repeats zeros
+        self.file.refuse_repeats(np.array(found.lines)[used], (cols * len(self.rows) + rows)[used])
+        return columns, (rows, cols, values)
 
     def _without_markers(self, found: _Entries) -> _Entries:
         kept, is_marked = [], False
         for at, row in enumerate(found.rows):
             if row == "'MARKER'":
                 is_marked = found.words[at] != "'INTEND'"
-            elif is_marked:
-                raise self.file.integer_variable(found.lines[at], found.owners[at])
-            else:
-                kept.append(at)
+                continue
+            kept.append(at)
+            if is_marked:
+                self.integers.add(found.owners[at])
         return _Entries(*([values[at] for at in kept] for values in vars(found).values()))
 
     def _first_set(self, section: str, sets: Sequence[str]) -> Array:
@@ -239,14 +234,15 @@ class _Model:
             (upper if is_above else lower)[row] = step if abs(step) == np.inf else limit[row] + step
         return lower, upper, -sum_by(0 * on_objective, offset, 1)
 
-    def _bounds(self) -> tuple[Array, Array]:
+    def _bound_entries(self) -> tuple[_Entries, list[str]]:
+        """The lines of BOUNDS, with the columns under `rows`, and the type of each."""
         found, kinds = _Entries(), []
         for line, fields in self._records("BOUNDS"):
             kind, *rest = fields
             kind = kind.upper()
-            if kind in _INTEGER_BOUNDS and rest:
-                named = [name for name in rest[1::-1] if name in self.columns]
-                raise self.file.integer_variable(line, (named or rest)[0])
+            if kind in ("SC", "SI"):
+                message = "semi-continuous variables are not supported. Use a binary variable"
+                raise self.file.error(line, message, UnsupportedError)
             if kind in _BOUNDS and _GIVEN not in _BOUNDS[kind]:
                 # These types need no number, and the set may be left out too.
                 has_value = len(rest) > 2 or [n in self.columns for n in rest] == [True, False]
@@ -258,57 +254,81 @@ class _Model:
             found.owners.append(rest[0] if len(rest) == 3 else "")
             found.rows.append(rest[-2])
             found.words.append(rest[-1])
-        cols = self._positions(found.lines, found.rows, "COLUMNS")
+        return found, kinds
+
+    def _bounds(self) -> Array:
+        found, kinds = self._bound_entries()
+        # OR-Tools and Pyomo list a column with no linear term here alone. So does a misspelling.
+        if added := [name for name in dict.fromkeys(found.rows) if name not in self.columns]:
+            others = f" and {len(added) - 1} more" * (len(added) > 1)
+            self.notes.append(f"In BOUNDS but not in COLUMNS: {quoted(added[0])}{others}.")
+            self.columns |= {name: at for at, name in enumerate(added, len(self.columns))}
+        if not self.columns:
+            line = self.sections.get("COLUMNS", Section(line=1)).line
+            raise self.file.error(line, "there is no COLUMNS section with a variable in it")
         values = self.file.numbers(found.lines, found.words, exact=self.exact, infinity=INFINITY)
-        sides: tuple[dict[int, Any], ...] = ({}, {})
+        lower: dict[str, Any] = {}
+        upper: dict[str, Any] = {}
         for at in np.flatnonzero(self._first_set("BOUNDS", found.owners)).tolist():
+            line, name = found.lines[at], found.rows[at]
+            if kinds[at] in _INTEGER_BOUNDS:
+                self.integers.add(name)
             for side, rule, impossible in zip(
-                sides, _BOUNDS[kinds[at]], (np.inf, -np.inf), strict=True
+                (lower, upper), _BOUNDS[kinds[at]], (np.inf, -np.inf), strict=True
             ):
                 if rule is None:
                     continue
                 bound = values[at] if rule is _GIVEN else float(rule)
+                bound = rational(bound).item() if self.exact else bound
                 if bound == impossible:
+                    raise self.file.error(line, "no number is within this infinite bound")
+                if side.setdefault(name, bound) != bound:
+                    first = found.lines[found.rows.index(name)]
                     raise self.file.error(
-                        found.lines[at], "no number is within this infinite bound"
+                        line,
+                        f"a bound of {quoted(name)} is given twice, from line {first} on. Gurobi "
+                        "and HiGHS keep the first, and CPLEX refuses the file. Keep one",
                     )
-                if side.setdefault(cols[at], bound) != bound:
-                    self.notes.append("Where the file gives a bound twice, the later one is used.")
-                    side[cols[at]] = bound
-        opened = {col: -np.inf for col, top in sides[1].items() if top < 0 and col not in sides[0]}
-        if opened:
+        if binary := dict.fromkeys(self.integers - lower.keys() - upper.keys(), 1.0):
+            self.notes.append("An integer column with no bound given is binary.")
+        if opened := {name: -np.inf for name in upper if upper[name] < 0 and name not in lower}:
             self.notes.append("A column whose only bound is a negative UP has no lower bound.")
         limits = np.repeat([[0.0], [np.inf]], len(self.columns), axis=1)
-        limits = rational(limits) if self.exact else limits
-        for limit, side in zip(limits, (sides[0] | opened, sides[1]), strict=True):
-            limit[list(side)] = list(side.values())
-        return limits[0], limits[1]
+        limits = limits.astype(object) if self.exact else limits
+        for limit, side in zip(limits, (lower | opened, upper | binary), strict=True):
+            limit[[self.columns[name] for name in side]] = list(side.values())
+        return rational(limits) if self.exact else limits
 
-    def _curvature(self) -> tuple[Array, Array] | None:
-        """The entries of Q, by their places in the whole matrix."""
-        given = [name for name in self.sections if name.startswith("Q")]
-        if not given:
-            return None
-        section = self.sections[given[-1]]
-        if section.argument and self.rows.get(section.argument) != self.objective:
-            message = f"{quoted(section.argument)} is not the objective, and quadratic constraints"
-            raise self.file.error(section.line, f"{message} are not supported", UnsupportedError)
-        if len(given) > 1:
-            raise self.file.error(section.line, f"{given[0]} has given the quadratic term already")
-        found, n = self._pairs(given[0], "two columns and a number"), len(self.columns)
+    def _products(self) -> tuple[Array, ...]:
+        """The row, the two columns and the coefficient of each product."""
+        none = np.zeros(0, dtype=np.intp)
+        parts = {-1: (none, none, none, self.file.numbers([], [], exact=self.exact))}
+        for key, section in self.sections.items():
+            if not section.name.startswith("Q"):
+                continue
+            row = self.objective
+            if section.argument or section.name == "QCMATRIX":
+                (row,) = self._positions([section.line], [section.argument], "ROWS")
+            if row in parts:
+                raise self.file.error(section.line, "this quadratic term has been given already")
+            i, j, values = self._matrix(key, section.name)
+            parts[row] = np.full(len(i), row), i, j, values
+        return tuple(map(np.concatenate, zip(*parts.values(), strict=True)))
+
+    def _matrix(self, key: str, kind: str) -> tuple[Array, Array, Array]:
+        """QCMATRIX stands for `x'Qx`, and the other sections for `x'Qx/2`."""
+        found, n = self._pairs(key, "two columns and a number"), len(self.columns)
         i = self._positions(found.lines, found.owners, "COLUMNS")
         j = self._positions(found.lines, found.rows, "COLUMNS")
         values = self.file.numbers(found.lines, found.words, exact=self.exact)
-        if given[0] == "QMATRIX":
-            places = i * n + j
-            self.file.refuse_repeats(found.lines, places)
-            by_place = dict(zip(places.tolist(), values, strict=True))
-            for line, mirror, value in zip(found.lines, (j * n + i).tolist(), values, strict=True):
-                if by_place.get(mirror, 0) != value:
-                    raise self.file.error(line, "QMATRIX must list both triangles, alike")
-        else:
+        if kind in ("QUADOBJ", "QSECTION"):  # one triangle
             self.file.refuse_repeats(found.lines, np.minimum(i, j) * n + np.maximum(i, j))
-            places, entry = both_triangles(i, j, n)
-            values = values[entry]
-        kept = values != 0
-        return (places[kept], values[kept]) if kept.any() else None
+            return i, j, np.where(i == j, values / 2, values)
+        if kind == "QMATRIX":  # in QCMATRIX, SCIP repeats entries, which add up
+            self.file.refuse_repeats(found.lines, i * n + j)
+        entries = list(zip(i.tolist(), j.tolist(), values.tolist(), strict=True))
+        uses = Counter(entries)
+        for line, (row, col, value) in zip(found.lines, entries, strict=True):
+            if value and uses[row, col, value] != uses[col, row, value]:
+                raise self.file.error(line, f"{kind} must list both triangles, alike")
+        return i, j, values if kind == "QCMATRIX" else values / 2

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.frontends.matrices import dot
-from kktlab.model import Affine, Builder, Form, Statement, add_cone
+from kktlab.model import Affine, Builder, Form, add_cone
 from kktlab.model.numbers import Array
 
 _SEPARATORS = str.maketrans(",(){}", "     ")
@@ -31,10 +31,6 @@ class Program(NamedTuple):
     cost: Array
     orders: list[int]
     slack: Affine  # sum(x_i F_i) - F_0, laid out as in `BlockEntries`
-
-
-def statement(file: File) -> Statement:
-    return Statement(partial(_build, file), file.title, origin=file)
 
 
 def block_name(index: int) -> str:
@@ -72,7 +68,8 @@ def block_entries(
 def parse(file: File, *, exact: bool = False) -> Program:
     text = file.text()
     if integer := _INTEGER_SECTION.search(text):
-        raise file.integer_variable(text.count("\n", 0, integer.end()) + 1, f"x{integer[1]}")
+        message = f"the variable x{integer[1]} is an integer, which is not read from SDPA. Use CBF"
+        raise file.error(text.count("\n", 0, integer.end()) + 1, message, UnsupportedError)
     records = records_of(text.translate(_SEPARATORS), ('"', "*"))
     rest, last = iter(records), records[-1][0] if records else 1
     count, blocks = (_size(file, rest, last, what) for what in ("variables", "blocks"))
@@ -92,7 +89,7 @@ def parse(file: File, *, exact: bool = False) -> Program:
     return Program(cost, orders, from_entries(block_starts(orders)[-1], place, matrix - 1, signed))
 
 
-def _build(file: File, builder: Builder) -> Form:
+def build(file: File, maximize: bool | None, builder: Builder) -> Form:
     cost, orders, slack = parse(file, exact=builder.exact)
     x = builder.variable("x", cost.shape, labels=[f"x{i + 1}" for i in range(len(cost))])
     starts = block_starts(orders)
@@ -102,7 +99,7 @@ def _build(file: File, builder: Builder) -> Form:
             add_cone(builder, block_name(index), "psd", block)
         else:
             builder.inequality(block_name(index), -block, (block.size,))
-    return builder.finish(dot(cost, x))
+    return builder.finish(dot(cost, x), maximize=file.sense(False, maximize, builder.notes))
 
 
 def _size(file: File, records: Iterator[tuple[int, str]], last: int, what: str) -> int:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import math
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import compress
 from pathlib import PurePath
 from typing import Any
 
@@ -28,6 +29,7 @@ _NOT_TEXT = (
     "this is not UTF-8 text; it may be UTF-16, a Windows code page, a workbook or an archive. "
     "Save the file as UTF-8, which spreadsheets call CSV UTF-8"
 )
+_DECLARED_ENCODING = re.compile(rb"[*\\] ?ENCODING=(ISO-8859-1|windows-1252)\s", re.I)  # by CPLEX
 _GZIP_MAGIC = b"\x1f\x8b"
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf(inity)?)", re.I)
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
@@ -67,8 +69,10 @@ class File:
                 content = _limited(gzip.GzipFile(fileobj=io.BytesIO(content)), self.name)
             except (OSError, EOFError, zlib.error) as error:
                 raise InputError(f"{self.name} is a damaged gzip file: {error}.") from None
+        declared = _DECLARED_ENCODING.match(content)
+        encoding = declared[1].decode() if declared else "utf-8-sig"
         try:
-            text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+            text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
         except UnicodeDecodeError as error:
             raise self.error(error.object.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
         if "\0" in text:
@@ -83,13 +87,12 @@ class File:
         """`line` is 0 where no one line is at fault."""
         return kind(f"{self.name}{f', line {line}' if line else ''}: {message}.")
 
-    def integer_variable(self, line: int, name: str) -> KKTError:
-        return self.error(
-            line,
-            f"the variable {name} is an integer or semi-continuous one, so the problem is not "
-            "convex. Remove that restriction to check the relaxation",
-            UnsupportedError,
-        )
+    def sense(self, stated: bool | None, asked: bool | None, notes: list[str]) -> bool:
+        """Whether to maximise. What the caller asks for comes before what the file states."""
+        if None not in (stated, asked) and stated != asked:
+            said, done = ("maximise", "minimised") if stated else ("minimise", "maximised")
+            notes.append(f"{self.title} says to {said}, but its objective is {done}, as asked.")
+        return bool(stated if asked is None else asked)
 
     def check_size(self, line: int, size: int, what: str) -> None:
         if size > MAX_ENTRIES:
@@ -127,7 +130,7 @@ class File:
             values = np.where(np.abs(values) >= infinity, np.copysign(np.inf, values), values)
         for at in np.flatnonzero(np.isnan(values) if infinity else ~np.isfinite(values))[:1]:
             raise self.error(lines[at], f"{quoted(words[at])} is not a finite number")
-        for word in set(compress(words, (values == 0).tolist())):
+        for word in set(itertools.compress(words, (values == 0).tolist())):
             if re.match(r"[^eEdD]*[1-9]", word):
                 raise self.error(lines[words.index(word)], f"{word} is too small for a double")
         if not exact:
@@ -177,6 +180,14 @@ def records_of(text: str, comments: tuple[str, ...] = ()) -> list[tuple[int, str
     """The lines that are neither blank nor comments, stripped, with their numbers."""
     stripped = enumerate(map(str.strip, text.split("\n")), start=1)
     return [(line, content) for line, content in stripped if content and content[0] not in comments]
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Gurobi lets rows share a name. The second "c" becomes "c #2"."""
+    if len(set(names)) == len(names):
+        return names
+    uses: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    return [name if (use := next(uses[name])) == 1 else f"{name} #{use}" for name in names]
 
 
 def is_number(word: str) -> bool:

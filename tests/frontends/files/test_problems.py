@@ -87,7 +87,8 @@ def test_ranges(saved, kind, width, limits, exact):
         ("", (0, INF)),
         (" UP b x 2", (0, 2)),
         (" UP b x -2", (-INF, -2)),
-        (" UP b x -2\n LO b x 0", (0, -2)),
+        (" UP b x -2\n LO b x -3", (-3, -2)),
+        (" UP b x 2\n UP b x 2.0", (0, 2)),
         (" LO x -1e30\n UP x 1e30", (-INF, INF)),
         (" FX b x 2", (2, 2)),
         (" FR x", (-INF, INF)),
@@ -124,6 +125,52 @@ def test_quadratic_objectives(saved, section, sense, sign):
     path = saved("a.qps", mps(" G r", " x r 1\n y r 1", rest))
     assert kktlab.read(path).form.convex
     assert_optimum(path, float(sign + "3"))
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "QCMATRIX r\n x x 1\n x y .5\n y x .5\n y y 1",
+        "QCMATRIX r\n x x 1\n x y .25\n y x .25\n y x .25\n x y .25\n y y 1",
+        "QSECTION r\n x x 2\n x y 1\n y y 2",
+    ],
+)
+def test_quadratic_rows(saved, section):
+    # Within x^2 + xy + y^2 <= 3, x + y is largest at (1, 1).
+    content = mps(columns=" x obj -1\n y obj -1", rest=f"RHS\n r 3\n{section}")
+    assert_optimum(saved("a.mps", content), -2)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "integer", "upper"),
+    [
+        ("", [True, False], [1, INF]),
+        (" LO b x 0", [True, False], [INF, INF]),
+        (" UP b x 4\n BV b y", [True, True], [4, 1]),
+        (" LI b y 0\n UI b y 1e30", [True, True], [1, INF]),
+    ],
+)
+def test_integer_columns(saved, bounds, integer, upper):
+    columns = " M 'MARKER' 'INTORG'\n x r 1\n M 'MARKER' 'INTEND'\n y r 1"
+    form = kktlab.read(saved("a.mps", mps(columns=columns, rest=f"BOUNDS\n{bounds}"))).form
+    assert (list(form.variables[0].integer), list(form.upper[1:])) == (integer, upper)
+    assert any("binary" in note for note in form.notes) == (upper[0] == 1)
+
+
+def test_integers_in_cbf(saved):
+    form = kktlab.read(saved("a.cbf", CONIC + "INT\n1\n2\n")).form
+    assert list(form.variables[0].integer) == [False, False, True]
+
+
+@pytest.mark.parametrize(("name", "content", "value"), SAMPLES)
+def test_the_sense_asked_for_comes_first_and_a_change_is_noted(saved, name, content, value):
+    path = saved(name, content)
+    stated = kktlab.read(path).form.maximize
+    assert not kktlab.read(path, maximize=stated).form.notes
+    form = kktlab.read(path, maximize=not stated).form
+    assert form.maximize is not stated and "as asked" in form.notes[0]
+    with pytest.raises(InputError, match="True, False or None"):
+        kktlab.read(path, maximize="no")
 
 
 def test_decimals_are_exact_as_written_and_small_ones_are_kept(saved):
@@ -214,9 +261,14 @@ def test_cbf_matrices(saved, content):
         ("a.mps", mps(columns=" x r 1\n y r 1", rest="QUADOBJ\n x y 1\n y x 1"), "line 10"),
         ("a.mps", LP.encode("utf-16"), "line 1: .*UTF-8"),
         ("a.mps", gzip.compress(LP.encode(), mtime=0)[:-9], "damaged gzip"),
-        ("a.mps", "*SENSE:Maximize\n" + mps(), "line 1: only this comment says to maximise"),
+        ("a.mps", mps(rest="BOUNDS\n UP b x 2\n UP b x 3"), "line 9: .*twice.*keep the first"),
+        ("a.mps", mps(rest="BOUNDS\n FR b x\n UP b x 3"), "line 9: .*twice, from line 8"),
+        ("a.mps", mps(columns=" x r 1\n y r 1", rest="QCMATRIX r\n x y 1"), "line 9: .*triangles"),
+        ("a.mps", mps(rest="QCMATRIX s\n x x 1"), "line 7: 's' is not in the ROWS"),
+        ("a.mps", mps(rest="QCMATRIX r\n x x 1\nQSECTION r"), "line 9: .*given already"),
+        ("a.cbf", CONIC + "INT\n1\n3\n", "the VAR index '3'"),
         ("a.mps", "", "empty"),
-        ("a.lp", LP, "must end in"),
+        ("a.txt", LP, "must end in"),
         ("a.dat-s", SDP.replace("2 1 2 2 1.0\n", ""), "line 9: .*cut short"),
         ("a.dat-s", SDP.replace("2 1 2 2", "2 1 3 2"), "line 10: the row '3' must be from 1 to 2"),
         ("a.dat-s", SDP.replace("1.0, 4.0", "1,0 4,0"), "line 5: .*too many"),
@@ -235,12 +287,8 @@ def test_a_malformed_file_is_refused_with_its_line(saved, name, content, message
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.mps", mps(columns=" M 'MARKER' 'INTORG'\n trucks r 1"), "line 7: the variable trucks"),
-        ("a.mps", LP.replace(" UP", " UI"), "the variable x is an integer"),
-        ("a.mps", mps(rest="BOUNDS\n BV b x"), "the variable x is an integer"),
-        ("a.mps", mps(rest="QCMATRIX r\n x x 1"), "QCMATRIX is not supported"),
-        ("a.mps", mps(rest="QSECTION r\n x x 1"), "quadratic constraints"),
-        ("a.cbf", CONIC + "INT\n1\n2\n", r"the variable x\[2\]"),
+        ("a.mps", LP.replace(" UP", " SC"), "line 18: semi-continuous"),
+        ("a.mps", mps(rest="SOS\n S1 s"), "SOS is not supported"),
         ("a.cbf", CONIC.replace("Q 3", "SVECPSD 3"), "SVECPSD"),
         ("a.dat-s", SDP + "*INTEGER\n*2\n", "the variable x2"),
         ("a.dat-s", SDP.replace("{2,", "{1000000000,"), "line 4: .*limit"),

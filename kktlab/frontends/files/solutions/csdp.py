@@ -18,7 +18,7 @@ _RAY_RESIDUAL = 1e-6
 def read(file: File, text: str, problem: Problem) -> Solution:
     (line, vector), *records = records_of(text)
     source = problem.statement.origin
-    if not (isinstance(source, File) and PROBLEM_FORMATS[source.suffix] is sdpa.statement):
+    if not (isinstance(source, File) and PROBLEM_FORMATS[source.suffix] is sdpa.build):
         raise file.error(
             line, "numbers without names are read as CSDP's, which needs an SDPA problem"
         )
