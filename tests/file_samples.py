@@ -26,6 +26,19 @@ BOUNDS
 ENDATA
 """
 
+LP_FORMAT = """\
+\\ A comment
+Maximize
+ profit: 3.0 x + y - w + 5
+Subject To
+ cap: x + y
+   + w <= 4.0
+ least: x >= 1.0
+Bounds
+ x <= 3.0
+End
+"""
+
 # min x1 + 4 x2 with [[x1, 1], [1, x2]] PSD and x1 <= 10. As x1 x2 >= 1, the optimum is 4 at
 # (2, 1/2), and the dual matrix is [[1, -2], [-2, 4]].
 SDP = """\
@@ -136,6 +149,20 @@ Objective value: 15
 </CPLEXSolution>
 """,
     "gurobi sol": "# Solution for model small\n# Objective value = 15\nx 3\ny 1\nw 0\n",
+    "cbc": """\
+Optimal - objective value 15.00000000
+      0 cap                    4                       1
+      1 least                  3                      -0
+      0 x                      3                       2
+      1 y                      1                       0
+      2 w                      0                      -2
+""",
+    "scip": """\
+solution status: optimal solution found
+objective value:                   15
+x                                   3 \t(obj:3)
+y                                   1 \t(obj:1)
+""",
     "table": "name,value\nx,3.0\ny,1.0\nw,0.0\n",
 }
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from kktlab.errors import InputError
 
 _EXIT_CODES = "Exit codes: 0 ok, 1 refuted, 2 bad input, 3 undecided or only a KKT point."
-_PROBLEM = "an MPS, QPS, SDPA (.dat-s) or CBF file, gzipped or not, or a Python file, which is run"
+_PROBLEM = "an MPS, QPS, LP, SDPA or CBF file, gzipped or not, or a Python file, which is run"
 _COMPARE_SECONDS = 60.0
 
 
@@ -47,9 +47,10 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
         "solution",
         metavar="SOLUTION",
         nargs="?",
-        help="a file from HiGHS, Gurobi, CPLEX or CSDP, or a table of names and values",
+        help="a file from HiGHS, Gurobi, CPLEX, CBC, SCIP or CSDP, or a table of names and values",
     )
-    _add_comparison(command("compare", "compare:compare", "run each solver and check its answer"))
+    compare = command("compare", "compare:compare", "run each solver and check its answer")
+    _add_comparison(compare)
     recheck = command("recheck", "checking:recheck", "check a saved certificate, with no solver")
     recheck.add_argument("file", metavar="FILE", help="what --save wrote")
     recheck.add_argument(
@@ -62,6 +63,10 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
             "--time-limit", type=_positive, metavar="SECONDS", help="to solve, and again to check"
         )
         each.add_argument("--save", type=_output, metavar="FILE", help="save the certificate")
+    for each in (verify, compare, recheck):
+        each.add_argument(
+            "--maximize", action="store_const", const=True, help="if the file has lost its sense"
+        )
     for each in (run, verify, recheck):
         each.add_argument("--report", type=_output, metavar="FILE", help="write a report in HTML")
     if argv[:1] == ["run"] and any(not word.startswith("-") for word in argv[1:]):

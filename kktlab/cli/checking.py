@@ -21,29 +21,35 @@ def verify(options: Namespace) -> Exit:
     if options.solution and options.solver:
         raise InputError("Give a solution to check, or --solver to find one, but not both.")
     with working(f"Reading {options.problem}"):
-        problem, solution = load(options.problem)
+        problem, solution = load(options.problem, options.maximize)
         if options.solution:
             solution = kktlab.read_solution(options.solution, problem)
     is_solved = solution is not None or getattr(problem, "status", None) is not None
     if is_solved and not options.solver:
-        return conclude(check(problem, solution, options), options)
-    certificate = solve_and_check(problem, options)
+        certificate = check(problem, solution, options)
+    else:
+        certificate = solve_and_check(problem, options)
     return Exit.UNDECIDED if certificate is None else conclude(certificate, options)
 
 
 def recheck(options: Namespace) -> Exit:
     with working(f"Checking {options.file}"):
-        problem = load(options.problem).problem if options.problem else None
+        problem = load(options.problem, options.maximize).problem if options.problem else None
         certificate = kktlab.recheck(options.file, problem)
     return conclude(certificate, options)
 
 
 def solve_and_check(problem: Any, options: Namespace) -> Certificate | None:
-    """None, once it has said so, if the solver stops with nothing to check."""
     with working("Solving"), redirect_stdout(sys.stderr):
         solution = kktlab.solve(problem, options.solver, time_limit=options.time_limit)
-    if has_claim(solution):
-        return check(problem, solution, options)
+    return check(problem, solution, options)
+
+
+def check(problem: Any, solution: Any, options: Namespace) -> Certificate | None:
+    """None, once it has said so, if the solver stopped with nothing to check."""
+    if not isinstance(solution, Solution) or has_claim(solution):
+        with working("Checking and proving" if options.prove else "Checking"):
+            return certify(problem, solution, options)
     summary = f"The solver stopped with no answer ({solution.status}). Try another, or more time."
     if options.json:
         show_json({"verdict": "undecided", "ok": False, "summary": summary})
@@ -53,11 +59,6 @@ def solve_and_check(problem: Any, options: Namespace) -> Certificate | None:
 
 def has_claim(solution: Solution) -> bool:
     return bool(solution.primal) or read_status(solution.status) != "unknown"
-
-
-def check(problem: Any, solution: Any, options: Namespace) -> Certificate:
-    with working("Checking and proving" if options.prove else "Checking"):
-        return certify(problem, solution, options)
 
 
 def certify(problem: Any, solution: Any, options: Namespace) -> Certificate:

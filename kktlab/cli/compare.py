@@ -30,7 +30,7 @@ def compare(options: Namespace) -> Exit:
     # A bad file is refused now, rather than after an hour of solving.
     for path in options.problems:
         with working(f"Reading {path}"):
-            as_problem(load(path).problem)
+            as_problem(load(path, options.maximize).problem)
     pairs = list(product(options.problems, _solvers(options.solver)))
     trials: list[Trial] = []
     try:

@@ -21,9 +21,11 @@ class Loaded(NamedTuple):
     solution: Any = None
 
 
-def load(path: str) -> Loaded:
+def load(path: str, maximize: bool | None) -> Loaded:
     if not path.lower().endswith(".py"):
-        return Loaded(read(path))
+        return Loaded(read(path, maximize))
+    if maximize:
+        raise InputError(f"--maximize is for problem files. State the sense in {path} itself.")
     names = run_python(path)
     if "problem" in names:
         return Loaded(names["problem"], names.get("solution"))

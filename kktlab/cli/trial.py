@@ -78,7 +78,7 @@ def _work(trial: Trial, options: Namespace, sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # solvers print from C
     try:
-        problem = load(trial.problem).problem
+        problem = load(trial.problem, options.maximize).problem
         as_problem(problem)
         installed()  # imports the solvers, which is not to be timed
         sender.send(trial)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from kktlab.model.solution import Solution, Values, name_of
 
 Status = Literal["optimal", "infeasible", "unbounded", "infeasible_or_unbounded", "unknown"]
 _Owner = TypeVar("_Owner", Variable, Constraint)
+_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,24 +124,44 @@ def _match(owners: Sequence[_Owner], given: Mapping[Any, Any], kind: str) -> dic
     entries: dict[str, Any] = {}
     for key, value in given.items():
         owner = by_key.get(getattr(key, "id", None)) or by_name.get(name_of(key))
-        if owner is None:
+        if owner is None or _names_an_entry(owner, key, value):
             entries[name_of(key)] = value
         elif owner in matched:
             raise InputError(f"The solution gives the {kind} {owner.name} twice.")
         elif value is not None:
             matched[owner] = _in_order(value, owner.labels)
+    given_apart = {}
     for owner in owners if entries else ():
         if owner.labels and owner not in matched and not entries.keys().isdisjoint(owner.labels):
-            missing = [label for label in owner.labels if label not in entries]
-            if missing:
-                raise InputError(f"The solution has no value for the {kind} {missing[0]}.")
-            flat = [entries.pop(label) for label in owner.labels]
-            matched[owner] = np.reshape(np.array(flat, dtype=object), owner.layout.shapes[0])
+            given_apart[owner] = [entries.pop(label, None) for label in owner.labels]
     for name in entries:
-        similar = difflib.get_close_matches(name, by_name, 1) or list(by_name)[:8]
-        hint = f"The problem has: {', '.join(similar)}." if similar else "It has none."
-        raise InputError(f"The problem has no {kind} named {name}. {hint}")
+        raise _unknown(name, owners, kind)
+    for owner, flat in given_apart.items():
+        missing = [entry is None for entry in flat]
+        if any(missing) and isinstance(owner, Variable):
+            name = owner.entry(missing.index(True))
+            raise InputError(f"The solution has no value for the variable {name}.")
+        values = np.array([0.0 if entry is None else entry for entry in flat], dtype=object)
+        values = np.ma.masked_array(values, missing) if any(missing) else values
+        matched[owner] = values.reshape(owner.layout.shapes[0])
     return matched
+
+
+def _names_an_entry(owner: Variable | Constraint, key: Any, value: Any) -> bool:
+    """A column may be called "x", as the vector of all columns is. One number is the column's."""
+    is_number = isinstance(value, Real) or getattr(value, "shape", None) == ()
+    return is_number and name_of(key) in (owner.labels or ())
+
+
+def _unknown(name: str, owners: Sequence[Variable | Constraint], kind: str) -> InputError:
+    for owner in owners:
+        if name in (owner.labels or ()):
+            return InputError(f"The solution gives the {kind} {name} twice: also in {owner.name}.")
+    labels = [label for owner in owners for label in owner.labels or [owner.name]]
+    similar = difflib.get_close_matches(name, {*labels, *(owner.name for owner in owners)}, 1)
+    listed = ", ".join(similar or labels[:_NAMES_SHOWN] + ["..."] * (len(labels) > _NAMES_SHOWN))
+    hint = f"The problem has: {listed}." if listed else "It has none."
+    return InputError(f"The problem has no {kind} named {name}. {hint}")
 
 
 def _in_order(value: Any, labels: Sequence[str] | None) -> Any:

@@ -29,6 +29,7 @@ class Solution:
     solver: str = ""
     # The subgradients that the solver found inside functions. They only spare `verify` a search.
     slopes: tuple[Array, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)  # on how it was read, for the report
 
     def __post_init__(self) -> None:
         for part in ("primal", "dual"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from kktlab.frontends.files.text import File, quoted
 from kktlab.model.numbers import Array
 
 _NAMES_SHOWN = 12
+_TOTAL = re.compile(r"(grand |sub-?)?totals?\W*|sum(me)?\W*|gesamt\w*\W*", re.I)
+_SUMMARY = re.compile(r"\b(sub)?totals?\b|\b(sum|mean|average|avg)\b", re.I)
+_ROUNDED = 1e-3  # how far a total, as a spreadsheet shows it, may be from the sum
+_FEWEST_SUMMED = 4  # rows; among fewer, one may well be the sum of the others by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +64,31 @@ def read_data(
         raise file.error(line, f"there is no feature beside the target {quoted(response)}")
     wanted = {name: columns[name] for name in (*features, response)}
     values = table.numbers(header + 1, wanted, decimal, "Give the decimal mark with --decimal")
+    _refuse_totals(file, table.lines[header + 1 :], body[:, [columns[n] for n in dropped]], values)
     return Data(pd.DataFrame(values[:, :-1], columns=features), values[:, -1], tuple(notes))
+
+
+def _refuse_totals(file: File, lines: list[int], labels: Array, values: Array) -> None:
+    """A row of totals or means is no sample, and with its label dropped it would be fitted."""
+    count = len(values)
+    with np.errstate(all="ignore"):
+        others = values.sum(axis=0) - values
+        is_sum, is_mean = (
+            np.isclose(values, each, rtol=_ROUNDED, atol=0)
+            for each in (others, others / (count - 1))
+        )
+    is_used = values != 0
+    adds_up = is_sum.all(axis=1) & (is_used.sum(axis=1) > 1) & (count > _FEWEST_SUMMED)
+    sums_some = ((is_sum | is_mean) & is_used).any(axis=1)
+    for at, row in enumerate(labels.tolist()):
+        if (
+            adds_up[at]
+            or any(map(_TOTAL.fullmatch, row))
+            or (sums_some[at] and at in (0, count - 1) and any(map(_SUMMARY.search, row)))
+        ):
+            label = "".join(f" ({quoted(cell)})" for cell in row[:1] if cell)
+            message = f"this row{label} looks like a total or a mean of other rows, not a sample"
+            raise file.error(lines[at], f"{message}. Remove it, or if it is one, relabel it")
 
 
 def _header_row(table: Table, target: str) -> int:

@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from file_samples import CONIC, CSDP, LP, LP_SOLUTIONS, SDP
+from file_samples import CONIC, CSDP, LP, LP_FORMAT, LP_SOLUTIONS, SDP
 
 import kktlab
 from kktlab.frontends import files
@@ -14,7 +14,26 @@ from kktlab.frontends.files.data import read_data
 from kktlab.frontends.files.text import File
 
 ROUNDS = int(os.environ.get("KKTLAB_FUZZ_ROUNDS", "150"))
-QP = LP.replace("BOUNDS", "RANGES\n r cap 2\nQUADOBJ\n x x -2\n x y 1\nBOUNDS\n MI bnd y")
+QP = LP.replace(
+    "BOUNDS",
+    "RANGES\n r cap 2\nQUADOBJ\n x x -2\n x y 1\nQCMATRIX least\n x x -1\nBOUNDS\n MI bnd y",
+)
+CONES = """min
+ obj: t + 2 + [ 2 x ^ 2 - x * y + 2 y ^2 ] / 2
+st
+ cone: [ x ^ 2 + 4 y * y - t ^ 2 ] <= 0
+ - [ x ^ 2 - 2 t * u ] >= 1
+ r: -1 <= x - y <= 1e30
+bounds
+ x free
+ -inf <= y <= 4
+ u = 2
+general
+ u
+binary
+ b
+end
+"""
 MATRICES = (
     "VER|4|OBJSENSE|MIN|POWCONES|1 2|2|1|3|POW*CONES|1 2|2|1|3|PSDVAR|1|2|VAR|6 2|@0:POW 3|EXP* 3|"
     "PSDCON|1|2|CON|6 2|QR 3|@0:POW* 3|OBJFCOORD|1|0 1 0 1|OBJBCOORD|2|FCOORD|1|0 0 0 0 1|"
@@ -22,7 +41,7 @@ MATRICES = (
 ).replace("|", "\n")
 WORDS = (
     '0|1|2|3|-1|-0|1e308|-1e308|1e-320|1e999|1e30|-inf|nan|1d2|1,5|"|,|;|{|}|[|]|<|*|#|=|$|| |\n|'
-    "\t|\r|\x0c|\x00|\u0663|\u2028|\u017f|\ufeff|null|true|RHS|ENDATA|'MARKER'|FR|E|sparse|"
+    "\t|\r|\x0c|\x00|\u0663|\u2028|\u017f|\ufeff|null|true|RHS|ENDATA|'MARKER'|FR|E|sparse|^|+|-|<=|>=|:|/|\\|End|free|**|"
     f"{'9' * 18}|{'9' * 5000}"
 ).split("|")
 
@@ -57,7 +76,15 @@ def problem_in(file):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.mps", LP), ("a.qps", QP), ("a.dat-s", SDP), ("a.cbf", CONIC), ("b.cbf", MATRICES)],
+    [
+        ("a.mps", LP),
+        ("a.qps", QP),
+        ("a.lp", LP_FORMAT),
+        ("b.lp", CONES),
+        ("a.dat-s", SDP),
+        ("a.cbf", CONIC),
+        ("b.cbf", MATRICES),
+    ],
     ids=lambda value: value[:7],
 )
 def test_problems(name, text):

@@ -4,7 +4,7 @@ from file_samples import CSDP, LP, LP_SOLUTIONS, SDP, saved_fixture  # noqa: F40
 import kktlab
 from kktlab import InputError
 
-WITH_DUALS = ["highs", "highs pretty", "gurobi json", "cplex"]
+WITH_DUALS = ["highs", "highs pretty", "gurobi json", "cplex", "cbc"]
 # The same LP as a minimisation: the solvers' multipliers change sign, and the textbook's do not.
 MINIMISED = LP.replace("MAX", "MIN").replace("profit    ", "profit    -").replace("--", "")
 
@@ -25,7 +25,7 @@ def test_each_format_gives_the_point_the_value_and_the_textbook_signs(saved, kin
     assert kktlab.verify(problem, solution)
 
 
-@pytest.mark.parametrize("kind", ["highs", "highs pretty", "gurobi sol"])
+@pytest.mark.parametrize("kind", ["highs", "highs pretty", "gurobi sol", "cbc", "scip"])
 def test_a_title_loses_no_claim_and_keeps_the_line_numbers(saved, kind):
     titled = "Tuesday's run\n\n" + LP_SOLUTIONS[kind]
     assert read(saved, titled)[1].value == 15
@@ -58,6 +58,10 @@ def test_what_highs_writes_is_certified(saved, content, style, has_duals):
         '<CPLEXSolution><header solutionStatusValue="1" writeLevel="3"/>'
         '<variable name="x" value="3"/><variable name="y" value="1"/></CPLEXSolution>',
         "# By hand\n# Objective value = 15\nx 3\ny 1\nw 0\nMPS_Rgcap 7\n",
+        "Optimal - objective value 15\n 0 x 3 2\n 1 y 1 0\n",
+        "Stopped on time - objective value 15\n** 0 x 3 2\n 1 y 1 0\n",
+        "objective value: 15\nx 3 (obj:3)\ny 1 (obj:1)\nqmatrixvar 2 (obj:1)\n",
+        "objective value: 15\nx,3\ny,1\nw,0\n",
         "x 3\ny 1\nw 0",
         "x 3,0\ny 1,0\nw 0,0\n",
         ",0\nx,3\ny,1\nw,0\n",
@@ -76,6 +80,8 @@ def test_omitted_zeros_and_tables_as_people_save_them(saved, content):
     [
         "Model status\nInfeasible\n\n# Primal solution values\nNone\n",
         '{"SolutionInfo": {"Status": 3}}',
+        "Integer infeasible - objective value 0.0\n 0 x 0 0\n",
+        "solution status: unbounded\nno solution available\n",
         LP_SOLUTIONS["cplex"].replace('StatusValue="1"', 'StatusValue="3"'),
         LP_SOLUTIONS["highs pretty"].replace("Optimal", "Unbounded"),
     ],
@@ -105,6 +111,9 @@ def test_a_false_status_is_caught(saved, content):
         ("gurobi json", "]}\n", "", "line 4: this is not valid JSON"),
         ("gurobi json", '{"VarName": "x", "X": 3, "RC": 2}, ', "", "without the variable 'x'"),
         ("gurobi json", "15", "[" * 100_000, "nested too deeply"),
+        ("cbc", "1 y ", "1 v ", "line 5: the problem has no variable 'v'"),
+        ("cbc", "1 y ", "", "line 5: expected an index"),
+        ("scip", "y  ", "v  ", "line 4: the problem has no variable 'v'"),
         ("cplex", "</CPLEXSolution>", "", "line 14: this is not valid XML"),
         ("cplex", "?>", '?><!DOCTYPE a [<!ENTITY b "c">]>', "line 1: .*DOCTYPE"),
     ],
@@ -113,6 +122,40 @@ def test_a_false_status_is_caught(saved, content):
 def test_a_malformed_solution_is_refused(saved, kind, old, new, message):
     with pytest.raises(InputError, match=message):
         read(saved, LP_SOLUTIONS[kind].replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Model status\nTime limit reached\n\n# Primal solution values\nNone\n",
+        "Stopped on time (no integer solution - continuous used) - objective value 1\n 0 x 1 0",
+        "solution status: time limit reached\nno solution available\n",
+        "no solution available\n",
+    ],
+)
+def test_no_point_is_invented_for_a_solver_that_stopped(saved, content):
+    solution = read(saved, content)[1]
+    assert not solution.primal and solution.value is None and solution.status != "optimal"
+
+
+@pytest.mark.parametrize("constant", [-15, -10, 0, 5, 1e9])
+def test_cplex_maximum_of_a_file_that_it_wrote_as_a_minimum(saved, constant):
+    # CPLEX negates the costs and not the constant, so the file's optimum is constant - 10.
+    problem = MINIMISED.replace("profit    5.0", f"profit    {-constant}")
+    answer = LP_SOLUTIONS["cplex"].replace('"15"', f'"{constant + 10}"')
+    certificate = kktlab.verify(*read(saved, answer, problem))
+    assert certificate.ok and certificate.objective == constant - 10 and certificate.multipliers_ok
+
+
+def test_columns_that_only_the_problem_file_has_are_filled_in(saved):
+    problem = (
+        "min\n - x + 7 Constant\nst\n r: x - Rgr = 1\n slo: x >= 0\n sup: x <= 2\n"
+        "bounds\n Rgr <= 4\n Constant = 1\nend"
+    )
+    answer = "Optimal - objective value 5\n 0 r 2 0\n 1 s 2 -1\n 0 x 2 0\n"
+    solution = read(saved, answer, problem, "a.lp")[1]
+    assert list(solution.primal["x"]) == [2, 1, 1]
+    assert solution.dual["rows"].tolist() == [0, None, 1]
 
 
 def test_a_table_names_the_entries_of_any_problem(saved):

@@ -84,6 +84,30 @@ def test_a_column_of_text_does_not_decide_the_separator(remark):
     assert data.y.tolist() == [2, 4]
 
 
+SAMPLES = "city,a,y\nRome,1,5\nOslo,2,7\nLima,4,1\nPune,3,3\n"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Total,10,16",
+        "TOTAL:,9,9",
+        "Yhteens\xe4,10,16",
+        ",10,16",
+        "Average,2.5,4",
+        "Sum of all,1,16",
+    ],
+)
+def test_a_row_of_totals_is_not_fitted_when_its_label_is_dropped(row):
+    with pytest.raises(InputError, match=r"line 6: .*looks like a total"):
+        read(f"{SAMPLES}{row}\n", drop=["city"])
+
+
+@pytest.mark.parametrize("row", ["Total Recall,9,9", "Average,9,9", "Bern,10,2", "Bern,2.5,4"])
+def test_a_sample_is_not_taken_for_a_total(row):
+    assert len(read(f"{SAMPLES}{row}\n", drop=["city"]).y) == 5
+
+
 def test_a_stray_quotation_mark_cannot_swallow_rows():
     with pytest.raises(InputError, match=r"line 2: .*quotation mark"):
         read('a,y,remark\n1,2,"big\n3,4,plain\n5,6,"small\n7,8,\n', drop=["remark"])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from kktlab.api.problem import Problem
-from kktlab.frontends.files.solutions import cplex, csdp, gurobi, highs, plain
+from kktlab.frontends.files.solutions import cbc, cplex, csdp, gurobi, highs, plain, scip
 from kktlab.frontends.files.text import File
 from kktlab.model import Solution
 
@@ -20,6 +20,8 @@ SOLUTION_FORMATS: dict[str, _Reader] = {
     r"Model status\s*?$": highs.read_raw,
     r"Columns\s++Index\s": highs.read_pretty,
     r"#\s*+(Solution for model|Objective value)": gurobi.read_sol,
+    cbc.HEADER: cbc.read,
+    scip.HEADER: scip.read,
 }
 
 

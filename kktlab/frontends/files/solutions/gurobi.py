@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 from kktlab.api.problem import Problem
-from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
+from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, quoted, records_of
-from kktlab.model import Form, Solution
+from kktlab.model import Solution
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
 _STATUSES = {2: "optimal", 3: "infeasible", 4: "infeasible_or_unbounded", 5: "unbounded"}
-_RANGE_PREFIXES = ("MPS_Rg", "Rg")
+_STATUSES |= {7: "iteration limit", 8: "node limit", 9: "time limit", 11: "interrupted"}
 
 
 def read_sol(file: File, text: str, problem: Problem) -> Solution:
@@ -24,7 +23,7 @@ def read_sol(file: File, text: str, problem: Problem) -> Solution:
             output.objective.add(line, "objective", objective[1])
         elif not content.startswith("#"):
             output.values.add_line(file, line, content)
-    return _matched(file, output, problem.form)
+    return matched(file, output, problem)
 
 
 def read_json(file: File, text: str, problem: Problem) -> Solution:
@@ -49,31 +48,20 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
         output.values.add(0, name, _field(file, variable, "X"))
         if "RC" in variable:
             output.reduced_costs.add(0, name, _field(file, variable, "RC"))
-    for row in _objects(file, document, "Constrs"):
-        if "Pi" in row:
-            output.duals.add(0, _name(file, row, "ConstrName", "CTag"), _field(file, row, "Pi"))
+    for key, dual, name, tag in (
+        ("Constrs", "Pi", "ConstrName", "CTag"),
+        ("QConstrs", "QCPi", "QCName", "QCTag"),
+    ):
+        for row in _objects(file, document, key):
+            if dual in row:
+                output.duals.add(0, _name(file, row, name, tag), _field(file, row, dual))
+                output.duals.is_nameless |= name not in row
+    is_tagged = any("VarName" not in variable for variable in variables)
+    output.values.is_nameless = output.reduced_costs.is_nameless = is_tagged
     # By default Gurobi lists the nonzero values only. Tags or more detail change that.
     is_default = all(variable.keys() == {"VarName", "X"} for variable in variables)
     output.omits_zeros = is_default and not document.get("Constrs")
-    return _matched(file, output, problem.form)
-
-
-def _matched(file: File, output: Output, form: Form) -> Solution:
-    """Gurobi makes a ranged row an equation with a variable of its own, which is left out here."""
-    rows = [
-        label for each in form.constraints if each.name == "rows" for label in each.labels or ()
-    ]
-    added = {prefix + row for prefix in _RANGE_PREFIXES for row in rows} - set(entry_names(form))
-    values, costs = (_without(listing, added) for listing in (output.values, output.reduced_costs))
-    return matched(file, replace(output, values=values, reduced_costs=costs), form)
-
-
-def _without(listing: Listing, names: set[str]) -> Listing:
-    kept = Listing()
-    for line, name, word in zip(listing.lines, listing.names, listing.words, strict=True):
-        if name not in names:
-            kept.add(line, name, word)
-    return kept
+    return matched(file, output, problem)
 
 
 def _objects(file: File, document: dict[str, Any], key: str) -> list[dict[str, Any]]:

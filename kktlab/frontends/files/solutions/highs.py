@@ -6,7 +6,8 @@ import re
 from itertools import islice
 
 from kktlab.api.problem import Problem
-from kktlab.frontends.files.solutions.named import Listing, Output, matched
+from kktlab.frontends.files.solutions.listing import Listing
+from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, is_number, quoted, records_of
 from kktlab.model import Solution
 
@@ -39,10 +40,10 @@ def read_raw(file: File, text: str, problem: Problem) -> Solution:
                 raise file.error(last, f"the list on line {line} is cut short")
             listing = lists.get(header[1].lower(), Listing())
             for record in listed:
-                listing.add_line(file, *record, 2 + is_sparse)
+                listing.add_line(file, *record, indexed=is_sparse)
         elif words[:2] != ["#", "primal"] and words not in (["none"], ["feasible"], ["infeasible"]):
             raise file.error(line, f"HiGHS does not write {quoted(content)} here")
-    return matched(file, output, problem.form)
+    return matched(file, output, problem)
 
 
 def read_pretty(file: File, text: str, problem: Problem) -> Solution:
@@ -72,4 +73,4 @@ def read_pretty(file: File, text: str, problem: Problem) -> Solution:
             (output.duals if in_rows else output.reduced_costs).add(line, name, fields[3])
     if not output.status:
         raise file.error(records[-1][0], "the file ends without the model status: it is cut short")
-    return matched(file, output, problem.form)
+    return matched(file, output, problem)

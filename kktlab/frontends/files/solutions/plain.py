@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kktlab.api.problem import Problem
-from kktlab.frontends.files.solutions.named import Listing, Output, entry_names, matched
+from kktlab.frontends.files.solutions.listing import Listing
+from kktlab.frontends.files.solutions.named import Output, entry_names, matched
 from kktlab.frontends.files.table import Table, decimal_marks, folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
@@ -28,8 +29,8 @@ def read(file: File, problem: Problem) -> Solution:
     if layout is None:
         raise file.error(
             0,
-            "this is not a solution from HiGHS, Gurobi, CPLEX or CSDP, nor a table with a name and "
-            f"a value in each row for the problem's variables, such as {quoted(names[0])}",
+            "this is not a solution from HiGHS, Gurobi, CPLEX, CBC, SCIP or CSDP, nor a table "
+            f"of the problem's variables, such as {quoted(names[0])}, each with its value",
         )
     first, name_at, value_at, width = layout
     for line, row in zip(table.lines[first:], table.cells[first:].tolist(), strict=True):
@@ -38,10 +39,12 @@ def read(file: File, problem: Problem) -> Solution:
             raise file.error(line, f"{message}, or head the columns 'name' and 'value'")
     remedy = "Write another digit after the decimal mark, or no mark between thousands"
     values = table.numbers(first, {"value": value_at}, None, remedy)[:, 0].tolist()
-    listed = Listing(
-        table.lines[first:], table.cells[first:, name_at].tolist(), [*map(repr, values)]
-    )
-    return matched(file, Output("", values=listed), problem.form)
+    listed = Listing()
+    for line, name, value in zip(
+        table.lines[first:], table.cells[first:, name_at], values, strict=True
+    ):
+        listed.add(line, name, repr(value))
+    return matched(file, Output("", values=listed), problem)
 
 
 def _under_header(table: Table, known: set[str]) -> _Layout | None:
