@@ -23,7 +23,7 @@ _LIMIT = r"\+*+[1i]"
 _ROW_START = rf"L?(?:{_LIMIT}<(?=\+*+(?:1?n|\[)))?{_SUM}"
 _UNFINISHED = rf"(?:<\+*|\+*(?:{_BRACKET})?)"
 _BOUND = rf"{_LIMIT}<n(?:<{_LIMIT})?|n<{_LIMIT}|nf"
-_JOINED_NAMES = re.compile(r"(?<!\S)[A-Za-z_]\w*+[-+]\w\S*")
+_SIGN_IN_NAME = re.compile(r"[-+](?<=\w.)[A-Za-z_]\w*+(?![^\s\[(]{0,255}[\])])")  # not in brackets
 
 
 class _Terms(NamedTuple):
@@ -65,7 +65,7 @@ class _Reader:
         lower[binaries] = np.where(lower[binaries] < 0, self._filled(1, 0.0), lower[binaries])
         upper[binaries] = np.where(upper[binaries] > 1, self._filled(1, 1.0), upper[binaries])
         costs, linear = objective.j < 0, terms.j < 0
-        products = [part[~linear] for part in (row, terms.i, terms.j, terms.values)]
+        products = row[~linear], terms.i[~linear], terms.j[~linear], terms.values[~linear]
         return Program(
             columns=list(self.columns),
             cost=sum_by(objective.i[costs], objective.values[costs], n),
@@ -79,7 +79,7 @@ class _Reader:
             maximize=self.file.sense(self.layout.maximize, maximize, self.notes),
             integer=np.isin(np.arange(n), np.concatenate([binaries, generals])),
             products=(objective.i[~costs], objective.j[~costs], objective.values[~costs]),
-            row_products=None if linear.all() else tuple(products),
+            row_products=None if linear.all() else products,
             notes=self.notes,
         )
 
@@ -88,28 +88,27 @@ class _Reader:
 
     def _tokens(self, name: str) -> Tokens:
         section = self.layout.sections.get(name, Section())
-        tokens = Tokens.of(self.file, section, self.layout.token)
-        if (joined := _JOINED_NAMES.search(section.body)) and not any(
-            joined[0].startswith(word) and re.search(r"\w[-+]", word) for word in tokens.words
-        ):
+        if joined := _SIGN_IN_NAME.search(section.body):
+            word = section.body[: joined.end()].rsplit(None, 1)[-1]
             self.notes.append(
-                f"{quoted(joined[0])} is read as several terms, as CPLEX and HiGHS read it. "
-                "Gurobi takes it for one name."
+                f"CPLEX and HiGHS read {quoted(word)} as several terms, and Gurobi as one "
+                "name. Gurobi's reading is used only in a file with Gurobi's heading."
             )
-        return tokens
+        return Tokens.of(self.file, section, self.layout.token)
 
     def _columns(self, tokens: Tokens) -> Array:
         """For each token that is a name, its column."""
         column = np.full(len(tokens.words), -1)
-        for code in np.unique(tokens.codes[tokens.where(b"n")]).tolist():
-            column[code] = self.columns.setdefault(tokens.words[code], len(self.columns))
+        codes, known = np.flatnonzero(np.bincount(tokens.codes[tokens.where(b"n")])), self.columns
+        column[codes] = [known.setdefault(tokens.words[c], len(known)) for c in codes.tolist()]
         return np.asarray(column[tokens.codes])
 
     def _terms(self, tokens: Tokens, limits: Array) -> _Terms:
         """`limits` are the places of the numbers that belong to no sum."""
         column, names = self._columns(tokens), tokens.where(b"n")
         at = names[tokens.kind_at(names - 1) != b"*"]
-        numbers = np.setdiff1d(tokens.where(b"1"), limits, assume_unique=True)
+        numbers = tokens.where(b"1")
+        numbers = numbers[~np.isin(numbers, limits)]
         is_operand = np.isin(tokens.kind_at(numbers - 1), (b"^", b"/"))
         twos = numbers[is_operand]
         for wrong in twos[tokens.numbers(twos, self.exact) != 2][:1]:

@@ -9,7 +9,9 @@ Each token has a kind of one character, so a section's syntax is a regular expre
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,19 +36,17 @@ _HEADER = "(?:{})(?=\\s)(?![ \\t]*+(?:[:<>=*^]|free\\s))".format(
 )
 _NUMBER = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+(?:,[0-9]++)?+"
 _RELATION = r"<=?|>=?|=[<>=]?"
-_LETTER = r"[^\s+\-*^<>=:\[\]()\N{MINUS SIGN}\N{EN DASH}]"
+_DASHES = "\N{MINUS SIGN}\N{EN DASH}"  # a word processor's minus must not pass as part of a name
+_LETTER = rf"[^\s+\-*^<>=:\[\](){_DASHES}]"
 # Anything may stand within brackets, as in flow[a-b,1].
 _NAME = rf"(?![/.])(?:{_LETTER}|[()])(?:{_LETTER}++|\[[^\s\[\]]*+\]|\([^\s()]*+\)|[()])*+"
 _TOKEN = re.compile(rf"\n|{_NUMBER}|{_NAME}|{_RELATION}|->|\S")
 # Gurobi puts spaces between tokens, and so lets a name be a-b or 2x.
 _BY_GUROBI = re.compile(r"^[ \t]*\\ LP format - for model browsing", re.M)
-_GUROBI_TOKEN = re.compile(rf"\n|->|[-+^:]|{_NUMBER}(?!\S)|\S+(?=:\s)|\S+")
-_KIND = re.compile(
-    rf"(?P<number>{_NUMBER})|(?P<sign>[+-])|(?P<relation>{_RELATION})|(?P<infinity>inf(inity)?)"
-    r"|(?P<itself>[\n\[\]*^/:])|(?P<indicator>->)|(?P<stray>[.\N{MINUS SIGN}\N{EN DASH}].*)",
-    re.I,
-)
-_LETTERS = {"number": "1", "sign": "+", "relation": "<", "infinity": "i", "indicator": ">"}
+_GUROBI_TOKEN = re.compile(rf"\n|->|[-+^:]|{_NUMBER}(?!\S)|[{_DASHES}]|\S+(?=:\s)|\S+")
+_KINDS = {mark: mark for mark in "\n[]*^/:"} | {"+": "+", "-": "+", "->": ">"}
+_KINDS |= dict.fromkeys(("<", "<=", "=<", ">", ">=", "=>", "=", "=="), "<")
+_KINDS |= dict.fromkeys(("inf", "infinity"), "i") | dict.fromkeys("." + _DASHES, "?")
 
 
 class Section(NamedTuple):
@@ -103,9 +103,11 @@ class Tokens:
     @staticmethod
     def of(file: File, section: Section, token: re.Pattern[str]) -> Tokens:
         found = token.findall(section.body)
-        index = {word: code for code, word in enumerate(dict.fromkeys(found))}
+        index: defaultdict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(index.__getitem__, found), np.intp, len(found))
-        kinds = np.array([_kind(word) for word in index], dtype="S1")[codes]
+        letters = "".join(map(_KINDS.get, map(str.lower, index), repeat("n")))
+        is_number = np.fromiter(map(re.compile(_NUMBER).fullmatch, index), bool, len(index))
+        kinds = np.where(is_number, b"1", np.frombuffer(letters.encode(), "S1"))[codes]
         lines = section.line + np.cumsum(kinds == b"\n")
         labels = np.flatnonzero((kinds[1:] == b":") & np.isin(kinds[:-1], (b"n", b"1", b"i")))
         kinds[labels], kinds[labels + 1] = b"L", b"\n"
@@ -117,7 +119,7 @@ class Tokens:
         return replace(self, kinds=np.where(is_keyword[self.codes], kind, self.kinds))
 
     def word(self, at: int) -> str:
-        return self.words[self.codes[at]]
+        return self.words[int(self.codes[at])]
 
     def where(self, kind: bytes) -> Array:
         return np.flatnonzero(self.kinds == kind)
@@ -128,7 +130,8 @@ class Tokens:
 
     def holding(self, mark: str, places: Array) -> Array:
         """Whether each of these tokens has the character `mark` in it."""
-        return np.asarray(np.array([mark in w for w in self.words], dtype=bool)[self.codes[places]])
+        codes = self.codes[places]
+        return np.isin(codes, [code for code in np.unique(codes) if mark in self.words[code]])
 
     def statements(self, whole: str, beginning: str, wanted: str) -> Array:
         """Where each match of `whole` ends. `beginning` matches as much of one as can be right."""
@@ -147,12 +150,14 @@ class Tokens:
         last = min(at, len(self.codes) - 1)
         found = quoted(self.word(at)) if at == last else "the end of the section"
         after = f" after {quoted(self.word(at - 1))}" if at else ""
+        if at == last and self.kinds[at] in (b"1", b"?") and self.word(at)[0] in "0123456789.":
+            after += ". A name cannot start with a digit or a point"
         return self.file.error(self.lines[last], f"expected {wanted}, but found {found}{after}")
 
     def signs(self, places: Array) -> Array:
         """The product of the signs that stand just before each of these tokens."""
         is_sign = self.kinds == b"+"
-        minuses = np.cumsum(is_sign & self.holding("-", np.arange(len(is_sign))))
+        minuses = np.cumsum(self.codes == (self.words.index("-") if "-" in self.words else -1))
         since = minuses - np.maximum.accumulate(np.where(is_sign, 0, minuses))
         return np.asarray(1 - 2 * (np.append(since, 0)[places - 1] % 2))
 
@@ -161,10 +166,3 @@ class Tokens:
         codes, first, index = np.unique(self.codes[places], return_index=True, return_inverse=True)
         lines, words = self.lines[places[first]].tolist(), [self.words[c] for c in codes.tolist()]
         return np.asarray(self.file.numbers(lines, words, exact=exact, infinity=infinity)[index])
-
-
-def _kind(word: str) -> str:
-    match = _KIND.fullmatch(word)
-    if match is None:
-        return "n"
-    return word if match["itself"] else _LETTERS.get(str(match.lastgroup), "?")

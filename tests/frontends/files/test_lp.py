@@ -70,7 +70,7 @@ def test_bounds_and_integers(saved, rest, limits, integer, exact):
     [
         (lp(rest="Bounds\n x <= 3\n x <= 5"), "twice"),
         (lp(rest="Bounds\n x <= -3"), "leaves the lower one at 0"),
-        (lp("x + a-b"), "Gurobi takes it for one name"),
+        (lp("x + a-b"), "Gurobi as one name"),
     ],
 )
 def test_a_reading_that_may_surprise_is_noted(saved, content, note):

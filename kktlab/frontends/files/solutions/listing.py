@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Listing:
 
     def without(self, names: Set[str]) -> Listing:
         kept = [name not in names for name in self.names]
-        parts = (self.lines, self.names, self.words, self.positions)
+        parts: tuple[list[Any], ...] = (self.lines, self.names, self.words, self.positions)
         lines, left, words, positions = (list(compress(part, kept)) for part in parts)
         return replace(self, lines=lines, names=left, words=words, positions=positions)
 
