@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 from kktlab.api.certificate import Certificate
 from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
-from kktlab.certify import Ledger, Residuals
+from kktlab.certify import Finding, Ledger, Residuals, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.errors import InputError
 from kktlab.explain.assess import assess
 from kktlab.explain.causes import diagnose
 from kktlab.explain.conditions import pointwise
 from kktlab.frontends import frontend_for
-from kktlab.model import Form, Solution, to_claim, to_solution
+from kktlab.model import Form, Solution, Statement, to_claim, to_solution
 from kktlab.report.display import DisplayedResiduals
 from kktlab.report.progress import working
 from kktlab.search.floating.context import Search
@@ -92,6 +92,9 @@ def verify(
         search = Search(_ledger(held, claimed, tol, atol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, held.statement.stale_parameters if solution is None else list)
+        findings += [Finding("note", note) for note in claimed.notes]
+        if decide(search.ledger) in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED):
+            findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
         if not (prove or search.needs_exact_arithmetic):
             return Certificate(**vars(assess(search.ledger, findings, held.statement.title)))
         from kktlab.search import exact
@@ -141,6 +144,18 @@ def _check_positive(
     if not ((optional and value is None) or (isinstance(value, Real) and 0 < float(value) < below)):
         limit = "finite" if below == math.inf else f"below {below}"
         raise InputError(f"{name} must be a number that is positive and {limit}, but is {value!r}.")
+
+
+def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float) -> list[Finding]:
+    """A point that is refused as a minimum may be the maximum of a file that lost its sense."""
+    build = problem.statement.maximised
+    if build is None or problem.form.maximize or not claimed.primal or seconds <= 0:
+        return []
+    opposite = Problem.from_statement(Statement(build))
+    if not (opposite.form.convex and verify(opposite, claimed.primal, tol, time_limit=seconds)):
+        return []
+    message = "The point is the maximum. Some writers drop the sense from an MPS file."
+    return [Finding("wrong_sense", message, "Pass --maximize, or maximize=True to kktlab.read.")]
 
 
 def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:

@@ -29,3 +29,5 @@ class Statement:
     volatile: bool = False
     # The names of the parameters that have changed since the model's own answer was found.
     stale_parameters: Callable[[], list[str]] = list
+    # Builds the problem as a maximum, where it comes from a format whose writers drop the sense.
+    maximised: Callable[[Builder], Form] | None = None

@@ -27,4 +27,6 @@ def statement(file: File, maximize: bool | None = None) -> Statement:
             f"{file.name}: the format of a problem file is told by its name, which must end in "
             f"{', '.join(PROBLEM_FORMATS)}, or one of those and .gz. Rename or convert the file."
         )
-    return Statement(partial(PROBLEM_FORMATS[file.suffix], file, maximize), file.title, file)
+    build = PROBLEM_FORMATS[file.suffix]
+    maximised = partial(build, file, True) if build is mps.build and maximize is None else None
+    return Statement(partial(build, file, maximize), file.title, file, maximised=maximised)

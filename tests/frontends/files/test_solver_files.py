@@ -61,6 +61,12 @@ def test_a_dropped_sense_can_be_given():
     assert main(["verify", *paths, "--maximize"]) == 0
 
 
+def test_a_point_that_is_no_maximum_is_not_called_one():
+    point = {"x": 3, "y": 7, "z": -3, "w": -1, "u": -5}
+    certificate = kktlab.verify(kktlab.read(FOLDER / "glpk_max.mps"), point)
+    assert certificate.verdict == "unbounded" and "is the maximum" not in str(certificate)
+
+
 def test_a_column_may_be_listed_only_under_bounds():
     problem = kktlab.read(FOLDER / "ortools_max.mps")
     assert kktlab.solve(problem).value == pytest.approx(37)
