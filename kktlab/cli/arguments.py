@@ -75,6 +75,8 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
         add_parameters(run, _add_load(_Parser(add_help=False)).parse_known_args(argv)[0].load, argv)
     options = parser.parse_args(argv or ["--help"])
     _protect_inputs(options)
+    if getattr(options, "feas_tol", None):
+        options.feas_tol = _feas_tol(options.feas_tol)
     module, _, function = options.function.partition(":")
     return getattr(import_module(f"kktlab.cli.{module}"), function), options
 
@@ -106,6 +108,13 @@ def _add_table(parser: ArgumentParser) -> None:
 def _add_tolerances(parser: ArgumentParser) -> None:
     parser.add_argument("--tol", type=_fraction, default=1e-6, help="relative (default: 1e-6)")
     parser.add_argument("--atol", type=_nonnegative, help="an absolute allowance on the objective")
+    parser.add_argument(
+        "--feas-tol",
+        type=_violation,
+        action="append",
+        metavar="[NAME=]VALUE",
+        help="the violation allowed in your units: one number, or repeated for named constraints",
+    )
     parser.add_argument("--prove", action="store_true", help="seek a proof free of rounding")
 
 
@@ -137,6 +146,21 @@ def _number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], fl
 _positive = _number("positive and finite", lambda value: 0 < value < math.inf)
 _nonnegative = _number("finite and not negative", lambda value: 0 <= value < math.inf)
 _fraction = _number("between 0 and 1", lambda value: 0 < value < 1)
+
+
+def _violation(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")  # a constraint's name may hold "="
+    try:
+        return name, _nonnegative(value)
+    except ValueError:
+        raise ArgumentTypeError(f"must be a number or NAME=NUMBER, but is {text}") from None
+
+
+def _feas_tol(given: list[tuple[str, float]]) -> float | dict[str, float]:
+    by_name = dict(given)
+    if len(by_name) < len(given) or ("" in by_name and len(given) > 1):
+        raise InputError("--feas-tol takes one number, or NAME=VALUE once for each constraint.")
+    return by_name.get("", by_name)
 
 
 def _output(path: str) -> str:

@@ -62,6 +62,5 @@ def has_claim(solution: Solution) -> bool:
 
 
 def certify(problem: Any, solution: Any, options: Namespace) -> Certificate:
-    return kktlab.verify(
-        problem, solution, options.tol, options.atol, options.prove, options.time_limit
-    )
+    settings = ("tol", "atol", "feas_tol", "prove", "time_limit")
+    return kktlab.verify(problem, solution, **{name: getattr(options, name) for name in settings})

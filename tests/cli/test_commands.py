@@ -214,3 +214,21 @@ def test_compare_stops_checks_and_survives_solvers(run, saved):
 def test_compare_leaves_out_a_solver_that_cannot_take_the_problem(run, saved, solvers, code):
     found, out, _ = run(f"compare {saved('a.dat-s', SDP)} --solver {solvers} --json")
     assert found == code and json.loads(out)[-1]["failed"]
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ("", 1),
+        ("--feas-tol 1e-2", 0),
+        ("--feas-tol cap=1e-2 --feas-tol least=0", 0),
+        ("--feas-tol least=1e-2", 1),
+        ("--feas-tol cup=1e-2", 2),
+        ("--feas-tol cap", 2),
+        ("--feas-tol cap=-1", 2),
+        ("--feas-tol 1 --feas-tol cap=1", 2),
+    ],
+)
+def test_the_violation_allowed_may_be_given(run, saved, options, code):
+    files = saved("a.mps", LP), saved("a.csv", "x,3\ny,1.001\nw,0\n")
+    assert run(f"verify {' '.join(files)} --atol 1e-2 {options}")[0] == code
