@@ -16,7 +16,7 @@ from kktlab.api.certificate import Certificate
 from kktlab.api.options import FeasTol, check_positive, tolerance_for
 from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
-from kktlab.certify import Checker, Tolerance
+from kktlab.certify import Checker, Tolerance, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.errors import InputError
 from kktlab.explain.assess import assess
@@ -24,7 +24,7 @@ from kktlab.explain.assessment import Residuals
 from kktlab.explain.causes import diagnose
 from kktlab.explain.conditions import pointwise
 from kktlab.frontends import frontend_for
-from kktlab.model import Claim, Form, Solution, to_claim, to_solution
+from kktlab.model import Claim, Finding, Form, Solution, Statement, to_claim, to_solution
 from kktlab.report.display import DisplayedResiduals
 from kktlab.report.progress import working
 from kktlab.search.floating.context import Search
@@ -102,6 +102,9 @@ def verify(
         search = Search(_checker(held, claimed, tol, atol, feas_tol, until), until)
         Plan(search, held.statement, claimed.slopes).run()
         findings = diagnose(search, held.statement.stale_parameters if solution is None else list)
+        findings += [Finding("note", note) for note in claimed.notes]
+        if decide(search.checker) in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED):
+            findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
         if not (prove or search.needs_exact_arithmetic):
             return Certificate(**vars(assess(search.checker, findings, held.statement.title)))
         from kktlab.api import proving
@@ -145,6 +148,18 @@ def _checker(
     tolerance = tolerance_for(form, tol, atol, feas_tol)
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
     return Checker(form, claim, tolerance)
+
+
+def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float) -> list[Finding]:
+    """A point that is refused as a minimum may be the maximum of a file that lost its sense."""
+    build = problem.statement.maximised
+    if build is None or problem.form.maximize or not claimed.primal or seconds <= 0:
+        return []
+    opposite = Problem.from_statement(Statement(build))
+    if not (opposite.form.convex and verify(opposite, claimed.primal, tol, time_limit=seconds)):
+        return []
+    message = "The point is the maximum. Some writers drop the sense from an MPS file."
+    return [Finding("wrong_sense", message, "Pass --maximize, or maximize=True to kktlab.read.")]
 
 
 def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:

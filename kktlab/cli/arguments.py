@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from kktlab.errors import InputError
 
 _EXIT_CODES = "Exit codes: 0 ok, 1 refuted, 2 bad input, 3 undecided or only a KKT point."
-_PROBLEM = "an MPS, QPS, SDPA (.dat-s) or CBF file, gzipped or not, or a Python file, which is run"
+_PROBLEM = "an MPS, QPS, LP, SDPA or CBF file, gzipped or not, or a Python file, which is run"
 _COMPARE_SECONDS = 60.0
 
 
@@ -47,9 +47,10 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
         "solution",
         metavar="SOLUTION",
         nargs="?",
-        help="a file from HiGHS, Gurobi, CPLEX or CSDP, or a table of names and values",
+        help="a file from HiGHS, Gurobi, CPLEX, CBC, SCIP or CSDP, or a table of names and values",
     )
-    _add_comparison(command("compare", "compare:compare", "run each solver and check its answer"))
+    compare = command("compare", "compare:compare", "run each solver and check its answer")
+    _add_comparison(compare)
     recheck = command("recheck", "checking:recheck", "check a saved certificate, with no solver")
     recheck.add_argument("file", metavar="FILE", help="what --save wrote")
     recheck.add_argument(
@@ -62,6 +63,10 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
             "--time-limit", type=_positive, metavar="SECONDS", help="to solve, and again to check"
         )
         each.add_argument("--save", type=_output, metavar="FILE", help="save the certificate")
+    for each in (verify, compare, recheck):
+        each.add_argument(
+            "--maximize", action="store_const", const=True, help="if the file has lost its sense"
+        )
     for each in (run, verify, recheck):
         each.add_argument("--report", type=_output, metavar="FILE", help="write a report in HTML")
     if argv[:1] == ["run"] and any(not word.startswith("-") for word in argv[1:]):
@@ -70,6 +75,8 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
         add_parameters(run, _add_load(_Parser(add_help=False)).parse_known_args(argv)[0].load, argv)
     options = parser.parse_args(argv or ["--help"])
     _protect_inputs(options)
+    if getattr(options, "feas_tol", None):
+        options.feas_tol = _feas_tol(options.feas_tol)
     module, _, function = options.function.partition(":")
     return getattr(import_module(f"kktlab.cli.{module}"), function), options
 
@@ -101,6 +108,13 @@ def _add_table(parser: ArgumentParser) -> None:
 def _add_tolerances(parser: ArgumentParser) -> None:
     parser.add_argument("--tol", type=_fraction, default=1e-6, help="relative (default: 1e-6)")
     parser.add_argument("--atol", type=_nonnegative, help="an absolute allowance on the objective")
+    parser.add_argument(
+        "--feas-tol",
+        type=_violation,
+        action="append",
+        metavar="[NAME=]VALUE",
+        help="the violation allowed in your units: one number, or repeated for named constraints",
+    )
     parser.add_argument("--prove", action="store_true", help="seek a proof free of rounding")
 
 
@@ -132,6 +146,21 @@ def _number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], fl
 _positive = _number("positive and finite", lambda value: 0 < value < math.inf)
 _nonnegative = _number("finite and not negative", lambda value: 0 <= value < math.inf)
 _fraction = _number("between 0 and 1", lambda value: 0 < value < 1)
+
+
+def _violation(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")  # a constraint's name may hold "="
+    try:
+        return name, _nonnegative(value)
+    except ValueError:
+        raise ArgumentTypeError(f"must be a number or NAME=NUMBER, but is {text}") from None
+
+
+def _feas_tol(given: list[tuple[str, float]]) -> float | dict[str, float]:
+    by_name = dict(given)
+    if len(by_name) < len(given) or ("" in by_name and len(given) > 1):
+        raise InputError("--feas-tol takes one number, or NAME=VALUE once for each constraint.")
+    return by_name.get("", by_name)
 
 
 def _output(path: str) -> str:
