@@ -10,8 +10,8 @@ A frontend fills in a `Program`, and hands over `Statement(program.build, title)
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ from kktlab.model.numbers import Array, rational
 
 INFINITY = 1e20  # a limit of this size or more is none, as CPLEX and HiGHS read it
 _NAMES_SHOWN = 3
+# Given the names of the columns and rows, writes nonlinear terms. Returns what they add to the
+# objective and to each row, and whether they are shown to keep the problem convex.
+Formulas = Callable[[Builder, Sequence[str], Sequence[str]], tuple[Affine, Affine, bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,7 @@ class Program:
     products: tuple[Array, Array, Array] | None = None  # q: i, j, value
     row_products: tuple[Array, Array, Array, Array] | None = None  # r: row, i, j, value
     notes: Sequence[str] = ()  # for the report
+    formulas: Formulas | None = None
 
     def build(self, builder: Builder) -> Form:
         n, names = len(self.columns), list(self.columns)
@@ -57,7 +61,11 @@ class Program:
         builder.notes += self.notes
         integer = self.integer if self.integer is not None and self.integer.any() else None
         x = builder.variable("x", (n,), labels=names, integer=integer)
-        is_convex = not len(self.rows) or self._add_rows(builder, x)
+        in_objective, in_rows, is_convex = [], [], True
+        if self.formulas is not None:
+            term, by_row, is_convex = self.formulas(builder, names, self.rows)
+            in_objective, in_rows = [term], [by_row]
+        is_convex &= not len(self.rows) or self._add_rows(builder, x, in_rows)
         labels = [f"bounds of {name}" for name in names]
         limits = _limits(self.lower, self.upper, labels)
         _add_ranges(builder, "bounds", x, *limits, labels, source="attribute")
@@ -69,6 +77,7 @@ class Program:
             terms = Products.merged(i, j, sign * _numbers(builder, values), n)
             if len(terms.values):
                 objective += builder.apply(quadratic_form(terms, n), x, name="x'Qx/2") * float(sign)
+        objective = Affine.total([objective, *in_objective])
         return builder.finish(objective, maximize=self.maximize, convex=is_convex)
 
     def solution(
@@ -83,10 +92,10 @@ class Program:
         `details` are the other fields of `Solution`: status, value and solver.
         """
         if duals is not None and self.row_products is not None:
-            duals = duals * cone_scales(self.build(Builder()), values)
+            duals = duals * cone_scales(replace(self, formulas=None).build(Builder()), values)
         return Solution({"x": values}, multipliers(duals, reduced_costs, self.maximize), **details)
 
-    def _add_rows(self, builder: Builder, x: Affine) -> bool:
+    def _add_rows(self, builder: Builder, x: Affine, formulas: list[Affine]) -> bool:
         """Returns whether each quadratic row bounds a convex function from above."""
         m, labels = len(self.rows), list(self.rows)
         lower, upper = _limits(self.row_lower, self.row_upper, labels)
@@ -108,7 +117,8 @@ class Program:
             matrix = sparse.csr_array((values, (rows, cols)), shape=(m, x.size))
             matrix.eliminate_zeros()
             linear = x.premultiply(matrix)
-        _add_ranges(builder, "rows", Affine.total([linear, *parts]), lower, upper, labels)
+        total = Affine.total([linear, *parts, *formulas])
+        _add_ranges(builder, "rows", total, lower, upper, labels)
         return is_convex
 
 

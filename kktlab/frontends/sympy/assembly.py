@@ -100,12 +100,24 @@ class Assembly:
             )
         return row
 
-    def build(self, builder: Builder) -> Form:
+    def expressions(self, builder: Builder, columns: Sequence[str], names: list[str]) -> Affine:
+        """For a frontend that states the variables and constraints itself: the objective, and the
+        first entry of each of the named constraints. `columns` names the entries of `z`."""
+        writer, place = self._writer(builder), {name: at for at, name in enumerate(columns)}
+        writer.columns |= {atom: place[leaf.name] for leaf, atom in self.atoms.items()}
+        first = {each.name: rows[0] for each, rows in self.constraints if rows}
+        builder.notes += self.notes
+        return writer.affine([self.objective, *(first[name] for name in names)])
+
+    def _writer(self, builder: Builder) -> _Writer:
         if builder.exact and (inexact := self.translate.rules.inexact):
             raise UnsupportedError(f"{inexact[0]} needs a number that cannot be held exactly.")
         if builder.exact and not self.translate.rules.ranges.is_certain():
             raise UnsupportedError("The sign of a power's base is too close to call.")
-        writer = _Writer(builder)
+        return _Writer(builder)
+
+    def build(self, builder: Builder) -> Form:
+        writer = self._writer(builder)
         variables = []
         for unknown in self.unknowns:
             variables.append(builder.variable(unknown.name, unknown.shape, labels=unknown.labels))
