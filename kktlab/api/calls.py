@@ -145,6 +145,8 @@ def _check_positive(
 
 def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:
     held = as_problem(problem)
+    if held.statement.translate is not None:
+        solution = held.statement.translate(solution)
     if isinstance(solution, list | tuple | Real) or hasattr(solution, "__array__"):
         names = [variable.name for variable in held.form.variables if not variable.hidden]
         solution = {names[0]: solution} if len(names) == 1 else solution

@@ -101,8 +101,8 @@ def as_problem(problem: Any) -> Problem:
         return problem
     if (frontend := frontend_for(problem)) is None:
         raise InputError(
-            f"Expected a kktlab.Problem or a cvxpy.Problem, but got {type(problem).__name__}."
-            + _advice(problem)
+            "Expected a kktlab.Problem, or a model of cvxpy, Pyomo, PuLP, linopy, gurobipy, "
+            f"highspy or OR-Tools' pywraplp, but got {type(problem).__name__}." + _advice(problem)
         )
     return Problem.from_statement(frontend.statement(problem))
 
@@ -113,6 +113,8 @@ def _advice(value: Any) -> str:
         return " cvxpy's solve() returns only the value; pass the problem itself."
     if isinstance(value, str | PathLike):
         return " For a file, pass kktlab.read(path)."
+    if is_from("pyomo", value):
+        return " Pass a ConcreteModel, such as an AbstractModel's create_instance() returns."
     if hasattr(value, "get_params"):
         return " For a scikit-learn model, call kktlab.verify_estimator(model, X, y)."
     if type(value).__name__ == "OptimizeResult":

@@ -13,6 +13,7 @@ from kktlab.cli.exits import Exit, say
 from kktlab.cli.loading import load
 from kktlab.cli.output import conclude, show_json, working
 from kktlab.errors import InputError
+from kktlab.frontends import is_solved
 from kktlab.model import Solution
 from kktlab.model.claim import read_status
 
@@ -24,8 +25,7 @@ def verify(options: Namespace) -> Exit:
         problem, solution = load(options.problem, options.maximize)
         if options.solution:
             solution = kktlab.read_solution(options.solution, problem)
-    is_solved = solution is not None or getattr(problem, "status", None) is not None
-    if is_solved and not options.solver:
+    if (solution is not None or is_solved(problem)) and not options.solver:
         certificate = check(problem, solution, options)
     else:
         certificate = solve_and_check(problem, options)

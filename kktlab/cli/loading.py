@@ -34,7 +34,7 @@ def load(path: str, maximize: bool | None) -> Loaded:
         listed = f"several problems ({', '.join(found.values())})" if found else "no problem"
         raise InputError(
             f"{path} defines {listed}. At its top level, and not under `__name__ == '__main__'`, "
-            "set `problem` to a kktlab.Problem or a cvxpy.Problem."
+            "set `problem` to a kktlab.Problem, or a model of cvxpy, Pyomo or the like."
         )
     (name,) = found.values()
     return Loaded(names[name], names.get("solution"))

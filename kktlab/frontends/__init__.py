@@ -27,6 +27,12 @@ class Frontend(Protocol):
 # By "package.Class": the frontend, or the name of its module.
 _FRONTENDS: dict[str, Frontend | str] = {
     "cvxpy.Problem": "kktlab.frontends.cvxpy",
+    "gurobipy.Model": "kktlab.frontends.gurobipy",
+    "highspy._Highs": "kktlab.frontends.highspy",
+    "linopy.Model": "kktlab.frontends.linopy",
+    "ortools.Solver": "kktlab.frontends.ortools",
+    "pulp.LpProblem": "kktlab.frontends.pulp",
+    "pyomo.ConcreteModel": "kktlab.frontends.pyomo",
 }
 
 
@@ -45,6 +51,12 @@ def frontend_for(model: Any) -> Frontend | None:
         if (found := _FRONTENDS.get(name)) is not None:
             return cast(Frontend, import_module(found)) if isinstance(found, str) else found
     return None
+
+
+def is_solved(model: Any) -> bool:
+    """Whether it holds an answer: as its frontend's own `is_solved` says, or else by its status."""
+    own = getattr(frontend_for(model), "is_solved", None)
+    return bool(own(model)) if own else getattr(model, "status", None) is not None
 
 
 def is_from(library: str, value: Any) -> bool:

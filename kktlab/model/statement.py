@@ -29,3 +29,6 @@ class Statement:
     volatile: bool = False
     # The names of the parameters that have changed since the model's own answer was found.
     stale_parameters: Callable[[], list[str]] = list
+    # Puts a solution that is in a modelling library's terms into the form's names. Given None, it
+    # returns the model's own answer, which spares reading a large model twice.
+    translate: Callable[[Any], Any] | None = None
