@@ -159,11 +159,10 @@ class LibraryModel(ABC):
 
     def _by_name(self, given: Mapping[Any, Any], entries: Families) -> dict[str, Any]:
         named, left_out = {}, self.left_out(entries) if given else {}
-        families = {family.name: family for family in entries.members}
         for key, whole in given.items():
             owner = key if isinstance(key, str) else self.name(key, entries)
-            if isinstance(whole, list | np.ndarray) and owner in families.keys() - self.shapes:
-                whole = real_array(whole, f"The value of {owner}").ravel()
+            if isinstance(whole, np.ndarray) and owner not in self.shapes:
+                whole = whole.ravel()  # only linopy tells a family's shape
             for name, value in self._entries(owner, self.labelled(owner, whole, entries)):
                 if name in named:
                     raise InputError(f"The solution gives {name} twice.")

@@ -6,6 +6,7 @@ from itertools import compress, product
 from typing import Any
 
 import numpy as np
+from linopy.common import format_coord
 from scipy import sparse
 
 from kktlab.errors import InputError
@@ -76,7 +77,7 @@ class LinopyModel(LibraryModel):
         return Answer(status, values, duals, None, model.objective.value, solver)
 
     def subscript(self, index: Any) -> str:
-        return f"[{', '.join(map(str, index)) if isinstance(index, tuple) else index}]"
+        return str(format_coord(index if isinstance(index, tuple) else [index]))
 
     def labelled(self, key: str, value: Any, entries: Families) -> Any:
         """A DataArray is read by its coordinates. It has NaN where an entry does not exist."""
@@ -108,7 +109,7 @@ def _names(families: list[tuple[Any, Array]]) -> list[str]:
 
 def _labels(name: Any, array: Any, exists: Array) -> list[str]:
     """As linopy prints them: `power[north, 3]`."""
-    axes = [list(map(str, array.get_index(dim))) for dim in array.dims]
+    axes = [[format_coord([each])[1:-1] for each in array.get_index(dim)] for dim in array.dims]
     places = compress(product(*axes), exists.tolist())
     return [f"{name}[{', '.join(place)}]" if place else str(name) for place in places]
 

@@ -49,6 +49,20 @@ def _quotient(u: Expr, v: Expr) -> Expr:
     return _product(u, *(_power(part, sympy.S.NegativeOne) for part in sympy.Mul.make_args(v)))
 
 
+def _root(u: Expr) -> Expr:
+    return _power(u, sympy.S.Half)
+
+
+def _square_less_one(u: Expr) -> Expr:
+    return _sum(_power(u, sympy.Integer(2)), sympy.S.NegativeOne)
+
+
+def _arcsine(u: Expr) -> Expr:
+    """By the half-angle formula, which holds at 1 and -1 too."""
+    tangent = _quotient(u, _sum(sympy.S.One, _root(_negated(_square_less_one(u)))))
+    return _product(sympy.Integer(2), sympy.atan(tangent, evaluate=False))
+
+
 def _number(number: Any) -> Expr:
     return sympy.Integer(int(number)) if number == int(number) else sympy.Float(float(number))
 
@@ -60,15 +74,29 @@ _OPERATIONS: dict[type, Callable[..., Expr]] = {
     nodes.PowExpression: _power,
     nodes.NegationExpression: _negated,
 }
-_TRIGONOMETRIC = "sin", "cos", "tan", "sinh", "cosh", "tanh"
 _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
     "abs": lambda u: sympy.Abs(u, evaluate=False),
-    "sqrt": lambda u: _power(u, sympy.S.Half),
+    "sqrt": _root,
+    "asin": _arcsine,
+    "acos": lambda u: _sum(sympy.pi / 2, _negated(_arcsine(u))),
+    "acosh": lambda u: sympy.log(_sum(u, _root(_square_less_one(u))), evaluate=False),
     "log10": lambda u: _quotient(sympy.log(u, evaluate=False), sympy.log(10)),
 }
 _FUNCTIONS |= {
     name: partial(getattr(sympy, name), evaluate=False)
-    for name in ("exp", "log", *_TRIGONOMETRIC, *(f"a{name}" for name in _TRIGONOMETRIC))
+    for name in (
+        "exp",
+        "log",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "atan",
+        "asinh",
+        "atanh",
+    )
 }
 
 

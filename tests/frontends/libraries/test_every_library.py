@@ -202,6 +202,26 @@ def test_residuals_proofs_and_certificate_files(pair, tmp_path):
     assert before.read_text() == after.read_text()
 
 
+@pytest.mark.parametrize("suffix", [".lp", ".mps"])
+@pytest.mark.parametrize("pair", ONE_EACH)
+def test_the_models_files_get_the_same_verdict_and_prices(pair, suffix, tmp_path):
+    written, _ = solved(pair, replace(PLAN, constant=0))  # for which some writers add a row
+    path = tmp_path / f"plan{suffix}"
+    LIBRARIES[pair.partition(":")[0]].save(written, path)
+    problem = kktlab.read(path, maximize=True)
+    certs = kktlab.verify(written.model), kktlab.verify(problem, kktlab.solve(problem))
+    # Writers rename rows and split ranges, so the prices are compared in order of size.
+    prices = [
+        sorted(
+            p for name, c in cert.constraints.items() if name != "bounds" for p in c.shadow_price
+        )
+        for cert in certs
+    ]
+    assert [cert.verdict for cert in certs] == ["optimal"] * 2
+    for found in prices:
+        assert [p for p in found if abs(p) > 1e-6] == pytest.approx([-6, -5, -1, 2, 4])
+
+
 @pytest.mark.parametrize("pair", ONE_EACH)
 def test_the_command_checks_the_scripts_answer_or_else_finds_one(pair, tmp_path, capsys):
     script, spec = tmp_path / "model.py", repr(LINE)

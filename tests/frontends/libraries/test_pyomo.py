@@ -191,6 +191,16 @@ def test_a_stationary_point_is_not_called_optimal_without_convexity(objective, r
     assert cert.conditions.stationarity.ok
 
 
+@pytest.mark.parametrize(
+    "name", ["sin", "cos", "tan", "sinh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
+)
+def test_a_smooth_function_has_its_value(name):
+    x = 1.5 if name == "acosh" else -0.6
+    m = model_of(lambda x, y: y, lambda x, y: getattr(pe, name)(x) == y)
+    found = kktlab.residuals(m, {"x": x, "y": getattr(math, name)(x) + 0.25})
+    assert found.primal_feasibility.residual == pytest.approx(0.25)
+
+
 def test_both_limits_of_a_nonlinear_range_hold():
     m = model_of(lambda x, y: x + y, lambda x, y: (2, pe.exp(x) + y + 1, 3))
     broken = [
