@@ -100,12 +100,15 @@ def test_names_in_blocks_and_names_that_kktlab_uses_itself():
     assert [cert.solution.dual[name] for name in ("rows", "bounds")] == pytest.approx([1, 1])
 
 
-def test_a_wrong_dual_is_refused_and_a_missing_one_claims_nothing():
+def test_a_wrong_dual_is_refused_and_a_missing_one_claims_nothing(tmp_path):
     m = solve(supply())
     m.dual[m.balance["north", 2]] = -4
     assert kktlab.verify(m).multipliers_ok is False
     del m.dual[m.balance["north", 2]]
-    assert kktlab.verify(m).multipliers_ok
+    kktlab.verify(m).save(tmp_path / "some.json")
+    assert kktlab.recheck(tmp_path / "some.json").multipliers_ok
+    m.dual[m.balance["north", 1]] = 3
+    assert kktlab.verify(m).multipliers_ok is False
 
 
 def test_results_give_the_status():
