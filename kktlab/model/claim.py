@@ -27,7 +27,8 @@ class Claim:
 
     status: Status = "optimal"
     point: Array | None = None  # over z; the computed entries are ignored
-    multipliers: Mapping[str, Array] = field(default_factory=dict)  # flat, by constraint name
+    # Flat, by constraint name. NaN stands for a row's that is not given.
+    multipliers: Mapping[str, Array] = field(default_factory=dict)
     value: float | None = None
     # By variable: how far, relatively, its value is from its structure (symmetric, diagonal...).
     misfits: Mapping[str, float] = field(default_factory=dict)
@@ -51,12 +52,7 @@ def to_claim(form: Form, solution: Solution, *, copy: bool = True) -> Claim:
     status = read_status(solution.status)
     values = _match(form.variables, solution.primal, "variable")
     duals = _match(form.constraints, solution.dual, "constraint")
-    multipliers = {
-        owner.name: owner.layout.flatten(
-            owner.layout.numbers(value, f"The multiplier of {owner.name}")
-        ).astype(float, copy=copy)
-        for owner, value in duals.items()
-    }
+    multipliers = {owner.name: _multipliers(owner, value, copy) for owner, value in duals.items()}
     if status not in ("optimal", "unknown"):
         return Claim(status, None, multipliers, solver=solution.solver)
     point, misfits = np.zeros(form.width), {}
@@ -102,6 +98,15 @@ def to_solution(
         if constraint.source != "domain"
     }
     return Solution(Values(primal), Values(dual), **details)
+
+
+def _multipliers(owner: Constraint, value: Any, copy: bool) -> Array:
+    """Where each row has a multiplier of its own, those that are masked become NaN."""
+    layout, name = owner.layout, f"The multiplier of {owner.name}"
+    if np.ma.isMaskedArray(value) and owner.cone is None and layout.links is None:
+        numbers = layout.numbers(value.filled(0), name)
+        return np.where(np.ma.getmaskarray(value).ravel(), np.nan, numbers)
+    return layout.flatten(layout.numbers(value, name)).astype(float, copy=copy)
 
 
 def _flatten(variable: Variable, numbers: Array) -> tuple[Array, float]:

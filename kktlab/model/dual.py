@@ -53,7 +53,8 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
         flat, cone, span = multipliers[constraint.name], constraint.cone, constraint.span
         known_rows[span] = True
         if cone is None or cones is None:
-            rows[span] = flat
+            known_rows[span] = is_given = ~np.isnan(flat)
+            rows[span] = np.where(is_given, flat, 0)
             continue
         own = -flat.reshape(cone.value.shape) / cone.factor
         rows[span] = _cone_row_multiplier(constraint, cone, own)

@@ -93,7 +93,7 @@ def _claim(node: Node, form: Form) -> Claim:
         status=status,
         point=node["point"].reals(form.width) if has_point else None,
         multipliers={
-            constraint.name: item.reals(constraint.layout.size)
+            constraint.name: item.reals(constraint.layout.size, gaps=constraint.cone is None)
             for constraint, item in zip(form.constraints, multipliers, strict=True)
             if item
         },

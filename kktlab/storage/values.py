@@ -136,10 +136,12 @@ class Node:
         self.require(((least <= index) & (index < end)).all(), "has an index out of range")
         return index.astype(np.intp)
 
-    def reals(self, *shape: int | None, exact: bool = False, infinity: float = 0.0) -> Array:
-        """Finite numbers, or `infinity`. With `exact` they become rationals."""
+    def reals(
+        self, *shape: int | None, exact: bool = False, infinity: float = 0.0, gaps: bool = False
+    ) -> Array:
+        """Finite numbers, or `infinity`, or with `gaps` NaN. With `exact` they become rationals."""
         values = self.array(["float64", "rational"] if exact else ["float64"], shape)
-        finite = (values != np.inf) & (values != -np.inf) & (values == values)
+        finite = (values != np.inf) & (values != -np.inf) & ((values == values) | gaps)
         self.require((finite | (values == infinity)).all(), "has a number that is not finite")
         return rational(values) if exact else values
 
