@@ -50,8 +50,9 @@ class Reading:
         if len(objectives) > 1:
             raise unsupported(f"several active objectives ({', '.join(names_of(objectives[:3]))})")
         self.maximize = any(objective.sense == maximize for objective in objectives)
-        self.constraints = list(model.component_data_objects(Constraint, active=True))
-        recorder = OrderedVarRecorder({}, {}, SortComponents.ORDERED_INDICES)
+        order = SortComponents.ORDERED_INDICES  # or an unordered set's would differ from run to run
+        self.constraints = list(model.component_data_objects(Constraint, active=True, sort=order))
+        recorder = OrderedVarRecorder({}, {}, order)
         self._expanding = QuadraticRepnVisitor({}, var_recorder=recorder)
         self._folding = LinearRepnVisitor({}, var_recorder=recorder)
         self._counts: list[int] = []
