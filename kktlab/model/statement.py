@@ -31,3 +31,6 @@ class Statement:
     stale_parameters: Callable[[], list[str]] = list
     # Builds the problem as a maximum, where it comes from a format whose writers drop the sense.
     maximised: Callable[[Builder], Form] | None = None
+    # Puts a solution that is in a modelling library's terms into the form's names. Given None, it
+    # returns the model's own answer, which spares reading a large model twice.
+    translate: Callable[[Any], Any] | None = None
