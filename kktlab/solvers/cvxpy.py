@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import requires
 from typing import Any
 
 import cvxpy as cp
@@ -19,7 +21,8 @@ from kktlab.solvers.waiting import GRACE, wait_for
 
 SCS_INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
 _TIME_OPTIONS = {"SCS": "time_limit_secs", "OSQP": "time_limit", "HIGHS": "time_limit"}
-_PACKAGES = {"HIGHS": "highspy", "GUROBI": "gurobipy", "GLPK": "cvxopt", "PROXQP": "proxsuite"}
+# Solvers that pip alone installs, but for which cvxpy declares no extra.
+_PACKAGES = {"CPLEX": "cplex", "MPAX": "mpax", "SDPA": "sdpa-python"}
 
 
 def installed() -> list[str]:
@@ -28,8 +31,7 @@ def installed() -> list[str]:
 
 def solve(program: ConicProgram, name: str, time_limit: float | None, **options: Any) -> Answer:
     if name not in cp.installed_solvers():
-        is_known = name in cp.settings.SOLVERS
-        advice = f"Try: pip install {_PACKAGES.get(name, name.lower())}. " if is_known else ""
+        advice = _how_to_install(name) if name in cp.settings.SOLVERS else ""
         raise SolverError(
             f"The solver {name} is not installed. {advice}Installed: {', '.join(installed())}."
         )
@@ -44,7 +46,10 @@ def solve(program: ConicProgram, name: str, time_limit: float | None, **options:
         (cone, _constraints(cone, rows[span] @ v + program.b[span]))
         for cone, span in program.spans()
     ]
-    problem = cp.Problem(cp.Minimize(objective), [c for _, listed in stated for c in listed])
+    constraints = [c for _, listed in stated for c in listed]
+    if name == "OSQP":  # whatever its verbosity, it prints if no constraint is active
+        constraints.append(0 * v[0] == 0)
+    problem = cp.Problem(cp.Minimize(objective), constraints)
     try:
         # Not `problem.solve`, which warns of inaccuracy: the status says that.
         data, chain, inverse = problem.get_problem_data(name, solver_opts=options)
@@ -63,6 +68,18 @@ def solve(program: ConicProgram, name: str, time_limit: float | None, **options:
     multipliers = np.concatenate([np.zeros(0), *known]) if len(known) == len(parts) else None
     answer = program.answer(status, None if point is None else np.ravel(point), multipliers)
     return replace(answer, inaccurate=status != found.status)
+
+
+def _how_to_install(name: str) -> str:
+    """cvxpy's own extras name each solver's package, and the versions that work with it."""
+    marker = f'extra == "{name.lower().replace("_", "-")}"'
+    listed = (line.lower().partition(";") for line in requires("cvxpy") or ())
+    package = next((each for each, _, when in listed if marker in when), _PACKAGES.get(name))
+    if package is None:
+        return "See https://www.cvxpy.org/install/ for how to install it. "
+    bare = re.split("[<>=~!]", package)[0]
+    versions = package.removeprefix(bare)
+    return f"Try: pip install {bare}{f' (cvxpy needs {versions})' if versions else ''}. "
 
 
 def _triangle_to_square(width: int) -> Any:
