@@ -6,7 +6,9 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from kktlab.errors import InputError, UnsupportedError
 KIND = "kktlab certificate"
 VERSION = 1
 MAX_BYTES = 1 << 30  # reading takes about four times the file's size in memory
+ABANDONED = 3600  # seconds after which any save removes a temporary file; writing takes far less
 
 
 def checksum(content: Any) -> str:
@@ -39,22 +42,41 @@ def write(path: Path, content: dict[str, Any]) -> None:
     if len(data) >= MAX_BYTES:
         raise UnsupportedError(f"The certificate needs {len(data):,} bytes; the limit is 1 GiB.")
     target = Path(os.path.realpath(path))
-    temporary = target.parent / f".{uuid.uuid4().hex}.tmp"
+    prefix = f".kktlab-{checksum(target.name)[:16]}-"
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
-        try:
-            with temporary.open("xb") as stream:
-                if target.exists():  # a file that was private stays so
-                    shutil.copymode(target, temporary)
-                stream.write(data + b"\n")
-                stream.flush()
-                os.fsync(stream.fileno())
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        earlier = list(target.parent.glob(".kktlab-*.tmp"))
+        while not _replace(target, target.with_name(f"{prefix}{uuid.uuid4().hex}.tmp"), data):
+            pass
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    # These were left by killed saves. If one belongs to a save still running, that starts again.
+    for temporary in earlier:
+        with suppress(OSError):  # it is gone already, or is another user's
+            if (
+                temporary.name.startswith(prefix)
+                or temporary.stat().st_mtime < time.time() - ABANDONED
+            ):
+                temporary.unlink()
+
+
+def _replace(target: Path, temporary: Path, data: bytes) -> bool:
+    """False if another save removed the temporary file before it was renamed."""
+    stream = temporary.open("xb")
+    try:
+        with stream:
+            if target.exists():  # a file that was private stays so
+                shutil.copymode(target, temporary)
+            stream.write(data + b"\n")
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(target)
+    except FileNotFoundError:
+        return False
+    finally:
+        temporary.unlink(missing_ok=True)
+    return True
 
 
 def read(path: Path) -> Any:

@@ -215,6 +215,33 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
 
 
+def test_the_next_save_removes_what_a_killed_one_left(path):
+    before = path.read_bytes()
+    script = (
+        "import os, sys, pathlib; from kktlab.storage import container; "
+        "os.fsync = lambda _: os._exit(9); container.write(pathlib.Path(sys.argv[1]), {})"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
+    assert path.read_bytes() == before and len(list(path.parent.iterdir())) == 2
+    kktlab.recheck(path).save(path)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["c.json", "other.json"])
+def test_a_save_in_the_middle_of_another_harms_neither(name, tmp_path, monkeypatch):
+    first, second = (kktlab.verify(linear(limit), [0, limit / 3]) for limit in (3, 6))
+
+    def interrupt(descriptor):
+        monkeypatch.undo()
+        second.save(tmp_path / name)
+        assert kktlab.recheck(tmp_path / name).objective == -4
+
+    monkeypatch.setattr(container.os, "fsync", interrupt)
+    first.save(tmp_path / "c.json")
+    assert kktlab.recheck(tmp_path / "c.json").objective == -2
+    assert {each.name for each in tmp_path.iterdir()} == {"c.json", name}
+
+
 def test_a_python_callable_is_not_saved(tmp_path):
     call = {"fun": lambda u: (u[0] - 1) ** 2 + 1, "x0": [0.0], "jac": lambda u: 2 * (u - 1)}
     certificate = kktlab.verify_scipy(optimize.minimize(**call), **call)
