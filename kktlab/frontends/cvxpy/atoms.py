@@ -9,6 +9,7 @@ import numpy as np
 
 from kktlab import functions as fn
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.cvxpy import approximations
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.linear import scan
 from kktlab.frontends.cvxpy.values import Data, Value, along, grouped
@@ -90,6 +91,7 @@ def extreme(sign: float) -> Rule:
 
 def entrywise_extreme(sign: float) -> Rule:
     def rule(walk: Walk, node: Node, *values: Value) -> Affine:
+        walk.builder.notes += approximations.notes_on(node)
         others = [v for v in values if not (isinstance(v, Data) and v.number == 0)]
         if len(others) == 1:
             entries = others[0].broadcast(node.shape).real * sign
