@@ -17,6 +17,7 @@ from kktlab.frontends.derivatives import MAX_CHECKED
 from kktlab.model.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
+NEARLY_CONSTANT = 1e-3  # a relative change in the value
 DOMINANT = 1e-2  # a variable absorbs an offset if, moved alone, it leaves this share of the value
 NEGLIGIBLE = 1e-18  # ...but a remainder this small is rounding, and no measure of anything
 STEEP_DUST = 1e-11  # so is this share of the terms, where the slope does not vanish with the value
@@ -45,6 +46,9 @@ class Measures:
         """Roughly the least change of each that alters the value by its own size."""
         sizes = np.full(len(self.x), self.largest or 1.0)
         top = math.ceil(math.log2(self.largest)) if self.largest else EXPONENTS
+        # A point such as 1e-14, around which the value is nearly constant, gives no scale.
+        if not any(self._is_felt(group, top, NEARLY_CONSTANT) for group in self.groups):
+            top = max(top, EXPONENTS)
         exponents = range(top - 2 * EXPONENTS, top + 1)
         for group in self.groups:
             if self.worth and self._is_felt(group, top):
@@ -52,11 +56,11 @@ class Measures:
                 sizes[group] = 2.0 ** exponents[least]
         return np.asarray(np.maximum(sizes, np.abs(self.x)))
 
-    def _is_felt(self, group: slice, exponent: int) -> bool:
+    def _is_felt(self, group: slice, exponent: int, fraction: float = 1.0) -> bool:
         move = np.zeros(len(self.x))
         move[group] = 2.0**exponent
         changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
-        return bool((changes >= self.worth).any() or np.isnan(changes).all())
+        return bool((changes >= fraction * self.worth).any() or np.isnan(changes).all())
 
     def objective_size(self) -> float:
         """The value at the origin, less the offsets that single variables absorb, as an intercept

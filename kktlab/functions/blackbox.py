@@ -51,7 +51,7 @@ class BlackBox(Tangential):
         # point, and over wider boxes only an estimate, as a measure.
         low, high = self.clip(low), self.clip(high)
         middle, width = (low + high) / 2, high - low
-        value, slope = self.value(middle), np.abs(self.gradient(middle))
+        value, slope = self.value(middle), np.fmax(np.abs(self.gradient(middle)), 0)  # not NaN
         spread = np.fmin((slope * width).sum(axis=1) / 2, 2 * self.size * width.max(axis=1) ** 2)
         spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
         # Terms that cancel inside the callable, as in an expanded square, show in its curvature.
