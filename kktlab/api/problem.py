@@ -61,12 +61,25 @@ class Problem:
         b_eq: Any = None,
         lb: Any = None,
         ub: Any = None,
+        *,
+        A: Any = None,
+        lower: Any = None,
+        upper: Any = None,
     ) -> Self:
         """Minimise `x'Px/2 + q'x` subject to `A_ub x <= b_ub`, `A_eq x = b_eq`, `lb <= x <= ub`.
 
-        The variable is "x", and the multipliers are "A_ub", "A_eq", "lb" and "ub".
+        The variable is "x", and the multipliers are "A_ub", "A_eq", "lb" and "ub". The rows
+        `lower <= A x <= upper` have the multiplier "A", which is OSQP's `y`: positive at `upper`
+        and negative at `lower`. With them, as in OSQP, a limit of 1e30 or more is infinite.
         """
-        return cls.from_statement(matrices.statement(P, q, A_ub, b_ub, A_eq, b_eq, lb, ub))
+        ranges, infinity = {}, np.inf
+        if any(part is not None for part in (A, lower, upper)):
+            ranges, infinity = {"A": (A, lower, upper)}, matrices.OSQP_INFINITY
+        return cls.from_statement(
+            matrices.statement(
+                P, q, A_ub, b_ub, A_eq, b_eq, lb, ub, ranges=ranges, infinity=infinity
+            )
+        )
 
     def _hold(self, statement: Statement) -> None:
         self.statement = statement
@@ -115,6 +128,8 @@ def _advice(value: Any) -> str:
         return " For a file, pass kktlab.read(path)."
     if hasattr(value, "get_params"):
         return " For a scikit-learn model, call kktlab.verify_estimator(model, X, y)."
+    if is_from("statsmodels", value):
+        return " For a result of statsmodels, call kktlab.verify_estimator(results)."
     if type(value).__name__ == "OptimizeResult":
         return " For scipy's result, call kktlab.verify_scipy(result, **arguments_of_the_call)."
     is_expression = is_from("cvxpy", value) or is_from("sympy", value)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.errors import InputError
+from kktlab.frontends.differences import Differences
 from kktlab.model.numbers import Array, dense, real_array
 
 CACHED_POINTS = 8  # points; the search evaluates the last few repeatedly
-DIFFERENCE_STEP = 1e-4  # for a missing derivative; a fourth-order formula is then good to 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +33,30 @@ class Box:
 
 
 class Differentiable:
-    """A vector function of `x`. `jac` is a function, True if `fun` returns both, or None."""
+    """A vector function of `x`. `jac` is a function, or True if `fun` returns both.
+
+    With any other `jac` the derivative comes from differences, with steps that suit the point `at`.
+    """
 
     def __init__(
         self, name: str, fun: Any, jac: Any, args: tuple[Any, ...], box: Box, at: Array
     ) -> None:
         if not callable(fun):
             raise InputError(f"{name} must be a function, but is {type(fun).__name__}.")
-        self.name, self.box = name, box
+        self.name, self.box, self._at = name, box, at
+        self.deadline = math.inf  # for differences, which cost four calls for each variable
         self._fun, self._jac, self._args = fun, jac, args
         self.has_derivative = jac is True or callable(jac)
         # At the claimed point an exception is the user's to see; elsewhere it marks the domain.
         self.size = len(self._values(at))
-        self._evaluate(at)
+        if self.has_derivative:
+            self._evaluate(at)
         self._cached = lru_cache(CACHED_POINTS)(self._evaluate_or_nan)
+
+    @cached_property
+    def differences(self) -> Differences:
+        with np.errstate(all="ignore"):
+            return Differences(self.values, self.box.low, self.box.high, self.box.sizes, self._at)
 
     def _call(self, function: Callable[..., Any], x: Array) -> Any:
         with np.errstate(all="ignore"):
@@ -68,7 +81,9 @@ class Differentiable:
     def _evaluate(self, x: Array) -> tuple[Array, Array]:
         values, derivative = self._split(x)
         if not self.has_derivative:
-            return values, self._differences(x, values)
+            if time.monotonic() > self.deadline:
+                return values, np.full((self.size, len(x)), np.nan)
+            return values, self.differences.jacobian(x, values)
         derivative = derivative if self._jac is True else self._call(self._jac, x)
         derivative = _floats(dense(derivative))
         if derivative.size != self.size * len(x):
@@ -90,30 +105,18 @@ class Differentiable:
         """The values and the Jacobian; NaN outside the domain."""
         return self._cached(x.tobytes())
 
-    def component(self, index: int, sign: float) -> Callable[[Array], tuple[float, Array]]:
+    def component(
+        self, index: int, sign: float, with_gradient: bool
+    ) -> Callable[[Array], tuple[float, Array]]:
         """One value and its gradient, over `x / sizes`."""
 
         def call(x: Array) -> tuple[float, Array]:
+            if not with_gradient:
+                return sign * float(self.values(x * self.box.sizes)[index]), x * np.nan
             values, jacobian = self(x * self.box.sizes)
             return sign * float(values[index]), sign * jacobian[index] * self.box.sizes
 
         return call
-
-    def _differences(self, x: Array, values: Array) -> Array:
-        """Fourth-order differences, one-sided near a bound."""
-        box, jacobian = self.box, np.zeros((self.size, len(x)))
-        above, below = box.high - x, x - box.low
-        steps = np.minimum(DIFFERENCE_STEP * box.sizes, np.maximum(above, below) / 4)
-        for j in np.flatnonzero(steps):
-            stencil = {-2: 1, -1: -8, 1: 8, 2: -1}
-            if min(above[j], below[j]) < 2 * steps[j]:
-                stencil = {1: 48, 2: -36, 3: 16, 4: -3}
-            step = steps[j] if above[j] >= below[j] else -steps[j]
-            for multiple, weight in stencil.items():
-                there = x.copy()
-                there[j] += multiple * step
-                jacobian[:, j] += weight * (self.values(there) - values) / (12 * step)
-        return jacobian
 
 
 def _floats(values: Any) -> Array:

@@ -47,6 +47,13 @@ def per_sample(values: Any, name: str, count: int) -> Array:
     return vector.ravel()
 
 
+def sample_weights(values: Any, name: str, count: int) -> Array:
+    weights = per_sample(values, name, count)
+    if weights.min() < 0 or not weights.any():
+        raise InputError(f"{name} must be at least 0 everywhere, and above 0 somewhere.")
+    return weights
+
+
 def parameter(value: Any, name: str, *, least: float = 0.0, strict: bool = False) -> float:
     """A finite number that is at least `least`, or above it if `strict`."""
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -113,6 +120,10 @@ def same_columns(X: Any, names: list[str] | None) -> None:
         differing = [name for name in (*names, *given) if (name in names) != (name in given)]
         fault = f"they differ in {differing[0]!r}" if differing else "their order differs"
         raise InputError(f"X does not have the columns that the model was fitted on: {fault}.")
+
+
+def deadline_after(time_limit: Any) -> float:
+    return time.monotonic() + parameter(time_limit, "time_limit", strict=True)
 
 
 def deadline_from(time_limit: float | None = None, **options: Any) -> float:

@@ -1,8 +1,9 @@
-"""The arguments and results of `scipy.optimize.linprog`."""
+"""The arguments and results of `scipy.optimize.linprog` and `milp`, which both call HiGHS."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from kktlab.frontends import matrices
 from kktlab.model import Solution, Statement
 from kktlab.model.numbers import Array, real_array
 
+HIGHS_INFINITY = 1e20  # its option `infinite_bound`
 _STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
 _MARGINALS = {
     "A_ub": ("ineqlin", -1),
@@ -20,35 +22,29 @@ _MARGINALS = {
     "lb": ("lower", 1),
     "ub": ("upper", -1),
 }
+_UNSUPPORTED_KINDS = {2: "semi-continuous", 3: "semi-integer"}
 
 
 def from_linprog(result: Mapping[str, Any], call: Mapping[str, Any]) -> tuple[Statement, Solution]:
-    if np.any(call.get("integrality")):
-        raise UnsupportedError(
-            "integrality makes some variables integers, and the KKT conditions are for continuous "
-            "ones. Leave it out of both calls to check the relaxation."
-        )
-    c = real_array(call["c"], "c").squeeze()
     bounds = call.get("bounds")
     is_default = bounds is None or (
         not isinstance(bounds, optimize.Bounds) and not np.array(bounds, dtype=object).size
     )
-    low, high = limits_of((0, None) if is_default else bounds, c.size)
-    systems = {key: call.get(key) for key in ("A_ub", "b_ub", "A_eq", "b_eq")}
-    statement = matrices.statement(None, c, **systems, lb=low, ub=high)
-    status = _STATUSES.get(result.get("status", 0), "unknown")
-    if result.get("x") is None and status in ("optimal", "unknown"):
-        if "unbounded or infeasible" not in str(result.get("message")):
-            raise InputError(f"The result has no point to check: {result.get('message')}")
-        status = "infeasible_or_unbounded"
-    if status not in ("optimal", "unknown"):
-        return statement, Solution(status=status, solver="linprog")
-    marginals = {
-        name: (result.get(key, {}).get("marginals"), sign)
-        for name, (key, sign) in _MARGINALS.items()
-    }
-    dual = {name: sign * m for name, (m, sign) in marginals.items() if m is not None and np.size(m)}
-    return statement, Solution({"x": result["x"]}, dual, status, result.get("fun"), "linprog")
+    statement = _statement(call, (0, None) if is_default else bounds, {})
+    # With integers HiGHS finds no multipliers, and scipy reports zeros in their place.
+    dual = {} if np.any(call.get("integrality")) else _multipliers(result)
+    return statement, _solution(result, dual, "linprog")
+
+
+def from_milp(result: Mapping[str, Any], call: Mapping[str, Any]) -> tuple[Statement, Solution]:
+    given = call.get("bounds")
+    bounds = (0, None) if given is None else _as_instance(optimize.Bounds, given, "bounds")
+    ranges = {}
+    for number, each in enumerate(_listed(call.get("constraints") or ())):
+        name = f"constraints[{number}]"
+        constraint = _as_instance(optimize.LinearConstraint, each, name)
+        ranges[name] = constraint.A, constraint.lb, constraint.ub
+    return _statement(call, bounds, ranges), _solution(result, {}, "milp")
 
 
 def limits_of(bounds: Any, n: int) -> tuple[Array, Array]:
@@ -62,3 +58,72 @@ def limits_of(bounds: Any, n: int) -> tuple[Array, Array]:
         raise InputError(f"bounds must be a Bounds, or {n} pairs (lower, upper).") from None
     low, high = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
     return low, high
+
+
+def _as_instance(kind: type, given: Any, name: str) -> Any:
+    """`milp` takes the tuple of an object's arguments in place of the object."""
+    try:
+        return given if isinstance(given, kind) else kind(*given)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must be a {kind.__name__} or a tuple of its arguments: {error}"
+        ) from None
+
+
+def _listed(constraints: Any) -> list[Any]:
+    """As in `milp`, three items are one constraint `(A, lb, ub)` if they can be."""
+    if not isinstance(constraints, list | tuple):
+        return [constraints]
+    if len(constraints) == 3:
+        with suppress(TypeError, ValueError):
+            return [optimize.LinearConstraint(*constraints)]
+    return list(constraints)
+
+
+def _statement(call: Mapping[str, Any], bounds: Any, ranges: matrices.Ranges) -> Statement:
+    c = real_array(call["c"], "c").squeeze()
+    systems = {key: call.get(key) for key in ("A_ub", "b_ub", "A_eq", "b_eq")}
+    low, high = limits_of(bounds, c.size)
+    return matrices.statement(
+        None,
+        c,
+        **systems,
+        lb=low,
+        ub=high,
+        ranges=ranges,
+        integer=_integers(call.get("integrality"), c.size),
+        infinity=HIGHS_INFINITY,
+    )
+
+
+def _integers(integrality: Any, n: int) -> Array | None:
+    if integrality is None or not np.size(integrality):
+        return None
+    kinds = matrices.real_vector(np.squeeze(integrality), "integrality", n)
+    for index in np.flatnonzero((kinds != 0) & (kinds != 1))[:1]:
+        if kinds[index] not in _UNSUPPORTED_KINDS:
+            raise InputError(f"integrality must hold 0, 1, 2 or 3, but holds {kinds[index]:g}.")
+        raise UnsupportedError(
+            f"integrality makes x[{index}] {_UNSUPPORTED_KINDS[kinds[index]]}, which kktlab cannot "
+            "check. State it with a binary variable z, as lb * z <= x <= ub * z."
+        )
+    return np.asarray(kinds == 1) if kinds.any() else None
+
+
+def _multipliers(result: Mapping[str, Any]) -> dict[str, Array]:
+    marginals = {
+        name: (result.get(key, {}).get("marginals"), sign)
+        for name, (key, sign) in _MARGINALS.items()
+    }
+    return {name: sign * m for name, (m, sign) in marginals.items() if m is not None and np.size(m)}
+
+
+def _solution(result: Mapping[str, Any], dual: dict[str, Array], solver: str) -> Solution:
+    status = _STATUSES.get(result.get("status", 0), "unknown")
+    if result.get("x") is None and status in ("optimal", "unknown"):
+        if "unbounded or infeasible" not in str(result.get("message")):
+            raise InputError(f"The result has no point to check: {result.get('message')}")
+        status = "infeasible_or_unbounded"
+    if status not in ("optimal", "unknown"):
+        return Solution(status=status, solver=solver)
+    return Solution({"x": result["x"]}, dual, status, result.get("fun"), solver)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -13,6 +14,9 @@ from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
 from kktlab.model.builder import check_size
 from kktlab.model.numbers import EPS, Array, Matrix, real_array
+
+Ranges = Mapping[str, tuple[Any, Any, Any]]  # by name: `(A, lower, upper)`
+OSQP_INFINITY = 1e30  # OSQP reads a limit of this size as none
 
 
 def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:
@@ -52,8 +56,20 @@ def dot(coefficients: Array, x: Affine) -> Affine:
 
 
 def statement(
-    P: Any, q: Any, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, lb: Any, ub: Any
+    P: Any,
+    q: Any,
+    A_ub: Any,
+    b_ub: Any,
+    A_eq: Any,
+    b_eq: Any,
+    lb: Any,
+    ub: Any,
+    *,
+    ranges: Ranges,
+    integer: Array | None = None,
+    infinity: float = np.inf,
 ) -> Statement:
+    """An upper limit of `infinity` or more is no limit, and likewise a lower one."""
     if q is None and P is None:
         raise InputError("The objective needs q, P or both.")
     n = np.shape(P)[-1] if q is None and np.ndim(P) else real_array(q, "q").size
@@ -63,19 +79,25 @@ def statement(
     cost = real_vector(0.0 if q is None else q, "q", n)
     curvature = None if P is None else quadratic(_symmetric(P, n))
     below, equal = _system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)
+    below = below and (below[0], np.where(below[1] >= infinity, np.inf, below[1]))
+    two_sided = {name: _range(name, *given, n, infinity) for name, given in ranges.items()}
     bounds = [
-        None if values is None else _bounds(values, name, n, default)
-        for values, name, default in ((lb, "lb", -np.inf), (ub, "ub", np.inf))
+        None if values is None else _limits(values, name, n, none)
+        for values, name, none in ((lb, "lb", -infinity), (ub, "ub", infinity))
     ]
-    notes = _misaligned({"q": q, "P": P, "A_ub": A_ub, "A_eq": A_eq, "lb": lb, "ub": ub})
+    by_column = {"q": q, "P": P, "A_ub": A_ub, "A_eq": A_eq, "lb": lb, "ub": ub}
+    notes = _misaligned(by_column | {name: given[0] for name, given in ranges.items()})
 
     def build(builder: Builder) -> Form:
-        x = builder.variable("x", (n,))
+        x = builder.variable("x", (n,), integer=integer)
         builder.notes += notes
         if below is not None:
             builder.inequality("A_ub", x.premultiply(below[0]) - below[1], below[1].shape)
         if equal is not None:
             builder.equality("A_eq", x.premultiply(equal[0]) - equal[1], equal[1].shape)
+        for name, (A, lower, upper) in two_sided.items():
+            if len(lower):
+                builder.between(name, x.premultiply(A), lower, upper, shape=lower.shape)
         for limit, name, sign in zip(bounds, ("lb", "ub"), (-1.0, 1.0), strict=True):
             if limit is not None:
                 builder.constrain(name, "inequality", x * sign, -np.inf, sign * limit, (n,))
@@ -119,10 +141,28 @@ def _system(suffix: str, A: Any, b: Any, n: int) -> tuple[Matrix, Array] | None:
     return (matrix, limits) if len(limits) else None
 
 
-def _bounds(values: Any, name: str, n: int, default: float) -> Array:
+def _range(
+    name: str, A: Any, lower: Any, upper: Any, n: int, infinity: float
+) -> tuple[Matrix, Array, Array]:
+    if A is None or (lower is None and upper is None):
+        raise InputError(f"{name} must be given together with lower, upper or both.")
+    matrix = real_matrix(A, name, n)
+    low, high = (
+        _limits(
+            none if values is None else values, f"The {side} limit of {name}", matrix.shape[0], none
+        )
+        for values, side, none in ((lower, "lower", -infinity), (upper, "upper", infinity))
+    )
+    for row in np.flatnonzero(low > high)[:1]:
+        raise InputError(f"The lower limit of {name}[{row}] is above its upper limit.")
+    return matrix, low, high
+
+
+def _limits(values: Any, name: str, size: int, none: float) -> Array:
+    """None, and any number at or beyond `none`, become infinite."""
     if isinstance(values, (list, tuple)):
-        values = [default if value is None else value for value in values]
-    limits = real_vector(values, name, n, allow_infinite=True)
-    if (limits == -default).any():
-        raise InputError(f"{name} holds {-default}, which no number satisfies.")
-    return limits
+        values = [none if value is None else value for value in values]
+    limits, sign = real_vector(values, name, size, allow_infinite=True), np.sign(none)
+    if (limits == -sign * np.inf).any():
+        raise InputError(f"{name} holds {-sign * np.inf}, which no number satisfies.")
+    return np.where(sign * limits >= abs(none), sign * np.inf, limits)

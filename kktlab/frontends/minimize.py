@@ -51,7 +51,7 @@ class Minimisation:
     def __init__(self, result: Mapping[str, Any], call: Mapping[str, Any], convex: bool) -> None:
         if result.get("x") is None:
             raise InputError("The result has no x. Pass what minimize returned.")
-        self.result, self.convex = result, convex
+        self.result = result
         self.x = real_array(result["x"], "result.x").ravel()
         n = len(self.x)
         self.has_bounds = call.get("bounds") is not None
@@ -66,12 +66,7 @@ class Minimisation:
         self.inside = np.clip(self.x, low + inset, high - inset)
         args = call.get("args", ())
         args = args if isinstance(args, tuple) else (args,)
-        if not (call.get("jac") is True or callable(call.get("jac"))):
-            raise UnsupportedError(
-                "Checking a result of minimize needs the gradient, since differences are too rough "
-                "to bound the optimum. Pass jac, a function or True; the call need not have had it."
-            )
-        self.objective = self._function("fun", call["fun"], call["jac"], args)
+        self.objective = self._function("fun", call["fun"], call.get("jac"), args)
         if self.objective.size != 1:
             raise InputError(f"fun must return one number, but returns {self.objective.size}.")
         with np.errstate(all="ignore"):
@@ -93,6 +88,11 @@ class Minimisation:
             for each in self.constraints
             if each.kind != "linear"
         }
+        self.without_jac = [each for each in self.functions if not each.has_derivative]
+        # A tangent with an inexact slope lies above the function somewhere, so it bounds nothing.
+        self.convex = convex and not self.without_jac
+        # Functions whose derivative is withheld, so that stationarity cannot be found to hold.
+        self.not_differentiable: list[Differentiable] = []
 
     def _function(self, name: str, fun: Any, jac: Any, args: tuple[Any, ...]) -> Differentiable:
         return Differentiable(name, fun, jac, args, self.box, self.inside)
@@ -149,14 +149,25 @@ class Minimisation:
                 builder.between(each.name, rows, each.lower, each.upper)
         if self.has_bounds:
             builder.between("bounds", x, self.box.low, self.box.high)
-        builder.notes += [
-            f"{function.name} has no jac, so its derivative comes from finite differences."
-            for function in self.functions
-            if not function.has_derivative
-        ]
-        builder.notes.append(_ASSUMED_CONVEX if self.convex else _NOT_KNOWN_CONVEX)
+        builder.notes += self._notes()
         objective = self._values(builder, x, self.objective, np.array([-np.inf]), np.zeros(1))
-        return builder.finish(objective)
+        return builder.finish(objective, convex=self.convex)
+
+    def _notes(self) -> list[str]:
+        if not self.without_jac:
+            return [_ASSUMED_CONVEX if self.convex else _NOT_KNOWN_CONVEX]
+        names = ", ".join(function.name for function in self.without_jac)
+        return [
+            f"There is no jac for {names}. Finite differences can test the KKT conditions and find "
+            "a better point, but give no lower bound, so the best verdict is kkt_point. Passing "
+            "jac, with convex=True, would allow optimal.",
+            *(
+                f"Differences of {function.name} do not settle at this point, so stationarity "
+                "cannot be tested. It has a kink there, or its values are noisy."
+                for function in self.functions
+                if not (function.has_derivative or function.differences.are_accurate)
+            ),
+        ]
 
     def _values(
         self, builder: Builder, x: Affine, function: Differentiable, lower: Array, upper: Array
@@ -172,6 +183,7 @@ class Minimisation:
                 "tangent. Leave convex out, or correct its jac."
             )
         is_affine = has_lower & has_upper & ~below & ~above & self.linearises
+        is_affine &= function not in self.not_differentiable
         box = self.box
         low, high = (tuple((limit / box.sizes).tolist()) for limit in (box.low, box.high))
         size = self.objective_size if function is self.objective else np.inf
@@ -185,7 +197,8 @@ class Minimisation:
                 rows.append(matrices.dot(jacobian[index], x - self.inside) + values[index])
             else:
                 convex = self.convex and not (has_lower[index] and has_upper[index])
-                entry = BlackBox(convex, low, high, function.component(index, sign), size)
+                call = function.component(index, sign, function not in self.not_differentiable)
+                entry = BlackBox(convex, low, high, call, size)
                 rows.append(builder.apply(entry, x * (1 / box.sizes), name=function.name) * sign)
         return Affine.stack(rows)
 

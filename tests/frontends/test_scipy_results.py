@@ -1,4 +1,4 @@
-"""`verify_scipy` on results of linprog and minimize."""
+"""`verify_scipy` on results of linprog, milp and minimize."""
 
 import math
 
@@ -11,6 +11,7 @@ from scipy.optimize import (
     NonlinearConstraint,
     OptimizeResult,
     linprog,
+    milp,
     minimize,
     root,
     rosen,
@@ -20,6 +21,7 @@ from scipy.special import huber, xlogy
 
 import kktlab
 from kktlab import verify_scipy
+from kktlab.frontends.linprog import from_linprog, from_milp
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # scipy's own advice
 TIGHT = {
@@ -79,6 +81,52 @@ def test_statuses_of_linprog():
     assert verify_scipy(OptimizeResult(x=None, status=2), c=[1]).verdict == "wrong_status"
 
 
+@pytest.mark.parametrize("limit", [1e20, 1e30])
+def test_limits_that_highs_takes_for_infinite(limit):
+    for call in (
+        {"c": [-1], "bounds": (0, limit)},
+        {"c": [1], "bounds": (-limit, 0)},
+        {"c": [-1], "A_ub": [[1]], "b_ub": [limit]},
+    ):
+        cert = checked(call)
+        assert cert.ok and cert.verdict == "unbounded"
+    call = {"c": [-1], "constraints": ([[1]], 0, limit)}
+    assert verify_scipy(milp(**call), **call).verdict == "unbounded"
+    assert checked({"c": [-1], "bounds": (0, 1e19)}).objective == -1e19
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        LinearConstraint([[1, 1]], 1, 4),
+        (sparse.csr_array([[1.0, 1]]), 1, 4),
+        [([[1, 1]], 1, 4), LinearConstraint([1, 0], ub=9), ([0, 1], -1)],
+    ],
+)
+def test_milp_without_integers(constraints):
+    # Its bounds are (all lower, all upper), where linprog's would be a pair for each variable.
+    call = {"c": [-3, -2], "constraints": constraints, "bounds": ([0, 0], [3, 7])}
+    cert = verify_scipy(milp(**call), **call, prove=True)
+    assert cert and cert.proved and cert.objective == -11
+    assert cert.solution.dual["constraints[0]"] == pytest.approx([2])
+    assert verify_scipy(OptimizeResult(x=np.ones(2)), **call).verdict == "suboptimal"
+
+
+def test_the_result_tells_milp_from_linprog():
+    call = {"c": [-1, -1], "bounds": ([0, 1], [2, 3])}
+    assert verify_scipy(milp(**call), **call).lower == pytest.approx(-5)
+    assert verify_scipy(linprog(**call), **call).lower == pytest.approx(-4)
+
+
+@pytest.mark.parametrize(("routine", "read"), [(linprog, from_linprog), (milp, from_milp)])
+@pytest.mark.parametrize(("integrality", "expected"), [(1, [True, True]), ([0, 1], [False, True])])
+def test_integrality_marks_the_variables(routine, read, integrality, expected):
+    call = {"c": [-1, -1], "bounds": (0, 1.5), "integrality": integrality}
+    statement, solution = read(routine(**call), call)
+    assert kktlab.Problem.from_statement(statement).form.variables[0].integer.tolist() == expected
+    assert not solution.dual
+
+
 @pytest.mark.parametrize("convex", [False, True])
 @pytest.mark.parametrize("method", TIGHT)
 def test_projection_on_the_simplex(method, convex):
@@ -123,7 +171,12 @@ def test_every_kind_of_constraint_keeps_its_own_multiplier(method, convex):
         "options": TIGHT[method],
         "constraints": [
             LinearConstraint(rows[:3], [-1, -2, 1], [1, 2, 1]),
-            {"type": "ineq", "fun": lambda x, r: r - x[3] ** 2, "args": (4,)},
+            {
+                "type": "ineq",
+                "fun": lambda x, r: r - x[3] ** 2,
+                "jac": lambda x, r: -2 * x * rows[3],
+                "args": (4,),
+            },
             {"type": "eq", "fun": lambda x: 2 * x[4], "jac": lambda x: 2 * rows[4]},
             NonlinearConstraint(lambda x: x[5] ** 2, -np.inf, 1, lambda x: 2 * x * rows[5]),
         ],
@@ -324,11 +377,12 @@ def test_the_tol_of_minimize_does_not_loosen_the_verdict():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ({"c": [1, 1], "integrality": [1, 0]}, "integers"),
+        ({"c": [1, 1], "integrality": [1, 2]}, r"x\[1\] semi-continuous"),
+        ({"c": [1, 1], "integrality": 3, "constraints": []}, r"x\[0\] semi-integer"),
+        ({"c": [1, 1], "integrality": [1, 0, 1]}, "needs 2 entries"),
+        ({"c": [1, 1], "constraints": [3]}, r"constraints\[0\] must be a LinearConstraint"),
         ({"c": [1, 1], "A_up": [[1, 1]]}, "no argument A_up"),
         ({"c": [1, 1], "bounds": [(0, 1)] * 3}, "2 pairs"),
-        ({"fun": rosen}, "needs the gradient"),
-        ({"fun": rosen, "jac": "2-point"}, "needs the gradient"),
         ({"fun": rosen, "jac": True}, r"\(value, gradient\)"),
         ({"fun": rosen, "jac": lambda x: [1.0]}, "has shape"),
         ({"fun": rosen, "jac": rosen_der, "constraints": [3]}, r"constraints\[0\]"),
