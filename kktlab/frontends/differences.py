@@ -20,6 +20,7 @@ USUAL_STEP = 1e-4
 STEPS = 10.0 ** -np.arange(2, 13)
 SLOPE_ERROR = 1e-6  # accepted, relative to the slope...
 CURVATURE_ERROR = 1e-2  # ...plus this fraction of the slope's change over one step
+NEGLIGIBLE = 1e-7  # so is an error that changes the value by this fraction over a variable's size
 CONVERGED = 1e-2  # an error that a shorter step cuts to this fraction is due to no kink at `x`
 AMPLIFICATION = 10.0  # a one-sided formula multiplies the errors in its values by up to this
 _CENTRAL = np.array([-2, -1, 0, 1, 2]), np.array([1, -8, 0, 8, -1]) / 12
@@ -69,7 +70,7 @@ class Differences:
         return move, _CENTRAL if min(above, below) > 2 * abs(move[j]) else _ONE_SIDED
 
     def _changes(self, x: Array, here: Array, move: Array, offsets: Array) -> Array:
-        return np.array([self._values(x + k * move) if k else here for k in offsets]) - here
+        return np.array([self._values(x + k * move) - here if k else 0 * here for k in offsets])
 
     def _estimate(
         self, x: Array, here: Array, move: Array, stencil: tuple[Array, Array]
@@ -80,12 +81,12 @@ class Differences:
         second, third = (np.abs(np.diff(changes, order, axis=0)) for order in (2, 3))
         allowed = SLOPE_ERROR * np.abs(change) + CURVATURE_ERROR * second.min(axis=0)
         rounding = 8 * EPS * np.abs(here)
-        return _Estimate(change, third.max(axis=0), rounding, allowed, ~changes.any(axis=0))
+        return _Estimate(change, third.max(axis=0), rounding, allowed, np.ptp(changes, axis=0) == 0)
 
     def _choose_step(self, x: Array, here: Array, j: int) -> tuple[Array, Array, bool]:
         """For each component a step and the slope's error, and whether all are accurate."""
         usual = self._estimate(x, here, *self._stencil(x, j, USUAL_STEP))
-        is_good = usual.error <= usual.allowed + usual.rounding
+        is_good = usual.error <= usual.allowed + NEGLIGIBLE * USUAL_STEP * np.abs(here)
         steps = np.full(len(here), USUAL_STEP)
         errors = (usual.error + usual.rounding) / (USUAL_STEP * self._sizes[j])
         if is_good.all():
