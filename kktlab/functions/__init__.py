@@ -2,6 +2,7 @@
 
 from kktlab.functions.base import FUNCTIONS, Cones, Function, Minorant, Stiffness
 from kktlab.functions.definiteness import is_semidefinite
+from kktlab.functions.distributions import NegLogGumbelCdf, NegLogNormalCdf
 from kktlab.functions.exponential import (
     Exp,
     Logistic,
@@ -40,6 +41,8 @@ __all__ = [
     "NegGeoMean",
     "NegLog",
     "NegLogDet",
+    "NegLogGumbelCdf",
+    "NegLogNormalCdf",
     "NegMatrixEntropy",
     "NegPowerSum",
     "Norm",

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import sympy
+from scipy import stats
 
 import kktlab
 from kktlab import functions as fn
@@ -47,6 +48,8 @@ SAMPLES = [
     (fn.NegLog(), 2, lambda u: -cp.sum(cp.log(u))),
     (fn.NegEntropy(), 2, lambda u: -cp.sum(cp.entr(u))),
     (fn.Logistic(), 2, lambda u: cp.sum(cp.logistic(u))),
+    (fn.NegLogNormalCdf(), 2, lambda u: -cp.sum(stats.norm.logcdf(u.value))),
+    (fn.NegLogGumbelCdf(), 2, lambda u: -cp.sum(stats.gumbel_l.logcdf(u.value))),
     (fn.LogSumExp(), 3, cp.log_sum_exp),
     (fn.RelativeEntropy(), 2, lambda u: cp.rel_entr(u[0], u[1])),
     (fn.LambdaMax(), 9, lambda u: cp.lambda_max(matrix(u))),
