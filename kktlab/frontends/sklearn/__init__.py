@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends import is_from
 from kktlab.frontends.sklearn import generalised, least_squares, liblinear, libsvm, logistic
 from kktlab.frontends.sklearn.pipelines import unwrap
 from kktlab.frontends.sklearn.training import Fitted, Training
@@ -35,6 +36,8 @@ READERS: dict[str, Callable[[Any, Training], Fitted]] = {
 
 
 def read(model: Any, X: Any, y: Any, sample_weight: Any, tol: float, deadline: float) -> Fitted:
+    if is_from("sklearn", model) and (X is None or y is None):
+        raise InputError("A scikit-learn model holds no data. Pass the X and y that fit was given.")
     model, X, features = unwrap(model, X)
     kind = type(model)
     # A subclass may minimise something else, as MultiTaskLasso does.

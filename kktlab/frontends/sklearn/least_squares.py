@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.losses import mean_weights, weighted_sum
 from kktlab.frontends.sklearn.linear import (
     LinearModel,
     Loss,
     Penalty,
     by_newton,
-    mean_weights,
-    weighted_sum,
 )
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Square

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.sklearn.linear import LinearModel, Penalty, by_newton, weighted_sum
+from kktlab.frontends.losses import weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Penalty, by_newton
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Hinge, SquaredHinge
 from kktlab.model import Affine, Builder

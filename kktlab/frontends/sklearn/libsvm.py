@@ -10,8 +10,8 @@ from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
+from kktlab.frontends.losses import number
 from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.linear import number
 from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
 from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement

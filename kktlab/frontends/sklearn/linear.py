@@ -12,11 +12,12 @@ from propcache import cached_property
 
 from kktlab.errors import InputError
 from kktlab.frontends.data import predictions, slopes_by_name
+from kktlab.frontends.losses import number
 from kktlab.frontends.matrices import dot
 from kktlab.frontends.sklearn.training import Fitted, Training, noting
-from kktlab.functions import Function, Hinge, Square
+from kktlab.functions import Hinge, Square
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
-from kktlab.model.numbers import TINY, Array, dense, rational, real_array
+from kktlab.model.numbers import TINY, Array, dense, real_array
 from kktlab.solvers.builtin import newton
 from kktlab.solvers.builtin.smooth_loss import SmoothLoss
 
@@ -57,24 +58,6 @@ class Penalty:
             halves = ", ".join(f"{float(each) / 2:g}" for each in self.l2)
             text += f" + {halves if len(self.l2) == 1 else f'[{halves}]'} |{name}|^2"
         return text
-
-
-def number(builder: Builder, value: Any) -> Array:
-    """`value` in the builder's arithmetic."""
-    return rational(value) if builder.exact else np.asarray(value, dtype=float)
-
-
-def mean_weights(builder: Builder, weights: Array) -> Array:
-    """`weights / sum(weights)`."""
-    exactly = number(builder, weights)
-    return np.asarray(exactly / exactly.sum())
-
-
-def weighted_sum(builder: Builder, function: Function, u: Affine, weights: Array) -> Affine:
-    """`sum(weights * function(u))`, for a function of one number."""
-    is_uniform = bool((weights == weights[0]).all())
-    weights = weights[:1] if is_uniform else weights
-    return dot(weights, builder.apply(function, u, len(weights), "loss"))
 
 
 def by_newton(linear: LinearModel) -> newton.Progress | None:

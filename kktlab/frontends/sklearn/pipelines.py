@@ -29,7 +29,10 @@ def unwrap(
     from sklearn.utils.validation import check_is_fitted
 
     if not isinstance(model, BaseEstimator):
-        raise InputError(f"Expected a fitted scikit-learn estimator, but got {model!r:.80}.")
+        raise InputError(
+            f"Expected a fitted scikit-learn estimator or a result of statsmodels, but got "
+            f"{model!r:.80}."
+        )
     names = None
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if not isinstance(model, Pipeline):

@@ -49,11 +49,9 @@ class Training:
 
     def _weighted(self, model: Any, sample_weight: Any) -> Training:
         given = sample_weight * self.weights if isinstance(sample_weight, (int, float)) else None
-        weights = data.per_sample(
+        weights = data.sample_weights(
             sample_weight if given is None else given, "sample_weight", len(self.y)
         )
-        if weights.min() < 0 or not weights.any():
-            raise InputError("sample_weight must be at least 0 everywhere, and above 0 somewhere.")
         if weights.all():
             return replace(self, weights=weights)
         if is_precomputed(model):

@@ -1,0 +1,53 @@
+"""Why a fit of statsmodels missed its optimum, and what to change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kktlab.certify import Assessment, Finding, Verdict
+from kktlab.frontends.statsmodels.penalties import ElasticNet
+
+
+def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Finding]:
+    if cert.verdict is not Verdict.SUBOPTIMAL:
+        return
+    model, name = results.model, type(results.model).__name__
+    returned = getattr(results, "mle_retvals", None) or {}
+    if not returned.get("converged", getattr(results, "converged", True)):
+        yield Finding(
+            "iteration_limit",
+            f"statsmodels reports that this {name} did not converge.",
+            "Raise maxiter. Standardised features usually need far fewer steps.",
+        )
+    elif not penalty.is_recorded:
+        yield Finding(
+            "loose_tolerance",
+            "statsmodels' coordinate descent stops at maxiter, and never again moves a coefficient "
+            "that has become zero.",
+            "Raise maxiter, or pass the certificate's better solution as start_params.",
+        )
+    elif name in ("OLS", "WLS"):
+        if getattr(model, "rank", np.inf) < min(model.exog.shape):
+            yield Finding(
+                "rank_cut_off",
+                f"{name} took X to have rank {model.rank} of {model.exog.shape[1]}. It ignores "
+                "whatever is small beside the largest feature.",
+                "Centre and scale the features.",
+            )
+    else:
+        option = "p_tol, and raise max_iter" if name == "QuantReg" else "tolerance"
+        yield Finding(
+            "loose_tolerance",
+            f"{name}'s stopping rule does not bound the relative error.",
+            f"Lower its {option}, or verify with a larger tol if this is near enough.",
+        )
+    if not penalty.is_recorded:
+        yield Finding(
+            "other_penalty",
+            "The result does not record its penalty, so it may have been fitted with another.",
+            "Pass the same alpha and L1_wt as to fit_regularized. With sqrt_lasso, profile_scale "
+            "or WLS's refit, it minimises another objective.",
+        )
