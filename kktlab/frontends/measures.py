@@ -16,6 +16,7 @@ from kktlab.frontends.derivatives import MAX_CHECKED
 from kktlab.model.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
+NEARLY_CONSTANT = 1e-3  # a relative change in the value
 
 
 class Measures:
@@ -40,6 +41,9 @@ class Measures:
         """Roughly the least change of each that alters the value by its own size."""
         sizes = np.full(len(self.x), self.largest or 1.0)
         top = math.ceil(math.log2(self.largest)) if self.largest else EXPONENTS
+        # A point such as 1e-14, around which the value is nearly constant, gives no scale.
+        if not any(self._is_felt(group, top, NEARLY_CONSTANT) for group in self.groups):
+            top = max(top, EXPONENTS)
         exponents = range(top - 2 * EXPONENTS, top + 1)
         for group in self.groups:
             if self.worth and self._is_felt(group, top):
@@ -47,8 +51,8 @@ class Measures:
                 sizes[group] = 2.0 ** exponents[least]
         return np.asarray(np.maximum(sizes, np.abs(self.x)))
 
-    def _is_felt(self, group: slice, exponent: int) -> bool:
+    def _is_felt(self, group: slice, exponent: int, fraction: float = 1.0) -> bool:
         move = np.zeros(len(self.x))
         move[group] = 2.0**exponent
         changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
-        return bool((changes >= self.worth).any() or np.isnan(changes).all())
+        return bool((changes >= fraction * self.worth).any() or np.isnan(changes).all())

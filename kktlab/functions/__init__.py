@@ -2,6 +2,7 @@
 
 from kktlab.functions.base import FUNCTIONS, Cones, Function, Hessian, Minorant
 from kktlab.functions.definiteness import is_semidefinite
+from kktlab.functions.distributions import NegLogGumbelCdf, NegLogNormalCdf
 from kktlab.functions.exponential import (
     Exp,
     Logistic,
@@ -41,6 +42,8 @@ __all__ = [
     "NegGeoMean",
     "NegLog",
     "NegLogDet",
+    "NegLogGumbelCdf",
+    "NegLogNormalCdf",
     "NegMatrixEntropy",
     "NegPowerSum",
     "Norm",

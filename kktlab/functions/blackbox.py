@@ -50,7 +50,7 @@ class BlackBox(Tangential):
         # point, and over wider boxes only an estimate, as a measure.
         low, high = self.clip(low), self.clip(high)
         middle, width = (low + high) / 2, high - low
-        value, slope = self.value(middle), np.abs(self.gradient(middle))
+        value, slope = self.value(middle), np.fmax(np.abs(self.gradient(middle)), 0)  # not NaN
         curvature = self.size if self.size < np.inf else 0.0
         spread = (slope * width).sum(axis=1) / 2 + curvature * (width.max(axis=1) / 2) ** 2
         spread += VALUE_ERROR * (np.abs(value) + (slope * np.abs(middle)).sum(axis=1))
