@@ -20,8 +20,9 @@ from kktlab.symbolic.conditions import KKTSystem, conditions
 from kktlab.symbolic.conic_dual import build_dual
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.dual import DualFunction, DualProblem
+from kktlab.symbolic.dual_check import checked_closed_form
 from kktlab.symbolic.dual_value import dual_value
-from kktlab.symbolic.elimination import ClosedForm, eliminate
+from kktlab.symbolic.elimination import ClosedForm
 from kktlab.symbolic.explicit import entries
 from kktlab.symbolic.lifting import lift
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of
@@ -78,7 +79,7 @@ class Derivation(Displayed):
             program = self._program
         except UnsupportedError as error:
             return str(error)
-        return eliminate(program)
+        return checked_closed_form(program)
 
     @cached_property
     def problem(self) -> Problem:
@@ -118,9 +119,8 @@ class Derivation(Displayed):
         closed = self._closed
         if isinstance(closed, str):
             return DualFunction(None, self._dual_value, reason=closed)
-        return DualFunction(
-            closed.value, self._dual_value, closed.minimiser, closed.domain, closed.provided
-        )
+        unique = {x: found for x, found in closed.minimiser.items() if x not in closed.kinks}
+        return DualFunction(closed.value, self._dual_value, unique, closed.domain, closed.provided)
 
     @cached_property
     def dual_problem(self) -> DualProblem:

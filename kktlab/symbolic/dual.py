@@ -115,7 +115,7 @@ def dual_constraints(program: Program, closed: ClosedForm) -> tuple[Expr, ...]:
 
 def _slack(each: Restriction, found: Expr) -> Expr | None:
     """`rest + k m = 0` and `m >= 0` say no more than `-rest / k >= 0`."""
-    if found.rel_op != "==" or each.kind != "inequality":
+    if getattr(found, "rel_op", "") != "==" or each.kind != "inequality":
         return None
     limits, multiplier = limits_of(found), each.multiplier
     if is_matrix(found.lhs):

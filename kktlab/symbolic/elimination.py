@@ -32,6 +32,9 @@ class ClosedForm:
     minimiser: dict[str, Expr] = field(default_factory=dict)  # equations, by variable
     domain: tuple[Expr, ...] = ()  # relations; where one fails, the value is minus infinity
     provided: tuple[Expr, ...] = ()  # relations; where one fails, the formula says nothing
+    kinks: frozenset[str] = (
+        frozenset()
+    )  # the variables that are least at a kink, among other points
 
 
 def eliminate(program: Program) -> ClosedForm | str:
@@ -59,6 +62,7 @@ def eliminate(program: Program) -> ClosedForm | str:
             found.minimiser | step.minimiser,
             tuple(dict.fromkeys(found.domain + step.domain)),
             tuple(dict.fromkeys(found.provided + step.provided)),
+            found.kinks | step.kinks,
         )
     return replace(found, value=indices.gathered(program.letters.name(found.value)[0]))
 
@@ -92,7 +96,10 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> ClosedForm | None:
     if found is None:
         return None
     H, c = found
-    rest += part.xreplace({atom: 0 for atom in atoms_of(part) if mentions(atom, x)})
+    diagonals = [isinstance(factor, sp.DiagMatrix) for product in H for factor in product]
+    if diagonals and all(diagonals):  # entry by entry, it needs no inverse
+        return None
+    rest += matrices.multiplied_out(part, x, program.symmetric, sp.ZeroMatrix(*x.shape))
     if not H:
         return ClosedForm(
             rest, domain=(rearranged(sp.Eq, matrices.assemble(c, x.shape)),) * bool(c)
@@ -109,19 +116,22 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> ClosedForm | None:
         if size.is_negative:
             return ClosedForm(-sp.oo)
         step, solved = 1 / size, factors
-        provided = () if _is_known(program, sp.Gt, size) else (relation(sp.Gt, size),)
+        kind = sp.Gt if c else sp.Ge
+        convexity = () if _is_known(program, kind, size) else (relation(kind, size),)
     else:
         # A first factor that H and c share cancels, and may then be singular.
         cancels = len(factors) > 1 and factors[0] == matrix
         step, solved = 1 / scale, factors[1:] if cancels else [sp.Inverse(matrix), *factors]
         signed = matrix if scale > 0 else matrices.negated(matrix)
-        provided = () if _is_definite(program, signed) else (Definite(signed, not cancels),)
-    if not c:
-        return ClosedForm(rest, {str(x): relation(sp.Eq, x)}, provided=provided)
+        strictly = bool(c) and not cancels
+        is_known = _is_definite(program, signed, strictly)
+        convexity = () if is_known else (Definite(signed, strictly),)
+    if not c:  # a quadratic form is least at zero, or unbounded below
+        return ClosedForm(rest, {str(x): relation(sp.Eq, x)}, domain=convexity)
     transposes = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
     decrease = k**2 * step / 2 * matrices.as_scalar(matrices.times(*transposes, *solved))
     best = matrices.times(-k * step, *solved)
-    return ClosedForm(rest - decrease, {str(x): relation(sp.Eq, x, best)}, provided=provided)
+    return ClosedForm(rest - decrease, {str(x): relation(sp.Eq, x, best)}, provided=convexity)
 
 
 def _common_factor(terms: matrices.Polynomial) -> tuple[Expr, matrices.Polynomial]:
@@ -132,10 +142,10 @@ def _common_factor(terms: matrices.Polynomial) -> tuple[Expr, matrices.Polynomia
     return shared, {product: sp.expand_mul(k / shared) for product, k in terms.items()}
 
 
-def _is_definite(program: Program, matrix: Expr) -> bool:
+def _is_definite(program: Program, matrix: Expr, strictly: bool) -> bool:
     """Whether it is a positive multiple of the identity plus products such as `A'A`."""
     terms = matrices.polynomial(matrix)
-    return _is_known(program, sp.Gt, terms.get((), sp.S.Zero)) and all(
+    return _is_known(program, sp.Gt if strictly else sp.Ge, terms.get((), sp.S.Zero)) and all(
         len(product) % 2 == 0
         and product == tuple(matrices.transposed(factor) for factor in reversed(product))
         and _is_known(program, sp.Ge, k)
@@ -206,7 +216,8 @@ def _entrywise(
     if found.minimiser is not None:
         minimiser[str(unknown)] = relation(sp.Eq, entry, found.minimiser.xreplace(back), limits)
     value = rest + indices.summed(found.value.xreplace(back), limits)
-    return ClosedForm(value, minimiser, stated(found.domain), stated(found.provided))
+    kinks = frozenset(minimiser if found.is_kink else ())
+    return ClosedForm(value, minimiser, stated(found.domain), stated(found.provided), kinks)
 
 
 def _collected(part: Expr, entry: Expr) -> Expr:

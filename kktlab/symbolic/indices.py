@@ -237,6 +237,16 @@ def as_product(monomial: Monomial) -> Expr | None:
             return None
     for index, size in sizes.items():
         uses = sum(indices.count(index) for _, indices in arrays)
+        vectors = [each for each in arrays if each[1] == (index,)]
+        if uses > 2 and len(vectors) > 1:  # the sum of a[i] b[i] c[i] is (a * b)'c
+            merged = vectors[: uses - 1]
+            columns = [_as_matrix(array, (size, 1)) for array, _ in merged]
+            if None in columns:
+                return None
+            for each in merged:
+                arrays.remove(each)
+            arrays.append((sp.HadamardProduct(*columns), (index,)))
+            uses -= len(merged) - 1
         if uses > 2 or any(len(indices) > 2 for _, indices in arrays):
             return None
         arrays += [(sp.OneMatrix(size, 1), (index,))] * (2 - uses)
@@ -248,6 +258,11 @@ def as_product(monomial: Monomial) -> Expr | None:
     return scalar
 
 
+def _as_matrix(array: Expr, shape: tuple[Expr, ...]) -> Expr | None:
+    matrix = array if is_matrix(array) else sp.MatrixSymbol(array.name, *shape)
+    return next((each for each in (matrix, matrix.T) if each.shape == shape), None)
+
+
 def _inner_product(
     arrays: list[tuple[Expr, tuple[Expr, ...]]], sizes: dict[Expr, Expr]
 ) -> Expr | None:
@@ -257,11 +272,9 @@ def _inner_product(
     while found is not None:
         arrays.remove(found)
         array, indices = found
-        shape = (*(sizes[i] for i in indices), 1)[:2]
-        matrix = array if is_matrix(array) else sp.MatrixSymbol(array.name, *shape)
-        if sorted(map(str, matrix.shape)) != sorted(map(str, shape)):
+        matrix = _as_matrix(array, (*(sizes[i] for i in indices), 1)[:2])
+        if matrix is None:
             return None
-        matrix = matrix if matrix.shape == shape else matrix.T
         factors.append(matrix if indices[0] == index else matrix.T)
         onward = [i for i in indices if i != index]
         if not onward:

@@ -5,8 +5,9 @@ The normal form is a polynomial: a sum of products of matrices, each with a scal
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import reduce
+from itertools import product as choices
 
 import sympy as sp
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
@@ -47,7 +48,40 @@ def polynomial(expr: Expr, symmetric: Collection[Expr] = ()) -> Polynomial:
         return _total([(_reversed(product, symmetric), k) for product, k in inner.items()])
     if isinstance(expr, sp.MatPow) and expr.exp.is_Integer and expr.exp > 0:
         return reduce(_multiply, [polynomial(expr.base, symmetric)] * int(expr.exp))
+    if isinstance(expr, sp.HadamardProduct):
+        return _hadamard([polynomial(arg, symmetric) for arg in expr.args], expr.shape)
+    if isinstance(expr, ElementwiseApplyFunction):
+        (u,), formula = expr.function.args
+        if formula.is_polynomial(u) and sp.degree(formula, u) <= 2:
+            inner = polynomial(expr.expr, symmetric)
+            return _total(
+                [
+                    (product, k * coefficient)
+                    for (power,), coefficient in sp.Poly(formula, u).terms()
+                    for product, k in _hadamard([inner] * power, expr.shape).items()
+                ]
+            )
     return {(expr,): sp.S.One}
+
+
+def _hadamard(operands: list[Polynomial], shape: tuple[Expr, Expr]) -> Polynomial:
+    """The entrywise product, multiplied out. It is linear in each operand, and its unit is ones."""
+    ones, pairs = sp.OneMatrix(*shape), []
+    for terms in choices(*(operand.items() for operand in operands)):
+        parts = [assemble({product: sp.S.One}, shape) for product, _ in terms]
+        parts = [f for part in parts for f in _operands(part) if f != ones]
+        parts.sort(key=sp.default_sort_key)
+        whole = _entrywise_product(parts or [ones])
+        pairs.append((tuple(factored(whole)[1]), sp.Mul(*(k for _, k in terms))))
+    return _total(pairs)
+
+
+def _operands(matrix: Expr) -> tuple[Expr, ...]:
+    return tuple(matrix.args) if isinstance(matrix, sp.HadamardProduct) else (matrix,)
+
+
+def _entrywise_product(operands: Sequence[Expr]) -> Expr:
+    return operands[0] if len(operands) == 1 else sp.HadamardProduct(*operands)
 
 
 def _total(pairs: list[tuple[Product, Expr]]) -> Polynomial:
@@ -73,7 +107,9 @@ def _reversed(product: Product, symmetric: Collection[Expr]) -> Product:
 
 
 def transposed(factor: Expr, symmetric: Collection[Expr] = ()) -> Expr:
-    if factor in symmetric or factor.shape == (1, 1) or isinstance(factor, sp.DiagMatrix):
+    # By name, since a parameter may be declared with indices and used as a matrix.
+    is_declared = isinstance(factor, sp.MatrixSymbol) and factor.name in map(str, symmetric)
+    if is_declared or factor.shape == (1, 1) or isinstance(factor, sp.DiagMatrix):
         return factor
     if isinstance(factor, sp.Inverse):
         if polynomial(sp.Transpose(factor.arg), symmetric) == polynomial(factor.arg, symmetric):
@@ -121,6 +157,7 @@ def trace(matrix: Expr, symmetric: Collection[Expr] = ()) -> Expr:
     total = sp.S.Zero
     for product, k in polynomial(matrix, symmetric).items():
         if product:
+            product = _without_ones(_without_ones(product, symmetric), symmetric)
             product = min(
                 product,
                 _reversed(product, symmetric),
@@ -128,6 +165,15 @@ def trace(matrix: Expr, symmetric: Collection[Expr] = ()) -> Expr:
             )
         total += k * (as_scalar(times(1, *product)) if product else matrix.rows)
     return total
+
+
+def _without_ones(product: Product, symmetric: Collection[Expr]) -> Product:
+    """The transpose of a product, with `1'(a * b)` written as `a'b`."""
+    match product:
+        case (sp.OneMatrix(rows=1), sp.HadamardProduct(cols=1, args=(first, *others))):
+            rest = factored(_entrywise_product(others))[1]
+            product = (*_reversed(tuple(factored(first)[1]), symmetric), *rest)
+    return _reversed(product, symmetric)
 
 
 def as_scalar(matrix: Expr) -> Expr:
@@ -144,10 +190,13 @@ def as_scalar(matrix: Expr) -> Expr:
     return Inner(matrix) if matrix.shape == (1, 1) else sp.Trace(matrix)
 
 
-def multiplied_out(expr: Expr, unknown: Expr, symmetric: Collection[Expr]) -> Expr:
-    """A scalar, with each product that involves `unknown` multiplied out."""
+def multiplied_out(
+    expr: Expr, unknown: Expr, symmetric: Collection[Expr], value: Expr = None
+) -> Expr:
+    """A scalar, with each product that involves `unknown` multiplied out, at its `value` if any."""
     traces = [found for found in outermost(expr, sp.Trace) if mentions(found, unknown)]
-    return expr.xreplace({found: trace(found.arg, symmetric) for found in traces})
+    put = {} if value is None else {unknown: value}
+    return expr.xreplace({found: trace(found.arg.xreplace(put), symmetric) for found in traces})
 
 
 def gradient(expr: Expr, unknown: Expr, symmetric: Collection[Expr] = ()) -> Expr:
@@ -225,7 +274,7 @@ def entrywise(formula: Expr, u: Expr, matrix: Expr) -> Expr:
 
 
 def _entrywise(adjoint: Expr, *factors: Expr) -> Expr:
-    entries = factors[0] if len(factors) == 1 else sp.HadamardProduct(*factors)
+    entries = _entrywise_product(factors)
     terms = polynomial(adjoint)
     k = terms.pop((sp.OneMatrix(*adjoint.shape),), 0)
     rest = [sp.HadamardProduct(assemble(terms, adjoint.shape), entries)] if terms else []
@@ -239,6 +288,7 @@ def linear_parts(
     linear: list[tuple[Product, Expr]] = []
     constant: list[tuple[Product, Expr]] = []
     for product, coefficient in polynomial(slope, symmetric).items():
+        product = _with_diagonals(product, x)
         for k in sp.Add.make_args(sp.expand_mul(multiplied_out(coefficient, x, symmetric))):
             whole = product
             inside = [factor for factor in sp.Mul.make_args(k) if mentions(factor, x)]
@@ -253,6 +303,17 @@ def linear_parts(
                 return None
             (linear if is_linear else constant).append((rest, k))
     return _total(linear), _total(constant)
+
+
+def _with_diagonals(product: Product, x: Expr) -> Product:
+    """A last factor `a * (B x)`, taken entry by entry, is `diag(a) B x`."""
+    if not (product and isinstance(product[-1], sp.HadamardProduct) and x.cols == 1):
+        return product
+    varying, fixed = sp.sift(product[-1].args, lambda part: mentions(part, x), binary=True)
+    if len(varying) != 1 or product[-1].cols != 1:
+        return product
+    last = _with_diagonals(tuple(factored(*varying)[1]), x)
+    return (*product[:-1], sp.DiagMatrix(_entrywise_product(fixed)), *last)
 
 
 def negated(matrix: Expr) -> Expr:

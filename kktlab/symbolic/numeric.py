@@ -44,8 +44,8 @@ def _holds(found: Expr, program: Program, slack: float) -> bool:
     if isinstance(found, Definite):
         matrix = explicit(found.args[0], program)
         values = np.linalg.eigvalsh(numbers(list(matrix)).reshape(matrix.shape))
-        floor = (EQUATION_TOL if found.args[1] else -EQUATION_TOL) * values[-1]
-        return bool(values[0] >= floor and values[-1] > 0)
+        floor = (EQUATION_TOL if found.args[1] else -EQUATION_TOL) * np.abs(values).max()
+        return bool(values[0] > floor if found.args[1] else values[0] >= floor)
     multipliers = {symbol.name for symbol in program.multipliers.values()}
     unset = replace(program, data={k: v for k, v in program.data.items() if k not in multipliers})
     for left, right in compared(found, unset):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import sympy as sp
@@ -28,6 +29,13 @@ class _Plainly:
 
 
 class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
+    def doprint(self, expr: Any) -> str:
+        """With a dot in `2 . 1`, twice the vector of ones, which would read as 21."""
+        return re.sub(r"(?<=\d) +(?=\\mathbf\{1\})", r" \\cdot ", super().doprint(expr))
+
+    def _print_DiagMatrix(self, expr: Any) -> str:
+        return rf"\operatorname{{diag}}\left({self._print(expr.args[0])}\right)"
+
     def _print_Symbol(self, expr: Any, style: str = "plain") -> str:
         if expr.name.endswith("_star"):
             return f"{{{self._print(sp.Symbol(expr.name.removesuffix('_star')))}^*}}"
@@ -43,6 +51,9 @@ class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
 
 
 class Text(_Plainly, StrPrinter):  # type: ignore[misc]
+    def _print_DiagMatrix(self, expr: Any) -> str:
+        return f"diag({self._print(expr.args[0])})"
+
     def _print_Relational(self, expr: Any) -> str:
         sign = "=" if isinstance(expr, sp.Eq) else expr.rel_op
         return f"{self._print(expr.lhs)} {sign} {self._print(expr.rhs)}"

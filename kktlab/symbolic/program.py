@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 from propcache import cached_property
+from sympy.core.function import AppliedUndef
 
 from kktlab.model.numbers import Array
 from kktlab.symbolic.indices import Letters, at, new_index, sides
@@ -17,6 +18,7 @@ from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
 _GREEK = re.compile(
     r"(alpha|beta|gamma|delta|zeta|eta|theta|kappa|lambda|mu|nu|pi|rho|tau)(\b|_|\d)"
 )
+_STAR = re.compile(r"(?<=\w)\^?\*$")  # `alpha*` is `alpha_star`, and has its star in LaTeX
 Ranges = Mapping[str, tuple[tuple[Expr, Expr], ...]]  # of each indexed base, by name
 
 
@@ -67,9 +69,10 @@ class Program:
 
     @cached_property
     def parameters(self) -> tuple[Expr, ...]:
-        """The symbols that have no value yet, sizes included."""
+        """The symbols that have no value yet, with the sizes and the undefined functions."""
         settled = {base_of(each).name for each in (*self.unknowns, *self.multipliers.values())}
         found = [*symbols_in(self.lagrangian), *sizes_in([self.lagrangian])]
+        found += sorted({call.func for call in self.lagrangian.atoms(AppliedUndef)}, key=str)
         return tuple({s.name: s for s in found if s.name not in {*settled, *self.data}}.values())
 
     def indices_of(self, symbol: Expr) -> tuple[Limit, ...]:
@@ -113,7 +116,7 @@ class Names:
         self._taken = set(taken)
 
     def new(self, wanted: str) -> str:
-        stem = "_".join(re.findall(r"[^\W_]+", wanted)) or "v"
+        stem = "_".join(re.findall(r"[^\W_]+", _STAR.sub("_star", wanted))) or "v"
         name, number = stem, 1
         while name in self._taken:
             number += 1
@@ -127,7 +130,8 @@ class Names:
             return self.new(constraint)
         letter = "mu" if kind == "equality" else "lambda"
         tag = re.sub(r"^[gh](?=\d+$)", "", constraint)
-        return self.new(f"{letter}_{''.join(filter(str.isalnum, tag))}")
+        star = "*" if _STAR.search(tag) else ""
+        return self.new(f"{letter}_{''.join(filter(str.isalnum, tag))}{star}")
 
 
 def restriction(

@@ -38,6 +38,8 @@ def _quadratic(curvature: Expr, slope: Expr, constant: Expr) -> Infimum:
         return Infimum(constant, domain=((sp.Eq, slope),))
     if curvature.is_negative:
         return Infimum(-sp.oo)
+    if slope == 0:
+        return Infimum(constant, sp.S.Zero, domain=((sp.Ge, curvature),))
     value = constant - sp.factor_terms(slope) ** 2 / sp.factor_terms(2 * curvature)
     forms = [value, *([sp.expand(value)] if curvature.is_number else [])]
     return Infimum(shortest(*forms), _tidy(-slope / curvature), provided=((sp.Gt, curvature),))
@@ -72,12 +74,13 @@ def _by_conjugate(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
             continue
         k, c = sign * k, sp.expand_mul(linear / U)
         at = {S: _tidy(-c / k)}
-        provided = [(sp.Ne, scale)] + [(sp.Gt, k)] * (found.minimiser is not None)
+        provided = [(sp.Ne, scale)] + [(sp.Gt, k)] * (not found.is_kink)
         return Infimum(
             _tidy(rest - k * found.value.xreplace(at)),
-            found.minimiser and _tidy(inverse.xreplace({U: found.minimiser.xreplace(at)})),
+            _tidy(inverse.xreplace({U: sp.S(found.minimiser).xreplace(at)})),
             tuple((kind, _tidy(sp.expand(k * side.xreplace(at)))) for kind, side in found.domain),
             tuple(provided),
+            found.is_kink,
         )
     return None
 

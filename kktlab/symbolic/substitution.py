@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.core.function import UndefinedFunction
 
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, to_claim
@@ -30,12 +31,21 @@ def require_values(program: Program) -> None:
 def with_values(program: Program, values: Mapping[Any, Any]) -> Program:
     """Scalars are put in; arrays keep their symbols, and settle the sizes that they show."""
     parameters = {parameter.name: parameter for parameter in program.parameters}
-    scalars, data, equations = {}, dict(program.data), {}
+    scalars, data, equations, functions = {}, dict(program.data), {}, {}
     for key, value in values.items():
         symbol = parameters.get(str(key))
         if symbol is None:
             listed = ", ".join(parameters) or "none"
             raise InputError(f"{key} is not a parameter without a value. Those are: {listed}.")
+        if isinstance(symbol, UndefinedFunction):
+            counts = {len(call.args) for call in program.lagrangian.atoms(symbol)}
+            if not (isinstance(value, sp.Lambda) and counts == {len(value.variables)}):
+                raise InputError(
+                    f"{symbol} is a function. Give it as a sympy.Lambda with as many arguments, "
+                    "such as Lambda((x, y), x * y)."
+                )
+            functions[symbol] = value
+            continue
         if isinstance(symbol, sp.Symbol) and isinstance(value, sp.Expr):
             scalars[symbol] = value
             continue
@@ -61,22 +71,30 @@ def with_values(program: Program, values: Mapping[Any, Any]) -> Program:
             raise InputError(f"{value} breaks what was assumed of {symbol}.")
 
     def put(expr: Expr) -> Expr:
+        for function, formula in functions.items():
+            expr = expr.replace(function, formula)
         return expr.xreplace(scalars)
 
-    def sides(limits: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(tuple(map(put, limit)) for limit in limits)
+    return replace(replaced(program, put, lambda *ends: tuple(map(put, ends))), data=data)
+
+
+def replaced(
+    program: Program, put: Callable[[Expr], Expr], span: Callable[..., tuple[Expr, ...]]
+) -> Program:
+    """With `put` applied to every expression, and `span` to the two ends of every range."""
+
+    def restriction(each: Restriction) -> Restriction:
+        limits = tuple((index, *span(first, last)) for index, first, last in each.limits)
+        return Restriction(each.name, each.kind, put(each.expr), put(each.multiplier), limits)
 
     return Program(
         put(program.objective),
         program.maximize,
-        tuple(
-            Restriction(r.name, r.kind, put(r.expr), put(r.multiplier), sides(r.limits))
-            for r in program.restrictions
-        ),
+        tuple(map(restriction, program.restrictions)),
         tuple(map(put, program.unknowns)),
         {name: put(symbol) for name, symbol in program.multipliers.items()},
-        {name: sides(each) for name, each in program.ranges.items()},
-        data,
+        {name: tuple(span(*side) for side in each) for name, each in program.ranges.items()},
+        program.data,
         frozenset(map(put, program.symmetric)),
     )
 
