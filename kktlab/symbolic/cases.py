@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Literal
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from kktlab.errors import UnsupportedError
+from kktlab.errors import InputError, UnsupportedError
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.elimination import rearranged
+from kktlab.symbolic.equations import System, solve
 from kktlab.symbolic.explicit import written_out
-from kktlab.symbolic.notation import Expr, atoms_of, relation, shortest
+from kktlab.symbolic.inequalities import essential, implies, simple, simplified
+from kktlab.symbolic.notation import Expr, atoms_of, length, relation
 from kktlab.symbolic.program import Program, base_of
+from kktlab.symbolic.roots import sign_of
 
 MAX_INEQUALITIES = 6  # 64 cases, which is more than anyone reads
 MAX_VARIABLES = 8
-_DIGITS = 40  # a number that is zero to this many digits of its terms counts as zero
+SHORT = 20  # nodes of a number's formula, past which its digits say more
 _Outcome = Literal["kept", "conditional", "dropped", "unsolved"]
 
 
@@ -37,10 +41,10 @@ class Case(Displayed):
         yield Line(f"Active: {', '.join(self.active) or 'none'}", is_heading=True)
         if self.values:
             yield Line("", [relation(sp.Eq, *pair) for pair in self.values.items()])
-        if self.requires:
+        if self.outcome == "conditional":
             yield Line(self.reason, list(self.requires))
         else:
-            yield Line(f"{self.outcome}: {self.reason}")
+            yield Line(f"{self.outcome}: {self.reason}", list(self.requires))
         if self.outcome in ("kept", "conditional"):
             yield Line("objective", self.objective)
 
@@ -51,23 +55,21 @@ class Cases(Displayed, tuple[Case, ...]):
         """The cases that give a KKT point, for all values of the parameters or for some."""
         return Cases(case for case in self if case.outcome in ("kept", "conditional"))
 
+    @property
+    def condition(self) -> Expr:
+        """Where some case gives a KKT point: true, false, or a condition on the parameters."""
+        self.require_solved()
+        return sp.Or(*(sp.And(*case.requires) for case in self.kept))
+
+    def require_solved(self) -> None:
+        for case in (case for case in self if case.outcome == "unsolved"):
+            raise UnsupportedError(
+                f"The case with active set ({', '.join(case.active)}) is unsolved. "
+                "Give the parameters values with .subs({...}), or use kktlab.solve."
+            )
+
     def _lines(self) -> Lines:
         return (line for case in self for line in case._lines())
-
-
-def solve_by_cases(program: Program) -> Cases:
-    _require_small(program)
-    program = written_out(program)
-    _require_small(program)
-    if program.lagrangian.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise):
-        raise UnsupportedError(
-            "Solving by cases needs smooth functions. State each kink with a new variable and "
-            "inequalities, such as t >= x and t >= -x for |x|."
-        )
-    names = [each.name for each in program.inequalities]
-    system = _System(program)
-    actives = (active for size in range(len(names) + 1) for active in combinations(names, size))
-    return Cases(case for active in actives for case in system.cases(active))
 
 
 def _require_small(program: Program) -> None:
@@ -84,138 +86,193 @@ def _require_small(program: Program) -> None:
             )
 
 
-class _System:
+class CaseAnalysis:
     """The program in exact numbers and plain symbols, so that no assumption hides a solution."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
+        _require_small(program)
+        self.program = program = written_out(program)
+        _require_small(program)
+        if program.lagrangian.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise):
+            raise UnsupportedError(
+                "Solving by cases needs smooth functions. State each kink with a new variable and "
+                "inequalities, such as t >= x and t >= -x for |x|."
+            )
+        for call in program.lagrangian.atoms(AppliedUndef):
+            raise UnsupportedError(
+                f"Solving by cases needs a formula for {call}. Give it one with "
+                f".subs({{{call.func}: sympy.Lambda(...)}}), or read .conditions."
+            )
         multipliers = [each.multiplier for each in program.restrictions]
-        self.unknowns = {symbol: sp.Dummy() for symbol in (*program.unknowns, *multipliers)}
-        self.dummies = {
-            atom: sp.Dummy(**({"real": True} | atom.assumptions0))
+        self.unknowns = {x: sp.Dummy(str(x), real=True) for x in (*program.unknowns, *multipliers)}
+        self.parameters = {
+            atom: sp.Dummy(str(atom), **({"real": True} | atom.assumptions0))
             for atom in atoms_of(program.lagrangian)
-        } | self.unknowns
-        self.back = {dummy: atom for atom, dummy in self.dummies.items()}
-        self.lagrangian = self._plain(program.lagrangian)
-        self.rows = {each: self._plain(each.expr) for each in program.restrictions}
-
-    def _plain(self, expr: Expr) -> Expr:
-        exact = {value: sp.Rational(str(value)) for value in expr.atoms(sp.Float)}
-        return expr.xreplace(self.dummies | exact)
-
-    def cases(self, active: tuple[str, ...]) -> Iterator[Case]:
-        tight = [each for each in self.rows if each.kind == "equality" or each.name in active]
-        zeros = {
-            self.unknowns[each.multiplier]: sp.S.Zero for each in self.rows if each not in tight
+            if atom not in self.unknowns
         }
-        lagrangian = self.lagrangian.xreplace(zeros)
-        equations = [lagrangian.diff(self.unknowns[x]) for x in self.program.unknowns]
-        rows = [self.rows[each] for each in tight]
-        unknowns = [dummy for dummy in self.unknowns.values() if dummy not in zeros]
-        if _is_contradictory(rows, unknowns):
-            yield Case(active, "dropped", "these constraints cannot all be tight")
-            return
-        equations = [equation for equation in equations + rows if equation != 0]
-        if _is_contradictory(equations, unknowns):
-            yield Case(active, "dropped", "stationarity cannot hold")
-            return
-        try:
-            solutions = sp.solve(equations, unknowns, dict=True) if equations else [{}]
-        except NotImplementedError:
-            solutions = []
-        if not solutions:
-            yield Case(active, "unsolved", "sympy finds no solution, and cannot rule one out")
-        for solution in solutions:
-            yield self._checked(active, solution | zeros)
+        self.back = {dummy: atom for atom, dummy in (self.unknowns | self.parameters).items()}
+        self.lagrangian = self.plain(program.lagrangian)
+        self.rows = {each: self.plain(each.expr) for each in program.restrictions}
 
-    def _checked(self, active: tuple[str, ...], solution: dict[Expr, Expr]) -> Case:
-        values = {x: solution[dummy] for x, dummy in self.unknowns.items() if dummy in solution}
-        shown = {x: _simple(value).xreplace(self.back) for x, value in values.items()}
-        dropped = Case(active, "dropped", "", shown)
-        if any(v.is_number and not v.evalf(_DIGITS, chop=True).is_real for v in values.values()):
-            return replace(dropped, reason="the solution is not real")
-        requires = []
-        for kind, side, reason in self._requirements():
-            value = _simple(side.xreplace(solution))
-            if value.is_number:
-                rounded = value.evalf(_DIGITS, chop=True)
-                holds = sp.sympify(bool(rounded.is_real and kind(rounded, 0)))
-            else:
-                holds = kind(value, 0) if value.is_real is not False else sp.false
-            if holds == sp.false:
-                return replace(dropped, reason=reason.format(value.xreplace(self.back)))
-            if holds != sp.true:
-                requires.append(kind(sp.factor_terms(value).as_content_primitive()[1], 0))
-        requires += [
-            sp.Ge(base, 0)
-            for base in _radicands(sp.Tuple(*values.values()))
-            if not base.is_nonnegative
-        ]
-        essential = _essential(requires)
-        if essential is None:
-            return replace(dropped, reason="no values meet its inequalities together")
-        objective = _simple(self._plain(self.program.objective).xreplace(solution))
-        stated = tuple(
-            dict.fromkeys(rearranged(r.func, r.lhs.xreplace(self.back)) for r in essential)
+    def plain(self, expr: Expr) -> Expr:
+        exact = {value: sp.Rational(str(value)) for value in expr.atoms(sp.Float)}
+        return expr.xreplace(self.unknowns | self.parameters | exact)
+
+    def shown(self, expr: Expr) -> Expr:
+        """In the user's symbols, with digits for each number that has no short formula."""
+        if expr.is_Relational:
+            return rearranged(expr.func, self.shown(expr.lhs))
+        if expr.is_number and (expr.has(sp.Float) or length(expr) > SHORT):
+            return sp.S.Zero if sign_of(expr) == 0 else expr.evalf(chop=True)
+        return expr.xreplace(self.back | {x: x.evalf() for x in expr.atoms(sp.Float)})
+
+    def cases(self) -> Cases:
+        return Cases(self._shown_case(case) for case in self.solved())
+
+    def check(self, candidate: Mapping[Expr, Expr]) -> Cases:
+        """The cases with these values, without any that only repeats a part of another."""
+        equations = tuple(self.plain(x - value) for x, value in candidate.items())
+        for stranger in sp.Tuple(*equations).free_symbols - set(self.back):
+            raise InputError(f"The candidate uses {stranger}, which is no symbol of the problem.")
+        variables = [self.unknowns[x] for x in self.program.unknowns]
+        return Cases(map(self._shown_case, _distinct(self.solved(equations), variables)))
+
+    def solved(self, candidate: tuple[Expr, ...] = ()) -> Iterator[Case]:
+        """In the plain symbols, with each requirement as a comparison with zero."""
+        names = [each.name for each in self.program.inequalities]
+        for size in range(len(names) + 1):
+            for active in combinations(names, size):
+                yield from _distinct(self._cases(active, candidate), list(self.back))
+
+    def _shown_case(self, case: Case) -> Case:
+        return replace(
+            case,
+            values={
+                self.back[x]: self.shown(value)
+                for x, value in case.values.items()
+                if x not in self.parameters.values()
+            },
+            objective=None if case.objective is None else self.shown(case.objective),
+            requires=tuple(map(self.shown, case.requires)),
         )
-        outcome: _Outcome = "conditional" if stated else "kept"
-        reason = "kept where" if stated else "every condition holds"
-        return Case(active, outcome, reason, shown, objective.xreplace(self.back), stated)
 
-    def _requirements(self) -> Iterator[tuple[Expr, Expr, str]]:
-        """What a solution must meet, as a relation's class and side, and the reason if it fails."""
-        outside = "the point is outside a function's domain"
-        for logarithm in self.lagrangian.atoms(sp.log):
-            yield sp.Gt, logarithm.args[0], outside
-        for base in _radicands(self.lagrangian):
-            yield sp.Ge, base, outside
-        for each, row in self.rows.items():
-            if each.kind == "inequality":
-                name = each.name.replace("{", "{{").replace("}", "}}")
-                yield sp.Le, row, f"it violates {name} by {{}}"
-                multiplier = self.unknowns[each.multiplier]
-                yield sp.Ge, multiplier, f"the multiplier of {name} is negative: {{}}"
+    def _cases(self, active: tuple[str, ...], candidate: tuple[Expr, ...]) -> Iterator[Case]:
+        tight = [each for each in self.rows if each.kind == "equality" or each.name in active]
+        zeros = {self.unknowns[r.multiplier]: sp.S.Zero for r in self.rows if r not in tight}
+        lagrangian = self.lagrangian.xreplace(zeros)
+        variables = [self.unknowns[x] for x in self.program.unknowns]
+        domain = [*domain_of(self.lagrangian, []), *domain_of(lagrangian, variables)]
+        nonnegative = [-self.rows[each] for each in self.program.inequalities]
+        domain += [
+            relation(sp.Gt, r.lhs) for r in domain if r.rel_op == "!=" and r.lhs in nonnegative
+        ]
+        # With a symbol that is known to be positive, sympy's algebra on powers goes further.
+        signed = {x: sp.Dummy(positive=True) for x in variables if relation(sp.Gt, x) in domain}
+        unsigned = {dummy: x for x, dummy in signed.items()}
+        multipliers = [self.unknowns[each.multiplier] for each in tight]
+        rows = (*candidate, *(self.rows[each] for each in tight))
+        stationarity = tuple(lagrangian.xreplace(signed).diff(signed.get(x, x)) for x in variables)
+        on_rows = System(
+            rows,
+            (*variables, *multipliers),
+            first=frozenset(multipliers),
+            parameters=tuple(self.parameters.values()) * bool(candidate),
+        )
+        in_domain = replace(on_rows.where(signed, *domain), unknowns=(*unsigned, *on_rows.unknowns))
+        found = list(solve(replace(in_domain, equations=in_domain.equations + stationarity)))
+        for each in found:
+            values = {x: each.values.get(x, x).xreplace(unsigned) for x in self.back}
+            values = {x: value for x, value in values.items() if value != x} | zeros
+            conditions = [relation(r.func, r.lhs.xreplace(unsigned)) for r in each.conditions]
+            if each.equations:
+                left = tuple(relation(sp.Eq, e.xreplace(unsigned)) for e in each.equations)
+                if (
+                    essential(r for r, *_ in self._requirements(active, values, conditions))
+                    is not None
+                ):
+                    yield Case(active, "unsolved", "these equations are left", requires=left)
+                    continue
+            yield self._checked(active, values, conditions)
+        if not found:
+            yield Case(active, "dropped", _why_none(on_rows, in_domain, bool(candidate)))
+
+    def _checked(
+        self, active: tuple[str, ...], solution: dict[Expr, Expr], conditions: list[Expr]
+    ) -> Case:
+        values = {x: simple(solution[x]) for x in self.back if x in solution}
+        dropped = Case(active, "dropped", "", values)
+        if any((v.is_number and sign_of(v) is None) or v.has(sp.I) for v in values.values()):
+            return replace(dropped, reason="the solution is not real")
+        requirements = list(self._requirements(active, values, conditions))
+        for condition, reason, amount in requirements:
+            if simplified(condition) == sp.false:
+                shown = "" if amount is None else f" {self.shown(simple(amount))}"
+                return replace(dropped, reason=reason + shown)
+        requires = essential(condition for condition, *_ in requirements)
+        if requires is None:
+            return replace(dropped, reason="no values meet its inequalities together")
+        objective = simple(self.plain(self.program.objective).xreplace(values), requires)
+        values = {x: simple(value, requires) for x, value in values.items()}
+        if requires:
+            return Case(active, "conditional", "kept where", values, objective, tuple(requires))
+        return Case(active, "kept", "every condition holds", values, objective)
+
+    def _requirements(
+        self, active: tuple[str, ...], solution: dict[Expr, Expr], conditions: list[Expr]
+    ) -> Iterator[tuple[Expr, str, Expr | None]]:
+        """What a solution must meet, each with the reason and the amount to give if it fails."""
+        for each in self.program.inequalities:
+            if each.name in active:
+                value = self.unknowns[each.multiplier].xreplace(solution)
+                yield relation(sp.Ge, value), f"the multiplier of {each.name} is negative:", value
+            else:
+                value = self.rows[each].xreplace(solution)
+                yield relation(sp.Ge, -value), f"it violates {each.name} by", value
+        for condition in (*conditions, *domain_of(sp.Tuple(*solution.values()), [])):
+            # Parameters are generic, so no formula in them alone is zero.
+            if condition.rel_op != "!=" or condition.has(*self.unknowns.values()):
+                yield condition, "the point is outside a function's domain", None
+        for p in (p for p in self.parameters.values() if p in solution):
+            yield relation(sp.Eq, p - solution[p]), f"it needs {self.back[p]} to be", solution[p]
 
 
-def _radicands(expr: Expr) -> list[Expr]:
-    powers = sorted(expr.atoms(sp.Pow), key=sp.default_sort_key)
-    return [power.base for power in powers if not power.exp.is_integer and not power.base.is_number]
+def _distinct(cases: Iterable[Case], symbols: list[Expr]) -> list[Case]:
+    """Without repeats, nor any kept case that is an instance of another in these symbols."""
+    found: list[Case] = []
+    for case in cases:
+        found += [case] * (case not in found)
+
+    def is_instance(case: Case, other: Case) -> bool:
+        differences = ((x.xreplace(other.values) - x).xreplace(case.values) for x in symbols)
+        required = (relation(r.func, r.lhs.xreplace(case.values)) for r in other.requires)
+        return all(simplified(relation(sp.Eq, each)) == sp.true for each in differences) and all(
+            simplified(r) != sp.false and implies(case.requires, r) for r in required
+        )
+
+    for case in reversed(Cases(found).kept):
+        if any(other is not case and is_instance(case, other) for other in Cases(found).kept):
+            found.remove(case)
+    return found
 
 
-def _simple(expr: Expr) -> Expr:
-    return expr if expr.is_Atom else shortest(expr, sp.simplify(expr))
+def domain_of(expr: Expr, variables: list[Expr]) -> Iterator[Expr]:
+    """Where it is defined, and has derivatives by these variables."""
+    for node in sorted(expr.atoms(sp.Pow, sp.log), key=sp.default_sort_key):
+        base, power = (node.args[0], None) if isinstance(node, sp.log) else node.args
+        if base.is_number:
+            continue
+        if power is None or not (power.is_number or power.is_integer):  # u^a is exp(a log u)
+            yield relation(sp.Gt, base)
+        elif not power.is_integer:
+            is_smooth_at_zero = power > (1 if base.has(*variables) else 0)
+            yield relation(sp.Ge if is_smooth_at_zero else sp.Gt, base)
+        elif power.is_negative:
+            yield relation(sp.Ne, base)
 
 
-def _is_contradictory(equations: list[Expr], unknowns: list[Expr]) -> bool:
-    """By the Nullstellensatz on the rational equations, with their denominators kept nonzero."""
-    fractions = [
-        sp.fraction(sp.together(e)) for e in equations if e.is_rational_function(*unknowns)
-    ]
-    if not fractions:
-        return False
-    reciprocal = sp.Dummy()
-    nonzero = reciprocal * sp.Mul(*{denominator for _, denominator in fractions}) - 1
-    basis = sp.groebner(
-        [*(top for top, _ in fractions), nonzero],
-        reciprocal,
-        *unknowns,
-        order="grevlex",
-        field=True,
-    )
-    return bool(basis.exprs == [1])
-
-
-def _essential(requires: list[Expr]) -> list[Expr] | None:
-    """Of polynomial inequalities in one symbol, only those that matter; None if they conflict."""
-    kept, t = list(dict.fromkeys(requires)), sp.Dummy(real=True)
-    for symbol in sp.Tuple(*kept).free_symbols:
-        own = [r for r in kept if r.free_symbols == {symbol} and r.lhs.is_polynomial(symbol)]
-        sets = {r: r.xreplace({symbol: t}).as_set() for r in own}
-        whole = sp.Intersection(sp.S.Reals, *sets.values())
-        if whole == sp.S.EmptySet:
-            return None
-        for each in own:
-            if sp.Intersection(sp.S.Reals, *(sets[r] for r in sets if r != each)) == whole:
-                del sets[each]
-                kept.remove(each)
-    return kept
+def _why_none(on_rows: System, in_domain: System, is_candidate: bool) -> str:
+    if not any(solve(on_rows)):
+        return "these constraints cannot all be tight" + " at the candidate" * is_candidate
+    if not any(solve(in_domain)):
+        return "a function or its derivative is undefined there"
+    return "stationarity cannot hold" + " in the functions' domain" * bool(in_domain.conditions)

@@ -14,6 +14,7 @@ from kktlab.symbolic.notation import (
     AbsSlope,
     Expr,
     InCone,
+    Limit,
     Subgradients,
     is_matrix,
     mentions,
@@ -67,15 +68,20 @@ def has_entries(expr: Expr, unknown: Expr) -> bool:
 
 
 def _stationarity(program: Program, unknown: Expr) -> Expr:
-    """In matrix notation where that is how the unknown is written, and otherwise with indices."""
+    slope, limits = gradient(program, unknown)
+    return relation(sp.Eq, slope, limits=limits)
+
+
+def gradient(program: Program, unknown: Expr) -> tuple[Expr, tuple[Limit, ...]]:
+    """Of `L`: in matrix notation where that is how the symbol is written, or else with indices."""
     part, _ = split_terms(program.lagrangian, unknown)
     in_sums = any(mentions(node, unknown) for node in part.atoms(sp.Sum))
     if not (in_sums or has_entries(part, unknown) or isinstance(unknown, sp.IndexedBase)):
-        return relation(sp.Eq, matrices.gradient(part, unknown, program.symmetric))
+        return matrices.gradient(part, unknown, program.symmetric), ()
     free = program.indices_of(unknown)
     slope = indices.gradient(indices.with_indices(part, unknown), unknown, free)
     slope, limits = program.letters.name(slope, free)
-    return relation(sp.Eq, indices.gathered(slope), limits=limits)
+    return indices.gathered(slope), limits
 
 
 def primal_feasibility(each: Restriction) -> Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,25 @@ from kktlab.frontends import is_from
 from kktlab.model import Builder, Form, Solution, Statement
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic import numeric
-from kktlab.symbolic.cases import Cases, solve_by_cases
+from kktlab.symbolic.cases import Case, CaseAnalysis, Cases
 from kktlab.symbolic.conditions import KKTSystem, conditions
 from kktlab.symbolic.conic_dual import build_dual
 from kktlab.symbolic.display import Displayed, Line, Lines
-from kktlab.symbolic.dual import DualFunction, DualProblem
+from kktlab.symbolic.dual import DualFunction, Dualised, DualProblem
 from kktlab.symbolic.dual_check import checked_closed_form
 from kktlab.symbolic.dual_value import dual_value
 from kktlab.symbolic.elimination import ClosedForm
+from kktlab.symbolic.equality_constrained import solve_through_dual
 from kktlab.symbolic.explicit import entries
 from kktlab.symbolic.lifting import lift
 from kktlab.symbolic.notation import Expr, is_matrix, limits_of
+from kktlab.symbolic.optimal_value import OptimalValue, best_of_cases, envelope, value_of_solution
 from kktlab.symbolic.problems import primal_problem, to_problem, wolfe_dual
-from kktlab.symbolic.program import Program
+from kktlab.symbolic.program import Program, sizes_in
 from kktlab.symbolic.reading import read
+from kktlab.symbolic.reformulation import with_new_variables
 from kktlab.symbolic.substitution import (
+    candidate_values,
     lifted_values,
     require_values,
     with_multipliers,
@@ -82,6 +87,24 @@ class Derivation(Displayed):
         return checked_closed_form(program)
 
     @cached_property
+    def _dualised(self) -> Dualised:
+        """With new variables, where only they give the dual a closed form."""
+        program = self._program
+        if isinstance(self._closed, str) and (extended := with_new_variables(program)):
+            closed = checked_closed_form(extended)
+            if isinstance(closed, ClosedForm):
+                return Dualised(
+                    extended, closed, extended.restrictions[len(program.restrictions) :]
+                )
+        return Dualised(program, self._closed)
+
+    @cached_property
+    def _general_solution(self) -> Case | None:
+        """At symbolic sizes."""
+        is_general = sizes_in([self._program.lagrangian])
+        return solve_through_dual(self._program, self._closed) if is_general else None
+
+    @cached_property
     def problem(self) -> Problem:
         """The primal problem, once every parameter has a value."""
         return self._given or primal_problem(self._program)
@@ -125,11 +148,32 @@ class Derivation(Displayed):
     @cached_property
     def dual_problem(self) -> DualProblem:
         statement = Statement(self._build_dual, "Dual problem", volatile=True)
-        return DualProblem(statement, lambda: (self._program, self._closed))
+        return DualProblem(statement, lambda: self._dualised)
 
     def cases(self) -> Cases:
         """The KKT system solved for each set of active inequalities."""
-        return solve_by_cases(self._program)
+        general = self._general_solution
+        return Cases([general]) if general else CaseAnalysis(self._program).cases()
+
+    def check(self, candidate: Mapping[Any, Any]) -> Cases:
+        """The cases in which the KKT conditions hold at these formulas, such as `{x: p / 2}`.
+
+        Their `condition` says for which parameters. What is left out is solved for.
+        """
+        analysis = CaseAnalysis(self._program)
+        return analysis.check(candidate_values(self._program, candidate))
+
+    @cached_property
+    def envelope(self) -> Mapping[Expr, Expr]:
+        """The optimal value's derivative by each parameter, in the solution and its multipliers."""
+        return envelope(self._program)
+
+    @cached_property
+    def optimal_value(self) -> OptimalValue:
+        """As a function of the parameters, with its derivatives."""
+        if self._general_solution:
+            return value_of_solution(self._program, self._general_solution)
+        return best_of_cases(CaseAnalysis(self._program))
 
     def subs(self, values: Mapping[Any, Any]) -> Derivation:
         """The derivation with values for some parameters. Arrays settle their own sizes."""
@@ -137,7 +181,13 @@ class Derivation(Displayed):
 
     def evaluate(self, formula: Expr, solution: Solution | Mapping[Any, Any]) -> Any:
         """A derived formula at a solution: a float or a flat array; `lhs - rhs` of a relation."""
-        program = self._with(solution if isinstance(solution, Solution) else Solution(solution))
+        solution = solution if isinstance(solution, Solution) else Solution(solution)
+        new = [each.name for each in self._dualised.added] if solution.dual else []
+        added = {key: value for key, value in solution.dual.items() if str(key) in new}
+        own = {key: value for key, value in solution.dual.items() if key not in added}
+        program = self._with(replace(solution, dual=own))
+        if added:
+            program = with_multipliers(replace(self._dualised.program, data=program.data), added)
         limits = limits_of(formula)
         sides = (formula.lhs, formula.rhs) if hasattr(formula, "rel_op") else (formula,)
         values = [numeric.numbers(entries(side, limits, program)) for side in sides]
@@ -177,7 +227,9 @@ class Derivation(Displayed):
                 "and the problem is not known to be conic, or smooth and convex everywhere."
             )
         relations = {f"c{number}": [found] for number, found in enumerate(dual.constraints, 1)}
-        return to_problem(self._program, dual.objective, relations, not self._program.maximize)
+        return to_problem(
+            self._dualised.program, dual.objective, relations, not self._program.maximize
+        )
 
     def _lines(self) -> Lines:
         yield Line("Lagrangian", is_heading=True)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import sympy as sp
 from propcache import cached_property
@@ -13,10 +14,10 @@ from kktlab.api.problem import Problem
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, Statement
 from kktlab.symbolic import matrices
-from kktlab.symbolic.conditions import dual_feasibility
+from kktlab.symbolic.conditions import dual_feasibility, primal_feasibility
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.elimination import ClosedForm, rearranged
-from kktlab.symbolic.notation import Expr, is_matrix, limits_of, mentions
+from kktlab.symbolic.notation import Expr, is_matrix, limits_of, mentions, relation
 from kktlab.symbolic.program import Program, Restriction, base_of
 
 
@@ -53,15 +54,19 @@ class DualFunction(Displayed):
         yield from (Line("provided that", found) for found in self.provided)
 
 
+class Dualised(NamedTuple):
+    program: Program
+    closed: ClosedForm | str  # its dual function, or why that has no formula
+    added: tuple[Restriction, ...] = ()  # the equations that define variables new to the user
+
+
 class DualProblem(Displayed, Problem):
     """The dual in symbols, and for numeric data a `Problem` to solve and verify.
 
     Its optimal value is in the primal's sense: the dual of a maximisation minimises `-L*`.
     """
 
-    def __init__(
-        self, statement: Statement, symbols: Callable[[], tuple[Program, ClosedForm | str]]
-    ) -> None:
+    def __init__(self, statement: Statement, symbols: Callable[[], Dualised]) -> None:
         self._hold(statement)
         self._symbols = symbols
 
@@ -71,7 +76,7 @@ class DualProblem(Displayed, Problem):
 
     @cached_property
     def _stated(self) -> tuple[Program, Expr | None, tuple[Expr, ...]]:
-        program, closed = self._symbols()
+        program, closed, _ = self._symbols()
         if isinstance(closed, str):
             return program, None, tuple(map(dual_feasibility, program.inequalities))
         objective = -closed.value if program.maximize else closed.value
@@ -91,6 +96,11 @@ class DualProblem(Displayed, Problem):
         if objective is None:
             objective = sp.Symbol("L^*") * (-1 if program.maximize else 1)
         yield Line("Dual problem", is_heading=True)
+        for each in self._symbols().added:
+            yield Line(
+                f"with a new variable, and {each.name} as the multiplier of",
+                primal_feasibility(each),
+            )
         yield Line("minimise" if program.maximize else "maximise", objective)
         yield from (Line("subject to", found) for found in constraints)
 
@@ -108,9 +118,28 @@ def dual_constraints(program: Program, closed: ClosedForm) -> tuple[Expr, ...]:
             signs.append(dual_feasibility(each))
         else:
             domain[domain.index(uses[0])] = slack
-    listed = dict.fromkeys((*domain, *reversed(signs), *assumed))
+    listed = dict.fromkeys((*_with_absolute_values(domain, multipliers), *reversed(signs), *assumed))
     strict = {found.args for found in listed if getattr(found, "rel_op", "") == ">"}
     return tuple(r for r in listed if not (getattr(r, "rel_op", "") == ">=" and r.args in strict))
+
+
+def _with_absolute_values(domain: list[Expr], multipliers: list[Expr]) -> list[Expr]:
+    """`k - s >= 0` and `k + s >= 0` as `|s| <= k`, where the multipliers make up `s`."""
+    sides = {
+        r: (r.lhs - r.rhs) * (1 if r.rel_op == ">=" else -1)
+        for r in domain
+        if getattr(r, "rel_op", "") in ("<=", ">=") and not is_matrix(r.lhs)
+    }
+    merged = dict(zip(domain, domain, strict=True))
+    for first, second in combinations(sides, 2):
+        terms = sp.Add.make_args(sides[first])
+        s = sp.Add(*(term for term in terms if any(mentions(term, m) for m in multipliers)))
+        k, limits = sides[first] - s, limits_of(first)
+        if sides[second] == k - s and limits == limits_of(second) and second in merged:
+            size = sp.Abs(-s if s.could_extract_minus_sign() else s, evaluate=False)
+            merged[first] = relation(sp.Le, size, k, limits)
+            del merged[second]
+    return list(merged.values())
 
 
 def _slack(each: Restriction, found: Expr) -> Expr | None:

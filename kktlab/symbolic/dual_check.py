@@ -34,6 +34,8 @@ SAMPLES, ATTEMPTS = 2, 24  # draws of the data that must agree, and that may be 
 TOLERANCE = 1e-6  # of the terms of L; a slip in the algebra is of their own size
 MARGIN = 0.05  # how far inside an inequality to aim, in data of size 1
 NEWTON_STEPS = 60  # a multiplier that must be zero is approached by halving
+MAX_CONDITION = 100  # a definite matrix is also kept well conditioned, for its inverse
+GROWTH = 3  # of the data in one step, so that a Jacobian of round-off cannot throw them far
 DISTANCES = np.logspace(-2, 3, 11)  # of the other points from the minimiser
 
 
@@ -157,18 +159,27 @@ class _Sample:
         flat = np.concatenate([[], *(self.draws[name].ravel() for name in names)])
         for _ in range(NEWTON_STEPS):
             worst = np.abs(violations(flat, self.margin / 2)).max()
-            if not (worst > TOLERANCE**2 * (1 + flat @ flat) and names):
-                return bool(worst <= TOLERANCE**2 * (1 + flat @ flat))
+            if worst <= TOLERANCE**2 * (1 + flat @ flat):
+                return True
+            left = violations(flat, self.margin)
             jacobian = approx_fprime(flat, violations, 1e-7 * (1 + np.abs(flat)), self.margin)
-            if not np.isfinite(jacobian).all():
+            if not (names and np.isfinite(jacobian).all()):
                 return False
-            flat = flat - np.linalg.lstsq(jacobian, violations(flat, self.margin), TOLERANCE)[0]
+            step = np.linalg.lstsq(jacobian, left, TOLERANCE)[0]
+            step *= min(1, GROWTH * (1 + np.linalg.norm(flat)) / np.linalg.norm(step))
+            trials = (flat - step / 2**halvings for halvings in range(8))
+            enough = (1 - TOLERANCE**2) * np.linalg.norm(left)
+            better = (t for t in trials if np.linalg.norm(violations(t, self.margin)) < enough)
+            if (moved := next(better, None)) is None:
+                return False
+            flat = moved
         return False
 
     def _violation(self, condition: Expr, margin: float) -> Array:
         if isinstance(condition, Definite):
             floor = MARGIN / 2 + margin if condition.args[1] else margin
-            return np.maximum(floor - np.linalg.eigvalsh(self.value(condition.args[0])), 0)
+            values = np.linalg.eigvalsh(self.value(condition.args[0]))
+            return np.asarray(np.maximum(floor * (1 + values[-1] / MAX_CONDITION) - values, 0))
         value = self.value.over(limits_of(condition))
         excess = np.ravel(value(condition.lhs) - value(condition.rhs))
         if condition.rel_op in ("==", "!="):

@@ -240,6 +240,6 @@ def rearranged(kind: Expr, expr: Expr, limits: tuple[Limit, ...] = ()) -> Expr:
         matrices.assemble(side, expr.shape) if is_matrix(expr) else sp.Add(*side.values())
         for side in (left, right)
     ]
-    if not left:
+    if not left or (both[0].is_number and not both[1].is_number):
         kind, both = kind(*sp.symbols("a b")).reversed.func, both[::-1]
     return relation(kind, both[0], both[1], limits)

@@ -46,6 +46,11 @@ class Letters:
             names[limit[0]] = self.pick(limit, names.values())
         return _renamed(expr, self.pick, names), tuple((names[i], a, b) for i, a, b in free)
 
+    def name_sums(self, expr: Expr) -> Expr:
+        """With a plain letter for the index of every sum, and the free indices as they are."""
+        free = (symbol for symbol in expr.free_symbols if isinstance(symbol, sp.Symbol | sp.Idx))
+        return _renamed(expr, self.pick, {symbol: symbol for symbol in free})
+
 
 def _renamed(expr: Expr, choose: _Chooser, names: dict[Expr, Expr]) -> Expr:
     if expr in names:

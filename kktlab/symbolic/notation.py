@@ -185,13 +185,13 @@ def derivative(expr: Expr, symbol: Expr) -> Expr:
 
 def partials(expr: Expr, unknown: Expr) -> list[tuple[Expr, Expr]]:
     """Each atom that involves `unknown`, with the derivative of `expr` by that atom."""
-    dummies = {atom: sp.Dummy() for atom in atoms_of(expr)}
+    dummies = {atom: sp.Dummy("u") for atom in atoms_of(expr)}
     replaced, back = expr.xreplace(dummies), {dummy: atom for atom, dummy in dummies.items()}
-    return [
-        (atom, derivative(replaced, dummy).xreplace(back))
-        for atom, dummy in dummies.items()
-        if mentions(atom, unknown)
+    slopes = [
+        (a, derivative(replaced, dummy)) for a, dummy in dummies.items() if mentions(a, unknown)
     ]
+    # `subs` writes the derivative of an undefined function at a sum, where `xreplace` cannot.
+    return [(a, s.subs(back) if s.has(sp.Derivative) else s.xreplace(back)) for a, s in slopes]
 
 
 def symbols_in(expr: Expr) -> list[Expr]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from sympy.core.function import UndefinedFunction
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, to_claim
 from kktlab.model.numbers import real_array
-from kktlab.symbolic.explicit import number
+from kktlab.symbolic.explicit import entries, explicit, number
+from kktlab.symbolic.indices import at
 from kktlab.symbolic.lifting import sides_of
 from kktlab.symbolic.notation import Expr, is_matrix
 from kktlab.symbolic.program import Program, Restriction, base_of
@@ -124,6 +126,35 @@ def _with_arrays(
             array = array.reshape(shape)
         data[symbol.name] = array
     return replace(program, data=data)
+
+
+def candidate_values(program: Program, candidate: Mapping[Any, Any]) -> dict[Expr, Expr]:
+    """Formulas for variables and multipliers, given by name, whole or entry by entry."""
+    if not (isinstance(candidate, Mapping) and candidate):
+        raise InputError("A candidate gives formulas by variable, as in {x: p / 2}.")
+    symbols = [*map(base_of, program.unknowns), *program.multipliers.values()]
+    arrays = {symbol.name: symbol for symbol in symbols} | dict(program.multipliers)
+    known = {}
+    for name, symbol in arrays.items():
+        limits = program.indices_of(symbol)
+        known[name] = entries(at(symbol, limits), limits, program)
+    known |= {str(entry): [entry] for each in known.values() for entry in each}
+    values = {}
+    for key, value in candidate.items():
+        if str(key) not in known:
+            raise InputError(f"{key} is none of {', '.join(arrays)}.")
+        value = explicit(value, program) if isinstance(value, sp.Expr) else value
+        formulas = np.array(value, dtype=object).ravel()
+        if not all(isinstance(each, sp.Expr | Real) for each in formulas):
+            raise InputError(f"The value of {key} must be made of numbers and sympy expressions.")
+        if len(formulas) != len(known[str(key)]):
+            raise InputError(
+                f"{key} has {len(known[str(key)])} entries, and its value {len(formulas)}."
+            )
+        values |= dict(zip(known[str(key)], map(sp.S, formulas), strict=True))
+    if sp.Tuple(*values.values()).has(sp.nan, sp.oo, -sp.oo, sp.zoo, sp.I):
+        raise InputError("A candidate's values must be real and finite.")
+    return values
 
 
 def lifted_values(form: Form, program: Program, solution: Solution) -> tuple[Any, Any]:

@@ -1,0 +1,215 @@
+"""The optimal value `V` as a function of the parameters, and the envelope theorem.
+
+Where the solution and its multipliers vary smoothly with a parameter `p`, `dV/dp = dL/dp` at them:
+their own change adds nothing, by stationarity and complementary slackness.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import minimize
+
+from kktlab.errors import UnsupportedError
+from kktlab.frontends.sympy.variables import declared_signs
+from kktlab.symbolic import matrices
+from kktlab.symbolic.cases import Case, CaseAnalysis, Cases, domain_of
+from kktlab.symbolic.conditions import gradient
+from kktlab.symbolic.display import Displayed, Line, Lines
+from kktlab.symbolic.equality_constrained import substituted
+from kktlab.symbolic.inequalities import (
+    are_incompatible,
+    essential,
+    implies,
+    negation,
+    simple,
+    simplified,
+)
+from kktlab.symbolic.notation import Expr, relation, symbols_in
+from kktlab.symbolic.program import Program
+
+SEARCHES = 12  # for a better point, each at its own random parameters and from its own start
+FEASIBLE, BETTER = 1e-12, 1e-3  # a violation of the first cannot buy an improvement of the second
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class OptimalValue(Displayed):
+    """Each formula is a `Piecewise` unless one case covers all parameters."""
+
+    expression: Expr
+    derivatives: Mapping[Expr, Expr]  # by parameter
+    provided: str = ""  # what is assumed, for a problem that is not shown to be convex
+
+    def _lines(self) -> Lines:
+        yield Line("Optimal value", is_heading=True)
+        yield from _pieces("V", self.expression)
+        for parameter, slope in self.derivatives.items():
+            yield from _pieces(f"dV/d{parameter}", slope)
+        if self.provided:
+            yield Line(f"provided that {self.provided}")
+
+
+def _pieces(label: str, formula: Expr) -> Lines:
+    if not isinstance(formula, sp.Piecewise):
+        yield Line(label, formula)
+        return
+    for value, condition in formula.args:
+        yield Line(label, value)
+        yield Line("  otherwise") if condition == sp.true else Line("  where", condition)
+
+
+def envelope(program: Program) -> dict[Expr, Expr]:
+    """`dL/dp` for each parameter but the sizes, with the opposite sign under maximisation."""
+    symbols = symbols_in(program.lagrangian)
+    slopes = {p: gradient(program, p)[0] for p in program.parameters if p in symbols}
+    return {p: matrices.negated(s) if program.maximize else s for p, s in slopes.items()}
+
+
+def value_of_solution(program: Program, case: Case) -> OptimalValue:
+    """Of a solution that has no duality gap, and so is optimal."""
+    slopes = {p: substituted(program, s, case.values) for p, s in envelope(program).items()}
+    return OptimalValue(case.objective, slopes, " and ".join(map(str, case.requires)))
+
+
+def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
+    """The best objective among the KKT points."""
+    cases, sense = Cases(analysis.solved()), -1 if analysis.program.maximize else 1
+    cases.require_solved()
+    is_convex = _is_convex(analysis, sense)
+    best = list(_best(cases.kept, sense * (not is_convex)))
+    if not best:
+        raise UnsupportedError("There is no KKT point, so the cases give no optimal value.")
+    for case, conditions in best:
+        if sp.Tuple(case.objective, *conditions).has(*analysis.unknowns.values()):
+            raise UnsupportedError(
+                f"The case with active set ({', '.join(case.active)}) has no formula in the "
+                "parameters alone. Give them values with .subs({...}), or read .cases()."
+            )
+    if not is_convex and _is_beaten(analysis, best, sense):
+        raise UnsupportedError(
+            "A search found a feasible point that is better than every KKT point. The problem is "
+            "unbounded, or its optimum is not attained or is no KKT point."
+        )
+
+    def piecewise(formula: Callable[[Case], Expr]) -> Expr:
+        return sp.Piecewise(
+            *(
+                (
+                    analysis.shown(simple(formula(case), conditions)),
+                    sp.And(*map(analysis.shown, conditions)),
+                )
+                for case, conditions in best
+            )
+        )
+
+    def slope(p: Expr) -> Expr:
+        def at(case: Case) -> Expr:
+            found = simple(sense * analysis.lagrangian.diff(p).xreplace(case.values))
+            # Where the multipliers are not unique, the theorem says nothing.
+            return case.objective.diff(p) if found.has(*analysis.unknowns.values()) else found
+
+        return piecewise(at)
+
+    return OptimalValue(
+        piecewise(lambda case: case.objective),
+        {parameter: slope(p) for parameter, p in analysis.parameters.items()},
+        "" if is_convex else "the optimum is attained, at a KKT point",
+    )
+
+
+def _best(cases: Cases, sense: int) -> Iterator[tuple[Case, list[Expr]]]:
+    """Pieces of a function, of which the first that applies has the least `sense * objective`.
+
+    With `sense = 0`, as for a convex problem, any KKT point will do.
+    """
+
+    def lead(case: Case, other: Case) -> Expr:
+        return sense * (other.objective - case.objective)
+
+    def never_beats(case: Case, other: Case) -> bool:
+        both = (*case.requires, *other.requires)
+        return are_incompatible([*both, relation(sp.Gt, lead(case, other))])
+
+    left = list(cases)
+    for case in reversed(cases):
+        covering = (
+            o for o in left if o is not case and all(implies(case.requires, r) for r in o.requires)
+        )
+        if any(never_beats(case, other) for other in covering):
+            left.remove(case)
+    for number, case in enumerate(left):
+        # Each later case must be no better, or must not apply.
+        regions = [list(case.requires)]
+        for other in (other for other in left[number + 1 :] if not never_beats(other, case)):
+            ways = [relation(sp.Ge, lead(case, other)), *map(negation, other.requires)]
+            extended = (essential([*region, way]) for region in regions for way in ways)
+            regions = [region for region in extended if region is not None]
+        for region in regions[::-1]:
+            if any(o is not region and all(implies(region, r) for r in o) for o in regions):
+                regions.remove(region)
+        yield from ((case, region) for region in regions)
+
+
+def _is_convex(analysis: CaseAnalysis, sense: int) -> bool:
+    """Whether each function's Hessian is semidefinite, on a domain with linear bounds."""
+    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
+    domain = list(domain_of(analysis.lagrangian, []))
+    if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
+        return False
+    functions = [sense * analysis.plain(analysis.program.objective), *analysis.rows.values()]
+    functions += [-row for each, row in analysis.rows.items() if each.kind == "equality"]
+    # A symmetric H is semidefinite just if det(t I + H) has no negative coefficient.
+    coefficients = (c for f in functions for c in (-sp.hessian(f, x)).charpoly().all_coeffs())
+    return all(implies(domain, relation(sp.Ge, c)) for c in coefficients)
+
+
+def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sense: int) -> bool:
+    """Whether a local search meets a feasible point with a better objective than these pieces."""
+    rng, rows = np.random.default_rng(0), analysis.rows
+    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
+    parameters = list(analysis.parameters.values())
+    f, g, h = (
+        sp.lambdify([x, parameters], formula, docstring_limit=0)
+        for formula in (
+            sense * analysis.plain(analysis.program.objective),
+            [-row - 2 * FEASIBLE for each, row in rows.items() if each.kind == "inequality"],
+            [row for each, row in rows.items() if each.kind == "equality"],
+        )
+    )
+    for search in range(SEARCHES):
+        signs = [next(iter(declared_signs(p).values()), rng.choice([-1, 1])) for p in parameters]
+        sizes = [rng.integers(1, 4) if p.is_integer else rng.lognormal() for p in parameters]
+        data = np.multiply(signs, sizes)
+        put = dict(zip(parameters, map(sp.Float, data), strict=True))
+        values = (
+            float(sense * case.objective.xreplace(put))
+            for case, conditions in best
+            if all(simplified(relation(r.func, r.lhs.xreplace(put))) == sp.true for r in conditions)
+        )
+        claimed = next(values, None)
+        if claimed is None:
+            continue
+        start = rng.normal(size=len(x)) * 10 ** (search % 3)
+        points = [np.abs(start) if search % 2 else start]
+        constraints = [
+            {"type": kind, "fun": fun, "args": (data,)} for kind, fun in (("ineq", g), ("eq", h))
+        ]
+        with np.errstate(all="ignore"):
+            minimize(
+                f,
+                points[0],
+                (data,),
+                "SLSQP",
+                constraints=constraints,
+                callback=points.append,
+                tol=FEASIBLE,
+            )
+            for point in points:
+                violations = np.r_[np.negative(g(point, data)), np.abs(h(point, data))]
+                is_better = f(point, data) < claimed - BETTER * (1 + abs(claimed))
+                if is_better and (violations <= FEASIBLE).all():
+                    return True
+    return False
