@@ -14,7 +14,7 @@ __all__ = ["Origin", "from_expressions"]
 
 
 def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: bool) -> Statement:
-    """A problem with symbolic sizes is refused only when its numeric form is asked for."""
+    """Symbolic sizes and undefined functions are refused only when numbers are asked for."""
     origin = normalise(f, g, h, maximize)
 
     @cache
@@ -29,5 +29,5 @@ def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: boo
     return Statement(
         lambda builder: assembly().build(builder),
         origin=origin,
-        volatile=bool(origin.symbolic_sizes),
+        volatile=bool(origin.symbolic_sizes) or origin.has_undefined_functions,
     )

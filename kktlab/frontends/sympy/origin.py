@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy
 from propcache import cached_property
+from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError
@@ -44,6 +45,11 @@ class Origin:
             found &= {symbol for root in roots for symbol in root.free_symbols}
         found.update(symbol for each in sizes for symbol in each.free_symbols)
         return tuple(sorted(str(symbol) for symbol in found if not has_range(symbol)))
+
+    @property
+    def has_undefined_functions(self) -> bool:
+        roots = [self.f, *self.g.values(), *self.h.values()]
+        return any(isinstance(node, AppliedUndef) for node in nodes(roots))
 
 
 def has_range(index: Expr) -> bool:
