@@ -23,14 +23,14 @@ class Infimum:
     # Pairs of a relation's class and what it compares with zero.
     domain: tuple[tuple[Expr, Expr], ...] = ()  # elsewhere the infimum is minus infinity
     provided: tuple[tuple[Expr, Expr], ...] = ()  # elsewhere the formula says nothing
-    is_kink: bool = False  # at the edge of the domain, the minimiser is then one of many
+    is_exact: bool = True  # if not, `minimiser` is one of many, or only comes near the infimum
 
 
 @lru_cache(maxsize=256)
 def conjugate(phi: Expr, is_nonnegative: bool) -> Infimum | None:
     """`sup(S U - phi)`, where it is finite, and the `U` that attains it, for a convex `phi`."""
     if phi == sp.Abs(U):
-        return Infimum(sp.S.Zero, sp.S.Zero, ((sp.Ge, S + 1), (sp.Ge, 1 - S)), is_kink=True)
+        return Infimum(sp.S.Zero, sp.S.Zero, ((sp.Ge, S + 1), (sp.Ge, 1 - S)), is_exact=False)
     smooth = phi.xreplace({sp.Abs(U): U})
     if smooth.has(sp.Abs, sp.Piecewise) or length(phi) > _INVERTIBLE:
         return None

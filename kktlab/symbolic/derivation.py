@@ -142,7 +142,7 @@ class Derivation(Displayed):
         closed = self._closed
         if isinstance(closed, str):
             return DualFunction(None, self._dual_value, reason=closed)
-        unique = {x: found for x, found in closed.minimiser.items() if x not in closed.kinks}
+        unique = {x: found for x, found in closed.minimiser.items() if x not in closed.inexact}
         return DualFunction(closed.value, self._dual_value, unique, closed.domain, closed.provided)
 
     @cached_property

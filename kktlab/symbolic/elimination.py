@@ -32,9 +32,9 @@ class ClosedForm:
     minimiser: dict[str, Expr] = field(default_factory=dict)  # equations, by variable
     domain: tuple[Expr, ...] = ()  # relations; where one fails, the value is minus infinity
     provided: tuple[Expr, ...] = ()  # relations; where one fails, the formula says nothing
-    kinks: frozenset[str] = (
+    inexact: frozenset[str] = (
         frozenset()
-    )  # the variables that are least at a kink, among other points
+    )  # variables whose minimiser serves only to test the value
 
 
 def eliminate(program: Program) -> ClosedForm | str:
@@ -62,7 +62,7 @@ def eliminate(program: Program) -> ClosedForm | str:
             found.minimiser | step.minimiser,
             tuple(dict.fromkeys(found.domain + step.domain)),
             tuple(dict.fromkeys(found.provided + step.provided)),
-            found.kinks | step.kinks,
+            found.inexact | step.inexact,
         )
     return replace(found, value=indices.gathered(program.letters.name(found.value)[0]))
 
@@ -216,8 +216,8 @@ def _entrywise(
     if found.minimiser is not None:
         minimiser[str(unknown)] = relation(sp.Eq, entry, found.minimiser.xreplace(back), limits)
     value = rest + indices.summed(found.value.xreplace(back), limits)
-    kinks = frozenset(minimiser if found.is_kink else ())
-    return ClosedForm(value, minimiser, stated(found.domain), stated(found.provided), kinks)
+    inexact = frozenset(() if found.is_exact else minimiser)
+    return ClosedForm(value, minimiser, stated(found.domain), stated(found.provided), inexact)
 
 
 def _collected(part: Expr, entry: Expr) -> Expr:

@@ -46,7 +46,7 @@ def solve_through_dual(program: Program, closed: ClosedForm | str) -> Case | Non
 
 
 def _is_attained(program: Program, closed: ClosedForm) -> bool:
-    return not closed.domain and len(closed.minimiser) == len(program.unknowns)
+    return not (closed.domain or closed.inexact) and len(closed.minimiser) == len(program.unknowns)
 
 
 def substituted(program: Program, expr: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -99,10 +99,13 @@ class Evaluation:
 @lru_cache(maxsize=4096)
 def _compiled(expr: Expr) -> tuple[list[Expr], Callable[..., Any]]:
     """A scalar as a function of its atoms. Any smooth function serves for an undefined one."""
+    if expr.has(sp.nan, sp.zoo):
+        return [], lambda: np.nan
     if expr.is_Number:
         return [], lambda: float(expr)
     dummies = {atom: sp.Dummy() for atom in atoms_of(expr)}
-    formula = expr.xreplace(dummies).replace(
+    huge = {k: sp.Float(k) for k in expr.atoms(sp.Integer) if abs(k) > 2**53}  # for numpy
+    formula = expr.xreplace(dummies | huge).replace(
         lambda node: isinstance(node, AppliedUndef), lambda node: 2 + sp.cos(sum(node.args))
     )
     modules = ["scipy", "numpy", "sympy"]

@@ -44,8 +44,7 @@ def polynomial(expr: Expr, symmetric: Collection[Expr] = ()) -> Polynomial:
     if isinstance(expr, sp.MatMul):
         return reduce(_multiply, (polynomial(arg, symmetric) for arg in expr.args))
     if isinstance(expr, sp.Transpose):
-        inner = polynomial(expr.arg, symmetric)
-        return _total([(_reversed(product, symmetric), k) for product, k in inner.items()])
+        return _transpose(polynomial(expr.arg, symmetric), symmetric)
     if isinstance(expr, sp.MatPow) and expr.exp.is_Integer and expr.exp > 0:
         return reduce(_multiply, [polynomial(expr.base, symmetric)] * int(expr.exp))
     if isinstance(expr, sp.HadamardProduct):
@@ -66,6 +65,8 @@ def polynomial(expr: Expr, symmetric: Collection[Expr] = ()) -> Polynomial:
 
 def _hadamard(operands: list[Polynomial], shape: tuple[Expr, Expr]) -> Polynomial:
     """The entrywise product, multiplied out. It is linear in each operand, and its unit is ones."""
+    if shape[0] == 1 != shape[1]:  # a row is written as the transpose of a column
+        return _transpose(_hadamard(list(map(_transpose, operands)), shape[::-1]))
     ones, pairs = sp.OneMatrix(*shape), []
     for terms in choices(*(operand.items() for operand in operands)):
         parts = [assemble({product: sp.S.One}, shape) for product, _ in terms]
@@ -100,6 +101,10 @@ def _joined(u: Product, v: Product, k: Expr) -> tuple[Product, Expr]:
     if are_ones and u[-1].rows == v[0].cols == 1:
         return _joined(u[:-1], v[1:], k * v[0].rows)
     return u + v, k
+
+
+def _transpose(terms: Polynomial, symmetric: Collection[Expr] = ()) -> Polynomial:
+    return _total([(_reversed(product, symmetric), k) for product, k in terms.items()])
 
 
 def _reversed(product: Product, symmetric: Collection[Expr]) -> Product:

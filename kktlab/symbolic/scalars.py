@@ -9,6 +9,7 @@ import sympy as sp
 from kktlab.symbolic.conjugates import Infimum, S, U, conjugate
 from kktlab.symbolic.notation import Expr, in_terms_of_abs, length, outermost, shortest
 
+_NEAR = sp.Rational(1, 10**20)  # a slope this far from the edge gives the limit, to round-off
 _CANCELLABLE = 80  # nodes; polynomial gcds of longer formulas take seconds
 
 
@@ -74,15 +75,27 @@ def _by_conjugate(expr: Expr, x: Expr, u: Expr) -> Infimum | None:
             continue
         k, c = sign * k, sp.expand_mul(linear / U)
         at = {S: _tidy(-c / k)}
-        provided = [(sp.Ne, scale)] + [(sp.Gt, k)] * (not found.is_kink)
+        provided = [(sp.Ne, scale)] + [(sp.Gt, k)] * found.is_exact
+        found = _at_the_edge(found, at[S])
         return Infimum(
             _tidy(rest - k * found.value.xreplace(at)),
             _tidy(inverse.xreplace({U: sp.S(found.minimiser).xreplace(at)})),
             tuple((kind, _tidy(sp.expand(k * side.xreplace(at)))) for kind, side in found.domain),
             tuple(provided),
-            found.is_kink,
+            found.is_exact,
         )
     return None
+
+
+def _at_the_edge(found: Infimum, slope: Expr) -> Infimum:
+    """At a slope that is only approached, as 0 is by `exp`, the conjugate is a limit."""
+    for _, side in found.domain:
+        if found.is_exact and side.xreplace({S: slope}) == 0:
+            inward = side.diff(S)
+            value = sp.limit(found.value, S, slope, "+" if inward > 0 else "-")
+            near = sp.S(found.minimiser).xreplace({S: slope + inward * _NEAR})
+            return replace(found, value=value, minimiser=near, is_exact=False)
+    return found
 
 
 def _soft_threshold(expr: Expr, inverse: Expr) -> Infimum | None:
