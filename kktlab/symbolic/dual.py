@@ -118,7 +118,9 @@ def dual_constraints(program: Program, closed: ClosedForm) -> tuple[Expr, ...]:
             signs.append(dual_feasibility(each))
         else:
             domain[domain.index(uses[0])] = slack
-    listed = dict.fromkeys((*_with_absolute_values(domain, multipliers), *reversed(signs), *assumed))
+    listed = dict.fromkeys(
+        (*_with_absolute_values(domain, multipliers), *reversed(signs), *assumed)
+    )
     strict = {found.args for found in listed if getattr(found, "rel_op", "") == ">"}
     return tuple(r for r in listed if not (getattr(r, "rel_op", "") == ">=" and r.args in strict))
 

@@ -32,9 +32,7 @@ class ClosedForm:
     minimiser: dict[str, Expr] = field(default_factory=dict)  # equations, by variable
     domain: tuple[Expr, ...] = ()  # relations; where one fails, the value is minus infinity
     provided: tuple[Expr, ...] = ()  # relations; where one fails, the formula says nothing
-    inexact: frozenset[str] = (
-        frozenset()
-    )  # variables whose minimiser serves only to test the value
+    inexact: frozenset[str] = frozenset()  # variables whose minimiser serves only to test the value
 
 
 def eliminate(program: Program) -> ClosedForm | str:

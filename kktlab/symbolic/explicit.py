@@ -17,6 +17,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.scalars import require_few, terms_in
 from kktlab.model.numbers import dense
+from kktlab.symbolic.indices import at
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 
@@ -79,6 +80,11 @@ def explicit(expr: Expr, program: Program) -> Expr:
                 values = dense(values)
                 matrices[node] = sp.ImmutableMatrix(*node.shape, list(map(number, values.flat)))
             return matrices[node]
+        if isinstance(node, sp.MatrixSymbol) and node.name in program.indexed:
+            # The formula writes as a matrix what the problem has with indices.
+            base = program.indexed[node.name]
+            limits = program.indices_of(base)
+            return sp.ImmutableMatrix(*node.shape, entries(at(base, limits), limits, program))
         if isinstance(node, sp.MatrixBase):
             return sp.ImmutableMatrix(node.applyfunc(lambda entry: walk(entry, indices)))
         if isinstance(node, ElementwiseApplyFunction):

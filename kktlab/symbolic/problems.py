@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
 import sympy as sp
 
 from kktlab.api.problem import Problem
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.variables import declared_signs
+from kktlab.model import Builder, Form, Statement, add_cone
 from kktlab.symbolic.conditions import primal_feasibility
 from kktlab.symbolic.explicit import compared, explicit, written_out
-from kktlab.symbolic.notation import Applied, Expr
+from kktlab.symbolic.notation import Applied, Definite, Expr
 from kktlab.symbolic.program import Program, base_of
+from kktlab.symbolic.relaxation import restate
 from kktlab.symbolic.substitution import require_values
 
 
@@ -33,7 +36,13 @@ def to_problem(
     require_values(program)
     g: dict[str, Expr] = {}
     h: dict[str, Expr] = {}
+    cones = {
+        name for name, group in relations.items() if any(isinstance(r, Definite) for r in group)
+    }
     for name, group in relations.items():
+        if name in cones:
+            h[name] = list(explicit(group[0].args[0], program))
+            continue
         rows = []
         for found in group:
             if getattr(found, "rel_op", "!=") == "!=":
@@ -42,7 +51,27 @@ def to_problem(
             rows += [sign * (left - right) for left, right in compared(found, program)]
         if rows:
             (h if group[0].rel_op == "==" else g)[name] = rows if len(rows) > 1 else rows[0]
-    return Problem(explicit(objective, program), g, h, maximize)
+    problem = Problem(explicit(objective, program), g, h, maximize)
+    return _with_semidefinite(problem, cones) if cones else problem
+
+
+def _with_semidefinite(problem: Problem, names: set[str]) -> Problem:
+    """The equations of these names list a matrix's entries; that is made semidefinite instead."""
+
+    def build(builder: Builder) -> Form:
+        form = problem.assemble(exact=builder.exact)
+        spans = [np.arange(form.rows.size)[each.span] for each in form.constraints]
+        objective, *parts = restate(form, builder, [form.objective, *map(form.rows.take, spans)])
+        for each, span, rows in zip(form.constraints, spans, parts, strict=True):
+            if each.name in names:
+                add_cone(builder, each.name, "psd", rows - form.lower[span])
+            else:
+                lower, upper = form.lower[span], form.upper[span]
+                builder.between(each.name, rows, lower, upper, source=each.source)
+        objective = -objective if form.maximize else objective
+        return builder.finish(objective, maximize=form.maximize, convex=form.convex)
+
+    return Problem.from_statement(Statement(build))
 
 
 def wolfe_dual(program: Program) -> Problem | None:

@@ -75,6 +75,11 @@ class Program:
         found += sorted({call.func for call in self.lagrangian.atoms(AppliedUndef)}, key=str)
         return tuple({s.name: s for s in found if s.name not in {*settled, *self.data}}.values())
 
+    @cached_property
+    def indexed(self) -> dict[str, Expr]:
+        """The indexed bases, by name."""
+        return {base.name: base for base in self.lagrangian.atoms(sp.IndexedBase)}
+
     def indices_of(self, symbol: Expr) -> tuple[Limit, ...]:
         """New indices that run over all its entries."""
         if isinstance(symbol, sp.IndexedBase):
