@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
@@ -13,6 +14,9 @@ import numpy as np
 from kktlab.errors import InputError
 from kktlab.frontends import frontend_for, is_from, matrices
 from kktlab.model import Builder, Form, Solution, Statement
+
+if "sympy" in sys.modules:  # `A*x <= b` is evaluated before the first `Problem` is made
+    import_module("kktlab.frontends.sympy.comparisons")
 
 
 class Problem:

@@ -7,10 +7,11 @@ from typing import Any
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.assembly import Assembly
+from kktlab.frontends.sympy.comparisons import MatrixComparisonError
 from kktlab.frontends.sympy.origin import Origin, normalise
 from kktlab.model import Statement
 
-__all__ = ["Origin", "from_expressions"]
+__all__ = ["MatrixComparisonError", "Origin", "from_expressions"]
 
 
 def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: bool) -> Statement:
