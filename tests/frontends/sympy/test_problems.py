@@ -264,6 +264,12 @@ def test_rationals_stay_exact():
         Problem(x**2 + sp.pi * x).assemble(exact=True)
 
 
+def test_an_undefined_function_is_refused_only_when_numbers_are_needed():
+    problem = Problem(x, [sp.Function("cost")(x)])
+    with pytest.raises(kktlab.UnsupportedError, match="g1 uses cost"):
+        kktlab.solve(problem)
+
+
 def test_symbolic_sizes_are_refused_only_when_numbers_are_needed():
     w, i = sp.IndexedBase("w"), sp.Symbol("i", integer=True)
     v = sp.MatrixSymbol("v", n, 1)
@@ -294,7 +300,6 @@ def test_symbolic_sizes_are_refused_only_when_numbers_are_needed():
         (x + sp.I * y, [], [], "real number"),
         (sp.floor(x), [], [], "uses floor"),
         (sp.Piecewise((x, x > 0), (0, True)), [], [], "uses Piecewise"),
-        (x, [sp.Function("cost")(x)], [], "g1 uses cost"),
         (sp.Matrix([x, y]), [], [], "one number"),
         (x <= 1, [], [], "must be an expression"),
         (3, [], [], "no variables"),
