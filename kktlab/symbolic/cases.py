@@ -15,7 +15,7 @@ from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.elimination import rearranged
 from kktlab.symbolic.equations import System, solve
 from kktlab.symbolic.explicit import written_out
-from kktlab.symbolic.inequalities import essential, implies, simple, simplified
+from kktlab.symbolic.inequalities import are_incompatible, essential, implies, simple, simplified
 from kktlab.symbolic.notation import Expr, atoms_of, length, relation
 from kktlab.symbolic.program import Program, base_of
 from kktlab.symbolic.roots import sign_of
@@ -34,7 +34,7 @@ class Case(Displayed):
     outcome: _Outcome
     reason: str
     values: Mapping[Expr, Expr] = field(default_factory=dict)  # of variables and multipliers
-    objective: Expr | None = None
+    objective: Expr = None  # only of a case that is kept
     requires: tuple[Expr, ...] = ()  # of the parameters, and of whatever the equations leave free
 
     def _lines(self) -> Lines:
@@ -271,8 +271,11 @@ def domain_of(expr: Expr, variables: list[Expr]) -> Iterator[Expr]:
 
 
 def _why_none(on_rows: System, in_domain: System, is_candidate: bool) -> str:
-    if not any(solve(on_rows)):
+    def has_solution(system: System) -> bool:
+        return any(not are_incompatible(each.conditions) for each in solve(system))
+
+    if not has_solution(on_rows):
         return "these constraints cannot all be tight" + " at the candidate" * is_candidate
-    if not any(solve(in_domain)):
+    if not has_solution(in_domain):
         return "a function or its derivative is undefined there"
     return "stationarity cannot hold" + " in the functions' domain" * bool(in_domain.conditions)

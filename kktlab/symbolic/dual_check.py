@@ -44,14 +44,21 @@ def checked_closed_form(program: Program) -> ClosedForm | str:
     closed = eliminate(program)
     if isinstance(closed, str) or closed.value == -sp.oo or _is_contradictory(closed.domain):
         return closed  # minus infinity is a lower bound on anything
-    small = _with_symbolic_sizes(program)
-    tested = closed if small is program else eliminate(small)
-    if isinstance(tested, ClosedForm) and agrees(small, tested):
-        return closed
+    # At its own sizes the formula may apply to no random data, as if X'X must be definite and X is
+    # wide. The same derivation is then tested at others.
+    for largest in (MAX_SIZE, 1):
+        small = _with_symbolic_sizes(program, largest)
+        tested = closed if small is program else eliminate(small)
+        outcome = _agrees(small, tested) if isinstance(tested, ClosedForm) else None
+        if outcome:
+            return closed
+        if outcome is False:
+            break
     return "A closed form was found, but is withheld: a test on random data did not confirm it."
 
 
-def agrees(program: Program, closed: ClosedForm) -> bool:
+def _agrees(program: Program, closed: ClosedForm) -> bool | None:
+    """None if too few draws could be tested."""
     rng, passed = np.random.default_rng(0), 0
     for attempt in range(ATTEMPTS):
         try:
@@ -64,8 +71,8 @@ def agrees(program: Program, closed: ClosedForm) -> bool:
             return False
         passed += outcome is True
         if outcome is False or passed == SAMPLES:
-            return bool(outcome)
-    return False
+            return outcome
+    return None
 
 
 def _is_contradictory(domain: tuple[Expr, ...]) -> bool:
@@ -77,13 +84,13 @@ def _is_contradictory(domain: tuple[Expr, ...]) -> bool:
     return bool(symbols and sp.groebner(sides, *symbols, order="grevlex").exprs == [1])
 
 
-def _with_symbolic_sizes(program: Program) -> Program:
+def _with_symbolic_sizes(program: Program, largest: int) -> Program:
     if any(isinstance(unknown, ENTRIES) for unknown in program.unknowns):
         return program  # it is written out already
     sizes: dict[Expr, Expr] = {}
 
     def general(size: Expr) -> Expr:
-        if not (size.is_Integer and size > MAX_SIZE):
+        if not (size.is_Integer and size > largest):
             return size
         return sizes.setdefault(size, sp.Symbol(f"size {size}", integer=True, positive=True))
 
@@ -203,7 +210,7 @@ class _Sample:
         if not np.isfinite([bound, least]).all():
             return None
         allowance += TOLERANCE * abs(bound)
-        return abs(least - bound) <= allowance and not any(
+        return bool(abs(least - bound) <= allowance) and not any(
             value < bound - allowance - more for value, more in self._elsewhere()
         )
 

@@ -145,8 +145,8 @@ def solve(system: System) -> Iterator[System]:
             yield from _last_resort(system)
             return
         simpler = found
-    for each in simpler:
-        yield from solve(each)
+    for branch in simpler:
+        yield from solve(branch)
 
 
 def _fails(condition: Expr) -> bool:

@@ -26,7 +26,7 @@ _OPERATIONS: dict[Any, Callable[..., Expr]] = {
     sp.MatMul: lambda *parts: reduce(operator.mul, parts),
     sp.HadamardProduct: lambda *parts: reduce(sp.matrix_multiply_elementwise, parts),
     sp.Transpose: lambda matrix: matrix.T,
-    sp.DiagMatrix: lambda vector: sp.diag(*vector),
+    sp.DiagMatrix: lambda vector: sp.Matrix.diag([sp.Matrix([entry]) for entry in vector]),
     sp.MatPow: operator.pow,
     sp.Trace: lambda matrix: matrix.trace(),
     sp.Determinant: lambda matrix: matrix.det(),

@@ -132,7 +132,7 @@ def are_incompatible(conditions: Iterable[Expr]) -> bool:
 
 def _fail_on_the_line(conditions: list[Expr], x: Expr) -> bool:
     """Signs change only at zeros and poles, so one point of each stretch between them decides."""
-    known = {r: points for r in conditions if (points := _breakpoints(r.lhs, x)) is not None}
+    known = {r: own for r in conditions if (own := _breakpoints(r.lhs, x)) is not None}
     ends = sorted({sp.S.Zero, *(point for points in known.values() for point in points)})
     points = [ends[0] - 1, *ends, *((a + b) / 2 for a, b in pairwise(ends)), ends[-1] + 1]
     facts = {fact: x.assumptions0.get(fact) for fact in ("positive", "negative", "zero")}

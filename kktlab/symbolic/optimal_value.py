@@ -182,7 +182,7 @@ def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sens
     for search in range(SEARCHES):
         signs = [next(iter(declared_signs(p).values()), rng.choice([-1, 1])) for p in parameters]
         sizes = [rng.integers(1, 4) if p.is_integer else rng.lognormal() for p in parameters]
-        data = np.multiply(signs, sizes)
+        data = np.array(signs) * np.array(sizes)
         put = dict(zip(parameters, map(sp.Float, data), strict=True))
         values = (
             float(sense * case.objective.xreplace(put))

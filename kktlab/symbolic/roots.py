@@ -90,7 +90,7 @@ def real_points(basis: sp.GroebnerBasis) -> list[dict[Expr, Expr]]:
     points = []
     with mpmath.workdps(DIGITS):
         for point in product(*(each.items() for each in coordinates)):
-            roots, numbers = zip(*point, strict=True)
+            exact, numbers = zip(*point, strict=True)
             if all(abs(residual(*map(mpmath.mpf, numbers))) < ZERO for residual in residuals):
-                points.append(dict(zip(basis.gens, roots, strict=True)))
+                points.append(dict(zip(basis.gens, exact, strict=True)))
     return points

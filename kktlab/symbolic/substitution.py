@@ -139,7 +139,7 @@ def candidate_values(program: Program, candidate: Mapping[Any, Any]) -> dict[Exp
         limits = program.indices_of(symbol)
         known[name] = entries(at(symbol, limits), limits, program)
     known |= {str(entry): [entry] for each in known.values() for entry in each}
-    values = {}
+    values: dict[Expr, Expr] = {}
     for key, value in candidate.items():
         if str(key) not in known:
             raise InputError(f"{key} is none of {', '.join(arrays)}.")
