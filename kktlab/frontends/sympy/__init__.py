@@ -7,14 +7,15 @@ from typing import Any
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.assembly import Assembly
+from kktlab.frontends.sympy.comparisons import MatrixComparisonError
 from kktlab.frontends.sympy.origin import Origin, normalise
 from kktlab.model import Statement
 
-__all__ = ["Origin", "from_expressions"]
+__all__ = ["MatrixComparisonError", "Origin", "from_expressions"]
 
 
 def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: bool) -> Statement:
-    """A problem with symbolic sizes is refused only when its numeric form is asked for."""
+    """Symbolic sizes and undefined functions are refused only when numbers are asked for."""
     origin = normalise(f, g, h, maximize)
 
     @cache
@@ -29,5 +30,5 @@ def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: boo
     return Statement(
         lambda builder: assembly().build(builder),
         origin=origin,
-        volatile=bool(origin.symbolic_sizes),
+        volatile=bool(origin.symbolic_sizes) or origin.has_undefined_functions,
     )
