@@ -13,13 +13,13 @@ from kktlab.api.calls import DEFAULT_TIME_LIMIT, verify
 from kktlab.api.certificate import Certificate
 from kktlab.api.options import FeasTol
 from kktlab.api.problem import Problem
-from kktlab.model import Finding
 from kktlab.errors import InputError
 from kktlab.frontends import is_from, sklearn, statsmodels
 from kktlab.frontends.data import deadline_after
 from kktlab.frontends.sklearn.causes import causes as sklearn_causes
 from kktlab.frontends.sklearn.pipelines import require_same_data
 from kktlab.frontends.statsmodels.causes import causes as statsmodels_causes
+from kktlab.model import Finding
 from kktlab.report.progress import working
 
 # The remedies of these findings are for someone who wrote the problem and called a solver.
@@ -48,7 +48,9 @@ def verify_estimator(
     was given. A note in the certificate states the objective. The other arguments are those of
     `verify`.
     """
-    judge = partial(verify, tol=tol, atol=atol, feas_tol=feas_tol, prove=prove, time_limit=time_limit)
+    judge = partial(
+        verify, tol=tol, atol=atol, feas_tol=feas_tol, prove=prove, time_limit=time_limit
+    )
     with np.errstate(all="ignore"):
         if is_from("statsmodels", model):
             stated = statsmodels.read(model, X, y, sample_weight, alpha, L1_wt)

@@ -46,7 +46,7 @@ class NegLogCdf(Scalar, abstract=True):
         )
         return np.where(found.success, slope * found.x - self.at(found.x), np.inf)
 
-    def dual_at(self, u: Array, softness: Array) -> Array:
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
         return self.clip(-np.exp(self.log_ratio(u)))
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.certify import Assessment, Finding, Verdict
+from kktlab.certify import Verdict
+from kktlab.explain.assessment import Assessment
 from kktlab.frontends.statsmodels.penalties import ElasticNet
+from kktlab.model import Finding
 
 
 def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Finding]:
