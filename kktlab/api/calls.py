@@ -18,11 +18,13 @@ from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
 from kktlab.certify import Checker, Tolerance, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.integers import checkers
 from kktlab.errors import InputError
 from kktlab.explain.assess import assess
 from kktlab.explain.assessment import Residuals
 from kktlab.explain.causes import diagnose
 from kktlab.explain.conditions import pointwise
+from kktlab.explain.integers import with_integers
 from kktlab.frontends import frontend_for
 from kktlab.model import Claim, Finding, Form, Solution, Statement, to_claim, to_solution
 from kktlab.report.display import DisplayedResiduals
@@ -31,7 +33,9 @@ from kktlab.search.floating.context import Search
 from kktlab.search.floating.hidden import complete
 from kktlab.search.floating.local import recover_locally
 from kktlab.search.floating.plan import Plan
+from kktlab.search.integers import from_relaxation
 from kktlab.solvers import Answer, solve_accurately, solve_with
+from kktlab.solvers.highs import solve_with_integers
 
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
 SOLVE_TOL = 1e-7  # what `solve` polishes to, so that the default `tol` has room to spare
@@ -64,7 +68,9 @@ def solve(
         raise InputError(f"solver must be a name or a function, but is {type(solver).__name__}.")
     form = held.form
     with np.errstate(all="ignore"):
-        if solver is None:
+        if len(form.integers):
+            answer = solve_with_integers(form, solver, time_limit, **options)
+        elif solver is None:
             deadline = time.monotonic() + (time_limit or math.inf)
             answer = solve_accurately(form, None, time_limit, **options)
             if answer.status == "optimal" and form.convex and not options:
@@ -99,20 +105,30 @@ def verify(
     with np.errstate(all="ignore"):
         # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.
         until = (time.monotonic() + deadline) / 2 if prove else deadline
-        search = Search(_checker(held, claimed, tol, atol, feas_tol, until), until)
-        Plan(search, held.statement, claimed.slopes).run()
-        findings = diagnose(search, held.statement.stale_parameters if solution is None else list)
+        stated, fixed = _checkers(held, claimed, tol, atol, feas_tol, until)
+        checker, title, findings = fixed or stated, held.statement.title, []
+        if not len(checker.form.integers):
+            search = Search(checker, until)
+            Plan(search, held.statement, claimed.slopes).run()
+            stale = held.statement.stale_parameters if solution is None else list
+            findings = diagnose(search, stale)
         findings += [Finding("note", note) for note in claimed.notes]
-        if decide(search.checker) in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED):
+        if decide(checker) in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED):
             findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
-        if not (prove or search.needs_exact_arithmetic):
-            return Certificate(**vars(assess(search.checker, findings, held.statement.title)))
-        from kktlab.api import proving
+        if has_integers := len(stated.form.integers):
+            findings += from_relaxation(stated, fixed, until)
+        if prove or (not has_integers and search.needs_exact_arithmetic):
+            from kktlab.api import proving
 
-        until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
-        found = proving.prove(held, claimed, search.checker, until, findings)
-        shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
-        return Certificate(**vars(replace(found, findings=shown)))
+            until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
+            found = proving.prove(held, claimed, stated, fixed, until, findings)
+            shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
+            found = replace(found, findings=shown)
+        else:
+            found = assess(stated, findings, title)
+        if has_integers:
+            found = with_integers(found, fixed and assess(fixed, findings, title))
+        return Certificate(**vars(found))
 
 
 def residuals(
@@ -128,14 +144,15 @@ def residuals(
     with np.errstate(all="ignore"):
         deadline = time.monotonic() + DEFAULT_TIME_LIMIT
         # The checker takes its own copy of the multipliers before this returns.
-        checker = _checker(held, claimed, tol, atol, feas_tol, deadline, copy=False)
+        stated, fixed = _checkers(held, claimed, tol, atol, feas_tol, deadline, copy=False)
+        checker = fixed or stated
         if checker.claimed is None:
             raise InputError(f"The status is {claimed.status}, so there is no point. Use verify.")
         checker.local = recover_locally(Search(checker, deadline))
         return DisplayedResiduals(**pointwise(checker))
 
 
-def _checker(
+def _checkers(
     problem: Problem,
     solution: Solution,
     tol: float,
@@ -143,11 +160,11 @@ def _checker(
     feas_tol: FeasTol,
     deadline: float,
     copy: bool = True,
-) -> Checker:
+) -> tuple[Checker, Checker | None]:
     form = problem.form
     tolerance = tolerance_for(form, tol, atol, feas_tol)
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
-    return Checker(form, claim, tolerance)
+    return checkers(form, claim, tolerance)
 
 
 def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float) -> list[Finding]:

@@ -89,6 +89,7 @@ class Record:
     tolerance: Tolerance
     evidence: Evidence
     proof: Proof | None = None
+    stated: Record | None = None  # where `form` has the integers fixed, that of the whole problem
 
 
 class Measures:

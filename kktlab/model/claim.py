@@ -36,6 +36,8 @@ class Claim:
     # Whether the hidden variables, if any, are known to be at their best for the user's values.
     # If not, the point may be better than it looks, and cannot be refused.
     is_settled: bool = True
+    # The point's integers are rounded. Over z: each one's distance from the value given.
+    fractions: Array | None = None
 
 
 def read_status(text: str) -> Status:
@@ -67,12 +69,17 @@ def to_claim(form: Form, solution: Solution, *, copy: bool = True) -> Claim:
                 f"The solution has no value for the variable {variable.name}. "
                 "Solve the problem first, or give a value for every variable."
             )
+    fractions = None
+    if len(form.integers):
+        given = point.copy()
+        point[form.integers] = np.round(point[form.integers]) + 0.0
+        fractions = np.abs(given - point)
     point.flags.writeable = False
     try:
         value = None if solution.value is None else float(solution.value)
     except (TypeError, ValueError):
         raise InputError(f"The claimed value must be a number; got {solution.value!r}.") from None
-    return Claim(status, point, multipliers, value, misfits, solution.solver)
+    return Claim(status, point, multipliers, value, misfits, solution.solver, fractions=fractions)
 
 
 def to_solution(

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -22,10 +22,11 @@ from kktlab.functions import Function
 from kktlab.model.affine import Affine
 from kktlab.model.affine.pieces import NO_INDEX, filled
 from kktlab.model.layout import Layout
-from kktlab.model.numbers import Array, is_moderate, join
+from kktlab.model.numbers import Array, is_exact, is_moderate, join, rational
 
 # Who stated a constraint. Solvers give multipliers for the user's own only.
 Source = Literal["user", "attribute", "domain"]
+FIXED = "the integer values"  # the name of the constraint that holds them
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +212,33 @@ class Form:
         for term in self.terms:
             marked[term.out] = True
         return marked
+
+    @cached_property
+    def integers(self) -> Array:
+        """The entries of `z` that must be whole numbers."""
+        marked = [
+            v.start + np.flatnonzero(v.integer) for v in self.variables if v.integer is not None
+        ]
+        return join(marked) if marked else NO_INDEX
+
+    def relaxed(self) -> Form:
+        """The continuous relaxation."""
+        return replace(self, variables=tuple(replace(v, integer=None) for v in self.variables))
+
+    def with_integers_at(self, point: Array, *, exact: bool = False) -> Form:
+        """The continuous problem that is left when equations hold the integers at `point`."""
+        count, values = len(self.integers), point[self.integers]
+        names = [f"{self.column_name(j)} as given" for j in self.integers.tolist()]
+        layout = Layout.plain((count,))
+        held = Constraint(FIXED, "equality", self.rows.size, count, layout, "domain", names)
+        lower, upper = (np.append(limit, values) for limit in (self.lower, self.upper))
+        return replace(
+            self.relaxed(),
+            rows=Affine.stack([self.rows, Affine.select(self.integers, exact=exact)]),
+            lower=rational(lower) if is_exact(lower) else lower,
+            upper=rational(upper) if is_exact(upper) else upper,
+            constraints=(*self.constraints, held),
+        )
 
     @cached_property
     def curved_rows(self) -> Array:

@@ -37,7 +37,7 @@ def _parts(form: Form, exact: bool) -> Iterator[tuple[str, Any]]:
         return numbers(part.const), entries, operators
 
     variables = [(v.start, write_layout(v.layout), v.logarithmic, v.hidden) for v in form.variables]
-    yield "the variables", variables
+    yield "the variables", (variables, form.integers.tolist())
     yield "the constraints", len(form.constraints)
     yield "the objective", (form.maximize, form.logarithmic, affine(form.objective))
     for constraint in form.constraints:

@@ -114,5 +114,8 @@ def read(path: Path) -> Any:
 def migrated(content: Any, version: int) -> Any:
     """The content as the present format has it."""
     if version == 1 and isinstance(content, dict):
-        content = {**content, "feas_tol": None}
+        content = {**content, "feas_tol": None, "fixed_evidence": None}
+        for part, added in (("problem", "integers"), ("claim", "fractions")):
+            if isinstance(content.get(part), dict):
+                content[part] = {**content[part], added: None}
     return content

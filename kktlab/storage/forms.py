@@ -13,6 +13,7 @@ from kktlab.functions import LambdaMax
 from kktlab.model import Constraint, Form, Layout, Term, Variable
 from kktlab.model.affine import Affine, Block
 from kktlab.model.affine.kernels import KINDS, KernelMatrix
+from kktlab.model.affine.pieces import NO_INDEX
 from kktlab.model.form import ConeLinks, Source
 from kktlab.model.numbers import Array, Matrix
 from kktlab.storage.functions import read_function
@@ -37,7 +38,8 @@ class FormReader:
 
     def form(self) -> Form:
         node = self.node
-        variables = tuple(map(_variable, node["variables"].items()))
+        integers = node["integers"].indices(self.width) if node["integers"] else NO_INDEX
+        variables = tuple(_variable(item, integers) for item in node["variables"].items())
         terms = tuple(map(self.term, node["terms"].items()))
         _require_order(self.width, variables, terms)
         rows = self.affine(node["rows"])
@@ -115,15 +117,17 @@ def _matrix(node: Node) -> Matrix:
     return KernelMatrix(samples, kind, gamma, node["degree"].count(), coef0)
 
 
-def _variable(node: Node) -> Variable:
-    layout = _layout(node["layout"])
+def _variable(node: Node, integers: Array) -> Variable:
+    layout, start = _layout(node["layout"]), node["start"].count()
+    own = integers[(start <= integers) & (integers < start + layout.size)] - start
     return Variable(
         name=node["name"].of(str),
-        start=node["start"].count(),
+        start=start,
         layout=layout,
         labels=_labels(node["labels"], layout.size),
         logarithmic=node["logarithmic"].of(bool),
         hidden=node["hidden"].of(bool),
+        integer=np.bincount(own, minlength=layout.size) > 0 if len(own) else None,
     )
 
 

@@ -10,9 +10,11 @@ from typing import Any, get_args
 import numpy as np
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
+from kktlab.certify.integers import checkers
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.explain.assess import assess
 from kktlab.explain.assessment import Assessment
+from kktlab.explain.integers import with_integers
 from kktlab.model import Claim, Dual, Finding, Form
 from kktlab.model.claim import Status
 from kktlab.model.numbers import Array
@@ -57,7 +59,7 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         from kktlab.explain.proofs import assess_proof
 
         proof, form = _proof(content["proof"], form), rounded_form(form)
-    checker = Checker(form, _claim(content["claim"], form), _tolerance(content, form))
+    checker, fixed = checkers(form, _claim(content["claim"], form), _tolerance(content, form))
     evidence, findings = _evidence(content["evidence"], checker), []
     has_direction = evidence.direction is not None or (proof and proof.direction is not None)
     is_doubted = content["problem"]["convex"].of(bool) and not form.convex
@@ -72,6 +74,11 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     found = (
         assess_proof(checker, proof, findings, title) if proof else assess(checker, findings, title)
     )
+    if fixed is not None:
+        offered = _evidence(content["fixed_evidence"], fixed)
+        fixed.offer(replace(offered, direction=None))  # the stated problem has any such ray
+    if len(form.integers):
+        found = with_integers(found, fixed and assess(fixed, findings, title))
     if found.verdict == stored:
         return found
     changed = Finding(
@@ -101,9 +108,14 @@ def _claim(node: Node, form: Form) -> Claim:
     multipliers, misfits = node["multipliers"].items(), node["misfits"].items()
     fits = len(multipliers) == len(form.constraints) and len(misfits) == len(form.variables)
     node.require(fits, "does not fit the problem")
+    point, fractions = node["point"].reals(form.width) if has_point else None, None
+    if point is not None and len(form.integers):
+        node.require(not (point[form.integers] % 1).any(), "has integers that are not rounded")
+        fractions = np.abs(node["fractions"].reals(form.width))
     return Claim(
         status=status,
-        point=node["point"].reals(form.width) if has_point else None,
+        point=point,
+        fractions=fractions,
         multipliers={
             constraint.name: item.reals(constraint.layout.size, gaps=constraint.cone is None)
             for constraint, item in zip(form.constraints, multipliers, strict=True)

@@ -22,6 +22,8 @@ Json = dict[str, Any]
 
 def save(certificate: Assessment, path: Any) -> None:
     target, record = container.as_path(path), certificate.record
+    claim, fixed = record.claim, record.evidence if record.stated else None
+    record = record.stated or record
     proof, feas_tol = record.proof, record.tolerance.feas_tol
     content = {
         "title": certificate.title,
@@ -30,8 +32,9 @@ def save(certificate: Assessment, path: Any) -> None:
         "atol": _number(certificate.atol),
         "feas_tol": pack(feas_tol) if isinstance(feas_tol, np.ndarray) else _number(feas_tol),
         "problem": FormWriter(exact=bool(proof)).form(proof.form if proof else record.form),
-        "claim": _claim(record.form, record.claim),
+        "claim": _claim(record.form, claim),
         "evidence": _evidence(record.evidence),
+        "fixed_evidence": fixed and _evidence(fixed),
         "proof": proof
         and {
             "point": pack(proof.point),
@@ -75,6 +78,7 @@ class FormWriter:
                 }
                 for variable in form.variables
             ],
+            "integers": pack(form.integers),
             "objective": self.affine(form.objective),
             "terms": [
                 {
@@ -181,6 +185,7 @@ def _claim(form: Form, claim: Claim) -> Json:
         "multipliers": [pack(claim.multipliers.get(c.name)) for c in form.constraints],
         "value": _number(claim.value),
         "misfits": [_number(claim.misfits.get(v.name)) for v in form.variables],
+        "fractions": pack(claim.fractions),
         "solver": str(claim.solver),
     }
 

@@ -72,6 +72,8 @@ class ExactChecker:
     def offer_point(self, point: Array) -> bool:
         with self.noting("point"):
             approximate(point)  # a certificate must be able to show it
+            if any(entry.denominator != 1 for entry in point[self.problem.form.integers]):
+                raise NotProved("an integer variable is not a whole number")
             value = self.problem.upper_bound(point)
             if self.objective is None or value < self.objective:
                 self.objective, self.proof = value, replace(self.proof, point=point)
@@ -166,7 +168,7 @@ class ProvedChecker(Checker):
             in_floats = self._floating.violations
             is_nearer = in_floats.amounts < in_floats.point.violation
             exact = np.where(is_nearer, np.minimum(exact, in_floats.amounts), exact)
-        return Violations(self.magnitudes, self.claim.misfits, self.tolerance, exact)
+        return Violations(self.magnitudes, self.claim, self.tolerance, exact)
 
     @cached_property
     def claimed_range(self) -> tuple[Any, Any]:

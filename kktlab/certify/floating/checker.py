@@ -63,7 +63,7 @@ class Checker:
 
     @cached_property
     def violations(self) -> Violations:
-        return Violations(self.magnitudes, self.claim.misfits, self.tolerance)
+        return Violations(self.magnitudes, self.claim, self.tolerance)
 
     @cached_property
     def claimed_range(self) -> tuple[Any, Any]:
@@ -89,7 +89,8 @@ class Checker:
 
     def counts_as_feasible(self, point: Point) -> bool:
         """It does not if the Farkas ray shows that only its violations let it pass."""
-        if not point.is_feasible or doubts.constant_is_lost(point):
+        is_whole = not (len(self.form.integers) and (point.z[self.form.integers] % 1).any())
+        if not (point.is_feasible and is_whole) or doubts.constant_is_lost(point):
             return False
         ray = self.farkas
         return ray is None or 2 * np.abs(ray.multipliers) @ point.violation.clip(0) <= ray.value

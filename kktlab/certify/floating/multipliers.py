@@ -18,6 +18,7 @@ from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.violations import Violations
 from kktlab.certify.tolerance import scale_at_zero
+from kktlab.model import Claim
 from kktlab.model.dual import gather
 from kktlab.model.numbers import Array
 
@@ -83,7 +84,7 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
     slope is nearly a subgradient there."""
     tolerance, violations = checker.tolerance, checker.violations
     if point is not checker.claimed:
-        violations = Violations(Magnitudes(point), {}, tolerance)
+        violations = Violations(Magnitudes(point), Claim(), tolerance)
     if not (checker.counts_as_feasible(point) or violations.are_allowed):
         return False
     slack = np.where(dual.multipliers, np.sign(dual.multipliers) * (dual.limits - point.rows), 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 from propcache import cached_property
@@ -12,7 +11,7 @@ from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.rounding import noise
 from kktlab.certify.tolerance import CONSTANT_SHARE, LARGEST_SIZE, Tolerance, violation_scale
 from kktlab.functions import LambdaMax
-from kktlab.model import Term
+from kktlab.model import Claim, Term
 from kktlab.model.affine.products import pattern
 from kktlab.model.numbers import Array
 
@@ -20,18 +19,17 @@ BISECTIONS = 10  # of a distance between 2^-100 and 2^100, which find it to a si
 
 
 class Violations:
-    """`misfits` are those of the claim. `exact` violations replace the point's own, and then
-    rounding excuses none."""
+    """`exact` violations replace the point's own, and then rounding excuses none."""
 
     def __init__(
         self,
         magnitudes: Magnitudes,
-        misfits: Mapping[str, float],
+        claim: Claim,
         tolerance: Tolerance,
         exact: Array | None = None,
     ) -> None:
         self.magnitudes, self.point, self.form = magnitudes, magnitudes.point, magnitudes.form
-        self.tolerance, self._misfits, self._exact = tolerance, misfits, exact
+        self.tolerance, self._claim, self._exact = tolerance, claim, exact
 
     @cached_property
     def are_allowed(self) -> bool:
@@ -73,16 +71,27 @@ class Violations:
 
     @cached_property
     def structures(self) -> dict[str, tuple[float, float]]:
-        """By variable: how far it is from being symmetric, diagonal and so on, and the least `tol`
-        at which that passes."""
+        """By variable: how far it is from being symmetric, diagonal, whole and so on, and the
+        least `tol` at which that passes."""
+        form, misfits, fractions = self.form, self._claim.misfits, self._claim.fractions
         found, feas_tol = {}, self.tolerance.feas_tol
-        for variable in self.form.variables if self._misfits else ():
-            if share := self._misfits.get(variable.name):
+
+        def add(name: str, by: float, size: float, *, is_ratio: bool = False) -> None:
+            relative = by / min(size, LARGEST_SIZE) * (not by <= noise(1) * size)
+            if isinstance(feas_tol, float) and not is_ratio:
+                relative = 0 if by <= feas_tol else math.inf
+            found[name] = by, relative
+
+        for variable in form.variables if misfits else ():
+            if share := misfits.get(variable.name):
                 size = max(float(self.point.magnitude[variable.span].max(initial=0)), share)
-                relative = share * max(size / LARGEST_SIZE, 1) * (not share <= noise(1))
-                if isinstance(feas_tol, float) and not variable.logarithmic:
-                    relative = 0 if share * size <= feas_tol else math.inf
-                found[variable.name] = share * size, relative
+                add(variable.name, share * size, size, is_ratio=variable.logarithmic)
+        if fractions is not None and fractions.any():
+            sizes = np.maximum(self.point.magnitude, 1)
+            j = int((fractions / np.minimum(sizes, LARGEST_SIZE)).argmax())
+            for column in (j, int(fractions.argmax())):
+                name = f"integrality of {form.column_name(column)}"
+                add(name, float(fractions[column]), float(sizes[column]))
         return found
 
     @property

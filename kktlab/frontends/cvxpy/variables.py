@@ -22,19 +22,20 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
     if variable.id in walk.variables:
         return walk.variables[variable.id]
     name, shape, attributes = variable.name(), variable.shape, variable.attributes
-    for kind in ("integer", "boolean"):
-        if attributes[kind] is not False and np.size(attributes[kind]):
-            raise Refusal(
-                f"The variable {name} is {kind}, and the KKT conditions say nothing about such "
-                "problems. Remove the attribute to check the continuous relaxation."
-            )
     if walk.logarithmic and not attributes["pos"]:
         raise Refusal(f"The variable {name} of a geometric program needs pos=True.")
     hidden = variable.id not in walk.visible
     # cvxpy numbers the variables of a rewriting anew each time.
     name, layout = f"auxiliary variable in {walk.place}" if hidden else name, _layout(variable)
+    integer = None
+    if attributes["integer"] is not False or attributes["boolean"] is not False:
+        integer = (_marked(variable, "integer") | _marked(variable, "boolean")).ravel()
+        if hidden or walk.logarithmic or layout.is_complex:
+            raise Refusal(f"{name} can be an integer only as a real variable of the model itself.")
+        if layout.links is not None:
+            integer = np.bincount(layout.links[0], integer[layout.links[1]], layout.size) > 0
     entries = walk.builder.variable(
-        name, layout, key=variable.id, logarithmic=walk.logarithmic, hidden=hidden
+        name, layout, key=variable.id, logarithmic=walk.logarithmic, hidden=hidden, integer=integer
     )
     value = Value(shape, (entries,))
     if layout.is_complex:
@@ -45,6 +46,13 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
             walk, name, variable, value, list(bounds), "domain" if hidden else "attribute"
         )
     return value
+
+
+def _marked(variable: Node, kind: str) -> Array:
+    """The entries that are "integer", or "boolean". cvxpy takes an index array for each axis."""
+    marked, index = np.zeros(variable.shape, dtype=bool), variable.attributes[kind]
+    marked[index if isinstance(index, bool) else tuple(index) if len(index) else False] = True
+    return marked
 
 
 def _layout(variable: Node) -> Layout:
@@ -89,6 +97,10 @@ def _state_attributes(
         limits.append((f"{name} >= 0", -1.0, np.zeros(())))
     if attributes["nonpos"] or attributes["neg"]:
         limits.append((f"{name} <= 0", 1.0, np.zeros(())))
+    if attributes["boolean"] is not False:
+        is_boolean = _marked(variable, "boolean")
+        limits.append((f"boolean {name} >= 0", -1.0, np.where(is_boolean, 0.0, -np.inf)))
+        limits.append((f"boolean {name} <= 1", 1.0, np.where(is_boolean, 1.0, np.inf)))
     for bound, sign, side in zip(
         variable.bounds or (), (-1.0, 1.0), ("lower", "upper"), strict=False
     ):

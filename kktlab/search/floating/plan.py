@@ -30,7 +30,7 @@ from kktlab.search.floating.points import lean_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.floating.whitening import can_whiten, solve_whitened
 from kktlab.search.scheduler import Adds, Step, StepFailed
-from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_form, simplex
+from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_form, highs
 from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
@@ -236,7 +236,7 @@ class Plan:
         self._descended_to = self.checker.incumbent
 
     def find_vertex(self) -> None:
-        answer = simplex.solve(self.form, self.search.time_left())
+        answer = highs.find_vertex(self.form, self.search.time_left())
         assert answer.point is not None
         base = BasePoint(self.search, Point(self.form, answer.point))
         self._polish_at(base, answer.dual)

@@ -376,8 +376,6 @@ class shifted_log(cp.log):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((cp.Variable(name="n", integer=True),), "n is integer"),
-        ((cp.sum(cp.Variable(2, name="b", boolean=[(0,)])),), "b is boolean"),
         ((x[0], [cp.FiniteSet(x, [1, 2])]), "FiniteSet in g1"),
         ((x[0] * x[1],), "both factors.*sympy"),
         ((1 / x[0],), "divisor"),
