@@ -198,7 +198,7 @@ class Minimisation:
             else:
                 convex = self.convex and not (has_lower[index] and has_upper[index])
                 call = function.component(index, sign, function not in self.not_differentiable)
-                entry = BlackBox(convex, low, high, call, size)
+                entry = BlackBox(convex, low, high, call, size, function.has_derivative)
                 rows.append(builder.apply(entry, x * (1 / box.sizes), name=function.name) * sign)
         return Affine.stack(rows)
 

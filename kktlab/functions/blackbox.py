@@ -8,10 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.functions.base import Hessian, block_diagonal
+from kktlab.functions.intervals import Interval
 from kktlab.functions.smooth import Tangential
 from kktlab.model.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
+ROUGH_STEP = 1e-4  # the same for gradients that are differences themselves
+DIFFERENCE_ERROR = 1e-10  # assumed of such a gradient, as a share of its size and its change
 TINY_STEP = 1e-9  # a step whose square is below rounding, and which is itself far above it
 FARTHEST_TANGENT = 1e6  # beyond so many sizes, the gradient's rounding would hide a real slope
 LEAST_SIZE = 1e-2  # an argument nearer zero is perturbed as if it were this large
@@ -30,6 +33,7 @@ class BlackBox(Tangential):
 
     call: Callable[[Array], tuple[float, Array]]
     size: float = np.inf  # of the value's changes around its least, where that has been measured
+    has_gradient: bool = True  # if not, `call` takes differences
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
@@ -75,25 +79,44 @@ class BlackBox(Tangential):
         value = np.where(is_sharp & (np.abs(u).max(axis=1) <= FARTHEST_TANGENT), value, np.nan)
         return value, slope, np.abs(slope) + moved + np.minimum(noise, MAX_NOISE * moved)
 
-    def _hessian_times(self, u: Array, moves: Array) -> Array:
+    def _hessian_times(self, u: Array, moves: Array, share: float = STEP) -> Array:
         """Differences of the gradient along each column of `moves`, stepping into the box."""
         slope, products = self.call(u)[1], np.zeros(moves.shape)
         for column, move in enumerate(moves.T):
             length = np.abs(move / np.maximum(np.abs(u), 1)).max()
-            for step in (STEP / length, -STEP / length) if length else ():
+            for step in (share / length, -share / length) if length else ():
                 there = u + step * move
                 if (self.clip(there) == there).all():
                     products[:, column] = (self.call(there)[1] - slope) / step
                     break
-        return np.where(np.isfinite(products), products, 0)
+        return products
+
+    def _finite_hessian_times(self, u: Array, moves: Array) -> Array:
+        return np.nan_to_num(self._hessian_times(u, moves), posinf=0, neginf=0)
+
+    def derivatives(self, u: Interval, *, second: bool) -> tuple[Interval, Interval | None]:
+        """Estimates over a tiny box. The Hessian lies between a forward difference and a backward
+        one twice as long, which disagree at a kink and where higher derivatives prevail."""
+        at, moves = self.clip(u.middle), np.eye(u.shape[1])
+        _, slope, terms = self.first_order(at)
+        share, step = (VALUE_ERROR, STEP) if self.has_gradient else (DIFFERENCE_ERROR, ROUGH_STEP)
+        if not second:
+            change = (terms * u.radius / np.maximum(np.abs(at), LEAST_SIZE)).max(axis=1)
+            return Interval.around(slope, share * terms + change[:, None]), None
+        ends = [[self._hessian_times(row, moves, h) for row in at] for h in (step, -2 * step)]
+        hessian = Interval(np.min(ends, axis=0), np.max(ends, axis=0))
+        hessian += Interval.around(0.0, share / step * terms[:, :, None])
+        reach = u.radius + share * np.maximum(np.abs(at), 1)
+        change = (hessian.magnitude @ reach[:, :, None])[:, :, 0]
+        return Interval.around(slope, share * terms + change), hessian
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         at, d = self.clip(dual), u.shape[1]
         if d > MAX_DENSE_ORDER:
             return Hessian(
-                operator=lambda moves: np.array(list(map(self._hessian_times, at, moves)))
+                operator=lambda moves: np.array(list(map(self._finite_hessian_times, at, moves)))
             )
-        return block_diagonal(self._hessian_times(row, np.eye(d)) for row in at)
+        return block_diagonal(self._finite_hessian_times(row, np.eye(d)) for row in at)
 
 
 def _perturbations(d: int) -> Array:

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kktlab.errors import InputError
+from kktlab.functions.base import typed
 from kktlab.model.numbers import EPS, Array
 
 Step = tuple[str, tuple[int, ...], float]
@@ -36,18 +37,18 @@ def _erf(u: Array) -> Array:
 
 
 def _bell(u: Array) -> Array:
-    return np.asarray(2 / math.sqrt(math.pi) * np.exp(-u * u))
+    return typed(2 / math.sqrt(math.pi) * np.exp(-(u**2)))
 
 
 UNARY = {
     "exp": Unary(np.exp, lambda u, f: f, lambda u, f: f),
-    "log": Unary(np.log, lambda u, f: 1 / u, lambda u, f: -1 / (u * u)),
+    "log": Unary(np.log, lambda u, f: 1 / u, lambda u, f: -1 / u**2),
     "sin": Unary(np.sin, lambda u, f: np.cos(u), lambda u, f: -f),
     "cos": Unary(np.cos, lambda u, f: -np.sin(u), lambda u, f: -f),
     "sinh": Unary(np.sinh, lambda u, f: np.cosh(u), lambda u, f: f),
     "cosh": Unary(np.cosh, lambda u, f: np.sinh(u), lambda u, f: f),
     "tanh": Unary(np.tanh, lambda u, f: np.cosh(u) ** -2, lambda u, f: -2 * f / np.cosh(u) ** 2),
-    "atan": Unary(np.arctan, lambda u, f: 1 / (1 + u * u), lambda u, f: -2 * u / (1 + u * u) ** 2),
+    "atan": Unary(np.arctan, lambda u, f: 1 / (1 + u**2), lambda u, f: -2 * u / (1 + u**2) ** 2),
     "asinh": Unary(
         np.arcsinh, lambda u, f: 1 / np.hypot(1, u), lambda u, f: -u / np.hypot(1, u) ** 3
     ),
@@ -58,7 +59,7 @@ ARITY = {"argument": 0, "constant": 0, "add": 2, "multiply": 2, "power": 1} | di
 )
 
 
-def _unary(operation: str, p: float) -> Unary:
+def unary(operation: str, p: float) -> Unary:
     if operation == "power":
         return Unary(
             lambda u: u**p, lambda u, f: p * u ** (p - 1), lambda u, f: p * (p - 1) * u ** (p - 2)
@@ -87,17 +88,18 @@ def evaluate(tape: Tape, u: Array, *, project: bool = False) -> list[Array]:
             values.append(inputs[0] * inputs[1])
         else:
             held = project and needs_nonnegative(operation, number)
-            values.append(_unary(operation, number).value(inputs[0].clip(0) if held else inputs[0]))
+            values.append(unary(operation, number).value(inputs[0].clip(0) if held else inputs[0]))
     return values
 
 
-def _partials(step: Step, values: list[Array], own: Array) -> list[Array | float]:
+def partials_of(step: Step, values: list[Any], own: Any) -> list[Any]:
+    """A step's derivatives in its operands, at numbers or over intervals."""
     operation, operands, number = step
     if operation == "add":
         return [1.0, 1.0]
     if operation == "multiply":
         return [values[operands[1]], values[operands[0]]]
-    return [_unary(operation, number).first(values[index], own) for index in operands]
+    return [unary(operation, number).first(values[index], own) for index in operands]
 
 
 def _influences(tape: Tape, partials: list[list[Array | float]], count: int) -> Array:
@@ -112,7 +114,7 @@ def _influences(tape: Tape, partials: list[list[Array | float]], count: int) -> 
 
 def gradient(tape: Tape, u: Array) -> Array:
     values = evaluate(tape, u)
-    partials = [_partials(step, values, own) for step, own in zip(tape, values, strict=True)]
+    partials = [partials_of(step, values, own) for step, own in zip(tape, values, strict=True)]
     total = np.zeros(u.shape)
     for (operation, _, number), part in zip(tape, _influences(tape, partials, len(u)), strict=True):
         if operation == "argument":
@@ -131,7 +133,7 @@ def differentiate(tape: Tape, u: Array) -> Derivatives:
     """Gradients go forwards; the Hessian sums each step's own curvature, times its influence."""
     m, d = u.shape
     values = evaluate(tape, u)
-    partials = [_partials(step, values, own) for step, own in zip(tape, values, strict=True)]
+    partials = [partials_of(step, values, own) for step, own in zip(tape, values, strict=True)]
     gradients, terms = np.zeros((2, len(tape), d, m))
     for index, (operation, operands, number) in enumerate(tape):
         if operation == "argument":
@@ -147,7 +149,7 @@ def differentiate(tape: Tape, u: Array) -> Derivatives:
             right.append(operands[-1])
             own: Array | float = 1.0
             if operation != "multiply":
-                own = _unary(operation, number).second(values[operands[0]], values[index]) / 2
+                own = unary(operation, number).second(values[operands[0]], values[index]) / 2
             weights.append(influence[index] * own)
     weighted = gradients[left] * np.reshape(weights, (-1, 1, m))
     half = weighted.transpose(2, 1, 0) @ gradients[right].transpose(2, 0, 1)
@@ -163,14 +165,14 @@ def enclose(tape: Tape, low: Array, high: Array) -> Interval:
         elif operation == "constant":
             ranges.append((np.full(len(low), number),) * 2)
         else:
-            least, most = _range(operation, [ranges[index] for index in operands], number)
+            least, most = range_of(operation, [ranges[index] for index in operands], number)
             least = least * (1 - STEP_ERROR * np.sign(least))
             most = most * (1 + STEP_ERROR * np.sign(most))
             ranges.append((np.fmax(least, -np.inf), np.fmin(most, np.inf)))
     return ranges[-1]
 
 
-def _range(operation: str, inputs: list[Interval], number: float) -> Interval:
+def range_of(operation: str, inputs: list[Interval], number: float) -> Interval:
     low, high = inputs[0]
     if operation == "add":
         return low + inputs[1][0], high + inputs[1][1]
@@ -178,7 +180,7 @@ def _range(operation: str, inputs: list[Interval], number: float) -> Interval:
         # An infinite end is never reached, so zero times it is zero.
         ends = [np.where((a == 0) | (b == 0), 0, a * b) for a in inputs[0] for b in inputs[1]]
         return np.min(ends, axis=0), np.max(ends, axis=0)
-    function = _unary(operation, number).value
+    function = unary(operation, number).value
     if needs_nonnegative(operation, number):
         low, high = low.clip(0), high.clip(0)
     if operation == "cosh" or (operation == "power" and number % 2 == 0):

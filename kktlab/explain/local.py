@@ -1,0 +1,87 @@
+"""What the second-order test and the constraint qualifications say, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kktlab.certify import Checker, Verdict
+from kktlab.certify.nonconvex.qualifications import Qualifications, qualifications
+from kktlab.certify.verdict import local_minimum
+from kktlab.model import Finding
+
+NAMED = 5
+
+
+def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Iterator[Finding]:
+    """A convex problem's qualifications are examined only where multipliers are missing."""
+    form = checker.form
+    if checker.claimed is None or verdict is Verdict.VIOLATES_CONSTRAINTS or len(form.integers):
+        return
+    if form.convex and (is_kkt or verdict not in (Verdict.OPTIMAL, Verdict.UNDECIDED)):
+        return
+    if not form.convex:
+        yield from _curvature(checker, verdict)
+    if form.convex and not form.curved_rows.any():
+        return
+    found = qualifications(checker)
+    if found.mfcq is False and not found.slater and not found.is_linear:
+        remedy = "State the same feasible set with constraints whose gradients are independent."
+        yield Finding("no_constraint_qualification", consequence(found), remedy, found.active)
+    elif found.active and found.mfcq and not form.convex and verdict is not Verdict.SUBOPTIMAL:
+        yield Finding("constraint_qualification", consequence(found), names=found.active)
+
+
+def _curvature(checker: Checker, verdict: Verdict) -> Iterator[Finding]:
+    best, sign = ("maximum", "negative") if checker.form.maximize else ("minimum", "positive")
+    is_minimum = local_minimum(checker)
+    if verdict is Verdict.OPTIMAL:
+        yield Finding(
+            "convex_lagrangian",
+            "The problem is not known to be convex, but multipliers were found at which its "
+            f"Lagrangian is {'concave' if checker.form.maximize else 'convex'}. So weak duality "
+            f"bounds the optimal value, and the point is a global {best}.",
+        )
+    elif is_minimum:
+        yield Finding(
+            "local_minimum",
+            f"The point is a strict local {best}: the Lagrangian's curvature is {sign} on the "
+            "critical cone.",
+        )
+    elif is_minimum is False:
+        yield Finding(
+            "negative_curvature",
+            f"The point is stationary, but no local {best}: the objective improves to second "
+            "order along a direction in the critical cone.",
+            "Start the solver again from cert.better." * (verdict is Verdict.SUBOPTIMAL),
+        )
+    elif checker.second_order is not None and checker.second_order.is_minimum is None:
+        yield Finding(
+            "second_order_undecided",
+            f"The second-order test does not decide whether the point is a local {best}.",
+        )
+
+
+def consequence(found: Qualifications) -> str:
+    """Which qualifications hold at the point, and what follows for the multipliers."""
+    names = ", ".join(found.active[:NAMED]) + ", ..." * (len(found.active) > NAMED)
+    if found.licq:
+        why = f"the gradients of {names} are independent" if names else "no constraint is active"
+        why = f"the gradient of {names} is not zero" if len(found.active) == 1 else why
+        return f"LICQ holds: {why}. At a local optimum, multipliers then exist and are unique."
+    if found.mfcq:
+        return (
+            f"MFCQ holds{', and LICQ fails' * (found.licq is False)} for {names}. At a local "
+            "optimum, multipliers then exist and are bounded, but need not be unique."
+        )
+    if found.slater or found.is_linear:
+        holds = (
+            "The active constraints are linear" if found.is_linear else "Slater's condition holds"
+        )
+        return f"{holds}. At an optimum, multipliers then exist, but need not be unique or bounded."
+    if found.mfcq is None:
+        return "No constraint qualification could be confirmed or refuted at the point."
+    failing = "LICQ, MFCQ and Slater's condition" if found.slater is False else "LICQ and MFCQ"
+    return (
+        f"{failing} fail at the point: a combination of the gradients of {names} is zero. "
+        "Multipliers then need not exist, even at an optimum, and any that do are unbounded."
+    )
