@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kktlab.certify import Checker, Verdict
-from kktlab.certify.nonconvex.qualifications import Qualifications, qualifications
+from kktlab.certify.nonconvex.qualifications import qualifications
 from kktlab.certify.verdict import local_minimum
 from kktlab.model import Finding
-
-NAMED = 5
 
 
 def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Iterator[Finding]:
@@ -24,11 +22,11 @@ def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Itera
     if form.convex and not form.curved_rows.any():
         return
     found = qualifications(checker)
-    if found.mfcq is False and not found.slater and not found.is_linear:
+    if found.all_fail:
         remedy = "State the same feasible set with constraints whose gradients are independent."
-        yield Finding("no_constraint_qualification", consequence(found), remedy, found.active)
+        yield Finding("no_constraint_qualification", str(found), remedy, found.active)
     elif found.active and found.mfcq and not form.convex and verdict is not Verdict.SUBOPTIMAL:
-        yield Finding("constraint_qualification", consequence(found), names=found.active)
+        yield Finding("constraint_qualification", str(found), names=found.active)
 
 
 def _curvature(checker: Checker, verdict: Verdict) -> Iterator[Finding]:
@@ -61,27 +59,5 @@ def _curvature(checker: Checker, verdict: Verdict) -> Iterator[Finding]:
         )
 
 
-def consequence(found: Qualifications) -> str:
-    """Which qualifications hold at the point, and what follows for the multipliers."""
-    names = ", ".join(found.active[:NAMED]) + ", ..." * (len(found.active) > NAMED)
-    if found.licq:
-        why = f"the gradients of {names} are independent" if names else "no constraint is active"
-        why = f"the gradient of {names} is not zero" if len(found.active) == 1 else why
-        return f"LICQ holds: {why}. At a local optimum, multipliers then exist and are unique."
-    if found.mfcq:
-        return (
-            f"MFCQ holds{', and LICQ fails' * (found.licq is False)} for {names}. At a local "
-            "optimum, multipliers then exist and are bounded, but need not be unique."
-        )
-    if found.slater or found.is_linear:
-        holds = (
-            "The active constraints are linear" if found.is_linear else "Slater's condition holds"
-        )
-        return f"{holds}. At an optimum, multipliers then exist, but need not be unique or bounded."
-    if found.mfcq is None:
-        return "No constraint qualification could be confirmed or refuted at the point."
-    failing = "LICQ, MFCQ and Slater's condition" if found.slater is False else "LICQ and MFCQ"
-    return (
-        f"{failing} fail at the point: a combination of the gradients of {names} is zero. "
-        "Multipliers then need not exist, even at an optimum, and any that do are unbounded."
-    )
+def lacks_qualification(checker: Checker) -> bool:
+    return qualifications(checker).all_fail

@@ -95,9 +95,9 @@ class NonconvexLagrangian(Lagrangian):
             return 0.0, is_curved
         for parabola in self._parabolas():
             is_curved[~self.form.computed] = parabola.hessian.magnitude.any(axis=0)
-            if not (self.unmet & ~is_curved).any():
-                if (least := self._minimum(parabola, is_curved)) > -np.inf:
-                    return least - self._tangent_error, is_curved
+            is_met = not (self.unmet & ~is_curved).any()
+            if is_met and (least := self._minimum(parabola, is_curved)) > -np.inf:
+                return least - self._tangent_error, is_curved
         return -np.inf, is_curved & False
 
     def _minimum(self, parabola: Parabola, is_curved: Array) -> float:

@@ -28,6 +28,8 @@ from kktlab.certify.nonconvex.second_order import DEPENDENT
 from kktlab.functions.intervals import Interval
 from kktlab.model.numbers import Array
 
+NAMED = 5
+
 
 @dataclass(frozen=True)
 class Qualifications:
@@ -39,6 +41,34 @@ class Qualifications:
     slater: bool | None = None
     active: tuple[str, ...] = ()
     is_linear: bool = False  # whether all of those are, which is a qualification too
+
+    @property
+    def all_fail(self) -> bool:
+        return self.mfcq is False and not (self.slater or self.is_linear)
+
+    def __str__(self) -> str:
+        """Which qualifications hold at the point, and what follows for the multipliers."""
+        names = ", ".join(self.active[:NAMED]) + ", ..." * (len(self.active) > NAMED)
+        if self.licq:
+            why = {0: "no constraint is active", 1: f"the gradient of {names} is not zero"}.get(
+                len(self.active), f"the gradients of {names} are independent"
+            )
+            return f"LICQ holds: {why}. At a local optimum, multipliers then exist and are unique."
+        if self.mfcq:
+            return (
+                f"MFCQ holds{', and LICQ fails' * (self.licq is False)} for {names}. At a local "
+                "optimum, multipliers then exist and are bounded, but need not be unique."
+            )
+        if self.slater or self.is_linear:
+            holds = "Slater's condition holds" if self.slater else "All that is active is linear"
+            return f"{holds}. At an optimum, multipliers then exist, but need not be bounded."
+        if self.mfcq is None:
+            return "No constraint qualification could be confirmed or refuted at the point."
+        failing = "LICQ, MFCQ and Slater's condition" if self.slater is False else "LICQ and MFCQ"
+        return (
+            f"{failing} fail at the point: a combination of the gradients of {names} is zero. "
+            "Multipliers then need not exist, even at an optimum, and any that do are unbounded."
+        )
 
 
 def qualifications(checker: Checker) -> Qualifications:
@@ -75,7 +105,7 @@ def _tests(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | No
     """Whether each holds for all gradients in the intervals."""
     if not J.is_finite:
         return None, None, None
-    J = unit_rows(unit_rows(unit_rows(J).transpose()).transpose())
+    J = unit_rows(J)
     normals, blur = J.middle, norm_bound(J.radius) + DEPENDENT
 
     def are_independent(rows: Array) -> bool:

@@ -24,6 +24,7 @@ from kktlab.model.numbers import Array
 # An eigenvalue has a sign only if it is this many times what it can vary by over the box. Then the
 # curvature does not vanish at the exact KKT point, as that of `x^3` does just beside 1e-9.
 SAFETY = 4.0
+REACH = 10.0  # times `sqrt(tol)`, which is the distance from a minimum that costs about `tol`
 MAX_FACES = 1024  # ten active constraints with zero multipliers give this many
 FACE_WORK = 2e9  # and no more are tried than this over the cube of the number of variables
 DEPENDENT = 1e-12  # a singular value of unit gradients that is zero but for rounding
@@ -37,11 +38,14 @@ class SecondOrder:
     # Over `x`: a direction in the critical cone whose curvature is not surely positive.
     direction: Array | None
 
+    @property
+    def may_fall(self) -> bool:
+        return self.direction is not None
 
-def second_order_test(magnitudes: Magnitudes, reach: float) -> SecondOrder | None:
-    """None if no KKT point is found within `reach`. The answer must be the same at that point and
-    at the given one."""
-    point = stationary_near(magnitudes, reach)
+
+def second_order_test(magnitudes: Magnitudes, tol: float) -> SecondOrder | None:
+    """None if no KKT point is found beside the given one. The answer must be the same at both."""
+    point = stationary_near(magnitudes, REACH * tol**0.5)
     if point is None:
         return None
     is_minimum, direction = _on_critical_cone(point, point.over)

@@ -26,13 +26,14 @@ from kktlab.search.floating.points import repair_point
 from kktlab.search.floating.quadratic_dual import QuadraticDual
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.scheduler import Adds, Step, StepFailed
-from kktlab.solvers import Answer, costs, scipy
+from kktlab.solvers import Answer, costs, solve_accurately
 
 PROJECTION_STEPS = 15
 # Steps along a direction of negative curvature, as shares of the variables' size. A long one gains
 # most, and a short one is surest to gain something.
 LENGTHS = 4.0 ** np.array([-1, 0, -2, -3, 1, -4, -5, -6])
 POLISH = 0.1  # the share of its size by which Newton's method may move a local solver's answer
+STATUS_TOL = 1e-6  # that of `verify`, so that the two agree
 RESTARTS = 4  # of `solve`, each from a better point than the last
 
 
@@ -45,7 +46,7 @@ class NonconvexPlan:
 
     def run(self) -> None:
         checker, cost = self.checker, costs.factorisation(self.form)
-        if self.form.convex or not is_small_enough(self.form):
+        if not is_small_enough(self.form):
             return
         steps = [
             Step("find the KKT point", Adds.MULTIPLIERS, cost, self.from_claim),
@@ -145,12 +146,12 @@ class NonconvexPlan:
 
     def descend(self, start: Point | None) -> None:
         is_usable = start is not None and np.isfinite(start.z).all()
-        answer = scipy.solve(
+        answer = solve_accurately(
             self.form, start.z if start and is_usable else None, self.search.time_left()
         )
-        if answer.point is None or answer.status == "stopped (diverging)":
-            if is_beaten(self.checker) or answer.point is None:
-                return
+        is_idle = answer.status == "stopped (diverging)" and is_beaten(self.checker)
+        if answer.point is None or is_idle:
+            return
         point = Point(self.form, answer.point)
         if (found := stationary_near(Magnitudes(point), POLISH)) is not None:
             self.offer(found)
@@ -172,11 +173,11 @@ def tangents_at(point: Point, multipliers: Array) -> Dual:
     return Dual(multipliers, tuple(slopes))
 
 
-def with_status(form: Form, answer: Answer, tol: float, deadline: float) -> Answer:
+def with_status(form: Form, answer: Answer, deadline: float) -> Answer:
     """A local solver's answer, moved on from any saddle, under the status that can be checked:
     "optimal", "locally_optimal" or "kkt_point"."""
     for _ in range(RESTARTS):
-        checker = Checker(form, Claim(point=answer.point), Tolerance(tol))
+        checker = Checker(form, Claim(point=answer.point), Tolerance(STATUS_TOL))
         search = Search(checker, deadline)
         assert checker.claimed is not None
         checker.offer_point(checker.claimed.z)

@@ -19,6 +19,8 @@ from kktlab.solvers import solve_accurately
 # How far the least eigenvalue is raised, as shares of the Hessian's terms. It must clear rounding,
 # and the bound falls in proportion.
 MARGINS = EPS * 4.0 ** np.arange(1, 14)
+MAX_DIRECTIONS = 20  # of zero curvature, each of which costs a Jacobian
+STEP = 1e-3  # of that difference, as a share of the variables' size; any is exact for a quadratic
 MAX_ORDER, MAX_ROWS = 30, 200  # of a dual problem, which then takes about a second
 INSIDE = 1e-8  # the margin that the dual problem keeps, since its solver is only that accurate
 
@@ -29,25 +31,34 @@ class QuadraticDual:
 
     def make_definite(self, point: Stationary, dual: Dual) -> None:
         """At a top eigenvector, or in a trust region's hard case, the Hessian is singular. A
-        slightly larger multiplier on each convex constraint makes it definite."""
+        slight change in the multipliers, up the gradient of its least eigenvalues, mends that."""
         form, checker, at, y = self.form, self.search.checker, point.over, dual.rows
         is_curved = point.is_active & form.curved_rows
         if not (is_curved.any() and any(_is_quadratic(term.function) for term in form.terms)):
             return
         own, H = (at.hessian(Interval.of(rows)).middle for rows in (0 * y, y))
-        push = np.zeros(len(y))
-        for row in np.flatnonzero(is_curved)[:MAX_ROWS]:
-            self.search.time_left()
-            trace = np.trace(at.hessian(Interval.of(np.eye(1, len(y), row)[0])).middle - own)
-            push[row] = 1 / trace if trace and trace * point.sides[row] >= 0 else 0
-        added = at.hessian(Interval.of(push)).middle - own
-        size = np.abs(own).sum(axis=1).max() + np.abs(H - own).sum(axis=1).max()
-        if not (np.isfinite(size) and added.any()):
+        terms = np.abs(own) + np.abs(H - own)
+        scale = np.where(terms.any(axis=0), terms.max(axis=0), np.inf) ** -0.5
+        both = np.outer(scale, scale)
+        size = (terms * both).sum(axis=1).max()
+        if not 0 < size < np.inf:
             return
-        if np.linalg.eigvalsh(H)[0] < -MARGINS[-1] * size:
+        values, vectors = np.linalg.eigh(H * both + np.diag(size * (scale == 0)))
+        is_flat = values < MARGINS[-1] * size
+        if values[0] < -MARGINS[-1] * size or not is_flat.any():
+            return
+        # How each row curves along the flat directions, from the change in its gradient.
+        push = np.zeros(len(y))
+        for v in (scale * vectors[:, is_flat].T)[:MAX_DIRECTIONS]:
+            step = STEP * np.abs(self.search.sizes[~form.computed]).max() / np.abs(v).max()
+            moved = Expansion(form, Interval.of(point.x + step * v)).jacobian.middle
+            push += (moved - at.jacobian.middle) @ v / step
+        is_pushed = is_curved & ((push * point.sides >= 0) | point.is_binding)
+        push = np.where(is_pushed, push, 0)
+        if not (rise := push @ push) > 0:
             return
         for margin in MARGINS:
-            rows = y + push * margin * size / np.abs(added).max()
+            rows = y + push * margin * size / rise
             if checker.offer_dual(Dual(rows, dual.slopes)).value > -np.inf:
                 return
 
