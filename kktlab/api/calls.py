@@ -32,6 +32,7 @@ from kktlab.report.progress import working
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.hidden import complete
 from kktlab.search.floating.local import recover_locally
+from kktlab.search.floating.nonconvex import with_status
 from kktlab.search.floating.plan import Plan
 from kktlab.search.integers import from_relaxation
 from kktlab.solvers import Answer, solve_accurately, solve_with
@@ -66,18 +67,19 @@ def solve(
         return _as_solution(held.statement.solver(time_limit=time_limit, **options))
     if not (solver is None or isinstance(solver, str)):
         raise InputError(f"solver must be a name or a function, but is {type(solver).__name__}.")
-    form = held.form
+    form, deadline = held.form, time.monotonic() + (time_limit or math.inf)
     with np.errstate(all="ignore"):
         if len(form.integers):
             answer = solve_with_integers(form, solver, time_limit, **options)
         elif solver is None:
-            deadline = time.monotonic() + (time_limit or math.inf)
             answer = solve_accurately(form, None, time_limit, **options)
             if answer.status == "optimal" and form.convex and not options:
                 checker = Checker(form, Claim(point=answer.point), Tolerance(SOLVE_TOL))
                 answer = Plan(Search(checker, deadline)).polish(answer)
         else:
             answer = solve_with(form, solver, time_limit, **options)
+        if answer.status == "optimal" and not (form.convex or len(form.integers)):
+            answer = with_status(form, answer, deadline)
         return _from_answer(form, answer, solver or "")
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from kktlab.certify.floating import doubts
 from kktlab.certify.floating.checker import Checker
-from kktlab.certify.floating.multipliers import is_kkt
+from kktlab.certify.floating.dual import Lagrangian
+from kktlab.certify.floating.multipliers import is_kkt, local_allowance
 from kktlab.certify.floating.rounding import noise
 
 
@@ -55,12 +56,37 @@ def _first_that_applies(checker: Checker) -> Verdict:
         return Verdict.UNDECIDED
     if checker.accepts(largest_error(checker)):
         return Verdict.UNDECIDED if violations_pay(checker) else Verdict.OPTIMAL
-    local = filter(None, (checker.repaired, checker.local))
-    if not checker.form.convex and any(is_kkt(checker, dual) for dual in local):
+    if not is_beaten(checker):
+        return Verdict.KKT_POINT if kkt_multipliers(checker) else Verdict.UNDECIDED
+    # A better point elsewhere refuses a KKT point only if the curvature there may not be positive.
+    if kkt_multipliers(checker) and not (checker.second_order and checker.second_order.may_fall):
         return Verdict.KKT_POINT
-    if checker.refuses(checker.claimed_range[0] - checker.upper, checker.upper):
-        return Verdict.SUBOPTIMAL
-    return Verdict.UNDECIDED
+    return Verdict.SUBOPTIMAL
+
+
+def is_beaten(checker: Checker) -> bool:
+    """Whether a feasible point is better than the claimed one, by more than `tol`."""
+    if checker.claimed is None:
+        return False
+    return checker.refuses(checker.claimed_range[0] - checker.upper, checker.upper)
+
+
+def kkt_multipliers(checker: Checker) -> Lagrangian | None:
+    """Without convexity, any that make the claimed point a KKT point."""
+    if checker.form.convex or checker.claimed is None:
+        return None
+    known = filter(None, (checker.repaired, checker.local, checker.prices, checker.best_bound))
+    return next((dual for dual in known if is_kkt(checker, dual)), None)
+
+
+def local_minimum(checker: Checker) -> bool | None:
+    """The second-order test. A minimum must also be reached to within the tolerance."""
+    test, claimed = checker.second_order, checker.claimed
+    if test is None or claimed is None or not checker.violations.are_allowed:
+        return None
+    least, (low, high) = test.stationary.over.objective, claimed.objective_range
+    error = float(max(low - least.high, least.low - high))
+    return None if test.is_minimum and error > local_allowance(checker, error) else test.is_minimum
 
 
 def largest_error(checker: Checker) -> float:

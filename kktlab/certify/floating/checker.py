@@ -16,6 +16,9 @@ from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rays import improves_forever
 from kktlab.certify.floating.rounding import ROUNDING, noise
 from kktlab.certify.floating.violations import Violations
+from kktlab.certify.nonconvex.duality import NonconvexLagrangian
+from kktlab.certify.nonconvex.equations import enclosed
+from kktlab.certify.nonconvex.second_order import SecondOrder, second_order_test
 from kktlab.certify.tolerance import Tolerance, scale_at_zero
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.dual import Supplied, split
@@ -66,6 +69,12 @@ class Checker:
         return Violations(self.magnitudes, self.claim, self.tolerance)
 
     @cached_property
+    def second_order(self) -> SecondOrder | None:
+        if self.form.convex or self.claimed is None:
+            return None
+        return second_order_test(self.magnitudes, self.tol)
+
+    @cached_property
     def claimed_range(self) -> tuple[Any, Any]:
         """The claimed objective, widened by rounding. At the edge of a function's domain rounding
         could reach a pole, but there it is a violation, and is judged as one."""
@@ -82,6 +91,7 @@ class Checker:
         """Evaluates a point, and keeps it if it is the best feasible one so far."""
         is_claimed = self.claimed is not None and point is self.claimed.z
         checked = self.claimed if self.claimed and is_claimed else Point(self.form, point)
+        checked = checked if self.form.convex else enclosed(checked)
         if self.counts_as_feasible(checked):
             upper = self._upper_from(checked, self.best_bound, self.lower)
             self.incumbent = checked if upper < self.upper else self.incumbent
@@ -99,7 +109,7 @@ class Checker:
         """Evaluates a dual point, and keeps it if it bounds the optimal value."""
         checked = next((known for known in self.bounds if known.dual is dual), None)
         if checked is None:
-            checked = Lagrangian(self.form, dual)
+            checked = (Lagrangian if self.form.convex else NonconvexLagrangian)(self.form, dual)
             is_bound = checked.value > -np.inf and self.direction is None
             if is_bound and not doubts.multipliers_cancel(checked):
                 self.bounds.append(checked)

@@ -20,7 +20,7 @@ from kktlab.certify.floating.violations import Violations
 from kktlab.certify.tolerance import scale_at_zero
 from kktlab.model import Claim
 from kktlab.model.dual import gather
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import EPS, Array
 
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
 
@@ -133,7 +133,8 @@ def is_kkt(checker: Checker, dual: Lagrangian) -> bool:
     gaps[form.equations] = 0
     cost = float(gaps.sum() + np.abs(dual.function_gaps(point)).sum())
     # A better point shows how far the variables can go.
-    cost += float(dual.leftover @ np.fmax(sizes, np.abs((checker.incumbent or point).z - point.z)))
+    reach = np.fmax(sizes, np.abs((checker.incumbent or point).z - point.z))
+    cost += float((np.abs(dual.residual) + EPS * dual.terms) @ reach)
     for term, u, at, weight, minorant in zip(
         form.terms, point.arguments, dual.dual.slopes, dual.weights, dual.minorants, strict=True
     ):
@@ -152,7 +153,7 @@ def local_allowance(checker: Checker, cost: float) -> float:
     assert point is not None
     values = [abs(point.objective + constant) for constant in (0, checker.constant)]
     allowance = max(checker.tol * min(values), checker.tolerance.atol or 0)
-    if cost <= allowance or checker.form.logarithmic or checker.bounds:
+    if cost <= allowance or checker.form.logarithmic or (checker.bounds and checker.form.convex):
         return max(allowance, checker.allowance) if checker.form.convex else allowance
     at_zero = checker.tol * scale_at_zero(checker.magnitudes.of_objective)
     return max(allowance, min(at_zero if v <= at_zero else checker.tol * v for v in values))

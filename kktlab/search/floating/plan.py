@@ -26,6 +26,7 @@ from kktlab.search.floating.descent import descend, least_squares
 from kktlab.search.floating.duals import DualRepair, repairs
 from kktlab.search.floating.exact_fit import fit_exactly
 from kktlab.search.floating.local import local_dual
+from kktlab.search.floating.nonconvex import NonconvexPlan
 from kktlab.search.floating.points import lean_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.floating.whitening import can_whiten, solve_whitened
@@ -55,6 +56,8 @@ class Plan:
     def run(self) -> None:
         search, checker = self.search, self.checker
         search.findings += scheduler.run(self.steps(), self.needed, search.deadline)
+        if not self.form.convex:
+            NonconvexPlan(search, self.supplied).run()
         if checker.claimed is not None:
             found = checker.repaired if multipliers_ok(checker) else None
             if found is None:

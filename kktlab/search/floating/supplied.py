@@ -64,7 +64,7 @@ class SuppliedMultipliers:
     def _is_near_miss(self, dual: Lagrangian) -> bool:
         checker, claimed = self.checker, self.checker.claimed
         assert claimed is not None
-        gap = dual.row_gaps(claimed).clip(0).sum() + dual.function_gaps(claimed).sum()
+        gap = dual.row_gaps(claimed).clip(0).sum() + np.abs(dual.function_gaps(claimed)).sum()
         return bool(
             (np.abs(dual.residual) <= checker.tol * dual.terms).all()
             and gap * math.sqrt(checker.tol) <= max(checker.allowance, checker.tol**2)
