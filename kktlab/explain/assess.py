@@ -16,7 +16,14 @@ from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import closes_gap, multiplier_sizes, multipliers_ok
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.verdict import beats_bound, is_contradictory, status_holds, value_ok
+from kktlab.certify.verdict import (
+    beats_bound,
+    is_contradictory,
+    kkt_multipliers,
+    local_minimum,
+    status_holds,
+    value_ok,
+)
 from kktlab.explain.assessment import (
     UNCONFIRMED_MULTIPLIERS,
     Assessment,
@@ -29,6 +36,7 @@ from kktlab.explain.assessment import (
     in_users_terms,
 )
 from kktlab.explain.conditions import SHOWN, pointwise, worst
+from kktlab.explain.local import local_findings
 from kktlab.model import Constraint, Finding, Solution, to_solution
 from kktlab.model.numbers import Array
 
@@ -47,7 +55,9 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
     ok = status_holds(checker, verdict) and False not in (good_multipliers, good_value)
     lower, upper = _enclosure(checker)
     best = checker.prices if checker.prices in checker.bounds else checker.best_bound
-    optimal = best
+    optimal = best if form.convex else checker.best_bound
+    if not form.convex:  # multipliers that give a loose bound say nothing about the point
+        best = kkt_multipliers(checker) or (optimal if verdict is Verdict.OPTIMAL else None)
     if good_multipliers or best is None:
         best = checker.repaired or checker.local
     certifying = checker.farkas or best
@@ -82,6 +92,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         conflict=_conflict(checker),
         record=Record(form, checker.claim, checker.tolerance, checker.evidence()),
         title=title,
+        local_minimum=local_minimum(checker),
     )
 
 
@@ -139,7 +150,7 @@ def _conditions(
     if beats_bound(checker):
         overruled["primal_feasibility"] = False
     is_refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (holds and not settled)
-    if is_refuted and all(condition.ok for condition in measured.values()):
+    if is_refuted and checker.form.convex and all(condition.ok for condition in measured.values()):
         # The four together imply optimality, and only stationarity's cost was an estimate.
         overruled["stationarity"] = False
     found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}
@@ -204,6 +215,7 @@ def _remarks(
         yield from [UNCONFIRMED_MULTIPLIERS] if checker.repaired else []
     elif verdict is Verdict.OPTIMAL and not all(each.ok for each in conditions.values()):
         yield NOT_A_KKT_POINT
+    yield from local_findings(checker, verdict, is_kkt=all(each.ok for each in conditions.values()))
     if is_contradictory(checker):
         yield Finding(
             "rounding_decides",

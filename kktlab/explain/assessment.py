@@ -10,6 +10,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
+from kktlab.certify.nonconvex.qualifications import Qualifications, qualifications
 from kktlab.certify.verdict import accuracy, largest_error
 from kktlab.model import Claim, Finding, Form, Solution
 from kktlab.model.numbers import Array
@@ -104,6 +105,11 @@ class Measures:
             return accuracy(self._checker)
 
     @cached_property
+    def qualifications(self) -> Qualifications:
+        with np.errstate(all="ignore"):
+            return qualifications(self._checker)
+
+    @cached_property
     def largest_error(self) -> float:
         """The most by which the objective can differ from the optimal value."""
         checker = self._checker
@@ -149,12 +155,18 @@ class Assessment:
     record: Record
     title: str = ""
     proved: bool = False
+    local_minimum: bool | None = None  # by the second-order test, where convexity is not known
     exact: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def accuracy(self) -> float:
         """The smallest `tol` at which this evidence would pass the point; infinite if none."""
         return self.measures.accuracy
+
+    @property
+    def qualifications(self) -> Qualifications:
+        """Whether LICQ, MFCQ and Slater's condition hold; `str` of it says what follows."""
+        return self.measures.qualifications
 
     @property
     def is_open(self) -> bool:

@@ -12,9 +12,16 @@ from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import STEP
 from kktlab.certify.floating.multipliers import multipliers_ok
-from kktlab.certify.verdict import beats_bound, largest_error, value_ok, violations_pay
+from kktlab.certify.verdict import (
+    beats_bound,
+    kkt_multipliers,
+    largest_error,
+    value_ok,
+    violations_pay,
+)
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
+from kktlab.explain.local import lacks_qualification
 from kktlab.model import Finding
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
@@ -158,6 +165,7 @@ def _multipliers(search: Search) -> Iterator[Finding]:
     """Supplied multipliers against right ones, constraint by constraint."""
     checker, form = search.checker, search.form
     right: Lagrangian | None = checker.best_bound or search.recovered
+    right = kkt_multipliers(checker) or right
     if right is None:
         return
     row_scales = _row_sizes(search)
@@ -229,10 +237,12 @@ def _no_interior(search: Search) -> Iterator[Finding]:
 
 def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
     checker = search.checker
-    if not checker.form.convex and verdict in (Verdict.KKT_POINT, Verdict.UNDECIDED):
+    is_open = verdict in (Verdict.KKT_POINT, Verdict.UNDECIDED)
+    if is_open and not checker.form.convex and not lacks_qualification(checker):
         yield Finding(
             "not_convex",
-            "The problem is not known to be convex, so nothing bounds its optimal value.",
+            "The problem is not known to be convex, and no multipliers were found that close the "
+            "duality gap.",
             "If it is convex, restate it so that the rules of composition show that.",
         )
     if verdict is not Verdict.UNDECIDED:

@@ -35,7 +35,7 @@ def to_dict(cert: Assessment, *, full: bool = False) -> dict[str, Any]:
     }
     for member in ("objective", "lower", "upper", "gap", "multipliers_ok", "value_ok"):
         found[member] = getattr(cert, member)
-    for member in ("proved", "tol", "atol", "allowance", "accuracy", "rounding"):
+    for member in ("proved", "tol", "atol", "allowance", "accuracy", "rounding", "local_minimum"):
         found[member] = getattr(cert, member)
     found |= {
         "conditions": {key: asdict(condition) for key, condition in cert.conditions.items()},

@@ -148,6 +148,8 @@ def _undecided(cert: Assessment) -> str:
     bound, reached = (cert.upper, cert.lower) if form.maximize else (cert.lower, cert.upper)
     if not has_point(cert):
         missing = "no ray was found to confirm the status, and nothing to contradict it"
+    elif any(each.kind == "no_constraint_qualification" for each in cert.findings):
+        missing = "no constraint qualification holds, so an optimum need not be a KKT point"
     elif not form.convex:
         missing = "the problem is not known to be convex, and no better point was found"
     elif math.isfinite(bound) and math.isfinite(reached):
