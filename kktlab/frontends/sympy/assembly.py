@@ -95,7 +95,7 @@ class Assembly:
             self.convex = False
             wanted = {1: "convex", -1: "concave", 0: "affine"}[sign]
             self.notes.append(
-                f"{where} could not be shown to be {wanted}, so the best verdict is kkt_point. "
+                f"{where} could not be shown to be {wanted}. "
                 "Bounds on the variables may help, if it is so only between them."
             )
         return row
