@@ -116,6 +116,8 @@ def _judged(stated: Minimisation, judge: Callable[..., Certificate]) -> Certific
     if inaccurate and certificate.verdict is Verdict.KKT_POINT:
         stated.not_differentiable = inaccurate
         certificate = once()
+    if not stated.convex:
+        return replace(certificate, local_minimum=None) if inaccurate else certificate
     # A lower bound is made of tangents, which may have been taken away from the point.
     duals, sizes = certificate.record.evidence.duals, stated.box.sizes
     for at in {tuple(slopes[0]) for dual in duals for slopes in dual.slopes}:

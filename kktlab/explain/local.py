@@ -22,10 +22,15 @@ def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Itera
     if form.convex and not form.curved_rows.any():
         return
     found = qualifications(checker)
-    if found.all_fail:
+    if found.all_fail and not is_kkt:
         remedy = "State the same feasible set with constraints whose gradients are independent."
         yield Finding("no_constraint_qualification", str(found), remedy, found.active)
-    elif found.active and found.mfcq and not form.convex and verdict is not Verdict.SUBOPTIMAL:
+    elif (
+        found.active
+        and found.mfcq is not None
+        and not form.convex
+        and verdict is not Verdict.SUBOPTIMAL
+    ):
         yield Finding("constraint_qualification", str(found), names=found.active)
 
 

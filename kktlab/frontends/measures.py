@@ -17,6 +17,7 @@ from kktlab.model.numbers import Array
 
 EXPONENTS = 64  # a variable's unit is sought within this many powers of two, up and down
 NEARLY_CONSTANT = 1e-3  # a relative change in the value
+FAR_BELOW = 12  # powers of two below its unit, a variable leaves a smooth value nearly constant
 
 
 class Measures:
@@ -47,8 +48,12 @@ class Measures:
         exponents = range(top - 2 * EXPONENTS, top + 1)
         for group in self.groups:
             if self.worth and self._is_felt(group, top):
-                least = bisect_left(exponents, True, key=partial(self._is_felt, group))
-                sizes[group] = 2.0 ** exponents[least]
+                is_felt = partial(self._is_felt, group)
+                least = exponents[bisect_left(exponents, True, key=is_felt)]
+                # Bisection needs changes that grow with the move, which those of `cos` do not.
+                if is_felt(least - FAR_BELOW, NEARLY_CONSTANT):
+                    least = next(filter(is_felt, exponents), least)
+                sizes[group] = 2.0**least
         return np.asarray(np.maximum(sizes, np.abs(self.x)))
 
     def _is_felt(self, group: slice, exponent: int, fraction: float = 1.0) -> bool:

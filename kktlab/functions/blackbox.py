@@ -106,6 +106,12 @@ class BlackBox(Tangential):
         ends = [[self._hessian_times(row, moves, h) for row in at] for h in (step, -2 * step)]
         hessian = Interval(np.min(ends, axis=0), np.max(ends, axis=0))
         hessian += Interval.around(0.0, share / step * terms[:, :, None])
+        # Differences along the axes alone would miss the kinks of `|x y|`, which run along them.
+        mixed = _perturbations(u.shape[1]).T
+        seen = np.array([self._hessian_times(row, mixed, step) for row in at])
+        missed = np.abs(seen - hessian.middle @ mixed) - hessian.radius @ np.abs(mixed)
+        missed = (missed / np.abs(mixed).sum(axis=0)).max(axis=2).clip(0)
+        hessian += Interval.around(0.0, missed[:, :, None])
         reach = u.radius + share * np.maximum(np.abs(at), 1)
         change = (hessian.magnitude @ reach[:, :, None])[:, :, 0]
         return Interval.around(slope, share * terms + change), hessian

@@ -31,7 +31,9 @@ from kktlab.solvers import Answer, costs, solve_accurately
 PROJECTION_STEPS = 15
 # Steps along a direction of negative curvature, as shares of the variables' size. A long one gains
 # most, and a short one is surest to gain something.
-LENGTHS = 4.0 ** np.array([-1, 0, -2, -3, 1, -4, -5, -6])
+LENGTHS = 4.0 ** np.r_[-1, 0, 1, -2:-25:-1]
+SHORT = 1e-3  # from here on, they stop once the objective no longer changes by much
+MARGINS = 10.0 ** np.array([-12, -9, -7, -6, -5, -3, -1])  # from the bounds, in the same units
 POLISH = 0.1  # the share of its size by which Newton's method may move a local solver's answer
 STATUS_TOL = 1e-6  # that of `verify`, so that the two agree
 RESTARTS = 4  # of `solve`, each from a better point than the last
@@ -46,6 +48,7 @@ class NonconvexPlan:
 
     def run(self) -> None:
         checker, cost = self.checker, costs.factorisation(self.form)
+        checker.prices = checker.prices or self.search.recovered
         if not is_small_enough(self.form):
             return
         steps = [
@@ -61,8 +64,10 @@ class NonconvexPlan:
                 "solve locally",
                 Adds.POINT,
                 cost.times(3),
-                lambda: self.descend(checker.incumbent or checker.claimed),
-                lambda: not self.search.is_large and (self.best is None or is_beaten(checker)),
+                self.solve_locally,
+                lambda: (
+                    not self.search.is_large and (is_beaten(checker) or not local_minimum(checker))
+                ),
             ),
             Step(
                 "solve the dual problem",
@@ -88,14 +93,13 @@ class NonconvexPlan:
             checker.prices = self.search.recovered = self.offer(test.stationary)
             self.supplied.consider(checker.prices)
         elif checker.claimed is not None and checker.incumbent is None:
-            self.project(checker.claimed.z, np.zeros(self.form.rows.size, dtype=bool))
+            self.project(checker.claimed.z)
 
     def offer(self, found: Stationary) -> Lagrangian:
         """Offers the point and its multipliers, and gives the latter."""
         checker, point = self.checker, self.checker.offer_point(found.z)
         if not point.is_feasible:
-            with suppress(StepFailed):
-                repair_point(self.search, point)
+            self.back_off(point)
         if self.best is None or found.over.objective.high < self.best.over.objective.low:
             self.best = found
         dual = checker.offer_dual(tangents_at(point, found.multipliers))
@@ -106,6 +110,18 @@ class NonconvexPlan:
             self.quadratic.make_definite(found, dual.dual)
         return dual
 
+    def back_off(self, point: Point) -> None:
+        """At a degenerate corner, as of a quarter circle in its square, only points a little
+        inside the bounds can be shown to be feasible."""
+        (low, high), z = self.form.box, point.z
+        room = np.minimum(Magnitudes(point).variables, high - low) * ~self.form.computed
+        for share in MARGINS:
+            inside = np.clip(z, low + share * room, high - share * room)
+            if (inside != z).any() and self.project(inside).is_feasible:
+                return
+        with suppress(StepFailed):
+            repair_point(self.search, point)
+
     def follow_curvature(self) -> None:
         """Binding constraints stay at their limits, since leaving one costs to second order too."""
         checker, free = self.checker, ~self.form.computed
@@ -114,27 +130,29 @@ class NonconvexPlan:
         d[free] = (
             self._direction / np.abs(self._direction / checker.magnitudes.variables[free]).max()
         )
-        for length in np.outer(LENGTHS, [1, -1]).flat:
-            self.project(start.z + length * d, start.is_binding)
-            if is_beaten(checker):
+        least = checker.allowance or checker.tol**2
+        for length in LENGTHS:
+            tried = [self.project(start.z + t * d, start.is_binding) for t in (length, -length)]
+            changes = [abs(point.objective - float(start.over.objective.middle)) for point in tried]
+            if is_beaten(checker) or max(changes) < least * (length < SHORT):
                 return
 
-    def project(self, z: Array, held: Array) -> None:
+    def project(self, z: Array, held: Array | bool = False) -> Point:
         """Gauss-Newton steps onto the limits of the `held` rows, and of any that become broken."""
         form, free = self.form, ~self.form.computed
         point = Point(form, np.where(free, np.clip(z, *form.box), 0))
-        sizes, held = Magnitudes(point).variables[free], held | (form.lower == form.upper)
+        sizes, rows = Magnitudes(point).variables[free], held | (form.lower == form.upper)
         for _ in range(PROJECTION_STEPS):
             self.search.time_left()
-            held = (held | (point.violation > 0)) & ~self.search.bounds.is_bound
-            if not held.any():
+            rows = (rows | (point.violation > 0)) & ~self.search.bounds.is_bound
+            if not rows.any():
                 break
-            missed = (point.rows - nearer_limits(form, point.rows)[0])[held]
-            if (np.abs(missed) <= 2 * EPS * point.row_terms[held]).all():
+            missed = (point.rows - nearer_limits(form, point.rows)[0])[rows]
+            if (np.abs(missed) <= 2 * EPS * point.row_terms[rows]).all():
                 break
-            J = Expansion(form, Interval.of(point.z[free])).jacobian.middle[held] * sizes
+            J = Expansion(form, Interval.of(point.z[free])).jacobian.middle[rows] * sizes
             if not (np.isfinite(J).all() and np.isfinite(missed).all()):
-                return
+                break
             z, lengths = point.z.copy(), np.abs(J).max(axis=1) + EPS * np.abs(missed) + 1e-300
             # A variable on a bound stays there, unless the others cannot make up for it.
             is_inside = ((form.box[0] < z) & (z < form.box[1]))[free]
@@ -142,7 +160,16 @@ class NonconvexPlan:
                 J = J * is_inside
             z[free] -= sizes * np.linalg.lstsq(J / lengths[:, None], missed / lengths)[0]
             point = Point(form, np.where(free, np.clip(z, *form.box), 0))
-        self.checker.offer_point(point.z)
+        return self.checker.offer_point(point.z)
+
+    def solve_locally(self) -> None:
+        """Where the curvature does not decide, from a little way off in no special direction."""
+        checker, start = self.checker, self.checker.incumbent or self.checker.claimed
+        if start is not None and self._direction is not None and not is_beaten(checker):
+            shares = np.random.default_rng(0).uniform(-POLISH, POLISH, self.form.width)
+            z = np.clip(start.z + shares * checker.magnitudes.variables, *self.form.box)
+            start = Point(self.form, z)
+        self.descend(start)
 
     def descend(self, start: Point | None) -> None:
         is_usable = start is not None and np.isfinite(start.z).all()
@@ -155,8 +182,8 @@ class NonconvexPlan:
         point = Point(self.form, answer.point)
         if (found := stationary_near(Magnitudes(point), POLISH)) is not None:
             self.offer(found)
-        if found is None or not is_beaten(self.checker):
-            self.project(point.z, np.zeros(self.form.rows.size, dtype=bool))
+        elif not (point := self.project(point.z)).is_feasible:
+            self.back_off(point)
 
     def solve_dual(self) -> None:
         """Where there is no duality gap, the Lagrangian is least at the optimum."""

@@ -54,7 +54,7 @@ class QuadraticDual:
             moved = Expansion(form, Interval.of(point.x + step * v)).jacobian.middle
             push += (moved - at.jacobian.middle) @ v / step
         is_pushed = is_curved & ((push * point.sides >= 0) | point.is_binding)
-        push = np.where(is_pushed, push, 0)
+        push = _balanced(push * is_pushed, at.jacobian.middle[:, scale == 0], 0.0, is_pushed)
         if not (rise := push @ push) > 0:
             return
         for margin in MARGINS:
@@ -103,7 +103,8 @@ class QuadraticDual:
         columns = [
             (block * scaled / each).ravel() for block, each in zip(blocks, units, strict=True)
         ]
-        margin = np.diag(np.r_[INSIDE * np.any([objective, *blocks], axis=(0, 1))[:n], 0])
+        is_linear = ~np.array([objective, *blocks])[:, :n, :n].any(axis=(0, 1))
+        margin = np.diag(np.r_[INSIDE * ~is_linear, 0])
         builder = Builder()
         y, gamma = builder.variable("y", (len(rows),)), builder.variable("gamma", (1,))
         matrix = Affine.stack([y, gamma]).premultiply(np.array([*columns, corner.ravel()]).T)
@@ -116,7 +117,18 @@ class QuadraticDual:
         found = answer.point[: len(rows)] * unit / units
         total, z = objective + np.tensordot(found, blocks, 1), np.zeros(form.width)
         z[free] = -np.linalg.lstsq(total[:n, :n], total[:n, n])[0]
-        return np.bincount(rows, found * signs, m), z
+        multipliers = np.bincount(rows, found * signs, m)
+        weights = np.abs(multipliers) ** 0.5  # so that those near zero keep their signs
+        J, gradient = at.jacobian.middle[:, is_linear], at.gradient.middle[is_linear]
+        return _balanced(multipliers, J, gradient, weights), z
+
+
+def _balanced(y: Array, J: Array, gradient: Array | float, weights: Array) -> Array:
+    """`y` after the least weighted change that gives `gradient + J'y = 0`. The Lagrangian is
+    bounded only if that holds for the variables in which it is linear."""
+    for _ in range(2 * bool(J.size)):
+        y = y - weights * np.linalg.lstsq(J.T * weights, gradient + y @ J)[0]
+    return y
 
 
 def _is_quadratic(function: object) -> bool:
