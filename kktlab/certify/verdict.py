@@ -56,10 +56,11 @@ def _first_that_applies(checker: Checker) -> Verdict:
         return Verdict.UNDECIDED
     if checker.accepts(largest_error(checker)):
         return Verdict.UNDECIDED if violations_pay(checker) else Verdict.OPTIMAL
+    is_stationary = kkt_multipliers(checker) is not None or local_minimum(checker)
     if not is_beaten(checker):
-        return Verdict.KKT_POINT if kkt_multipliers(checker) else Verdict.UNDECIDED
+        return Verdict.KKT_POINT if is_stationary else Verdict.UNDECIDED
     # A better point elsewhere refuses a KKT point only if the curvature there may not be positive.
-    if kkt_multipliers(checker) and not (checker.second_order and checker.second_order.may_fall):
+    if is_stationary and not (checker.second_order and checker.second_order.may_fall):
         return Verdict.KKT_POINT
     return Verdict.SUBOPTIMAL
 
@@ -75,7 +76,7 @@ def kkt_multipliers(checker: Checker) -> Lagrangian | None:
     """Without convexity, any that make the claimed point a KKT point."""
     if checker.form.convex or checker.claimed is None:
         return None
-    known = filter(None, (checker.repaired, checker.local, checker.prices, checker.best_bound))
+    known = filter(None, (checker.repaired, checker.local, checker.prices))
     return next((dual for dual in known if is_kkt(checker, dual)), None)
 
 

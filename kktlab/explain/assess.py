@@ -215,7 +215,7 @@ def _remarks(
         yield from [UNCONFIRMED_MULTIPLIERS] if checker.repaired else []
     elif verdict is Verdict.OPTIMAL and not all(each.ok for each in conditions.values()):
         yield NOT_A_KKT_POINT
-    yield from local_findings(checker, verdict, is_kkt=all(each.ok for each in conditions.values()))
+    yield from local_findings(checker, verdict, is_kkt=conditions.stationarity.ok)
     if is_contradictory(checker):
         yield Finding(
             "rounding_decides",

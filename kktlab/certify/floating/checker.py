@@ -161,7 +161,9 @@ class Checker:
             return -np.inf
         near = self.incumbent or self.magnitudes.point
         lower = bound.bound(near.magnitude)
-        is_near = doubts.MARGIN * abs(near.objective - lower) <= abs(lower)
+        is_near = abs(near.objective - lower) <= max(
+            abs(lower) / doubts.MARGIN, self.tolerance.atol or 0
+        )
         return -np.inf if not is_near and doubts.tangent_is_far(bound) else lower
 
     @staticmethod
