@@ -55,6 +55,8 @@ class Plan:
     def run(self) -> None:
         search, checker = self.search, self.checker
         search.findings += scheduler.run(self.steps(), self.needed, search.deadline)
+        if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
+            checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
         if checker.claimed is not None:
             found = checker.repaired if multipliers_ok(checker) else None
             if found is None:

@@ -104,26 +104,29 @@ class SuppliedMultipliers:
     def _points(self) -> Iterator[Point]:
         """The incumbent; and then, since an interior-point method leaves slack in constraints that
         are active, the best point that leaves none."""
-        checker, form, point = self.checker, self.form, self.checker.incumbent
-        if point is None or (bound := checker.best_bound) is None:
+        point, bound = self.checker.incumbent, self.checker.best_bound
+        if point is None or bound is None:
             return
         yield point
         base = BasePoint(self.search, point)
-        slack = np.abs(bound.limits - point.rows)
-        is_active = (
-            np.abs(bound.multipliers) * base.row_scales / base.share > slack / base.row_scales
-        )
-        is_active &= ~form.rows.touches(form.computed)
-        lower, upper = (np.where(is_active, bound.limits, end) for end in (form.lower, form.upper))
-        there = Search.unclaimed(
-            replace(form, lower=lower, upper=upper), FINE, self.search.deadline
-        )
+        shares = np.abs(bound.multipliers) * base.row_scales / base.share
+        is_active = shares > np.abs(bound.limits - point.rows) / base.row_scales
+        yield from self._best_with_active(point, bound.multipliers * is_active)
+
+    def _best_with_active(self, point: Point, multipliers: Array) -> Iterator[Point]:
+        """The best point near this one at which each linear row with a multiplier is active."""
+        form = self.form
+        multipliers = admissible(form, multipliers) * ~form.rows.touches(form.computed)
+        lower = np.where(multipliers > 0, form.upper, form.lower)
+        upper = np.where(multipliers < 0, form.lower, form.upper)
+        held = replace(form, lower=lower, upper=upper)
+        there = Search.unclaimed(held, FINE, self.search.deadline)
         with suppress(StepFailed):
-            repair_point(there, Point(there.form, point.z))
+            repair_point(there, Point(held, point.z))
             if form.terms:
                 descend(there, lambda: there.checker.is_tight)
         if there.checker.incumbent is not None:
-            yield checker.offer_point(there.checker.incumbent.z)
+            yield self.checker.offer_point(there.checker.incumbent.z)
 
     def repair_at(self, point: Point) -> None:
         """Least changes to the supplied multipliers, and then to the best ones known."""
@@ -171,24 +174,41 @@ class SuppliedMultipliers:
 
     def solve_near_supplied(self) -> None:
         """The last resort where the optimal multipliers are not unique: the best bound from those
-        within the allowed distance. If that fails too, the supplied ones are wrong."""
+        within the allowed distance. If that falls short, the supplied ones are wrong."""
         assert self.optimal_pair is not None
-        checker, supplied, (point, right) = self.checker, self.checker.supplied, self.optimal_pair
+        checker, (point, right) = self.checker, self.optimal_pair
+        given = checker.supplied.rows
+        # The pair is optimal only to the tolerance, so a row that is slack there may be active.
+        is_priced = np.abs(given) > checker.tolerance.negligible(multiplier_sizes(checker))
+        if (is_priced & (admissible(self._without_inactive(point), given) == 0)).any():
+            for other in self._best_with_active(point, given * is_priced):
+                if other.objective <= point.objective_range[1]:
+                    self.repair_at(point := other)
+        if not self.is_settled:
+            near = self._best_near_supplied(point, right)
+            checker.repaired = checker.repaired if self.is_settled else near
+        self.is_settled = True
+
+    def _best_near_supplied(self, point: Point, right: Lagrangian) -> Lagrangian | None:
+        """None if no multipliers within the allowed distance close the gap."""
+        checker, supplied = self.checker, self.checker.supplied
         radius = checker.tolerance.for_multiplier(supplied.rows, multiplier_sizes(checker))
         radius = np.where(supplied.known_rows, radius, np.inf)
         there = self.search.about(self._without_inactive(point))
-        if _may_be_stationary(there.form, supplied.rows, radius, right):
-            base = BasePoint(there, Point(there.form, point.z))
-            prices = supplied.rows - INSIDE * radius, supplied.rows + INSIDE * radius
-            program = ConicProgram(there.form, base.sizes, prices=prices)
-            answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
-            if answer.dual is not None:
-                self._offer(DualRepair(base).run(answer.dual), point)
-        near = checker.repaired
-        is_doubted = near is not None and near.value > -np.inf and near not in checker.bounds
-        if not (self.is_settled or is_doubted):
-            checker.repaired = None
-        self.is_settled = True
+        if not _may_be_stationary(there.form, supplied.rows, radius, right):
+            return None
+        base = BasePoint(there, Point(there.form, point.z))
+        prices = supplied.rows - INSIDE * radius, supplied.rows + INSIDE * radius
+        # In these sizes no entry of the gradient is too small for the solver to see.
+        sizes = np.maximum(base.sizes, base.share / np.where(right.terms, right.terms, np.inf))
+        program = ConicProgram(there.form, sizes, prices=prices)
+        answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
+        if answer.dual is None:
+            return None
+        found = Lagrangian(self.form, answer.dual)
+        self._offer(DualRepair(base).run(answer.dual), point)
+        gap = found.row_gaps(point).sum() + found.function_gaps(point).sum()
+        return found if answer.status != "optimal" or gap <= checker.allowance else None
 
 
 def _may_be_stationary(form: Form, rows: Array, radius: Array, right: Lagrangian) -> bool:
