@@ -70,6 +70,8 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         proof = proof and replace(proof, direction=None)
         findings.append(_UNVOUCHED)
     checker.offer(evidence)
+    if is_doubted and not vouched:
+        checker.bounds = []
     title, stored = content["title"].of(str), content["verdict"].word(list(Verdict))
     found = (
         assess_proof(checker, proof, findings, title) if proof else assess(checker, findings, title)
