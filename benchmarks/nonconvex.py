@@ -163,21 +163,19 @@ def holds_minimum(case: Case, x: Array, radius: float) -> bool:
 
 def stationary_points(case: Case, rng: np.random.Generator, starts: Array) -> Iterator[Array]:
     """Roots of the Lagrange conditions on random faces, whatever the multipliers' signs."""
-    n, faces = len(case.low), list(case.faces())
+    n, faces, size = len(case.low), list(case.faces()), np.abs(case.f.coefficients).max()
+
+    def conditions(v: Array, face: list[Polynomial], is_free: Array, bound: Array) -> Array:
+        x, y = v[:n], v[n:]
+        slope = case.f.gradient(x) / size + y @ np.reshape([g.gradient(x) for g in face], (-1, n))
+        return np.asarray(np.r_[np.where(is_free, slope, x - bound), [g(x) for g in face]])
+
     for start in starts:
         face = faces[rng.integers(len(faces))]
         is_free = ~(case.states_box & (rng.random(n) < 0.25))
         bound = np.where(rng.random(n) < 0.5, case.low, case.high)
-        size = np.abs(case.f.coefficients).max()
-
-        def conditions(v: Array) -> Array:
-            x, y = v[:n], v[n:]
-            slope = case.f.gradient(x) / size + sum(
-                m * g.gradient(x) for m, g in zip(y, face, strict=True)
-            )  # noqa: B023
-            return np.asarray(np.r_[np.where(is_free, slope, x - bound), [g(x) for g in face]])  # noqa: B023
-
-        root = optimize.root(conditions, np.r_[start, rng.normal(size=len(face))], tol=1e-14)
+        guess = np.r_[start, rng.normal(size=len(face))]
+        root = optimize.root(conditions, guess, (face, is_free, bound), tol=1e-14)
         x = np.where(is_free, root.x[:n], bound)
         if np.abs(root.fun).max() < 1e-12 and case.violation(x) <= 10 * MET:
             yield x

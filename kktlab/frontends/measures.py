@@ -38,6 +38,11 @@ class Measures:
         box = self.objective.box
         return float(self.objective.values(np.clip(x, box.low, box.high))[0])
 
+    def change(self, move: Array) -> float:
+        """The measure of last resort, where the point, the start and the origin are worth zero."""
+        changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
+        return float(np.max(changes, where=np.isfinite(changes), initial=0))
+
     def variable_sizes(self) -> Array:
         """Roughly the least change of each that alters the value by its own size."""
         sizes = np.full(len(self.x), self.largest or 1.0)

@@ -82,9 +82,11 @@ class NonconvexLagrangian(Lagrangian):
 
     @cached_property
     def _is_above_tangent(self) -> list[Array]:
+        """A formula's convexity is found anew from its Hessian, as a recheck would have to."""
+        functions = [term.function for term in self.form.terms]
         return [
-            (weight == 0) | ((weight > 0) & term.function.is_convex)
-            for term, weight in zip(self.form.terms, self.weights, strict=True)
+            (weight == 0) | ((weight > 0) & (f.is_convex and not isinstance(f, Smooth)))
+            for f, weight in zip(functions, self.weights, strict=True)
         ]
 
     @cached_property

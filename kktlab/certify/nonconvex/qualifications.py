@@ -24,6 +24,7 @@ from kktlab.certify.nonconvex.expansion import (
     norm_bound,
     unit_rows,
 )
+from kktlab.certify.nonconvex.least_squares import nonnegative_least_squares
 from kktlab.certify.nonconvex.second_order import DEPENDENT
 from kktlab.functions.intervals import Interval
 from kktlab.model.numbers import Array
@@ -111,13 +112,15 @@ def _tests(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | No
     def are_independent(rows: Array) -> bool:
         return bool(np.linalg.matrix_rank(rows, blur) == len(rows)) if len(rows) else True
 
-    def can_leave(is_strict: Array) -> bool:
-        from scipy.optimize import nnls
-
+    def can_leave(is_strict: Array) -> bool | None:
         columns = np.c_[normals, is_strict]
         columns = np.r_[columns, -columns[is_equation]].T
         target = np.r_[np.zeros(normals.shape[1]), 1.0]
-        return not is_strict.any() or bool(nnls(columns, target, maxiter=50 * len(J.low))[1] > blur)
+        missed = target - columns @ nonnegative_least_squares(columns, target)
+        if np.linalg.norm(missed) <= blur:
+            return not is_strict.any()
+        # What the best combination misses is the direction, if that combination is the best.
+        return True if (missed @ columns <= DEPENDENT).all() else None
 
     licq = are_independent(normals)
     mfcq = licq or (are_independent(normals[is_equation]) and can_leave(~is_equation))

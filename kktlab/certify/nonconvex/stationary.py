@@ -12,6 +12,7 @@ import numpy as np
 
 from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.nonconvex.expansion import Expansion, is_small_enough, nearer_limits
+from kktlab.certify.nonconvex.least_squares import nonnegative_least_squares
 from kktlab.functions.intervals import Interval
 from kktlab.model.numbers import EPS, Array
 
@@ -106,8 +107,6 @@ def stationary_near(magnitudes: Magnitudes, reach: float) -> Stationary | None:
 
 def _first_multipliers(at: Expansion, magnitudes: Magnitudes) -> tuple[Array, Array]:
     """Those of the right signs that best meet stationarity and slackness, and the active rows."""
-    from scipy.optimize import nnls
-
     form, y = at.form, np.zeros(at.form.rows.size)
     sizes, row_sizes = magnitudes.variables[~form.computed], magnitudes.row_sizes
     row_sizes = np.where(row_sizes > 0, row_sizes, 1)
@@ -120,10 +119,8 @@ def _first_multipliers(at: Expansion, magnitudes: Magnitudes) -> tuple[Array, Ar
     if len(rows):
         normals = (at.jacobian.middle[rows] * sizes).T * (signs / row_sizes[rows])
         costs = np.diag(np.sqrt(slack[rows]))[slack[rows] > 0]
-        try:
-            shares = nnls(np.r_[normals, costs], np.r_[-gradient, np.zeros(len(costs))])[0]
-        except RuntimeError:  # its limit on iterations
-            shares = np.zeros(len(rows))
+        target = np.r_[-gradient, np.zeros(len(costs))]
+        shares = nonnegative_least_squares(np.r_[normals, costs], target)
         np.add.at(y, rows, signs * shares / row_sizes[rows])
     pressure = np.abs(y) * row_sizes / (min(magnitudes.of_objective, np.abs(gradient).sum()) or 1)
     held = (sides == 0) | (slack < pressure)

@@ -1,0 +1,243 @@
+"""Minima, maxima and saddles of problems that are not convex, each worked out by hand."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy.optimize import OptimizeResult, minimize, rosen, rosen_der
+
+import kktlab
+from kktlab import Problem, Solution, solve, verify, verify_scipy
+
+x, y, z = sp.symbols("x y z")
+CIRCLE = Problem(x + y, h={"circle": x**2 + y**2 - 2})
+# On the circle the objective is 2 y^2 + y - 1, which is least at y = -1/4. The multiplier is 1.
+HARD_CASE = Problem(-(x**2) + y**2 + y, g=[x**2 + y**2 <= 1])
+# At (-1, 0) the multiplier is 5/4, and at (1, 0) it is 3/4, too little to make L convex.
+TRUST_REGION = Problem(-(x**2) + y**2 + x / 2, g={"radius": x**2 + y**2 <= 1})
+# The eigenvalues are 3, 1 and 1/2.
+RAYLEIGH = Problem(2 * (x**2 + x * y + y**2) + z**2 / 2, h=[x**2 + y**2 + z**2 - 1], maximize=True)
+QUADRANT, SQUARE = [x >= 0, y >= 0], [x >= 0, y >= 0, x <= 1, y <= 1]
+ROOT = 0.5**0.5
+
+
+def at(*values):
+    return dict(zip((x, y, z), values, strict=False))
+
+
+def kinds(cert):
+    return {finding.kind for finding in cert.findings}
+
+
+def survives_saving(cert, folder):
+    cert.save(folder / "c.json")
+    again = kktlab.recheck(folder / "c.json")
+    shown = ("verdict", "ok", "local_minimum", "lower", "upper")
+    return all(getattr(again, name) == getattr(cert, name) for name in shown)
+
+
+GLOBAL = {
+    "circle": (CIRCLE, at(-1, -1), -2),
+    "large circle": (Problem(x + y, h=[x**2 + y**2 - 2e12]), at(-1e6, -1e6), -2e6),
+    "trust region": (TRUST_REGION, at(-1, 0), -1.5),
+    "hard case": (HARD_CASE, at(15**0.5 / 4, -0.25), -9 / 8),
+    "top eigenvector": (RAYLEIGH, at(ROOT, ROOT, 0), 3),
+    "hyperbola": (Problem(x**2 + y**2, h=[x * y - 1]), at(1, 1), 2),
+    "convex on a line": (Problem(x * y, h=[x + y - 10], maximize=True), at(5, 5), 25),
+    "epigraph": (Problem(z, g=[x * y <= z], h=[x**2 + y**2 - 2]), at(1, -1, -1), -1),
+    "quartic circle": (Problem(x + y, h=[x**4 + y**4 - 2]), at(-1, -1), -2),
+    "cosine": (Problem(2 * x**2 + y + 1, h=[y - sp.cos(x)]), at(0, 1), 2),
+}
+
+
+@pytest.mark.parametrize("name", GLOBAL)
+def test_a_convex_lagrangian_shows_a_global_optimum(name, tmp_path):
+    problem, point, optimum = GLOBAL[name]
+    cert = verify(problem, point)
+    assert cert and cert.local_minimum
+    assert cert.lower <= optimum <= cert.upper
+    assert survives_saving(cert, tmp_path)
+
+
+STATIONARY = {
+    "circle": (CIRCLE, at(1, 1)),
+    "hard case": (HARD_CASE, at(0, -0.5)),
+    "second eigenvector": (RAYLEIGH, at(ROOT, -ROOT, 0)),
+    "saddle": (Problem(x**2 - y**2), at(0, 0)),
+    "ring of maxima": (Problem(-((x**2 + y**2 - 1) ** 2)), at(0.6, 0.8)),
+    "inside the cone": (Problem(x**2 - 3 * x * y + y**2, QUADRANT), at(0, 0)),
+    "concave on a line": (Problem(sp.sqrt(x) + sp.sqrt(y), h=[x + y - 2]), at(1, 1)),
+    "away from kinks": (Problem(abs(x) + abs(y), h=[x**2 + y**2 - 2]), at(1, 1)),
+    "matrices": (Problem.from_matrices(P=np.diag([1.0, -1]), lb=-1, ub=1), {"x": [0, 0]}),
+}
+
+
+@pytest.mark.parametrize("name", STATIONARY)
+def test_a_maximum_or_saddle_is_refuted_by_a_better_point(name, tmp_path):
+    problem, point = STATIONARY[name]
+    cert = verify(problem, point)
+    assert (cert.verdict, cert.local_minimum) == ("suboptimal", False)
+    sense = -1 if problem.form.maximize else 1
+    assert sense * cert.better.value < sense * cert.objective - 1e-3
+    assert "negative_curvature" in kinds(cert) and survives_saving(cert, tmp_path)
+
+
+LOCAL = {
+    "other side of the disc": (TRUST_REGION, at(1, 0)),
+    "positive on the cone alone": (Problem(x**2 + 3 * x * y + y**2, QUADRANT), at(0, 0)),
+    "small multiplier": (Problem(1e-7 * x - x**2, [x >= 0, x <= 1]), at(0)),
+    "outside a disc": (Problem(y**2 - (x - 4) ** 2 / 10, [x**2 + y**2 >= 1]), at(1, 0)),
+}
+
+
+@pytest.mark.parametrize("name", LOCAL)
+def test_a_strict_local_minimum_is_a_kkt_point(name, tmp_path):
+    cert = verify(*LOCAL[name])
+    assert (cert.verdict, cert.local_minimum) == ("kkt_point", True)
+    assert survives_saving(cert, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("f", "point"),
+    [
+        (x**3, at(0)),
+        (x**3, at(1e-9)),
+        (1 + x**7, at(1e-3)),
+        (sp.expand((x - 1) ** 7), at(1.001)),
+        (sp.expand((y - x**2) * (y - 2 * x**2)), at(0, 0)),  # a minimum along every line
+        (sp.expand((x**2 + y**2 - 1) ** 2) + sp.sin(z) ** 2, at(0.6, 0.8 - 1e-8, 0)),
+    ],
+    ids=str,
+)
+def test_vanishing_curvature_decides_nothing(f, point):
+    cert = verify(Problem(f), point)
+    assert cert.local_minimum is None and not cert
+
+
+def test_a_duality_gap_leaves_a_finite_bound():
+    # The objective is ((x + y + z)^2 - 3) / 2, and the sum is odd.
+    problem = Problem(x * y + y * z + x * z, h=[v**2 - 1 for v in (x, y, z)])
+    cert = verify(problem, at(1, 1, -1))
+    assert cert.verdict == "kkt_point"
+    assert -1.5 - 1e-6 < cert.lower <= -1.5 and -1 <= cert.upper < -1 + 1e-9
+
+
+def test_a_nearly_convex_lagrangian_bounds_nothing():
+    cert = verify(Problem(1 + x**2 + 2 * (1 + 1e-12) * x * y + y**2), at(0, 0))
+    assert cert.lower == -np.inf and not cert
+
+
+@pytest.mark.parametrize(
+    ("problem", "point", "optimum"),
+    [
+        (CIRCLE, at(1, -1), -2),
+        (Problem(x + y + x * y, SQUARE, [x**2 + y**2 - 1]), at(0.6, 0.8), 1),
+        (Problem(z, h=[x**2 + y**2 + z**2 - 2, x**3 - y]), at(1, 1, 0), -(2**0.5)),
+    ],
+)
+def test_a_wrong_point_on_nonlinear_equations_is_refuted(problem, point, optimum):
+    cert = verify(problem, point)
+    assert cert.verdict == "suboptimal"
+    assert optimum <= cert.upper < optimum + 1e-4
+
+
+def test_an_equation_that_is_only_nearly_solvable_gives_no_feasible_point():
+    cert = verify(Problem(x, h=[(x - 1) ** 2 + (y - 1) ** 2 + 1e-18]), at(1, 1))
+    assert cert.upper == np.inf and not cert
+
+
+@pytest.mark.parametrize(
+    ("problem", "point", "name", "right", "verdict"),
+    [
+        (CIRCLE, at(-1, -1), "circle", 0.5, "optimal"),
+        (TRUST_REGION, at(1, 0), "radius", 0.75, "kkt_point"),
+    ],
+)
+def test_a_flipped_multiplier_is_named(problem, point, name, right, verdict, tmp_path):
+    assert verify(problem, Solution(point, {name: right})).multipliers_ok
+    cert = verify(problem, Solution(point, {name: -right}))
+    assert (cert.verdict, cert.multipliers_ok) == (verdict, False)
+    assert [f.names for f in cert.findings if f.kind == "multiplier_sign"] == [(name,)]
+    assert cert.solution.dual[name] == pytest.approx(right) and survives_saving(cert, tmp_path)
+
+
+DISCS = [(x - 1) ** 2 + y**2 <= 1, (x + 1) ** 2 + y**2 <= 1]
+
+
+@pytest.mark.parametrize(
+    ("problem", "expected"),
+    [
+        (Problem(x, [(x - 1) ** 2 + y**2 <= 1]), (True, True, True)),
+        (Problem(-y, [y + x**2 <= 0, y - x**2 <= 0]), (False, True, None)),
+        (Problem(x**2 + y**2, [x + y <= 0, x + y >= 0]), (False, False, True)),
+        (Problem(y, DISCS), (False, False, False)),
+        (Problem(x, [y <= x**3, y >= 0]), (False, False, None)),
+    ],
+)
+def test_qualifications_at_the_origin(problem, expected):
+    cert = verify(problem, at(0, 0))
+    found = cert.qualifications
+    assert (found.licq, found.mfcq, found.slater) == expected
+    assert ("no_constraint_qualification" in kinds(cert)) == (True not in expected)
+
+
+def test_the_cusp_is_not_blamed_on_nonconvexity():
+    cert = verify(Problem(-x, [y <= (1 - x) ** 3, y >= 0]), at(1, 0))
+    assert cert.verdict == "undecided" and "not_convex" not in kinds(cert)
+    assert "no constraint qualification holds" in str(cert)
+
+
+@pytest.mark.parametrize(
+    ("problem", "status", "values"),
+    [
+        (HARD_CASE, "optimal", [-9 / 8]),
+        (TRUST_REGION, "optimal", [-1.5]),
+        (Problem(3 * x**4 - 4 * x**3 - 12 * x**2), "locally_optimal", [-32, -5]),
+    ],
+)
+def test_solve_says_optimal_only_of_a_global_answer(problem, status, values):
+    solution = solve(problem)
+    assert solution.status == status and np.isclose(solution.value, values).any()
+
+
+def test_only_exact_evidence_is_called_proved():
+    assert verify(CIRCLE, at(-1, -1), prove=True).proved
+    # No rational point lies on this circle, and an indefinite form is bounded only in floats.
+    irrational = verify(Problem(x, h=[x**2 + y**2 - 3]), at(3**0.5, 0), prove=True)
+    assert (irrational.verdict, irrational.proved) == ("suboptimal", False)
+    hyperbola = verify(*GLOBAL["hyperbola"][:2], prove=True)
+    assert (hyperbola.verdict, hyperbola.proved) == ("optimal", False)
+
+
+ON_CIRCLE = {"fun": np.sum, "constraints": {"type": "eq", "fun": lambda v: v @ v - 2}}
+CALLED = {
+    "maximum": ([0], {"fun": lambda v: np.cos(v[0])}, "suboptimal", False),
+    "minimum": ([np.pi + 1e-5], {"fun": lambda v: np.cos(v[0])}, "kkt_point", True),
+    "top of a circle": ([1, 1], ON_CIRCLE, "suboptimal", False),
+    "bottom of a circle": ([-1, -1], ON_CIRCLE, "kkt_point", True),
+    "kinks on the axes": ([0, 0], {"fun": lambda v: v @ v - 3 * abs(v.prod())}, "suboptimal", None),
+    "quartic": ([0, 0], {"fun": lambda v: sum(v**4) - 3 * v.prod() ** 2}, "suboptimal", None),
+}
+
+
+@pytest.mark.parametrize("name", CALLED)
+def test_python_functions(name):
+    point, call, *expected = CALLED[name]
+    cert = verify_scipy(OptimizeResult(x=np.array(point, dtype=float)), **call)
+    assert [cert.verdict, cert.local_minimum] == expected and cert.lower == -np.inf
+
+
+def test_a_solvers_inexact_answer_is_a_local_minimum():
+    call = {"fun": rosen, "jac": rosen_der, "x0": np.zeros(4)}
+    assert verify_scipy(minimize(**call), **call).local_minimum
+
+
+def test_pyomo():
+    pyomo = pytest.importorskip("pyomo.environ")
+    model = pyomo.ConcreteModel()
+    model.v = pyomo.Var([0, 1], initialize=1)
+    model.cost = pyomo.Objective(expr=model.v[0] + model.v[1])
+    model.curve = pyomo.Constraint(expr=model.v[0] ** 4 + model.v[1] ** 4 == 2)
+    cert = verify(model)
+    assert (cert.verdict, cert.local_minimum) == ("suboptimal", False)
+    model.v.set_values({0: -1, 1: -1})
+    assert verify(model)
