@@ -251,6 +251,11 @@ class Function:
         """
         return self.clip(self.differences(self.value, u, SLOPE_STEP))
 
+    def gauge(self, weighted: Array) -> Array | None:
+        """For a homogeneous function, the least `w` such that `weighted / w` is a slope: for a
+        norm, the dual norm. None if it is not known."""
+        return None
+
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         hessians = self.differences(lambda at: self.dual_at(at, smoothing), u, CURVATURE_STEP)
         return block_diagonal(hessians)

@@ -70,6 +70,9 @@ class Norm(Function):
     def clip(self, dual: Array) -> Array:
         return typed(dual / np.maximum(self._dual_norm(dual), 1))
 
+    def gauge(self, weighted: Array) -> Array:
+        return self._dual_norm(weighted)[:, 0]
+
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         norm = row_norms(u, self.p)
         gradient = np.sign(u) * np.abs(u / (norm + TINY)) ** (self.p - 1)

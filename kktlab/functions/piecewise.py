@@ -52,6 +52,10 @@ class Hinge(Scalar):
         half = (self.right - self.left) / 2
         return np.asarray(self.left + half + half * smooth_sign(half * u, smoothing))
 
+    def gauge(self, weighted: Array) -> Array:
+        limits = np.where(weighted > 0, max(self.right, TINY), min(self.left, -TINY))
+        return typed((weighted / limits).max(axis=1))
+
     def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
         room = (slope - self.left) * (self.right - slope)
         return np.asarray(room / ((self.right - self.left) * np.abs(u) + 2 * smoothing))
@@ -94,6 +98,9 @@ class Max(Function):
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         smoothing = smoothing / u.shape[1] + TINY
         return onto_simplex(smoothing / (u.max(axis=1, keepdims=True) - u + smoothing))
+
+    def gauge(self, weighted: Array) -> Array:
+        return typed(weighted.sum(axis=1))  # if none is negative
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         below = u.max(axis=1, keepdims=True) - u

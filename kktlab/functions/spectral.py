@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums, typed
 from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.model.affine import Affine
@@ -131,6 +131,9 @@ class Spectral(Function, abstract=True):
         values, vectors = decompose(u)
         return compose(self.inner.dual_at(self.inner.project(values), smoothing), vectors)
 
+    def gauge(self, weighted: Array) -> Array | None:
+        return self.inner.gauge(eigenvalues(weighted))
+
     def _coupling(self, values: Array, slopes: Array, own: Array, smoothing: Array) -> Array:
         """The curvature between pairs of eigenvectors: the divided differences of the slopes."""
         slopes = self.inner.dual_at(values, smoothing)
@@ -218,6 +221,9 @@ class LambdaMax(Spectral):
                 coarse = np.broadcast_to(terms.max(axis=1, keepdims=True), dual.shape)
                 return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms, coarse)
         return super().minorant(dual)
+
+    def gauge(self, weighted: Array) -> Array:
+        return typed(weighted[:, :: math.isqrt(weighted.shape[1]) + 1].sum(axis=1))
 
     def related_sizes(self, known: Array) -> Array:
         # An entry of a semidefinite matrix is at most the geometric mean of its diagonal ones.

@@ -1,0 +1,105 @@
+"""`Monitor`: a certified stopping rule for a solver's own loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kktlab.api.claims import read_solution
+from kktlab.api.problem import as_problem
+from kktlab.certify.floating.primal import Point
+from kktlab.errors import InputError, UnsupportedError
+from kktlab.model import Solution, to_claim, to_solution
+from kktlab.model.dual import split
+from kktlab.search.first_order.repair import FirstOrder
+from kktlab.search.floating.base_point import BasePoint
+from kktlab.search.floating.context import Search
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ITERATIONS = 50  # of LSQR in one update, where there are many equations
+
+
+class Update(NamedTuple):
+    """The best bounds on the optimal value after one update, and their difference."""
+
+    lower: float
+    upper: float
+    gap: float
+
+
+class Monitor:
+    """Bounds on the optimal value from a solver's iterates, checked as those of `verify` are.
+
+    The problem is read once, so its data and parameters must not change while it is monitored.
+    """
+
+    def __init__(self, problem: Any) -> None:
+        self._problem = as_problem(problem)
+        form = self._form = self._problem.form
+        if not form.convex or len(form.integers):
+            raise UnsupportedError("A Monitor needs a problem known to be convex. Use verify.")
+        if any(variable.hidden for variable in form.variables):
+            raise UnsupportedError("A Monitor cannot take atoms that cvxpy rewrites. Use verify.")
+        for term in form.terms:
+            term.argument.keep_magnitudes()
+        self._search = Search.unclaimed(form, 1e-6, math.inf)
+        with np.errstate(all="ignore"):
+            self._repair = FirstOrder(self._search, ITERATIONS)
+            self._repair.dual.offer_interior()
+        self._lower, self._upper, self._best = -math.inf, math.inf, None
+        self._history: list[Update] = []
+
+    def update(self, point: Solution | Mapping[Any, Any] | ArrayLike) -> float:
+        """How far the best point so far can be from the optimal value; infinite if unknown.
+
+        An iterate that is not feasible counts by a feasible point near it: see `best`.
+        """
+        form, checker, repair = self._form, self._search.checker, self._repair
+        with np.errstate(all="ignore"):
+            claim = to_claim(form, read_solution(self._problem, point), copy=False)
+            if claim.point is None:
+                raise InputError(f"The status is {claim.status}, so there is no point. Use verify.")
+            near = repair.primal.offer(claim.point)
+            if claim.multipliers:
+                supplied = split(form, claim.multipliers)
+                guess = BasePoint(self._search, near).guess(supplied)
+                repair.dual.offer(near, guess, ~supplied.known_rows)
+            else:
+                repair.bound_at(near)
+            self._lower, self._upper = checker.forget_weaker_bounds()
+        ends = [checker.outward(self._lower, -math.inf), checker.outward(self._upper, math.inf)]
+        lower, upper = sorted(ends)
+        self._history.append(Update(lower, upper, upper - lower))
+        return upper - lower
+
+    @property
+    def lower(self) -> float:
+        return self._history[-1].lower if self._history else -math.inf
+
+    @property
+    def upper(self) -> float:
+        return self._history[-1].upper if self._history else math.inf
+
+    @property
+    def history(self) -> tuple[Update, ...]:
+        return tuple(self._history)
+
+    @property
+    def best(self) -> Solution | None:
+        """The feasible point that the bound is about."""
+        form, point = self._form, self._search.checker.incumbent
+        if point is None:
+            return None
+        value = form.in_users_sense(form.objective(point.z)[0])
+        return to_solution(form, point.z, status="feasible", value=value)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        from kktlab.plots import convergence
+
+        return convergence(self, ax=ax)

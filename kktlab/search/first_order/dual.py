@@ -1,0 +1,348 @@
+"""A dual point that bounds the optimal value, from any point and any guess at the multipliers.
+
+Simple terms and bounds cancel what the rest leaves of the gradient. If that takes their slopes out
+of range, the whole is mixed with an interior dual point. For the lasso that point is zero, and this
+is the textbook's rescaling of the residual. For max-cut it shifts the dual by its least eigenvalue.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+from propcache import cached_property
+
+from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.primal import Point
+from kktlab.functions import LambdaMax
+from kktlab.functions.spectral import Spectral
+from kktlab.model import Dual
+from kktlab.model.affine import Affine
+from kktlab.model.numbers import TINY, Array, Matrix, dense, sum_by
+from kktlab.search.first_order.least_change import FEW, least_change
+from kktlab.search.first_order.simple import Simple, simple_terms
+from kktlab.search.floating.context import Search
+
+DEEP = 100.0  # how far inside its cones the interior point is sought, against the gradient's size
+FAR = 1e6  # times the point's size stands for a missing bound when a multiplier is chosen
+ROUNDS = 8  # of least changes, where slopes stop at the edge of their range
+
+
+@dataclass(eq=False)
+class _State:
+    """Both are linear in the dual point, so states can be mixed."""
+
+    values: Array  # the rows' multipliers, and then each term's slopes times their weights
+    gradient: Array  # of the Lagrangian; for a function's value, that function's weight
+
+    def copy(self) -> _State:
+        return _State(self.values.copy(), self.gradient.copy())
+
+
+class DualBound:
+    """`iterations` limits each run of LSQR."""
+
+    def __init__(self, search: Search, iterations: int) -> None:
+        form = self.form = search.form
+        self.checker, self.bounds, self.iterations = search.checker, search.bounds, iterations
+        ends = accumulate([t.argument.size for t in form.terms], initial=form.rows.size)
+        self._spans = [slice(*span) for span in pairwise(ends)]
+        self.simple = simple = list(simple_terms(form))
+        self._constraints = [part for part in simple if part.rows is not None]
+        self.kinks = [part for part in simple if part.rows is None and part.function.kinked]
+        self._smooth = [part for part in simple if part.rows is None and not part.function.kinked]
+        # Bounds on the entries of a matrix, such as `diag(X) == 1`, are like any other row.
+        in_matrices = self._columns([p for p in simple if isinstance(p.function, Spectral)])
+        self._has_side = (self.bounds.rows >= 0) & ~in_matrices
+        self._is_bounded = self._has_side.any(axis=0)
+        self._is_limited = self._is_bounded | self._columns(self.kinks + self._constraints)
+        self._is_curved = self._columns(self._smooth)
+        self.free = np.flatnonzero(~(self._is_limited | self._is_curved | form.computed))
+        rows, cols, vals = self.bounds.entries
+        self._bound_entries = tuple(part[self._is_bounded[cols]] for part in (rows, cols, vals))
+        self._is_general = ~form.rows.touches(form.computed)
+        self._is_general[self._bound_entries[0]] = False
+
+    def _columns(self, parts: list[Simple]) -> Array:
+        return np.any([np.zeros(self.form.width, dtype=bool), *(p.columns for p in parts)], axis=0)
+
+    def offer(self, point: Point, guess: Dual, is_open: Array) -> Lagrangian:
+        """`is_open` marks the rows whose multipliers the guess does not know."""
+        state = self._start(guess)
+        if (is_open := is_open & self._is_general).any():
+            self._choose_multipliers(state, point, np.flatnonzero(is_open))
+        if len(self.free):
+            self._cancel_free(state, point)
+        # A curved term can take any remainder, but far from the optimum that costs the most.
+        has_choice = (self._is_curved & self._is_limited).any()
+        tries = [(state.copy(), False), (state, True)] if has_choice else [(state, True)]
+        found = [self._inside(self._absorb(each, point, curved)) for each, curved in tries]
+        best = max(found, key=self._value) if has_choice else found[0]
+        return self.checker.offer_dual(self._dual(best))
+
+    def proximal_step(self, point: Point, guess: Dual, curvature: float) -> Array:
+        """The move of a proximal gradient step of length `1 / curvature`."""
+        state = self._start(guess)
+        self._clip_into_kinks(state, point, np.full(self.form.width, curvature))
+        moved = point.z - state.gradient * ~self.form.computed / curvature
+        return np.asarray(np.clip(moved, *self.bounds.limits) - point.z)
+
+    # ---------------------------------------------------------------- states
+
+    def _start(self, guess: Dual) -> _State:
+        """The slopes of simple kinks start at zero, since the gradient will fix them."""
+        form = self.form
+        values = np.zeros(self._spans[-1].stop if self._spans else form.rows.size)
+        values[: form.rows.size] = rows = admissible(form, guess.rows)
+        gradient = form.rows.adjoint(rows, form.cost.copy())
+        for number in reversed(range(len(form.terms))):
+            term, slopes = form.terms[number], guess.slopes[number]
+            weighted = gradient[term.out, None] * slopes
+            for part in self.kinks:
+                weighted[part.groups if part.number == number else slice(0)] = 0
+            values[self._spans[number]] = weighted.ravel()
+            if term.function.by_tangent:
+                weighted = gradient[term.out, None] * term.function.minorant(slopes).slope
+            term.argument.adjoint(weighted.ravel(), gradient)
+        return _State(values, gradient)
+
+    def _dual(self, state: _State) -> Dual:
+        slopes = []
+        for term, span in zip(self.form.terms, self._spans, strict=True):
+            weight = state.gradient[term.out, None]
+            slopes.append(state.values[span].reshape(term.shape) / np.where(weight, weight, 1))
+        return Dual(state.values[: self.form.rows.size], tuple(slopes))
+
+    def _value(self, state: _State) -> float:
+        """The dual function, which takes no product with the data."""
+        form, dual = self.form, self._dual(state)
+        limits = np.where(dual.rows > 0, form.finite_limits[1], form.finite_limits[0])
+        value = dual.rows @ (form.rows.const - limits)
+        for term, slopes in zip(form.terms, dual.slopes, strict=True):
+            minorant, weight = term.function.minorant(slopes), state.gradient[term.out]
+            own = (minorant.slope * term.argument.const.reshape(term.shape)).sum(axis=1)
+            value += weight @ np.where(weight, own - minorant.conjugate, 0)
+        return float(np.nan_to_num(value, nan=-np.inf))
+
+    @staticmethod
+    def _add(state: _State, part: Simple, change: Array) -> Array:
+        """Changes the part's weighted slopes, and returns them."""
+        state.values[part.places] += change.ravel()
+        part.add_gradient(change, state.gradient)
+        return np.asarray(state.values[part.places].reshape(part.shape))
+
+    # ---------------------------------------------------------- stationarity
+
+    @cached_property
+    def _stacked(self) -> Affine:
+        return Affine.stack([self.form.rows, *(term.argument for term in self.form.terms)])
+
+    @cached_property
+    def _free_columns(self) -> Matrix:
+        return self._stacked.matrix(self.free, dense=None).T
+
+    @cached_property
+    def _row_matrix(self) -> Matrix:
+        general = self.form.rows.take(np.flatnonzero(self._is_general))
+        return general.matrix(np.arange(self.form.width), dense=None)
+
+    def _choose_multipliers(self, state: _State, point: Point, rows: Array) -> None:
+        """Least squares on the variables that are at no limit; or, for a few rows, the best
+        multiplier of each in turn if the objective were linear over the box."""
+        form, A, z = self.form, self._row_matrix, point.z
+        places = (np.cumsum(self._is_general) - 1)[rows]
+        if len(rows) > FEW or not self._is_bounded.any():
+            is_inside = (np.abs(z - self.bounds.limits).min(axis=0) > 0) & ~form.computed
+            is_inside &= ~self._columns(self.kinks + self._constraints)
+            rows = np.flatnonzero(self._is_general)
+            weights = 1.0 * np.isin(np.arange(len(rows)), places)
+            change = np.zeros(len(state.values))
+            target = -state.gradient[is_inside]
+            change[rows] = least_change(A.T[is_inside], weights, target, self.iterations)
+            self._move(state, change)
+            return
+        reach = FAR * (1 + np.abs(z).max())
+        low, high = np.clip(self.bounds.limits, -reach, reach)
+        for row, a in list(zip(rows, dense(A[places]), strict=True)) * (1 + 2 * (len(rows) > 1)):
+            state.gradient -= state.values[row] * a
+            # As the multiplier falls, each variable in turn jumps to its other bound.
+            used = np.flatnonzero(a)
+            ends = a[used] * low[used], a[used] * high[used]
+            jumps = -state.gradient[used] / a[used]
+            order = np.argsort(-jumps)
+            sums = np.minimum(*ends).sum() + np.abs(ends[1] - ends[0])[order].cumsum()
+            limits = np.array([form.upper[row], form.lower[row]]) - form.rows.const[row]
+            found = np.append(jumps[order], jumps.min(initial=0))[np.searchsorted(sums, limits)]
+            best = max(found[0], 0) if form.upper[row] < np.inf else 0
+            state.values[row] = best or (min(found[1], 0) if form.lower[row] > -np.inf else 0)
+            state.gradient += state.values[row] * a
+
+    def _move(self, state: _State, change: Array) -> bool:
+        """Adds a change as far as signs and slopes allow, and says whether they allowed all."""
+        form, wanted = self.form, state.values + change
+        moved = wanted.copy()
+        moved[: form.rows.size] = admissible(form, wanted[: form.rows.size])
+        for term, span in zip(form.terms, self._spans, strict=True):
+            if change[span].any() and term.function.separable:
+                weight = state.gradient[term.out, None] + TINY
+                slopes = wanted[span].reshape(term.shape) / weight
+                moved[span] += ((term.function.clip(slopes) - slopes) * weight).ravel()
+        self._stacked.adjoint(moved - state.values, state.gradient)
+        state.values = moved
+        return bool((moved == wanted).all())
+
+    def _cancel_free(self, state: _State, point: Point) -> None:
+        """For the variables in no simple term, such as an intercept."""
+        form = self.form
+        for _ in range(ROUNDS):
+            weights = self._movable.copy()
+            rows = np.abs(state.values[: form.rows.size])
+            weights[: form.rows.size] *= np.where(form.lower < form.upper, rows, rows.max(initial=1))
+            for term, span, u in zip(form.terms, self._spans, point.arguments, strict=True):
+                if term.function.separable and weights[span].any():
+                    weight = state.gradient[term.out, None] + TINY
+                    slopes = state.values[span].reshape(term.shape) / weight
+                    smoothing = np.full(weight.shape, np.abs(u).mean() + TINY)
+                    curvature = term.function.hessian(u, slopes, smoothing).diagonal
+                    weights[span] *= np.nan_to_num(weight * curvature).ravel().clip(0)
+            target = -state.gradient[self.free]
+            if self._move(state, least_change(self._free_columns, weights, target, self.iterations)):
+                return
+
+    @cached_property
+    def _movable(self) -> Array:
+        """One for each multiplier and slope that can change without changing a weight."""
+        parts = [1.0 * self._is_general]
+        for term in self.form.terms:
+            is_plain = not (term.function.by_tangent or term.argument.uses(self.form.computed))
+            parts.append(np.full(term.argument.size, 1.0 * is_plain))
+        movable = np.concatenate(parts)
+        for part in self.kinks + self._constraints:
+            movable[part.places] = 0
+        return movable
+
+    def _absorb(self, state: _State, point: Point | None, curved: bool) -> _State:
+        """Kinks and bounds take what they can of the gradient, and a curved term, a constraint or
+        they themselves take the rest."""
+        curvature = np.zeros(self.form.width)
+        for part in self._smooth if curved and point is not None else ():
+            if part.function.separable and (part.columns & self._is_limited).any():
+                assert point is not None
+                u, weight = point.arguments[part.number][part.groups], state.gradient[part.out, None]
+                slopes = state.values[part.places].reshape(part.shape) / weight
+                own = part.function.hessian(u, slopes, np.full(weight.shape, TINY)).diagonal
+                part.add_gradient(np.nan_to_num(weight * own) * _coefficients(part), curvature)
+        if len(self.kinks) > 1 or self._smooth or self._constraints or self._is_bounded.any():
+            self._clip_into_kinks(state, point, curvature)
+        self._into_bounds(state, point, curvature)
+        last = [*self._constraints, *reversed(self.kinks)]
+        for part in [*self._smooth, *last] if curved else last:
+            weighted = self._add(state, part, part.cancelling(state.gradient))
+            state.gradient[part.columns] = 0
+            if part.rows is not None:
+                state.gradient[part.out] = weight = _best_weight(part, weighted)
+                state.values[part.rows] = weight / part.factors
+        self._into_bounds(state, None, None)
+        for part in () if curved else self._smooth:
+            self._add(state, part, part.cancelling(state.gradient))
+        return state
+
+    def _clip_into_kinks(self, state: _State, point: Point | None, curvature: Array) -> None:
+        """With curvature this is Moreau's formula for the proximal step."""
+        for part in self.kinks:
+            weight = state.gradient[part.out, None]
+            change = part.cancelling(state.gradient)
+            if point is not None and curvature.any():
+                u = point.arguments[part.number][part.groups]
+                coefficients = _coefficients(part)
+                change -= part.cancelling(curvature) * u / np.where(coefficients, coefficients, 1)
+            self._add(state, part, weight * part.function.clip(change / weight))
+
+    def _into_bounds(self, state: _State, point: Point | None, curvature: Array | None) -> None:
+        """Without `curvature` they take everything, even with the wrong sign."""
+        rows, cols, vals = self._bound_entries
+        if not len(rows):
+            return
+        gradient = state.gradient - sum_by(cols, state.values[rows] * vals, self.form.width)
+        state.values[rows] = 0
+        has_lower, has_upper = self._has_side
+        for side, (sign, is_own) in enumerate(((-1, has_lower), (1, has_upper))):
+            at = np.flatnonzero(is_own)
+            net = -gradient[at]
+            if curvature is not None and point is not None:
+                net += curvature[at] * (point.z[at] - self.bounds.limits[side, at])
+            is_kept = sign * net > 0
+            if curvature is None:
+                is_kept |= ~self._has_side[1 - side, at]
+            net *= is_kept
+            state.values[self.bounds.rows[side, at]] += net / self.bounds.coefficients[side, at]
+            gradient[at] += net
+        state.gradient = gradient
+
+    # -------------------------------------------------------------- interior
+
+    def _margins(self, state: _State) -> Array:
+        """Concave functions of the state, none of which is negative in a dual point."""
+        form = self.form
+        sign = (form.upper < np.inf) * 1.0 - (form.lower > -np.inf)
+        margins = [sign * state.values[: form.rows.size]]
+        for part in self.kinks + self._constraints:
+            weighted = state.values[part.places].reshape(part.shape)
+            if part.is_cone:
+                margins.append(-part.function.value(-weighted))
+            elif part.rows is None and (gauge := part.function.gauge(weighted)) is not None:
+                margins.append(state.gradient[part.out] - gauge)
+        return np.concatenate(margins)
+
+    def _inside(self, state: _State) -> _State:
+        margins = self._margins(state)
+        if not (is_outside := margins < 0).any():
+            return state
+        (centre, room), margins = self._interior, margins[is_outside]
+        # The shares are found from the side of the state, where `1 - share` would lose digits.
+        kept = (room[is_outside] / (room[is_outside] - margins)).min()
+        share = (margins / (margins - room[is_outside])).max()
+        if not 0 < share <= 1:
+            return state
+        state.values = kept * state.values + share * centre.values
+        state.gradient = kept * state.gradient + share * centre.gradient
+        return state
+
+    @cached_property
+    def _interior(self) -> tuple[_State, Array]:
+        """With the slopes of kinks near zero, and the multipliers of cones deep inside them."""
+        form = self.form
+        flat = tuple(np.zeros(term.shape) for term in form.terms)
+        state = self._start(Dual(np.zeros(form.rows.size), flat))
+        is_held = ~(self._is_curved | self._has_side.all(axis=0) | form.computed)
+        target = -state.gradient * is_held
+        if target.any() or self._constraints or (is_held & self._is_bounded).any():
+            depth = DEEP * (np.linalg.norm(target) or 1)
+            target += depth * is_held * (1.0 * self._has_side[0] - self._has_side[1])
+            for part in filter(lambda part: part.is_cone, self._constraints):
+                is_matrix, d = isinstance(part.function, LambdaMax), part.shape[1]
+                inside = np.eye(math.isqrt(d)).ravel() if is_matrix else np.ones(d)
+                part.add_gradient(np.broadcast_to(-depth * inside, part.shape), target)
+            A = self._stacked.matrix(np.flatnonzero(is_held), dense=None).T
+            self._move(state, least_change(A, self._movable, target[is_held], self.iterations))
+        if len(self.free):
+            target = -state.gradient[self.free]
+            self._move(state, least_change(self._free_columns, self._movable, target, self.iterations))
+        state = self._absorb(state, None, True)
+        return state, self._margins(state)
+
+
+def _coefficients(part: Simple) -> Array:
+    coefficients = np.zeros(part.shape)
+    coefficients.ravel()[part.entries] = part.vals
+    return coefficients
+
+
+def _best_weight(part: Simple, weighted: Array) -> Array:
+    """The multiplier of a simple constraint: exactly, if its function is a norm or a square."""
+    if (gauge := part.function.gauge(weighted)) is not None:
+        return gauge
+    conjugate = part.function.minorant(weighted).conjugate
+    return np.asarray(np.sqrt(np.abs(conjugate) * part.factors / (np.abs(part.limits) + TINY)))
