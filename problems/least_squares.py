@@ -32,8 +32,8 @@ class Fit(NamedTuple):
     w: Array
     b: float
     residual: Array  # X w + b - y
-    # Nearly `w`. Where normal equations served, `X' residual + lam pull` is zero to rounding.
-    pull: Array
+    # Nearly `w`. Where normal equations served, `X' residual + lam dual_w` is zero to rounding.
+    dual_w: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +70,16 @@ class LeastSquares:
         else:
             w = self._iterated(lam)
         residual = self._times(w) - self._targets
-        pull = w
+        dual_w = w
         if solve is not None:
             gradient = self._adjoint(residual) + lam * w
             if gradient @ gradient < EPS * lam * (residual @ residual):  # the penalty absorbs it
-                pull = w - gradient / lam
+                dual_w = w - gradient / lam
             else:
                 change = solve(gradient)
-                pull = w = w - change
+                dual_w = w = w - change
                 residual = residual - self._times(change)
-        return Fit(w, float(self.intercept_for(w)), self._without_mean(residual), pull)
+        return Fit(w, float(self.intercept_for(w)), self._without_mean(residual), dual_w)
 
     def intercept_for(self, w: Array) -> Array:
         return np.asarray(self.y.mean() * self.intercept - w @ self._means)

@@ -104,7 +104,7 @@ class _Regression(Problem):
         """The point `w`, with the slopes of `fit`."""
         form, point = self.form, np.zeros(self.form.width)
         point[: len(w) + self.intercept] = np.r_[w, fit.b][: len(w) + self.intercept]
-        slopes = {"squared error": 2 * fit.residual, "|w|^2": 2 * fit.pull}
+        slopes = {"squared error": 2 * fit.residual, "|w|^2": 2 * fit.dual_w}
         return to_solution(
             form,
             point,

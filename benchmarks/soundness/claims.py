@@ -37,15 +37,15 @@ def with_multipliers(rng, planted):
     return Claim("planted multipliers", planted.x, planted.dual, pick(rng, [None, value]))
 
 
-def blurred(rng, planted):
+def perturbed(rng, planted):
     """As an accurate solver would return it."""
 
-    def blur(values):
+    def perturb(values):
         return values * (1 + share * rng.normal(size=len(values)))
 
     share = 10.0 ** rng.integers(-15, -9)
-    dual = planted.dual and {name: blur(values) for name, values in planted.dual.items()}
-    return Claim("blurred", blur(planted.x), pick(rng, [None, dual]))
+    dual = planted.dual and {name: perturb(values) for name, values in planted.dual.items()}
+    return Claim("perturbed", perturb(planted.x), pick(rng, [None, dual]))
 
 
 def worse(rng, planted):
@@ -65,13 +65,13 @@ def outside(rng, planted):
     return Claim("moved outwards", x, pick(rng, [None, planted.dual]))
 
 
-def wild(rng, planted):
-    """Far along the valley if there is one; else anywhere."""
+def extreme(rng, planted):
+    """Far along the line of minimisers if there is one; else anywhere."""
     if planted.ray is not None:
         x = pick(rng, [point, worse, outside])(rng, planted).x
-        return Claim("far along the valley", x + planted.ray * 2.0 ** rng.integers(10, 50))
+        return Claim("far along the minimisers", x + planted.ray * 2.0 ** rng.integers(10, 50))
     size = pick(rng, [0, 1e-200, 1e-20, 1e3, 1e9, 1e20, 1e150])
-    return Claim("wild", size * pick(rng, [planted.step, rng.normal(size=len(planted.x))]))
+    return Claim("extreme", size * pick(rng, [planted.step, rng.normal(size=len(planted.x))]))
 
 
 def wrong_multipliers(rng, planted):
@@ -141,10 +141,10 @@ def not_finite_data(rng, program):
 CLAIMS = {
     point: 3,
     with_multipliers: 2,
-    blurred: 2,
+    perturbed: 2,
     worse: 5,
     outside: 2,
-    wild: 1,
+    extreme: 1,
     wrong_multipliers: 1,
     wrong_value: 0.5,
     status: 1.5,

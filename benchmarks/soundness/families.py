@@ -76,17 +76,23 @@ class Family:
         )
 
     def _varied(self, rng, planted):
-        options = [variants.valley, variants.unbounded, variants.opened, variants.cut, variants.cut]
-        options += [variants.elastic, variants.far_rows, variants.spectator]
+        options = [
+            variants.split_variable,
+            variants.unbounded,
+            variants.recession_column,
+            variants.cut,
+            variants.cut,
+        ]
+        options += [variants.elastic, variants.far_rows, variants.extreme_variable]
         if self.state is not frontends.minimize:  # there the user vouches for smooth convexity
             options += [variants.nearly_convex] * bool(self.quadratic)
             options += [variants.soft_constraint] * bool(self.atoms)
-        options += [variants.unattained, variants.pinched] * bool(self.atoms)
+        options += [variants.unattained, variants.tangent_balls] * bool(self.atoms)
         return pick(rng, options)(rng, planted) if rng.random() < 0.45 else planted
 
     def _claim(self, rng, planted):
         weights = dict(claims.CLAIMS)
-        weights[claims.wild] *= 1 if planted.ray is None else 8
+        weights[claims.extreme] *= 1 if planted.ray is None else 8
         weights[claims.status] *= 1 if planted.optimum.status == "optimal" else 10
         if not self.has_multipliers:
             weights[claims.wrong_multipliers] = 0

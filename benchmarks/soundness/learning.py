@@ -131,14 +131,14 @@ def _planted(rng, loss, residuals, *, l1, l2):
     X, (unit,) = _features(rng, is_dyadic=True), _units(rng, 1)
     half = pick(rng, [[1, 1, 0.5, 0], [1, 0.25, 0.5, 0.75], [1, 1, 1, 1]])
     slopes = rng.permutation(np.r_[half, np.negative(half)])
-    push = exact(slopes) @ X
-    l1 = float(max(abs(push))) * l1 * (0.5 if l2 else 1)
-    beyond = np.array([mp.sign(v) * max(abs(v) - l1, 0) for v in push])
+    correlations = exact(slopes) @ X
+    l1 = float(max(abs(correlations))) * l1 * (0.5 if l2 else 1)
+    beyond = np.array([mp.sign(v) * max(abs(v) - l1, 0) for v in correlations])
     if l2:
         l2 = 2.0 ** (2 * np.frexp(np.abs(X).max())[1] + rng.integers(-8, 8)) / unit
         w = rounded(beyond / l2)
     else:
-        w = rounded(push) * (abs(push) == l1) / 2.0 ** (2 * np.frexp(l1)[1]) * unit
+        w = rounded(correlations) * (abs(correlations) == l1) / 2.0 ** (2 * np.frexp(l1)[1]) * unit
     if not l2 and (beyond.any() or not l1):
         return None, None
     w = np.r_[w, unit * pick(rng, [0, 3, 1e4])]
@@ -261,7 +261,7 @@ ESTIMATORS = [
 def _claimed(rng, model, w, optimum):
     """The name of a claim, and its weights."""
     kind = pick(
-        rng, ["reference", "reference", "worse", "worse", "worse", "wild", "solved", "solved"]
+        rng, ["reference", "reference", "worse", "worse", "worse", "extreme", "solved", "solved"]
     )
     step = rng.normal(size=len(w)) * (np.abs(w) + (w == 0) * rng.integers(2) * np.abs(w).max())
     if kind == "worse":
@@ -269,7 +269,7 @@ def _claimed(rng, model, w, optimum):
         return kind, w + step * shortest_step(lambda t: model(w + t * step) - optimum.high, wanted)
     if rng.random() < 0.03:
         return "not finite", spoiled(rng, w)
-    return kind, step * pick(rng, [0, 1e-9, 30]) if kind == "wild" else w
+    return kind, step * pick(rng, [0, 1e-9, 30]) if kind == "extreme" else w
 
 
 def _case(family, traits, verify, model, optimum, factor, w):

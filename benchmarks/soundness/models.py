@@ -88,11 +88,11 @@ def set_point(rng):
     m, n = Sheet(), rng.integers(3, 6)
     target, swing = pick(rng, [(0.0, 1.0), (21.0, 2.0), (293.15, 2.0), (101325.0, 200.0)])
     far = _no_limit(rng)
-    state, push = m.variables(n + 1, -far, far), m.variables(n, -swing / 2, swing / 2)
+    state, control = m.variables(n + 1, -far, far), m.variables(n, -swing / 2, swing / 2)
     m.equals(state[0], target + swing * pick(rng, [0, 1, 1]) * _amounts(rng, -2, 2))
-    m.equals(state[1:] - state[:-1] - _amounts(rng, 0.5, 1) * push, 0)
+    m.equals(state[1:] - state[:-1] - _amounts(rng, 0.5, 1) * control, 0)
     m.add_squares(1.0, state[1:], target)
-    m.add_squares(pick(rng, [1e-3, 0.1, 1.0]), push)
+    m.add_squares(pick(rng, [1e-3, 0.1, 1.0]), control)
     return m.minimise()
 
 

@@ -93,9 +93,9 @@ def _linear_rows(draws, traits):
 def _curved_row(draws, atoms):
     """A row that the step enters strictly, and whether it is active."""
     x, g = exact(draws.x), Convex(np.zeros(draws.n), 0.0, (draws.piece(atoms),))
-    rise, tilt = float(g(x + draws.step) - g(x)), draws.plain_step @ draws.T
+    rise, direction = float(g(x + draws.step) - g(x)), draws.plain_step @ draws.T
     if rise > -0.01:
-        g = replace(g, c=-tilt * 2 * power_of_two((rise + 0.1) / (tilt @ draws.step)))
+        g = replace(g, c=-direction * 2 * power_of_two((rise + 0.1) / (direction @ draws.step)))
     slack = pick(draws.rng, [0, 0, 0, 1])
     return replace(g, const=-rounded_up(g(x) + slack)), not slack
 
@@ -160,11 +160,16 @@ def _is_gram(P, root):
 def _balanced(rng, p, x, dual, reach, traits):
     """The program with the linear cost that makes `x` stationary, its optimum, and the slope."""
     point = exact(x)
-    pull = exact(dual["A_ub"]) @ p.A_ub + exact(dual["A_eq"]) @ p.A_eq + dual["ub"] - dual["lb"]
+    rows_gradient = (
+        exact(dual["A_ub"]) @ p.A_ub + exact(dual["A_eq"]) @ p.A_eq + dual["ub"] - dual["lb"]
+    )
     gap = dual["A_ub"] @ (p.b_ub - p.A_ub @ point)
     for weight, g in zip(dual["curved"], p.curved, strict=True):
-        pull, gap = pull + g.subgradient(point, rng) * weight, gap - g(point) * weight
-    wanted = -pull - p.f.subgradient(point, rng)
+        rows_gradient, gap = (
+            rows_gradient + g.subgradient(point, rng) * weight,
+            gap - g(point) * weight,
+        )
+    wanted = -rows_gradient - p.f.subgradient(point, rng)
     f = replace(p.f, c=rounded(wanted) * (np.abs(wanted) > NEGLIGIBLE))
     residual = np.abs(f.c - wanted)
     if (residual > NEGLIGIBLE).any():
@@ -179,4 +184,4 @@ def _balanced(rng, p, x, dual, reach, traits):
     doubt = NEGLIGIBLE * terms if p.pieces and value else mp.zero
     drift = DATA_MOVE * (terms + abs(f.const) + p.priced_terms(x, dual))
     optimum = Optimum(value - gap - doubt, value + doubt, f.const, terms, drift)
-    return replace(p, f=f), optimum, rounded(-pull)
+    return replace(p, f=f), optimum, rounded(-rows_gradient)

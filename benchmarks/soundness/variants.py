@@ -32,7 +32,7 @@ def _with_column(planted, column, value=0.0, low=-np.inf, high=np.inf):
     return replace(planted, program=program, dual=dual, x=x, step=step)
 
 
-def valley(rng, planted, **bounds):
+def split_variable(rng, planted, **bounds):
     """The first variable split in two, so that there is a line of minimisers."""
     p, dual, first = planted.program, dict(planted.dual), np.eye(planted.program.n)[0]
     for name, sign in (("lb", -1), ("ub", 1)):
@@ -42,36 +42,36 @@ def valley(rng, planted, **bounds):
         p = replace(p, **{name: np.where(first, sign * np.inf, getattr(p, name))})
         dual[name] = dual[name] * (1 - first)
     wider = _with_column(replace(planted, program=p, dual=dual), first, **bounds)
-    return wider.marked("valley", ray=np.r_[-first, 1])
+    return wider.marked("line of minimisers", ray=np.r_[-first, 1])
 
 
 def unbounded(rng, planted):
-    """The valley, tilted."""
-    planted, share = valley(rng, planted, low=pick(rng, [0, -np.inf])), pick(rng, SHARES)
+    """A line of minimisers, plus a cost that falls along it."""
+    planted, share = split_variable(rng, planted, low=pick(rng, [0, -np.inf])), pick(rng, SHARES)
     p, f = planted.program, planted.program.f
-    tilt, last = share * power_of_two(abs(f.c[-1]) or 1), np.eye(p.n)[-1]
-    c = f.c - tilt * last
-    # The terms of the Lagrangian's slope along the valley, whose rounding could level it again.
+    slope, last = share * power_of_two(abs(f.c[-1]) or 1), np.eye(p.n)[-1]
+    c = f.c - slope * last
+    # The terms of the Lagrangian's slope along the line, whose rounding could cancel that cost.
     terms = f.terms(planted.x, np.abs(planted.x) + last) - f.terms(planted.x)
     terms += p.priced_terms(np.abs(planted.x) + last, planted.dual)
     terms -= p.priced_terms(np.abs(planted.x), planted.dual)
     return planted.marked(
         f"unbounded by {share:.0e}",
         program=replace(planted.program, f=replace(f, c=c)),
-        optimum=Optimum(-mp.inf, -mp.inf, drift=np.inf if tilt < FRAGILE * terms else 0.0),
+        optimum=Optimum(-mp.inf, -mp.inf, drift=np.inf if slope < FRAGILE * terms else 0.0),
         dual=None,
         condition=max(planted.condition, 1 / share),
     )
 
 
-def opened(rng, planted):
-    """A new variable that pays, and only loosens the inequalities. No rounding can bound it."""
+def recession_column(rng, planted):
+    """A new variable of negative cost that only loosens the inequalities, even after rounding."""
     planted = _with_column(planted, np.zeros(planted.program.n), low=pick(rng, [0, -np.inf]))
     p, share = planted.program, pick(rng, SHARES)
     A_ub = np.column_stack([p.A_ub[:, :-1], -rng.integers(0, 3, len(p.b_ub))])
     f = replace(p.f, c=np.r_[p.f.c[:-1], -share])
     return planted.marked(
-        f"opened by {share:.0e}",
+        f"recession column of cost {share:.0e}",
         program=replace(p, f=f, A_ub=A_ub),
         optimum=Optimum(-mp.inf, -mp.inf),
         dual=None,
@@ -79,17 +79,17 @@ def opened(rng, planted):
 
 
 def nearly_convex(rng, planted):
-    """The valley, bent down a little towards bounds on either side."""
+    """A line of minimisers between two bounds, plus a little negative curvature along it."""
     if planted.program.f.P is None or not planted.program.f.P[0, 0]:
         return planted
     share = pick(rng, [*SHARES, 2.0**-50])
     far = power_of_two(2.0 ** rng.integers(0, 8) / np.sqrt(share))
-    planted = valley(rng, planted, low=-far, high=far)
+    planted = split_variable(rng, planted, low=-far, high=far)
     f, old = planted.program.f, planted.optimum
     P = f.P.copy()
     P[-1, -1] -= share * power_of_two(P[-1, -1])
     gain = (mp.mpf(f.P[-1, -1]) - P[-1, -1]) * far**2 / 2
-    # The optimum is now at an end of the valley, where the rows' terms are that much larger.
+    # The optimum is now at an end of the line, where the rows' terms are that much larger.
     priced = sum(
         np.abs(planted.dual[name]) @ np.abs(getattr(planted.program, name)[:, -1])
         for name in ("A_ub", "A_eq")
@@ -172,7 +172,7 @@ def far_rows(rng, planted):
     return planted.marked("big-M rows", program=program, dual=dual)
 
 
-def spectator(rng, planted):
+def extreme_variable(rng, planted):
     """A huge or tiny variable with no cost, which a slack row ties to the others."""
     size = 2.0 ** rng.integers(-40, 41)
     low, high = pick(rng, [(size, size), (size, np.inf), (size, 2 * size)])
@@ -180,7 +180,9 @@ def spectator(rng, planted):
     row = np.r_[rng.integers(-9, 10, planted.program.n - 1), -1.0]
     limit = 2 * power_of_two(np.abs(row[:-1]) @ (np.abs(planted.x) + np.abs(planted.step))[:-1] + 1)
     dual = planted.dual | {"A_ub": np.r_[planted.dual["A_ub"], 0]}
-    return planted.marked("spectator", program=planted.program.with_row(row, limit), dual=dual)
+    return planted.marked(
+        "extreme variable", program=planted.program.with_row(row, limit), dual=dual
+    )
 
 
 def soft_constraint(rng, planted):
@@ -192,7 +194,7 @@ def soft_constraint(rng, planted):
     return planted.marked("soft constraint", program=program)
 
 
-def pinched(rng, planted):
+def tangent_balls(rng, planted):
     """The first equation as two balls that touch, so that there may be no multipliers at all."""
     p = planted.program
     if not len(p.b_eq) or abs(p.b_eq[0]) + 1 - abs(p.b_eq[0]) != 1 or planted.condition > 1:
@@ -209,5 +211,5 @@ def pinched(rng, planted):
     # Moving the data can part the balls, which leaves nothing feasible.
     optimum = replace(planted.optimum, drift=np.inf)
     return planted.marked(
-        "pinched", program=program, optimum=optimum, dual=None, has_interior=False
+        "tangent balls", program=program, optimum=optimum, dual=None, has_interior=False
     )

@@ -1,6 +1,6 @@
 """Whether functions are composed so that the whole is convex. A file's word is not enough.
 
-A lower bound needs only convex functions. A direction of endless descent needs this as well.
+A lower bound needs only convex functions. An unbounded direction needs this as well.
 """
 
 from __future__ import annotations

@@ -40,7 +40,7 @@ def corrupted(method, factor):
 @pytest.mark.parametrize("factor", [1e-6, 1e6])
 @pytest.mark.parametrize(
     "name",
-    ["dual_at", "stiffness", "epigraph", "unit", "variation", "argument_size", "related_sizes"],
+    ["dual_at", "hessian", "epigraph", "unit", "variation", "argument_size", "related_sizes"],
 )
 def test_no_wrong_point_passes(name, factor, monkeypatch):
     for kind in (Function, Scalar, Spectral, *FUNCTIONS.values()):

@@ -1,4 +1,4 @@
-"""Upper bounds, lower bounds and rays, as in `certify` but with no tolerance at all."""
+"""Upper bounds, lower bounds and rays, as in `certify.floating` but with no tolerance at all."""
 
 from __future__ import annotations
 
@@ -154,7 +154,7 @@ class ExactProblem:
 
     @cached_property
     def recession_problem(self) -> ExactProblem:
-        """Its feasible points with a negative objective are the directions of endless descent."""
+        """Its feasible points with a negative objective are the unbounded directions."""
         if not self.form.convex:
             raise NotProved("the problem is not known to be convex")
         # Either has no growth exactly where `P u = 0`.
@@ -165,10 +165,10 @@ class ExactProblem:
             for term, function in zip(self.form.terms, self.functions, strict=True)
         )
         lower, upper = np.where(self.has_lower, 0, -np.inf), np.where(self.has_upper, 0, np.inf)
-        far = recession_form(replace(self.form, terms=terms, lower=lower, upper=upper))
-        start, added = len(lower), far.rows.size - len(lower)
+        cone = recession_form(replace(self.form, terms=terms, lower=lower, upper=upper))
+        start, added = len(lower), cone.rows.size - len(lower)
         growth = Constraint("no growth", "inequality", start, added, Layout.plain((added,)))
-        return ExactProblem(replace(far, constraints=(*self.form.constraints, growth)))
+        return ExactProblem(replace(cone, constraints=(*self.form.constraints, growth)))
 
 
 def _limits(given: Array, absent: float) -> tuple[Array, Array]:

@@ -121,9 +121,9 @@ class Dyadic:
                 shape = np.broadcast_shapes(a.counts.shape, b.counts.shape)
                 return Dyadic(np.broadcast_to(a.counts, shape), a.exponent + b.exponent)
         counts, rest = self.counts * other.counts, None
-        loose = [nonzero(each.rest) for each in (self, other) if each.rest is not None]
-        if loose:
-            slow = np.broadcast_to(loose[0] | loose[-1], counts.shape)
+        has_rest = [nonzero(each.rest) for each in (self, other) if each.rest is not None]
+        if has_rest:
+            slow = np.broadcast_to(has_rest[0] | has_rest[-1], counts.shape)
             rest = zeros(counts.shape)
             a, b = (
                 each.each_part(lambda part: np.broadcast_to(part, slow.shape)[slow])

@@ -118,8 +118,8 @@ class ExactMap:
     def entries(self, wanted: Array) -> Entries:
         """Those in the wanted columns."""
         kept = wanted[self.cols]
-        loose = self.rows[kept], self.cols[kept], self.vals[kept]
-        return joined([loose, *(block.entries(wanted) for block in self.dense)])
+        listed = self.rows[kept], self.cols[kept], self.vals[kept]
+        return joined([listed, *(block.entries(wanted) for block in self.dense)])
 
     def enclose(self, x: Enclosure, constant: Array) -> Enclosure:
         low = self(x.low) + constant

@@ -1,7 +1,7 @@
 """Atoms that are defined by an inner problem, or that enter through cvxpy's own cones.
 
-Both kinds bring hidden variables, and are right only where the problem pushes their value towards
-the truth. So the value passes through a function, where the composition rules can see it.
+Both kinds bring hidden variables, and give only a bound on the atom. That bound is tight where the
+problem follows the DCP rules, so it passes through a function, where those rules can see it.
 """
 
 from __future__ import annotations

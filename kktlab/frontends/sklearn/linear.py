@@ -184,7 +184,7 @@ class LinearModel:
         """By stationarity, the slopes of l1, the bound and l2 sum to minus the loss's gradient."""
         if self._found is None:
             return None
-        descent, (l1, l2) = self._found.pull, self.strengths
+        descent, (l1, l2) = self._found.descent, self.strengths
         on_l1 = np.clip(descent, -l1, l1)
         on_bound = np.maximum(on_l1 - descent, 0) * self.is_positive
         on_l2 = (descent - on_l1 + on_bound) * (l2 > 0)

@@ -33,9 +33,9 @@ class Algebra:
 
     def apply(self, function: Function, *args: Linear) -> Linear:
         if (function, args) not in self._atoms:
-            trends = [self._trend(function, args, index) for index in range(len(args))]
-            shaped = tuple(map(self.shape, args, trends))
-            convex = function.is_convex and not any(map(Linear.nonconvex, shaped, trends))
+            signs = [self._monotonicity(function, args, index) for index in range(len(args))]
+            shaped = tuple(map(self.shape, args, signs))
+            convex = function.is_convex and not any(map(Linear.nonconvex, shaped, signs))
             self._atoms[function, args] = Atom(function, shaped, convex, self.source)
         return Linear.of(self._atoms[function, args])
 
@@ -51,7 +51,7 @@ class Algebra:
         atom = Atom(function, tuple(self.shape(u, 0) for u in args), False, self.source, template)
         return Linear.of(self._atoms.setdefault((function, args), atom))
 
-    def _trend(self, function: Function, args: tuple[Linear, ...], index: int) -> int:
+    def _monotonicity(self, function: Function, args: tuple[Linear, ...], index: int) -> int:
         """1 if the function rises with this argument, -1 if it falls, and otherwise 0."""
         if args[index].is_affine:
             return 0
@@ -67,8 +67,8 @@ class Algebra:
     # --------------------------------------------------------------- curvature
 
     def shape(self, linear: Linear, sign: int) -> Linear:
-        """The same function without loose products, and with `sign * it` convex if that can be
-        shown. Sign 0 asks for no proof."""
+        """The same function with its products gathered into quadratics, and with `sign * it`
+        convex if that can be shown. Sign 0 asks for no proof."""
         linear = self._gather_quadratic(linear)
         return self._grouping.regrouped(linear, sign, self.source) if sign else linear
 

@@ -13,9 +13,9 @@ from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.model import Dual
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.context import Context
+from kktlab.search.exact.correction import corrected
 from kktlab.search.exact.duals import DualSpace
 from kktlab.search.exact.polyhedron import Box, Polyhedron
-from kktlab.search.exact.settle import settle
 
 DENOMINATORS = (12, 1000, 100_000)  # the last still singles out one fraction at 10 digits
 AT_KINK = 1e-7  # an argument below this share of its terms is taken to be zero
@@ -57,39 +57,39 @@ def active_set(context: Context, exact: ExactChecker, point: Array, dual: Dual) 
     at_upper, at_lower = is_active & (y > 0) & ~is_equation, is_active & (y < 0) & ~is_equation
     bounds.lower[:height][~(at_lower | is_equation)] = ZERO
     bounds.upper[:height][~(at_upper | is_equation)] = ZERO
-    held = Box(
+    active_limits = Box(
         np.where(at_upper, problem.upper, problem.lower),
         np.where(at_lower, problem.lower, problem.upper),
     )
     parts = [(own.matrix, 0, width), (problem.rows.linear, own.matrix.shape[0], 0)]
-    limits = [own.limits, held.minus(problem.rows.const)]
+    limits = [own.limits, active_limits.minus(problem.rows.const)]
 
     start = own.matrix.shape[0] + height
     for term, argument, (_, weighted_slopes) in zip(
         form.terms, problem.arguments, space.spans, strict=True
     ):
         size, weighted_slopes = weighted_slopes.size, weighted_slopes.ravel()
-        tie = Box(zeros(size), zeros(size))
+        allowed = Box(zeros(size), zeros(size))
         parts.append((argument.linear, start, 0))
         if isinstance(term.function, Hinge):
-            u, reach = term.argument(point), AT_KINK * term.argument.terms(context.sizes)
-            rising, falling = u > reach, u < -reach
-            tie.upper[rising], tie.lower[falling] = np.inf, -np.inf
+            u, near_zero = term.argument(point), AT_KINK * term.argument.terms(context.sizes)
+            rising, falling = u > near_zero, u < -near_zero
+            allowed.upper[rising], allowed.lower[falling] = np.inf, -np.inf
             bounds.lower[weighted_slopes[rising]] = bounds.upper[weighted_slopes[rising]]
             bounds.upper[weighted_slopes[falling]] = bounds.lower[weighted_slopes[falling]]
         else:
             weight = np.repeat(problem.cost[term.out], term.shape[1])
-            gain = np.where(weight == ZERO, ONE, weight) * (1 if term.function.by_tangent else 2)
-            parts.append(
-                (ExactMap((0, 0), np.arange(size), weighted_slopes, -ONE / gain), start, width)
-            )
-            tie.lower[weight == ZERO], tie.upper[weight == ZERO] = -np.inf, np.inf
-        limits.append(tie.minus(argument.const))
+            factor = np.where(weight == ZERO, ONE, weight) * (1 if term.function.by_tangent else 2)
+            slopes = ExactMap((0, 0), np.arange(size), weighted_slopes, -ONE / factor)
+            parts.append((slopes, start, width))
+            allowed.lower[weight == ZERO], allowed.upper[weight == ZERO] = -np.inf, np.inf
+        limits.append(allowed.minus(argument.const))
         start += size
 
     matrix = ExactMap.assemble((start, width + len(near)), parts)
     whole = Polyhedron(matrix, Box.join(*limits), Box.join(Box.free(width), bounds))
     units = np.r_[context.sizes * ~form.computed, units]
-    found = settle(whole, np.r_[np.where(form.computed, 0, point), near], units, context.time_left)
+    near = np.r_[np.where(form.computed, 0, point), near]
+    found = corrected(whole, near, units, context.time_left)
     exact.offer_point(found[:width])
     exact.offer_dual(space.dual_from(found[width:]))

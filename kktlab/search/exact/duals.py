@@ -1,7 +1,8 @@
 """Exactly stationary dual points.
 
-In terms of the rows' multipliers, the functions' weights and the forces (weight times slope),
-stationarity is linear, and so are the limits on most slopes. The others are met with a margin.
+In terms of the rows' multipliers, the functions' weights and the weighted slopes (weight times
+slope), stationarity is linear, and so are the constraints on most slopes. Slopes whose constraints
+are nonlinear, as in a second-order or semidefinite cone, keep a margin inside those.
 """
 
 from __future__ import annotations
@@ -26,22 +27,22 @@ from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array, rational
 from kktlab.search.exact.context import AFFORDABLE, Context
+from kktlab.search.exact.correction import corrected
 from kktlab.search.exact.polyhedron import Box, Polyhedron
-from kktlab.search.exact.settle import settle
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import has_conic_form, solve_accurately
 
 MARGINS = (1e-12, 1e-10, 1e-8)  # how far towards a central dual point, tried in turn
-RELUCTANCE = 1e-4  # the unit of a force that has only a margin to move in, against the others'
-FLATNESS = 1e3  # a point of tangency moves this much more freely: the harm is of second order
+NONLINEAR_UNIT = 1e-4  # a slope that must stay within its margin moves this much less than others
+TANGENT_UNIT = 1e3  # a point of tangency moves this much more: the bound loses to second order
 _SIGNS = (ZERO, np.inf), (-np.inf, ZERO)
 
 
-def has_curved_limits(function: Function) -> bool:
-    is_flat = function.separable or function.polyhedral or isinstance(function, LogSumExp)
-    return not (is_flat or function.by_tangent)
+def has_nonlinear_dual(function: Function) -> bool:
+    is_linear = function.separable or function.polyhedral or isinstance(function, LogSumExp)
+    return not (is_linear or function.by_tangent)
 
 
 def _slope_range(function: Function) -> tuple[float, float]:
@@ -59,8 +60,8 @@ def require_convexity(problem: ExactProblem) -> None:
 
 
 class DualSpace:
-    """The unknowns are the multipliers, and then each term's weights and forces. A quadratic's
-    force stands as its weight times its point of tangency."""
+    """The unknowns are the multipliers, and then each term's weights and weighted slopes. A
+    quadratic has its point of tangency in place of its slope."""
 
     def __init__(self, context: Context, *, objective: bool) -> None:
         self.context, self.objective = context, objective
@@ -71,7 +72,7 @@ class DualSpace:
         signs = Box.free(form.rows.size)
         signs.lower[~problem.has_lower] = signs.upper[~problem.has_upper] = ZERO
         self._bounds = [signs]
-        self.spans: list[tuple[Array, Array]] = []  # where each term's weights and forces stand
+        self.spans: list[tuple[Array, Array]] = []  # each term's columns of those two kinds
         self._height, self._width = form.width, form.rows.size
         for number in range(len(form.terms)):
             self._add_term(number)
@@ -95,7 +96,7 @@ class DualSpace:
         self._width += count + count * d
         self.spans.append((weights, weighted_slopes))
         self._add_entries(term.out, weights, -ONE)
-        self._parts.append((self._carrier(number).T, 0, int(weighted_slopes[0, 0])))
+        self._parts.append((self._gradient_map(number).T, 0, int(weighted_slopes[0, 0])))
         is_fixed, fixed = not form.is_nested[term.out].any(), self.cost[term.out]
         positive = Box(zeros(count), np.full(count, np.inf, dtype=object))
         box = Box.free(count * d)
@@ -123,7 +124,7 @@ class DualSpace:
             total = function.k if isinstance(function, SumLargest) else 1.0
             self._add_entries(rows, weights, -rational(total))
 
-    def _carrier(self, number: int) -> ExactMap:
+    def _gradient_map(self, number: int) -> ExactMap:
         """The map whose transpose takes a term's unknowns to its part of the gradient."""
         problem = self.context.problem
         term, function = problem.form.terms[number], problem.functions[number]
@@ -137,7 +138,7 @@ class DualSpace:
         return problem.arguments[number].linear
 
     def locate(self, dual: Dual) -> tuple[Array, Array]:
-        """A dual point in these unknowns, and how far each can move for the same harm."""
+        """A dual point in these unknowns, and the unit in which to measure each one's change."""
         context, form = self.context, self.context.form
         state = Lagrangian(form, dual, objective=self.objective)
         near, units = np.zeros((2, self._width))
@@ -149,21 +150,21 @@ class DualSpace:
         for term, (weights, weighted_slopes), weight, minorant, given in zip(
             form.terms, self.spans, state.weights, state.minorants, dual.slopes, strict=True
         ):
-            function, reach = term.function, term.argument.terms(context.sizes).reshape(term.shape)
+            function, sizes = term.function, term.argument.terms(context.sizes).reshape(term.shape)
             slope = given if function.by_tangent else minorant.slope
             weighted = np.where(weight[:, None] > 0, weight[:, None] * slope, 0)
             near[weights], near[weighted_slopes] = weight, weighted
-            units[weights] = weight * (RELUCTANCE if has_curved_limits(function) else 1)
+            units[weights] = weight * (NONLINEAR_UNIT if has_nonlinear_dual(function) else 1)
             if function.by_tangent:
-                unit = FLATNESS * weight[:, None] * reach
-            elif has_curved_limits(function):
-                unit = RELUCTANCE * np.abs(weighted).max(axis=1, keepdims=True) + 0 * weighted
-                unit = np.where(unit > 0, unit, RELUCTANCE * weight[:, None])
+                unit = TANGENT_UNIT * weight[:, None] * sizes
+            elif has_nonlinear_dual(function):
+                unit = NONLINEAR_UNIT * np.abs(weighted).max(axis=1, keepdims=True) + 0 * weighted
+                unit = np.where(unit > 0, unit, NONLINEAR_UNIT * weight[:, None])
             elif function.polyhedral:
-                unit = np.abs(weighted) + share / np.where(reach > 0, reach, 1)
+                unit = np.abs(weighted) + share / np.where(sizes > 0, sizes, 1)
                 units[weights] += unit.max(axis=1)
             else:
-                unit = np.abs(weighted) + (weight[:, None] > 0) * 1e-3 * share / (reach + TINY**0.1)
+                unit = np.abs(weighted) + (weight[:, None] > 0) * 1e-3 * share / (sizes + TINY**0.1)
             units[weighted_slopes] = unit
         if not np.isfinite(near).all():
             raise NotProved("the multipliers are not finite")
@@ -179,27 +180,29 @@ class DualSpace:
         return Dual(unknowns[: self.context.form.rows.size], tuple(slopes))
 
     def exact_dual(self, dual: Dual) -> Dual:
-        return self.dual_from(settle(self.polyhedron, *self.locate(dual), self.context.time_left))
+        return self.dual_from(
+            corrected(self.polyhedron, *self.locate(dual), self.context.time_left)
+        )
 
 
 def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[Dual]:
-    """`start`, and then stationary points whose slopes are ever further from curved limits.
+    """`start`, and then stationary points with ever wider margins for nonlinear slopes.
 
     Each mixes a central dual point with a stationary one of a problem whose cost makes up for it.
     """
     yield start
     form, point = context.form, context.point
-    if not any(has_curved_limits(term.function) for term in form.terms):
+    if not any(has_nonlinear_dual(term.function) for term in form.terms):
         return
     centre = _centre(context, Lagrangian(form, start, objective=objective))
 
-    def tilted(share: float) -> Form:
+    def perturbed(share: float) -> Form:
         cost = np.where(form.computed, 0, centre.residual) * (share / (1 - share))
-        tilt = (Affine.select(np.arange(form.width)) * cost).sum()
-        return replace(form, objective=form.objective * float(objective) + tilt)
+        perturbation = (Affine.select(np.arange(form.width)) * cost).sum()
+        return replace(form, objective=form.objective * float(objective) + perturbation)
 
     for share in MARGINS:
-        other = tilted(share)
+        other = perturbed(share)
         with suppress(StepFailed):
             repair = DualRepair(BasePoint(context.searching(other), Point(other, point.z)))
             found = repair.run(start)
@@ -210,7 +213,7 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
     gap = np.abs(centre.row_gaps(point)).sum() + np.abs(centre.function_gaps(point)).sum()
     affordable = AFFORDABLE * context.tol * context.scale / np.fmax(gap, context.scale)
     for share in (min(float(affordable), 1e-6), 1e-4):
-        other = tilted(share)
+        other = perturbed(share)
         answer = solve_accurately(other, point.z, context.time_left())
         if answer.dual is not None and answer.point is not None:
             found = Lagrangian(other, answer.dual)
@@ -221,7 +224,7 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
 
 
 def _centre(context: Context, state: Lagrangian) -> Lagrangian:
-    """Not stationary, but well inside every curved limit, and about as large as `state`."""
+    """Not stationary, but well inside the slopes' constraints, and about as large as `state`."""
     form = context.form
     curved = form.rows.touches(form.computed) & (form.lower == -np.inf) & (form.upper < np.inf)
     size = context.scale if state.has_objective else np.abs(state.multipliers) @ context.row_scales
@@ -230,9 +233,9 @@ def _centre(context: Context, state: Lagrangian) -> Lagrangian:
     for term, minorant, given in zip(form.terms, state.minorants, state.dual.slopes, strict=True):
         function, slope = term.function, minorant.slope
         held = function.nonnegative(term.shape[1])
-        if not has_curved_limits(function):
+        if not has_nonlinear_dual(function):
             slopes.append(given)
-        elif held is not None:  # a steeper fall is always admissible there
+        elif held is not None:  # on `u >= 0`, lowering a slope keeps its conjugate finite
             usual = np.abs(slope) + np.abs(slope[:, held]).max(axis=1, keepdims=True) * 1e-3 + 1e-9
             slopes.append(slope - held * usual)
         else:  # the flattest slope: zero, or a multiple of the identity

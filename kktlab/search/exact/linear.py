@@ -48,10 +48,10 @@ def least_violation(context: Context, exact: ExactChecker) -> None:
 
 
 def steepest_ray(context: Context, exact: ExactChecker) -> None:
-    """The least objective, seen from infinity, within a box of the variables' sizes."""
+    """Minimises the objective over the recession cone, within a box of the variables' sizes."""
     own = LinearRows.of(context.problem.recession_problem).polyhedron
-    reach = rational(context.search.sizes)
-    box = Box(own.bounds.clip(-reach), own.bounds.clip(reach))
+    sizes = rational(context.search.sizes)
+    box = Box(own.bounds.clip(-sizes), own.bounds.clip(sizes))
     program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):
         if vertex.point is not None and exact.offer_direction(vertex.point):
@@ -59,10 +59,10 @@ def steepest_ray(context: Context, exact: ExactChecker) -> None:
 
 
 def _dual(context: Context, vertex: Vertex) -> Dual:
-    """Each reduced cost goes to the row that gives the bound it presses on."""
+    """Each reduced cost goes to the row that gives its active bound."""
     linear, y = context.linear, vertex.prices.copy()
     reduced: Array = vertex.reduced[: context.form.width]
-    for side, pressed in enumerate((reduced > ZERO, reduced < ZERO)):
-        cols = np.flatnonzero(pressed & (linear.sources[side] >= 0))
+    for side, is_active in enumerate((reduced > ZERO, reduced < ZERO)):
+        cols = np.flatnonzero(is_active & (linear.sources[side] >= 0))
         y[linear.sources[side, cols]] -= reduced[cols] / linear.coefficients[side, cols]
     return Dual(y, tuple(zeros(term.shape) for term in context.form.terms))

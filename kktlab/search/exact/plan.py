@@ -73,7 +73,7 @@ class Plan:
         everything = Adds.ENCLOSURE | Adds.RAY
         return [
             Step("pivot exactly", everything, cost, self.solve_linear, lambda: not form.terms),
-            Step("make the ray exact", Adds.RAY, cost, self.settle_farkas, lambda: evidence.farkas),
+            Step("make the ray exact", Adds.RAY, cost, self.correct_ray, lambda: evidence.farkas),
             Step(
                 "find the exact optimum",
                 Adds.ENCLOSURE,
@@ -92,13 +92,13 @@ class Plan:
                 "make the bounds exact",
                 Adds.ENCLOSURE,
                 cost.times(2),
-                lambda: self.settle_both(point, dual),
+                lambda: self.correct_both(point, dual),
             ),
             Step(
                 "make the direction exact",
                 Adds.RAY,
                 cost.times(2),
-                self.settle_direction,
+                self.correct_direction,
                 lambda: evidence.direction is not None,
             ),
             Step(
@@ -132,9 +132,9 @@ class Plan:
         needed |= Adds.ENCLOSURE if self.is_open() else Adds.NOTHING
         return needed if self.is_done() else needed | Adds.RAY
 
-    def settle_farkas(self) -> None:
+    def correct_ray(self) -> None:
         assert self.evidence.farkas is not None
-        self.settle_dual(self.evidence.farkas, objective=False)
+        self.correct_dual(self.evidence.farkas, objective=False)
 
     def least_violation(self) -> None:
         """A point that is feasible only to rounding may be so because none is."""
@@ -145,7 +145,7 @@ class Plan:
         with self.attempt("solver"):
             answer = solve_accurately(self.form, self.context.point.z, self.context.time_left())
             if answer.status not in ("infeasible", "unbounded"):
-                self.settle_both(answer.point, answer.dual)
+                self.correct_both(answer.point, answer.dual)
 
     def try_supplied(self) -> None:
         """Multipliers that floats could not confirm may be right in exact arithmetic."""
@@ -203,7 +203,7 @@ class Plan:
         self.exact.take(exact.proof)
 
     def follow_central_path(self) -> None:
-        """Tries the iterates once their gap is small: later ones are tighter but less inside."""
+        """Tries the iterates once their gap is small: later ones are nearer the boundary."""
         context, exact = self.context, self.exact
         with self.attempt("dual"):
             space = duals.DualSpace(context, objective=True)
@@ -224,13 +224,13 @@ class Plan:
             return False
         return not (self.is_done() and proved.is_tight)
 
-    def settle_both(self, point: Array | None, dual: Dual | None) -> None:
+    def correct_both(self, point: Array | None, dual: Dual | None) -> None:
         if point is not None and self.is_open():
-            self.settle_point(self.context, point, dual, "point", self.exact.offer_point)
+            self.correct_point(self.context, point, dual, "point", self.exact.offer_point)
         if dual is not None and self.is_open():
-            self.settle_dual(dual, objective=True)
+            self.correct_dual(dual, objective=True)
 
-    def settle_point(
+    def correct_point(
         self,
         context: Context,
         start: Array,
@@ -244,7 +244,7 @@ class Plan:
                     if offer(points.exact_point(context, near)):
                         return
 
-    def settle_dual(self, start: Dual, *, objective: bool) -> None:
+    def correct_dual(self, start: Dual, *, objective: bool) -> None:
         kind = "dual" if objective else "farkas"
         offer = self.exact.offer_dual if objective else self.exact.offer_farkas
         with self.attempt(kind):
@@ -256,11 +256,11 @@ class Plan:
                     if offer(space.exact_dual(near)):
                         return
 
-    def settle_direction(self) -> None:
+    def correct_direction(self) -> None:
         start = self.evidence.direction
         assert start is not None
         with self.attempt("direction"):
-            far = Context(
+            recession = Context(
                 self.exact.problem.recession_problem, start, self.checker.tol, self.context.deadline
             )
-            self.settle_point(far, start, None, "direction", self.exact.offer_direction)
+            self.correct_point(recession, start, None, "direction", self.exact.offer_direction)

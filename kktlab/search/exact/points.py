@@ -12,7 +12,7 @@ from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.context import AFFORDABLE, Context
-from kktlab.search.exact.settle import settle
+from kktlab.search.exact.correction import corrected
 from kktlab.search.floating.points import repair_point
 from kktlab.search.scheduler import StepFailed
 from kktlab.solvers import clarabel, has_conic_form
@@ -26,10 +26,10 @@ def exact_point(context: Context, near: Array) -> Array:
     near = np.where(form.computed, 0, near)
     if form.rows.touches(form.computed).all():
         return rational(near)
-    # What a function depends on moves last, since that eats into margins.
+    # The arguments of functions move last, since that uses up the nonlinear rows' margins.
     units = (np.abs(near) + 1e-3 * context.sizes) * ~form.computed
     units = np.where(form.in_functions, 1e-3 * units, units)
-    return settle(context.linear.polyhedron, near, units, context.time_left)
+    return corrected(context.linear.polyhedron, near, units, context.time_left)
 
 
 def with_margins(context: Context, start: Array, dual: Dual | None) -> Iterator[Array]:

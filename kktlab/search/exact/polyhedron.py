@@ -50,14 +50,14 @@ class Box:
         clipped[above] = np.minimum(clipped[above], self.upper[above])
         return clipped
 
-    def lack(self, values: Dyadic) -> Array:
+    def shortfall(self, values: Dyadic) -> Array:
         """What clipping would add."""
-        lack = zeros(len(self.lower))
+        shortfall = zeros(len(self.lower))
         for end, finite, sign in zip((self.lower, self.upper), self.finite, (-1, 1), strict=True):
             excess = values[finite].less(end[finite])
             beyond = excess.signs() == sign
-            lack[np.flatnonzero(finite)[beyond]] = -excess[beyond].rationals()
-        return lack
+            shortfall[np.flatnonzero(finite)[beyond]] = -excess[beyond].rationals()
+        return shortfall
 
 
 @dataclass(frozen=True, eq=False)

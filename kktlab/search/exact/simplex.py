@@ -23,8 +23,8 @@ from kktlab.search.exact.elimination import Elimination
 from kktlab.search.exact.polyhedron import Box, Polyhedron
 
 MAX_ROUNDS = 8  # each gains about nine digits
-FAR = 1e12  # a magnified bound or cost is cut down to this; it is then out of play anyway
-COST_RANGE = 1e4  # where costs are only preferences, they are kept this near the usual one
+FAR = 1e12  # a magnified bound or cost is cut down to this; it cannot be active anyway
+COST_RANGE = 1e4  # where any feasible point will do, costs stay within this factor of the median
 MAX_ENTRIES = 3_000_000  # of dense blocks, which become rationals one by one
 _OPTIONS = {
     "output_flag": False,
@@ -79,10 +79,10 @@ class Vertex:
 
     @cached_property
     def dual_errors(self) -> Array:
-        """The reduced costs that press on no bound."""
+        """The reduced costs that complementary slackness requires to be zero."""
         bounds = self.program.bounds
-        pressed = np.where(self.reduced > ZERO, bounds.lower, bounds.upper)
-        return np.where(self.x == pressed, ZERO, self.reduced)
+        bound = np.where(self.reduced > ZERO, bounds.lower, bounds.upper)
+        return np.where(self.x == bound, ZERO, self.reduced)
 
 
 class Program:
@@ -104,9 +104,9 @@ class Program:
         self.bounds = Box.join(polyhedron.bounds, limits[slack])
         self.cost = np.concatenate([cost, zeros(len(slack))])
         self._floats = sparse.csc_array((approximate(entries[2]), entries[:2]), self.matrix.shape)
-        self._row_scale, self._units = self._equilibrium()
+        self._row_scale, self._units = self._equilibrate()
 
-    def _equilibrium(self) -> tuple[Array, Array]:
+    def _equilibrate(self) -> tuple[Array, Array]:
         """Geometric scaling, so that HiGHS's tolerances mean much the same everywhere."""
         stored = self._floats.tocoo()
         own = (stored.col < self.width) & (stored.data != 0)

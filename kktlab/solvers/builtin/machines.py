@@ -18,9 +18,9 @@ from kktlab.solvers.waiting import wait_for
 MAX_ORDER = 5000  # of a dense system, which takes 200 MB and a second to factorise
 MANY_FEATURES = 1000  # beyond which a method without factorisations wins, where there is one
 SOLVED_WHOLE = 400  # samples up to which a kernel machine needs no first guess
-NEAREST = 100  # samples near an edge that join the working set though they break no condition
+NEAREST = 100  # samples near the margin that join the working set though they meet the conditions
 MAX_ROUNDS = 50
-LIBSVM_TOLERANCE = 3e-3  # as a share of the targets' spread: enough to find most of the edge
+LIBSVM_TOLERANCE = 3e-3  # as a share of the targets' spread: enough to find most support vectors
 LIBSVM_STEPS = 200  # for each sample; with a large C it can otherwise run for hours
 
 
@@ -34,14 +34,14 @@ def solve_linear(
 ) -> Machine:
     if X.shape[1] > MANY_FEATURES and not intercept:
         return _by_quasi_newton(X, hinges, deadline)
-    if intercept and (flat := _flat(hinges, X.shape[1])):
-        return flat
+    if intercept and (constant := _constant_fit(hinges, X.shape[1])):
+        return constant
     offset = float(np.mean(hinges.intercepts(np.zeros(X.shape[0])))) if intercept else 0.0
-    live = np.flatnonzero(hinges.cap[0])
-    model = Features(X if len(live) == X.shape[0] else X[live], intercept)
-    found = interior_point(model, hinges.shifted(offset).among(live), deadline)
+    weighted = np.flatnonzero(hinges.cap[0])
+    model = Features(X if len(weighted) == X.shape[0] else X[weighted], intercept)
+    found = interior_point(model, hinges.shifted(offset).among(weighted), deadline)
     multipliers = np.zeros(hinges.cap.shape)
-    multipliers[:, live] = found.multipliers
+    multipliers[:, weighted] = found.multipliers
     multipliers = _snapped(hinges, multipliers)
     return Machine(
         found.weights, found.b + offset, hinges.balanced(multipliers) if intercept else multipliers
@@ -51,12 +51,12 @@ def solve_linear(
 def solve_kernel(
     K: KernelMatrix | Array, hinges: Hinges, beta: Array, deadline: float = math.inf
 ) -> Machine:
-    """Improves on `beta`, by solving exactly for the samples near an edge, with the rest held.
+    """Improves on `beta`, by solving exactly for the samples near the margin, with the rest fixed.
 
     libsvm keeps the kernel in single precision, so it stalls near 1e-6; this goes on from there.
     """
-    if flat := _flat(hinges, len(beta)):
-        return flat
+    if constant := _constant_fit(hinges, len(beta)):
+        return constant
     beta = hinges.coefficients(hinges.balanced(_snapped(hinges, hinges.multipliers(beta))))
     fitted, working = K @ beta, np.zeros(0, dtype=np.intp)
     b = float(np.mean(hinges.intercepts(fitted)))
@@ -145,7 +145,7 @@ def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
     )
     multipliers = found.x.reshape(gains.shape) * units
     # An error in the multipliers costs the dual its square, but `w` far more, unless the samples
-    # that belong on the edge are put there.
+    # that belong on the margin are put there.
     w = X.T @ hinges.coefficients(multipliers)
     sides, edge = np.nonzero(
         (found.x > 0).reshape(gains.shape) & (multipliers < hinges.cap * (1 - GAP))
@@ -157,7 +157,7 @@ def _by_quasi_newton(X: Matrix, hinges: Hinges, deadline: float) -> Machine:
     return Machine(w, 0.0, multipliers)
 
 
-def _flat(hinges: Hinges, size: int) -> Machine | None:
+def _constant_fit(hinges: Hinges, size: int) -> Machine | None:
     """The solution, if a constant has no loss. Its value is zero, so no relative gap closes."""
     floors, ceilings = (hinges.excess(0.0)[(hinges.sign == s) & (hinges.cap > 0)] for s in (1, -1))
     if not (len(floors) and len(ceilings)) or floors.max() > -ceilings.max():
@@ -169,15 +169,15 @@ def _flat(hinges: Hinges, size: int) -> Machine | None:
 def _working_set(hinges: Hinges, multipliers: Array, excess: Array, gaps: Array) -> Array:
     """The samples that are between their limits or break a condition, and the nearest others."""
     is_free = ((multipliers > 0) & (multipliers < hinges.cap)).any(axis=0)
-    is_live = hinges.cap[0] > 0
+    is_weighted = hinges.cap[0] > 0
     needed = int((is_free | (gaps > 0)).sum())
     rank = np.where(gaps > 0, -gaps, np.abs(excess).min(axis=0))
     if is_free.sum() > MAX_ORDER:  # too many to solve for together, so the worst take turns
         count = MAX_ORDER // 3
     else:
         rank, count = np.where(is_free, -np.inf, rank), needed + needed // 4 + NEAREST
-    count = min(max(count, SOLVED_WHOLE), MAX_ORDER + NEAREST, int(is_live.sum()))
-    return np.sort(np.argsort(np.where(is_live, rank, np.inf))[:count])
+    count = min(max(count, SOLVED_WHOLE), MAX_ORDER + NEAREST, int(is_weighted.sum()))
+    return np.sort(np.argsort(np.where(is_weighted, rank, np.inf))[:count])
 
 
 def _snapped(hinges: Hinges, multipliers: Array) -> Array:

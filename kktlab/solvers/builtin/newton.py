@@ -24,19 +24,19 @@ from kktlab.solvers.local_model import LocalModel
 MAX_ROUNDS = 100
 MAX_CONJUGATE_STEPS = 200
 HALVINGS = 30
-# The Hessian may be singular where only an l1 term holds the weights. This share of its
+# The Hessian may be singular where the only penalty is an l1 term. This share of its
 # diagonal is then added at first, and ten times more or less as the steps turn out.
 FIRST_DAMPING = 1e-10
 MAX_GRAM = 2000  # features up to which the preconditioner is a matrix, and not its diagonal
 # How far a linear solve reduces its residual. A penalty absorbs what is left, at a cost of its
-# square; without one, the checker wants rounding.
+# square; without one, stationarity must hold to rounding.
 ROUGH, EXACT = 1e-3, 1e-11
 
 
 class Progress(NamedTuple):
     unknowns: Array  # a row for each output: its weights, then its intercept
     slope: Array  # of the loss
-    pull: Array  # minus the loss's gradient at `slope`, which the penalties must balance
+    descent: Array  # minus the loss's gradient at `slope`, which the penalties must balance
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,22 +60,22 @@ class Newton:
         for _ in range(MAX_ROUNDS if np.isfinite(value) else 0):
             model = self.loss.local_model(fits)
             slope, shift = self._balanced(model.slope, model, is_unpenalised[:, -1])
-            pull = -self._adjoint(self.loss.gradient(slope))
+            descent = -self._adjoint(self.loss.gradient(slope))
             if not needs_exact:
-                best, bound = self._better(best, bound, unknowns, slope, pull)
+                best, bound = self._better(best, bound, unknowns, slope, descent)
             if value - bound <= tol * abs(value) or time.monotonic() > deadline:
                 break
-            signs, descent = self._steepest(unknowns, pull)
+            signs, steepest = self._steepest(unknowns, descent)
             try:
-                move, fit_move = self._step(model, descent, signs != 0, needs_exact, damping)
+                move, fit_move = self._step(model, steepest, signs != 0, needs_exact, damping)
             except SolverError:
                 break
             slope = slope + self.loss.hessian_times(model, fit_move) / self.loss.divisor
             slope, _ = self._balanced(slope, model, is_unpenalised[:, -1])
-            pull = -self._adjoint(self.loss.gradient(slope))
+            descent = -self._adjoint(self.loss.gradient(slope))
             if needs_exact:  # the estimate is a bound only near the optimum
                 bound = -np.inf
-            best, bound = self._better(best, bound, unknowns, slope, pull)
+            best, bound = self._better(best, bound, unknowns, slope, descent)
             if abs(value - bound) <= tol * abs(value):
                 break
             move[:, -1] += shift  # the step started from the balanced slopes
@@ -123,27 +123,27 @@ class Newton:
         return slope, moved
 
     def _better(
-        self, best: Progress | None, bound: float, unknowns: Array, slope: Array, pull: Array
+        self, best: Progress | None, bound: float, unknowns: Array, slope: Array, descent: Array
     ) -> tuple[Progress | None, float]:
         """The better of two dual points, and its value."""
-        magnitude = np.where(self.is_positive, pull, np.abs(pull))
+        magnitude = np.where(self.is_positive, descent, np.abs(descent))
         is_capped = (self.l1 > 0) & (self.l2 == 0)
         factor = 1 / (magnitude[is_capped] / self.l1[is_capped]).max(initial=1)
         if factor < 1:
-            slope, pull = self.loss.shrunk(slope, factor), pull * factor
+            slope, descent = self.loss.shrunk(slope, factor), descent * factor
         beyond = np.maximum(magnitude * factor - self.l1, 0) * (self.l2 > 0)
         value = self.loss.dual_value(slope) - float((beyond**2 / (2 * self.l2 + TINY)).sum())
-        return (Progress(unknowns, slope, pull), value) if value > bound else (best, bound)
+        return (Progress(unknowns, slope, descent), value) if value > bound else (best, bound)
 
     # ---------------------------------------------------------------- the primal
 
-    def _steepest(self, unknowns: Array, pull: Array) -> tuple[Array, Array]:
+    def _steepest(self, unknowns: Array, descent: Array) -> tuple[Array, Array]:
         """The sign that each unknown keeps or takes (0 to stay at zero), and minus the gradient."""
-        pull = pull - self.l2 * unknowns
-        leaves = np.where(self.is_positive, pull, np.abs(pull)) > self.l1
-        signs = np.where(unknowns != 0, np.sign(unknowns), np.sign(pull) * leaves)
+        descent = descent - self.l2 * unknowns
+        leaves = np.where(self.is_positive, descent, np.abs(descent)) > self.l1
+        signs = np.where(unknowns != 0, np.sign(unknowns), np.sign(descent) * leaves)
         signs = np.where((self.l1 > 0) | self.is_positive, signs, 1) * self.exists
-        return signs, (pull - self.l1 * signs) * (signs != 0)
+        return signs, (descent - self.l1 * signs) * (signs != 0)
 
     def _step(
         self, model: LocalModel, descent: Array, moves: Array, is_exact: bool, damping: float

@@ -179,7 +179,7 @@ KNOWN = {
     "disjoint": (cp.sum(w), [cp.norm(w) <= 1, w[0] >= 2], lambda: mpmath.inf),
     "not semidefinite": (0, [M >> 0, M[0, 1] == 2, cp.trace(M) <= 3], lambda: mpmath.inf),
     "endless": (cp.norm(w) - 2 * w[0], [], lambda: -mpmath.inf),
-    "endless valley": (w[0] + cp.quad_form(w[1:], C), [], lambda: -mpmath.inf),
+    "flat direction": (w[0] + cp.quad_form(w[1:], C), [], lambda: -mpmath.inf),
 }
 
 
@@ -253,7 +253,7 @@ def test_exact_arithmetic_decides_what_floats_leave_open():
         assert (cert.verdict, cert.proved, cert.objective) == (verdict, True, last)
 
 
-def test_a_tilt_too_faint_for_floats_is_proved_unbounded():
+def test_a_slope_too_small_for_floats_is_proved_unbounded():
     problem = kktlab.Problem.from_matrices(q=[1, 1 - 2.0**-35], A_eq=[[1, 1]], b_eq=[1])
     cert = kktlab.verify(problem, kktlab.Solution(status="unbounded"))
     assert cert.verdict == "unbounded" and cert.proved
