@@ -10,21 +10,19 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import Any
 
-from kktlab.frontends import is_from
+import sympy
+
+from kktlab.frontends.sympy.origin import Expr, Origin
 from kktlab.model import Solution
 from kktlab.model.solution import name_of
 
 MAX_OPERATIONS = 300  # in the problem and the candidate; sympy cannot be held to a time limit
 
 
-def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
+def answer(origin: Origin, claimed: Solution) -> Mapping[str, Any]:
     """Empty unless the claim is an exact KKT point of a differentiable problem in scalars."""
-    values = claimed.primal.values()
-    is_exact = all(isinstance(v, int | Fraction) or is_from("sympy", v) for v in values)
-    if not is_exact or not is_from("sympy", getattr(origin, "f", None)):
+    if not all(isinstance(v, int | Fraction | sympy.Basic) for v in claimed.primal.values()):
         return {}
-    import sympy
-
     given = {
         name_of(key): sympy.sympify(value, strict=True) for key, value in claimed.primal.items()
     }
@@ -37,7 +35,7 @@ def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
     if any(value is None or not _fits(symbol, value) for symbol, value in point.items()):
         return {}
 
-    def at(expression: Any) -> Any:
+    def at(expression: Expr) -> Any:
         return sympy.simplify(expression.xreplace(point))
 
     levels = {name: at(expression) for name, expression in constraints.items()}
@@ -64,10 +62,8 @@ def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
     return MappingProxyType(items)
 
 
-def _is_plain(expression: Any) -> bool:
+def _is_plain(expression: Expr) -> bool:
     """Built from exact numbers and symbols by operations that have no kinks."""
-    import sympy
-
     allowed = sympy.Symbol, sympy.Rational, sympy.NumberSymbol, sympy.Add, sympy.Mul, sympy.Pow
     nodes = sympy.preorder_traversal(expression)
     return all(isinstance(node, (*allowed, sympy.exp, sympy.log)) for node in nodes)
@@ -82,8 +78,6 @@ def _fits(symbol: Any, value: Any) -> bool:
 
 def _multipliers(gradient: list[Any], unknowns: list[Any]) -> dict[Any, Any]:
     """A solution in which those that are left open are zero; all zero if there is none."""
-    import sympy
-
     nothing = dict.fromkeys(unknowns, sympy.S.Zero)
     for solution in sympy.linsolve(gradient, unknowns) if unknowns else ():
         return {
