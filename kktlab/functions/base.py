@@ -244,6 +244,10 @@ class Function:
         """The arguments' sizes, with those that are 0 filled in where the others imply them."""
         return known
 
+    def slope_sum(self) -> float | None:
+        """What the entries of every slope add up to, if that is fixed and each is in [0, 1]."""
+        return None
+
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         """A dual parameter whose Fenchel gap at `u` is about `smoothing` (m, 1) at most.
 

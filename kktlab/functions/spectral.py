@@ -118,6 +118,10 @@ class Spectral(Function, abstract=True):
             return super().variation(size)
         return self.inner.variation(size[:, :: math.isqrt(size.shape[1]) + 1])
 
+    def slope_sum(self) -> float | None:
+        """Of the diagonal."""
+        return self.inner.slope_sum()
+
     def clip(self, dual: Array) -> Array:
         return self.minorant(dual).slope
 
