@@ -207,6 +207,9 @@ class LogSumExp(Function):
     def unit(self) -> float:
         return 1.0
 
+    def slope_sum(self) -> float:
+        return 1.0
+
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         return softmax(u)
 

@@ -65,6 +65,9 @@ class SumLargest(Function):
             slope = slope + free * (_between(lacking, -room, room) / np.where(room == 0, 1, room))
         return _between(slope, 0, 1)
 
+    def slope_sum(self) -> float:
+        return self.k
+
     def _above_threshold(self, u: Array) -> Array:
         ordered = -np.sort(-u, axis=1)
         last, following = ordered[:, math.ceil(self.k) - 1], ordered[:, math.floor(self.k)]

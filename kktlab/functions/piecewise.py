@@ -91,6 +91,9 @@ class Max(Function):
     def clip(self, dual: Array) -> Array:
         return onto_simplex(dual)
 
+    def slope_sum(self) -> float:
+        return 1.0
+
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         smoothing = smoothing / u.shape[1] + TINY
         return onto_simplex(smoothing / (u.max(axis=1, keepdims=True) - u + smoothing))

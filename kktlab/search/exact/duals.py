@@ -21,7 +21,7 @@ from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
 from kktlab.errors import NotProved
-from kktlab.functions import Function, LambdaMax, LogSumExp, Max, SumLargest
+from kktlab.functions import Function
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
@@ -41,14 +41,16 @@ _SIGNS = (ZERO, np.inf), (-np.inf, ZERO)
 
 
 def has_nonlinear_dual(function: Function) -> bool:
-    is_linear = function.separable or function.polyhedral or isinstance(function, LogSumExp)
-    return not (is_linear or function.by_tangent)
+    is_simplex = function.slope_sum() is not None and not isinstance(function, Spectral)
+    return not (function.separable or function.polyhedral or is_simplex or function.by_tangent)
 
 
 def _slope_range(function: Function) -> tuple[float, float]:
     if function.separable:
         return tuple(function.clip(np.array([[-np.inf, np.inf]]))[0])
-    return (0.0, 1.0) if isinstance(function, SumLargest) else (-np.inf, np.inf)
+    # Non-negative entries that add up to at most 1 need no upper limits.
+    is_capped = function.polyhedral and (function.slope_sum() or 0) > 1
+    return (0.0, 1.0) if is_capped else (-np.inf, np.inf)
 
 
 def require_convexity(problem: ExactProblem) -> None:
@@ -112,16 +114,12 @@ class DualSpace:
                 rows = self._add_rows(count * d, *limits)
                 self._add_entries(rows, weighted_slopes, ONE)
                 self._add_entries(rows, np.repeat(weights, d), -rational(end))
-        if isinstance(function, Max | LogSumExp | LambdaMax | SumLargest):
-            summed = (
-                weighted_slopes[:, :: math.isqrt(d) + 1]
-                if isinstance(function, LambdaMax)
-                else weighted_slopes
-            )
+        if (total := function.slope_sum()) is not None:
+            stride = math.isqrt(d) + 1 if isinstance(function, Spectral) else 1  # the diagonal
+            summed = weighted_slopes[:, ::stride]
             box.lower[summed - weighted_slopes[0, 0]] = ZERO
             rows = self._add_rows(count, ZERO, ZERO)
             self._add_entries(np.repeat(rows, summed.shape[1]), summed, ONE)
-            total = function.k if isinstance(function, SumLargest) else 1.0
             self._add_entries(rows, weights, -rational(total))
 
     def _gradient_map(self, number: int) -> ExactMap:
