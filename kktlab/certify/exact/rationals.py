@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
@@ -75,17 +73,6 @@ def nearest(values: Array) -> Array:
 def approximate(values: Array) -> Array:
     """Floats within an ulp or so. Nothing rigorous rests on these."""
     return values.astype(float) if is_exact(values) else values
-
-
-def round_down(value: Any) -> float:
-    if abs(value) >= fmpq(int(sys.float_info.max)):
-        return sys.float_info.max if value > 0 else -math.inf
-    near = int(value.p) / int(value.q)
-    return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, -math.inf)
-
-
-def round_up(value: Any) -> float:
-    return -round_down(-value) + 0.0
 
 
 def rounded_dual(dual: Dual) -> Dual:

@@ -13,7 +13,6 @@ from kktlab.certify.exact.dyadic import Dyadic
 from kktlab.certify.exact.enclosure import Enclosure
 from kktlab.certify.exact.functions import rigorous
 from kktlab.certify.exact.products import SlicedMatrix
-from kktlab.certify.exact.rationals import round_down, round_up
 from kktlab.errors import NotProved
 from kktlab.functions.spectral import Spectral
 from kktlab.model.numbers import rational
@@ -61,15 +60,6 @@ def test_a_long_sum_of_full_slices_is_exact():
         Dyadic.of(rational(np.full(4095, top))), transposed=False
     )
     assert fraction(found.total()) == 4095 * Fraction(top) ** 2
-
-
-@pytest.mark.parametrize("exponent", [-1200, -1074, -1022, 0, 1023, 1024, 1200])
-@pytest.mark.parametrize("sign", [-1, 1])
-def test_rounding_is_outward_and_tight(exponent, sign):
-    value = Fraction(sign * 4, 3) * Fraction(2) ** exponent
-    exact = rational(np.array([value], dtype=object))[0]
-    low, high = round_down(exact), round_up(exact)
-    assert low < value < high and np.nextafter(low, np.inf) == high
 
 
 def x_log(x, y):
