@@ -1,6 +1,7 @@
 """Estimates of how large the variables are, by which problems are scaled for the solvers.
 
-Every size changes with its variable's units, and with no constraint's. No verdict rests on them.
+A row `a'z <= b` suggests the size `|b / a_j|` for `z_j`. Every size changes with its variable's
+units, and with no constraint's. No verdict rests on them.
 """
 
 from __future__ import annotations
@@ -20,44 +21,42 @@ from kktlab.model.numbers import Array
 ROUND_OFF = 1e-13  # a constant this small beside its row's terms is the rounding of a zero
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
 GROWTH = 1e4  # a point can make a row count as at most this many times its constant
-MAX_STEPS = 60  # how many rows away from a constant a size is carried
-NEAR_STEPS = 3  # and how many before the objective, which joins all variables, helps
-ABOVE_OTHERS = (
-    10.0  # while rows still carry sizes, it gives none this many times the largest so far
-)
-PATIENT_STEPS = 20  # after so many, such variables get that much
+MAX_STEPS = 60  # how many rows away from a constant a size is propagated
+NEAR_STEPS = 3  # and how many before the objective, which joins all variables, is used too
+MAX_RATIO = 10.0  # to the largest size so far, of one that the objective gives before the rows do
+CAPPED_STEPS = 20  # until then a larger one is ignored, and from then on it is cut to that ratio
 
 
 def variable_sizes(form: Form, z: Array) -> Array:
     """For each entry of `z`: roughly the least change that alters a constant's row by its size.
 
-    Rows without constants hand sizes on. Plain bounds and far limits, which often stand for
-    "positive" or "unlimited", are asked last. What no constant reaches has the size 1.
+    Rows without constants propagate sizes. Bounds such as `x >= 1e-9` and `x <= 1e9`, which stand
+    for "positive" and "unlimited", are used last. What no constant reaches has the size 1.
     """
     at = np.where(np.isfinite(z), np.abs(z), 0)
     constants = row_constants(form)
     varying = form.rows.linear(at, np.abs)
-    is_limit = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
-    is_far = is_limit & (varying < FAR * constants)
+    admits_origin = (form.lower <= form.rows.const) & (form.rows.const <= form.upper)
+    is_far = admits_origin & (varying < FAR * constants)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
     values = form.rows(np.where(np.isfinite(z), z, 0))
     is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
-    is_floor = (is_bound | is_slack) & ~is_limit
-    # A constant may be small by chance, so the point's terms count too; a wild point's only so far.
+    is_floor = (is_bound | is_slack) & ~admits_origin
+    # A constant may be small by chance, so the point's terms count too, up to `GROWTH` times it.
     is_real = constants > ROUND_OFF * varying  # and not itself the rounding of a zero
     reached = np.where(is_real, np.minimum(varying, GROWTH * constants), varying)
     measure = np.where((constants > 0) & (is_real | is_met), constants + reached, 0)
 
-    anchors = [(form.rows, np.where(is_far | is_floor, 0, measure))]
+    measured = [(form.rows, np.where(is_far | is_floor, 0, measure))]
     for term in form.terms:
         own = np.abs(term.argument.const) + term.function.unit()
         if own.any():
             reached = np.minimum(term.argument.linear(at, np.abs), own.mean() / FAR)
-            anchors.append((term.argument, (own + reached) * (own > 0)))
+            measured.append((term.argument, (own + reached) * (own > 0)))
     caps = implied(form, [(form.rows, constants * is_far)])
-    sizes = implied(form, anchors)
+    sizes = implied(form, measured)
     caps = smaller(caps, through_functions(form, np.where(sizes, sizes, caps)))
     sizes = np.where(caps > 0, np.minimum(sizes, caps), sizes)
     sources: list[Callable[[], Array | float]] = [
@@ -75,7 +74,7 @@ def variable_sizes(form: Form, z: Array) -> Array:
             break
         seeded = np.where(sizes > 0, sizes, source())
         if source is sources[0] or (seeded != sizes).any():
-            sizes = spread(form, seeded, at, links, is_met)
+            sizes = _propagated(form, seeded, at, links, is_met)
     sizes = np.where(caps > 0, np.minimum(sizes, caps), np.where(sizes, sizes, 1.0))
     if at.any():
         sizes = balanced(form, sizes, float(np.abs(form.cost) @ at), 1 / FAR)
@@ -138,12 +137,12 @@ def row_constants(form: Form) -> Array:
     return np.where(least < np.inf, least, 0)
 
 
-def variation(term: Term, spread: Array) -> Array:
+def variation(term: Term, sizes: Array) -> Array:
     """How much the function's values change over arguments of this size."""
-    spread = np.minimum(spread, term.function.unit() or np.inf)
-    change = term.function.variation(spread)
+    sizes = np.minimum(sizes, term.function.unit() or np.inf)
+    change = term.function.variation(sizes)
     at_pole = float(term.function.logarithmic)  # logarithms have no units; others have no answer
-    return np.where(spread.any(axis=1), np.where(np.isfinite(change), change, at_pole), 0)
+    return np.where(sizes.any(axis=1), np.where(np.isfinite(change), change, at_pole), 0)
 
 
 def implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
@@ -162,8 +161,8 @@ def _mean_term(rows: Affine, sizes: Array) -> Array:
     return np.asarray(rows.linear(sizes, np.abs) / counts)
 
 
-def spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
-    """Carry sizes to the entries with none: through functions and links, and last the objective."""
+def _propagated(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) -> Array:
+    """Fills in sizes that are 0: through functions and constant-free rows `links`, then costs."""
     ceiling = np.inf
     for step in range(MAX_STEPS):
         known = np.count_nonzero(sizes)
@@ -172,9 +171,9 @@ def spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) ->
         measured = []
         for term in form.terms:
             if not sizes[term.out].all():
-                reach = term.argument.terms(sizes).reshape(term.shape)
+                terms = term.argument.terms(sizes).reshape(term.shape)
                 values = sizes[term.out]
-                sizes[term.out] = np.where(values > 0, values, variation(term, reach))
+                sizes[term.out] = np.where(values > 0, values, variation(term, terms))
             if not sizes[term.argument.used].all():
                 own = _mean_term(term.argument, sizes)
                 own = np.where(own > 0, own, np.abs(term.argument.const))
@@ -183,19 +182,19 @@ def spread(form: Form, sizes: Array, at: Array, links: Affine, is_met: Array) ->
                 measured.append((term.argument, np.where(related > 0, related, needed)))
         if not sizes.all():
             if not links.is_constant:
-                handed = _mean_term(links, sizes)
+                row_sizes = _mean_term(links, sizes)
                 if at.any():
                     grown = _mean_term(links, np.maximum(sizes, at * (sizes > 0)))
-                    handed = np.where(is_met, np.minimum(grown, GROWTH * handed), handed)
-                measured.append((links, handed))
+                    row_sizes = np.where(is_met, np.minimum(grown, GROWTH * row_sizes), row_sizes)
+                measured.append((links, row_sizes))
             sizes = np.where(sizes > 0, sizes, implied(form, measured))
         if (is_stalled := np.count_nonzero(sizes) == known) or step >= NEAR_STEPS:
             by_cost = implied(form, [(form.objective, _mean_term(form.objective, sizes))])
-            # A discounted cost makes late variables seem huge, so those wait for the links.
-            if step in (NEAR_STEPS, PATIENT_STEPS):
-                ceiling = ABOVE_OTHERS * sizes[~form.computed].max()
+            # A discounted cost makes late variables seem huge, so those wait for the rows.
+            if step in (NEAR_STEPS, CAPPED_STEPS):
+                ceiling = MAX_RATIO * sizes[~form.computed].max()
             if not is_stalled:
-                by_cost = np.where(by_cost > ceiling, ceiling * (step >= PATIENT_STEPS), by_cost)
+                by_cost = np.where(by_cost > ceiling, ceiling * (step >= CAPPED_STEPS), by_cost)
             sizes = np.where(sizes > 0, sizes, by_cost)
             if np.count_nonzero(sizes) == known:
                 break
@@ -217,10 +216,10 @@ def _where_costs_balance(form: Form) -> Array:
         if not 1.01 < degree < np.inf:
             continue
         weights = np.abs(form.cost[term.out, None]) / np.where(at_one, at_one, np.inf) ** degree
-        steepness = np.zeros(form.width)
-        term.argument.adjoint(weights.ravel(), steepness, partial(_power, degree=degree))
-        curved = (steepness > 0) & ~form.computed & (sizes == 0)
-        unit = steepness[curved] ** (-1 / degree)
+        curvature = np.zeros(form.width)
+        term.argument.adjoint(weights.ravel(), curvature, partial(_power, degree=degree))
+        curved = (curvature > 0) & ~form.computed & (sizes == 0)
+        unit = curvature[curved] ** (-1 / degree)
         gain = (np.abs(form.cost[curved]) * unit) ** (degree / (degree - 1))
         sizes[curved] = unit * (gain.sum() / max(np.count_nonzero(gain), 1)) ** (1 / degree)
     return sizes
