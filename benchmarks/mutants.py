@@ -1,9 +1,9 @@
-"""Mutation test of the checker: how many small faults in kktlab/certify/ its own tests notice.
+"""Mutation test of the floating-point checker: how many small faults its own tests notice.
 
     python benchmarks/mutants.py [MODULE ...] [--seconds 20]
 
 Each mutant differs from the source in one operator, name or constant. It exists only in a forked
-process, which runs those of tests/test_certify_*.py that reach the changed statement, until one
+process, which runs those of tests/certify/test_*.py that reach the changed statement, until one
 fails. Survivors are printed. The tests may take parameters but no fixtures, and must not use the
 checker while they are being imported.
 """
@@ -156,7 +156,7 @@ def collect(root: Path) -> list[Test]:
         def pytest_collection_finish(self, session: pytest.Session) -> None:
             items.extend(session.items)
 
-    files = map(str, sorted(root.glob("tests/test_certify_*.py")))
+    files = map(str, sorted(root.glob("tests/certify/test_*.py")))
     options = ["--collect-only", "-qq", "--assert=plain", "-p", "no:cacheprovider"]
     if pytest.main([*options, *files], plugins=[Collector()]):
         raise SystemExit("The tests could not be collected.")
@@ -204,9 +204,11 @@ def campaign(root: Path, names: list[str], seconds: float) -> float:
     modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
     assert all(Path(str(module.__file__)).is_relative_to(root) for module in modules)
     codes = {m: compile(Path(str(m.__file__)).read_text(), m.__name__, "exec") for m in modules}
-    users = [sys.modules[p.stem] for p in root.glob("tests/*.py") if p.stem in sys.modules]
+    users = [m for m in sys.modules.values() if str(root / "tests") in str(vars(m).get("__file__"))]
     outcomes = []
     for module in modules:
+        if module.__name__.startswith(f"{PACKAGE}.exact"):
+            continue
         if names and module.__name__.rpartition(".")[2] not in names:
             continue
         own = list(mutants_of(module))
@@ -241,6 +243,7 @@ def main() -> int:
         root = Path(folder).resolve()
         for part in ("kktlab", "tests"):
             shutil.copytree(Path(__file__).parents[1] / part, root / part)
+        shutil.copy(Path(__file__).parents[1] / "pyproject.toml", root)
         sys.path[:0] = [str(root), str(root / "tests")]
         return int(campaign(root, arguments.modules, arguments.seconds) < GOAL)
 
