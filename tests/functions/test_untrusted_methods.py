@@ -1,5 +1,7 @@
 """A fault in a method that only guides the search lets no wrong point pass."""
 
+import inspect
+import re
 from dataclasses import replace
 
 import cvxpy as cp
@@ -18,6 +20,13 @@ WRONG = [
     (cp.log_sum_exp(x) - cp.sum(cp.log(x)), [], {"x": [2.0, 2.05]}),  # 2, 2
     (cp.trace(X) - cp.log_det(X), [], {"X": np.diag([1.0, 1.02])}),  # the identity
 ]
+# The class lists them last, so a new one is covered too.
+_, LISTED = inspect.getsource(Function).split("- for the search\n")
+UNTRUSTED = [
+    name
+    for name in re.findall(r"def (\w+)", LISTED)
+    if name not in ("has_epigraph", "differences", "around")  # these only serve the others
+]
 
 
 def corrupted(method, factor):
@@ -27,24 +36,19 @@ def corrupted(method, factor):
             return method(self, cones, u * factor, t, size)
         found = method(self, *arguments)
         if isinstance(found, Hessian):
-            return (
-                found
-                if found.diagonal is None
-                else replace(found, diagonal=found.diagonal * factor)
-            )
-        return found * factor
+            parts = {"diagonal": found.diagonal, "matrix": found.matrix}
+            return replace(found, **{k: v * factor for k, v in parts.items() if v is not None})
+        return None if found is None else found * factor
 
     return scaled
 
 
-@pytest.mark.parametrize("factor", [1e-6, 1e6])
-@pytest.mark.parametrize(
-    "name",
-    ["dual_at", "hessian", "epigraph", "unit", "variation", "argument_size", "related_sizes"],
-)
+@pytest.mark.parametrize("factor", [1e-6, 1e6, -1.0, np.nan])
+@pytest.mark.parametrize("name", UNTRUSTED)
 def test_no_wrong_point_passes(name, factor, monkeypatch):
     for kind in (Function, Scalar, Spectral, *FUNCTIONS.values()):
         if name in vars(kind):
             monkeypatch.setattr(kind, name, corrupted(vars(kind)[name], factor))
     for objective, constraints, point in WRONG:
-        assert not kktlab.verify(cp.Problem(cp.Minimize(objective), constraints), point)
+        problem = cp.Problem(cp.Minimize(objective), constraints)
+        assert not kktlab.verify(problem, point, prove=name == "slope_sum")
