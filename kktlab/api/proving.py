@@ -13,8 +13,8 @@ from kktlab.errors import NotProved, UnsupportedError
 from kktlab.explain.assess import assess
 from kktlab.explain.assessment import Assessment
 from kktlab.explain.proofs import assess_exactly, not_proved
-from kktlab.frontends import is_from
 from kktlab.model import Finding, Solution
+from kktlab.search.exact import closed_forms
 from kktlab.search.exact.plan import OUT_OF_TIME, Plan
 
 
@@ -36,10 +36,11 @@ def prove(
         return assess(checker, [*findings, not_proved(str(error).rstrip("."))], title)
     plan.run()
     found = assess_exactly(checker, plan.exact, findings, title)
-    origin, is_optimal = problem.statement.origin, found.proved and found.verdict is Verdict.OPTIMAL
-    is_sympy = is_from("sympy", getattr(origin, "f", None))
-    if is_sympy and is_optimal and checker.form.convex and not found.exact:
-        from kktlab.frontends.sympy import closed_forms
-
-        return replace(found, exact=closed_forms.answer(origin, claimed))
+    if (
+        found.proved
+        and not found.exact
+        and found.verdict is Verdict.OPTIMAL
+        and checker.form.convex
+    ):
+        return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
     return found

@@ -5,22 +5,23 @@ This only fills `Certificate.exact`. The verdict and `proved` never rest on it.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from fractions import Fraction
 from types import MappingProxyType
 from typing import Any
 
-import sympy
-
-from kktlab.frontends.sympy.origin import Expr, Origin
 from kktlab.model import Solution
 from kktlab.model.solution import name_of
 
 MAX_OPERATIONS = 300  # in the problem and the candidate; sympy cannot be held to a time limit
 
 
-def answer(origin: Origin, claimed: Solution) -> Mapping[str, Any]:
+def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
     """Empty unless the claim is an exact KKT point of a differentiable problem in scalars."""
+    sympy = sys.modules.get("sympy")  # a problem that is written in it has imported it
+    if sympy is None or not isinstance(getattr(origin, "f", None), sympy.Basic):
+        return {}
     if not all(isinstance(v, int | Fraction | sympy.Basic) for v in claimed.primal.values()):
         return {}
     given = {
@@ -35,7 +36,7 @@ def answer(origin: Origin, claimed: Solution) -> Mapping[str, Any]:
     if any(value is None or not _fits(symbol, value) for symbol, value in point.items()):
         return {}
 
-    def at(expression: Expr) -> Any:
+    def at(expression: Any) -> Any:
         return sympy.simplify(expression.xreplace(point))
 
     levels = {name: at(expression) for name, expression in constraints.items()}
@@ -62,8 +63,10 @@ def answer(origin: Origin, claimed: Solution) -> Mapping[str, Any]:
     return MappingProxyType(items)
 
 
-def _is_plain(expression: Expr) -> bool:
+def _is_plain(expression: Any) -> bool:
     """Built from exact numbers and symbols by operations that have no kinks."""
+    import sympy
+
     allowed = sympy.Symbol, sympy.Rational, sympy.NumberSymbol, sympy.Add, sympy.Mul, sympy.Pow
     nodes = sympy.preorder_traversal(expression)
     return all(isinstance(node, (*allowed, sympy.exp, sympy.log)) for node in nodes)
@@ -78,6 +81,8 @@ def _fits(symbol: Any, value: Any) -> bool:
 
 def _multipliers(gradient: list[Any], unknowns: list[Any]) -> dict[Any, Any]:
     """A solution in which those that are left open are zero; all zero if there is none."""
+    import sympy
+
     nothing = dict.fromkeys(unknowns, sympy.S.Zero)
     for solution in sympy.linsolve(gradient, unknowns) if unknowns else ():
         return {
