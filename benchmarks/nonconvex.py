@@ -29,7 +29,8 @@ Array = NDArray[Any]
 TOL = 1e-6  # the default of `verify`
 MET = 1e-13  # a constraint's violation that is rounding
 RADII = (1e-2, 1e-3, 1e-4)  # of the neighbourhoods in which a local minimum is tested
-SETS = ("box", "ball", "sphere", "outside", "inequality", "equation", "two")
+# Balls and spheres come twice, since it is on them that a Lagrangian is most often convex.
+SETS = ("box", "outside", "inequality", "equation", "two", *("ball", "sphere") * 2)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kktlab.certify import Checker, Verdict
-from kktlab.certify.nonconvex.qualifications import qualifications
+from kktlab.certify.nonconvex.qualifications import has_slater_point, qualifications
 from kktlab.certify.verdict import local_minimum
 from kktlab.model import Finding
 
@@ -19,7 +19,7 @@ def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Itera
         return
     if not form.convex:
         yield from _curvature(checker, verdict)
-    if form.convex and not form.curved_rows.any():
+    elif not form.curved_rows.any() or has_slater_point(checker):
         return
     found = qualifications(checker)
     if found.all_fail and not is_kkt:

@@ -9,6 +9,7 @@ import numpy as np
 from kktlab.functions.base import Function
 from kktlab.functions.blackbox import BlackBox
 from kktlab.functions.intervals import Interval
+from kktlab.functions.powers import Power
 from kktlab.functions.quadratic import Quadratic, Square
 from kktlab.functions.smooth import Smooth
 from kktlab.functions.tape import Tape, partials_of, unary
@@ -31,6 +32,10 @@ def derivatives(function: Function, u: Interval, *, second: bool) -> Derivatives
     if isinstance(function, Square | Quadratic):
         P = np.array([[2.0]]) if isinstance(function, Square) else dense(function.repeated(1))
         return Derivatives(u.transpose().premultiply(P).transpose(), Interval.of(P[None]))
+    if isinstance(function, Power) and function.even and function.p > 2:
+        # Its formula has a kink at zero, which the power smooths.
+        factor = (u**2) ** (function.p / 2 - 1) * function.p
+        return Derivatives(factor * u, (factor * (function.p - 1))[:, :, None])
     tape = function.tape if isinstance(function, Smooth) else tape_for(function, u.shape[1])
     if tape is None:
         unknown = Interval.of(np.full((*u.shape, 1), np.nan))

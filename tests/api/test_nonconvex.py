@@ -84,6 +84,7 @@ def test_a_maximum_or_saddle_is_refuted_by_a_better_point(name, tmp_path):
 LOCAL = {
     "other side of the disc": (TRUST_REGION, at(1, 0)),
     "positive on the cone alone": (Problem(x**2 + 3 * x * y + y**2, QUADRANT), at(0, 0)),
+    "cube on its bound": (Problem(x**3 + x + y**2 - x * y**3, [x >= 0]), at(0, 0)),
     "small multiplier": (Problem(1e-7 * x - x**2, [x >= 0, x <= 1]), at(0)),
     "outside a disc": (Problem(y**2 - (x - 4) ** 2 / 10, [x**2 + y**2 >= 1]), at(1, 0)),
 }

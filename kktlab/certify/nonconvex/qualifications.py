@@ -72,10 +72,14 @@ class Qualifications:
         )
 
 
+def has_slater_point(checker: Checker) -> bool:
+    best = checker.incumbent
+    return best is not None and bool((best.worst_violation[checker.form.curved_rows] < 0).all())
+
+
 def qualifications(checker: Checker) -> Qualifications:
-    form, point, best = checker.form, checker.claimed, checker.incumbent
-    is_inside = best is not None and bool((best.worst_violation[form.curved_rows] < 0).all())
-    slater = True if form.convex and is_inside else None
+    form, point = checker.form, checker.claimed
+    slater = True if form.convex and has_slater_point(checker) else None
     if point is None or not checker.violations.are_allowed:
         return Qualifications(slater=slater)
     free, magnitudes = ~form.computed, checker.magnitudes

@@ -70,4 +70,6 @@ class FirstOrder:
     def _first_curvature(self, point: Point) -> float:
         """Of a parabola that has the objective's size over the point's length."""
         variables: Array = point.z[~self.form.computed]
-        return float((np.abs(self.form.cost) @ point.magnitude + TINY) / (variables @ variables or 1))
+        return float(
+            (np.abs(self.form.cost) @ point.magnitude + TINY) / (variables @ variables or 1)
+        )

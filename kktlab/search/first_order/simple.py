@@ -75,7 +75,10 @@ def simple_terms(form: Form) -> Iterator[Simple]:
             continue
         alone, variables, coefficients = argument.singletons
         column, value = np.full(argument.size, -1), np.zeros(argument.size)
-        column[alone], value[alone] = np.where(form.computed[variables], -1, variables), coefficients
+        column[alone], value[alone] = (
+            np.where(form.computed[variables], -1, variables),
+            coefficients,
+        )
         is_varying = np.zeros(argument.size, dtype=bool)
         for piece in argument.pieces:
             is_varying[piece.rows] = True
