@@ -9,6 +9,7 @@ from .api.calls import solve as solve
 from .api.calls import verify as verify
 from .api.certificate import Certificate as Certificate
 from .api.estimators import verify_estimator as verify_estimator
+from .api.monitor import Monitor as Monitor
 from .api.problem import Problem as Problem
 from .api.reading import read as read
 from .api.reading import read_solution as read_solution

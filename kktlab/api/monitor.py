@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kktlab.api.claims import read_solution
-from kktlab.api.problem import as_problem
-from kktlab.certify.floating.primal import Point
+from kktlab.api.calls import _with_claim
+from kktlab.api.problem import Problem, as_problem
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.explain.assess import _enclosure, _outward
 from kktlab.model import Solution, to_claim, to_solution
 from kktlab.model.dual import split
 from kktlab.search.first_order.repair import FirstOrder
@@ -40,7 +41,9 @@ class Monitor:
     """
 
     def __init__(self, problem: Any) -> None:
-        self._problem = as_problem(problem)
+        held = as_problem(problem)
+        is_volatile, statement = held.statement.volatile, replace(held.statement, volatile=False)
+        self._problem = Problem.from_statement(statement) if is_volatile else held
         form = self._form = self._problem.form
         if not form.convex or len(form.integers):
             raise UnsupportedError("A Monitor needs a problem known to be convex. Use verify.")
@@ -52,7 +55,7 @@ class Monitor:
         with np.errstate(all="ignore"):
             self._repair = FirstOrder(self._search, ITERATIONS)
             self._repair.dual.offer_interior()
-        self._lower, self._upper, self._best = -math.inf, math.inf, None
+        self._lower = -math.inf  # in the checker's terms
         self._history: list[Update] = []
 
     def update(self, point: Solution | Mapping[Any, Any] | ArrayLike) -> float:
@@ -62,7 +65,7 @@ class Monitor:
         """
         form, checker, repair = self._form, self._search.checker, self._repair
         with np.errstate(all="ignore"):
-            claim = to_claim(form, read_solution(self._problem, point), copy=False)
+            claim = to_claim(form, _with_claim(self._problem, point)[1], copy=False)
             if claim.point is None:
                 raise InputError(f"The status is {claim.status}, so there is no point. Use verify.")
             near = repair.primal.offer(claim.point)
@@ -72,8 +75,10 @@ class Monitor:
                 repair.dual.offer(near, guess, ~supplied.known_rows)
             else:
                 repair.bound_at(near)
-            self._lower, self._upper = checker.forget_weaker_bounds()
-        ends = [checker.outward(self._lower, -math.inf), checker.outward(self._upper, math.inf)]
+            lower, upper = _enclosure(checker)
+            checker.keep_only_best_bound()
+        self._lower = min(max(self._lower, lower), upper) if lower > -math.inf else lower
+        ends = _outward(checker, self._lower, -math.inf), _outward(checker, upper, math.inf)
         lower, upper = sorted(ends)
         self._history.append(Update(lower, upper, upper - lower))
         return upper - lower

@@ -30,8 +30,8 @@ class Supplied:
     rows: Array  # zero where not known
     known_rows: Array
     weighted_slopes: tuple[Array, ...]  # for each term: weight times slope
-    known_values: Array  # over z: the function values whose force is known
-    in_cones: Array  # the domain rows whose multipliers are part of a known force
+    known_values: Array  # over z: the function values whose slopes are known
+    in_cones: Array  # the domain rows whose multipliers are part of known slopes
 
     @property
     def fixed_rows(self) -> Array:
@@ -46,7 +46,7 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
     known_values = np.zeros(form.width, dtype=bool)
     in_cones = np.zeros(form.rows.size, dtype=bool)
     cones = form.cone_entries
-    pulls = np.zeros(0 if cones is None else len(cones.row))
+    slopes = np.zeros(0 if cones is None else len(cones.row))
     for constraint in form.constraints:
         if constraint.name not in multipliers:
             continue
@@ -58,24 +58,24 @@ def split(form: Form, multipliers: Mapping[str, Array]) -> Supplied:
             continue
         own = -flat.reshape(cone.value.shape) / cone.factor
         rows[span] = _cone_row_multiplier(constraint, cone, own)
-        pulls[cones.spans[constraint]] = own.ravel()
+        slopes[cones.spans[constraint]] = own.ravel()
     if cones is not None:
         known_values[cones.values] = known_rows[cones.value_rows]
         in_cones[cones.domain_row[(cones.domain_row >= 0) & known_rows[cones.row]]] = True
         for number, entries, place in cones.places:
-            weighted_slopes[number].ravel()[place] = pulls[entries]
+            weighted_slopes[number].ravel()[place] = slopes[entries]
     rows.flags.writeable = False
     return Supplied(rows, known_rows, weighted_slopes, known_values, in_cones)
 
 
 def with_domains(form: Form, rows: Array, weighted_slopes: Sequence[Array]) -> list[Array]:
-    """Each term's forces, with the push of a cone's domain rows counted in, as its user sees it."""
+    """Each term's weighted slopes as a cone's user sees them: with its domain rows' multipliers."""
     total, cones = list(weighted_slopes), form.cone_entries
     if cones is not None and (cones.domain_row >= 0).any():
-        pushes = np.where(cones.domain_row >= 0, rows[cones.domain_row], 0)
+        on_domains = np.where(cones.domain_row >= 0, rows[cones.domain_row], 0)
         for number, entries, place in cones.places:
             total[number] = total[number].copy()
-            total[number].ravel()[place] -= pushes[entries]
+            total[number].ravel()[place] -= on_domains[entries]
     return total
 
 
@@ -83,18 +83,18 @@ def gather(form: Form, rows: Array, weighted_slopes: Sequence[Array]) -> dict[Co
     """Flat multipliers for each constraint."""
     multipliers = {constraint: rows[constraint.span] for constraint in form.constraints}
     if (cones := form.cone_entries) is not None:
-        pulls, weighted_slopes = rows[cones.row], with_domains(form, rows, weighted_slopes)
+        slopes, weighted_slopes = rows[cones.row], with_domains(form, rows, weighted_slopes)
         for number, entries, place in cones.places:
-            pulls[entries] = weighted_slopes[number].ravel()[place]
-        flat = -pulls * cones.factor
+            slopes[entries] = weighted_slopes[number].ravel()[place]
+        flat = -slopes * cones.factor
         multipliers.update({constraint: flat[span] for constraint, span in cones.spans.items()})
     return multipliers
 
 
-def _cone_row_multiplier(constraint: Constraint, cone: ConeLinks, pulls: Array) -> Array:
+def _cone_row_multiplier(constraint: Constraint, cone: ConeLinks, slopes: Array) -> Array:
     if constraint.kind == "psd":
-        return np.asarray(pulls[:, :: math.isqrt(pulls.shape[1]) + 1].sum(axis=1))
+        return np.asarray(slopes[:, :: math.isqrt(slopes.shape[1]) + 1].sum(axis=1))
     if cone.power is not None:
-        gauge = ((np.maximum(-pulls[:, :-1], 0) / cone.power) ** cone.power).prod(axis=1)
-        return np.asarray(np.maximum(gauge, np.abs(pulls[:, -1])))
-    return pulls[:, 0]
+        gauge = ((np.maximum(-slopes[:, :-1], 0) / cone.power) ** cone.power).prod(axis=1)
+        return np.asarray(np.maximum(gauge, np.abs(slopes[:, -1])))
+    return slopes[:, 0]

@@ -15,7 +15,10 @@ import numpy as np
 
 from kktlab.errors import KKTError, SolverError, UnsupportedError
 from kktlab.model import Finding
-from kktlab.solvers.costs import Cost, fits_in_memory
+from kktlab.solvers.costs import Cost, fits_in_memory, lacks_memory
+
+HOPELESS = 2.0  # a step is not begun if it is expected to take this many times the time left
+OUT_OF_TIME = Finding("time_limit", "The search ran out of time.", "Raise time_limit.")
 
 
 class StepFailed(KKTError):
@@ -58,23 +61,32 @@ def time_left(deadline: float) -> float:
     return left
 
 
-def run(steps: Sequence[Step], needed: Callable[[], Adds], deadline: float) -> list[Finding]:
+def run(
+    steps: Sequence[Step],
+    needed: Callable[[], Adds],
+    deadline: float,
+    is_worth: Callable[[Cost], bool] = lambda _: True,
+) -> list[Finding]:
     """Runs steps until nothing is needed or none is left, and says which could not do their job."""
     findings, runs = [], dict.fromkeys(steps, 0)
     try:
         while wanted := needed():
             waiting = [step for step in steps if step.adds & wanted and runs[step] < step.tries]
             waiting.sort(key=lambda step: step.cost.seconds * 2 ** runs[step])
-            if (step := next((step for step in waiting if step.is_ready()), None)) is None:
+            ready = (step for step in waiting if step.is_ready() and is_worth(step.cost))
+            if (step := next(ready, None)) is None:
                 break
-            time_left(deadline)
+            left = time_left(deadline)
             runs[step] += 1
             try:
                 if not fits_in_memory(step.cost.memory):
-                    raise StepFailed(f"it needs about {step.cost.memory / 1e9:.1f} GB of memory")
+                    raise StepFailed(f"it {lacks_memory(step.cost.memory)}")
+                if step.cost.seconds > HOPELESS * (left + 1):
+                    findings.append(OUT_OF_TIME)
+                    continue
                 step.run()
             except FAILURES as error:
                 findings.append(Finding("search_failed", f"Could not {step.name}: {error}"))
     except OutOfTime:
-        findings.append(Finding("time_limit", "The search ran out of time.", "Raise time_limit."))
-    return findings
+        findings.append(OUT_OF_TIME)
+    return list(dict.fromkeys(findings))

@@ -14,6 +14,7 @@ from kktlab.model import Form
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
+from kktlab.solvers.costs import fits_in_memory
 from kktlab.solvers.scaling import balanced, variable_sizes
 
 __all__ = [
@@ -99,11 +100,7 @@ def accurate_answers(
     for number, (scaled, settings, room) in enumerate(clarabel.VARIANTS):
         if number == turn:
             yield interior.solve(form, deadline)
-        if (
-            time_limit
-            and (number or turn == 0)
-            and (time_limit := deadline - time.monotonic()) <= 0
-        ):
+        if (number or turn == 0) and time.monotonic() > deadline:
             return
         sizes = _sizes_at(form, at)
         for rescaled in range(RESCALINGS):
@@ -111,7 +108,10 @@ def accurate_answers(
             program = ConicProgram(
                 form, sizes if scaled else origin + 1, scaled=scaled, margin=margin
             )
-            found = clarabel.solve(program, time_limit, **(clarabel.ACCURATE | settings | options))
+            if turn == 0 and not fits_in_memory(clarabel.memory(program)):
+                return
+            left = None if time_limit is None else max(deadline - time.monotonic(), 1e-3)
+            found = clarabel.solve(program, left, **(clarabel.ACCURATE | settings | options))
             if rescaled and found.status in ("unbounded", "infeasible"):
                 break  # sizes that chase an optimum of zero have left no digits
             answer = found

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from kktlab.errors import SolverError
 from kktlab.model.numbers import EPS
+from kktlab.solvers import costs
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
 from kktlab.solvers.waiting import GRACE, wait_for
@@ -22,6 +23,8 @@ _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasi
 # Its mean complementarity starts at about 1 or more. Below this the iterates have collapsed, and
 # go on to NaN, at which a semidefinite cone panics and prints to standard error.
 COLLAPSED = EPS**2
+# It keeps one triangle, and minimum degree fills far less than an envelope unless both are full.
+OVERESTIMATE = 4.0
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
 # the looser "reduced" tolerances, set to the usual ones, decide what it calls that.
@@ -63,6 +66,9 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     numbers = (program.P.data, program.q, program.A.data, program.b)
     if not all(np.isfinite(part).all() for part in numbers):
         raise SolverError("The problem's numbers overflow. Restate it in more moderate units.")
+    # Rust aborts the whole process when an allocation fails.
+    if not costs.fits_in_memory(needed := memory(program)):
+        raise SolverError(f"Clarabel {costs.lacks_memory(needed)}. Try solver='SCS'.")
     # Its presolve drops rows with such limits, and its decomposition then panics on the old rows.
     if program.b.max(initial=0) >= clarabel.get_infinity() / 2:
         settings.chordal_decomposition_enable = False
@@ -76,6 +82,21 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     status = _STATUSES.get(word.removeprefix("Almost"), f"stopped ({word})")
     answer = program.answer(status, np.array(found.x), np.array(found.z))
     return replace(answer, inaccurate="Almost" in word and "reduced_tol_feas" not in options)
+
+
+def memory(program: ConicProgram) -> float:
+    """Roughly the bytes that its factorisation needs."""
+    needed, (height, width) = 100.0 * program.A.nnz, program.A.shape
+    is_used = (abs(program.A) @ np.ones(width) > 0) | (program.b != 0)
+    for cone, span in program.spans():
+        if cone.kind == "psd":
+            pattern = np.tri(math.isqrt(2 * cone.width), dtype=bool)
+            pattern[pattern] = is_used[span].reshape(cone.count, -1).any(axis=0)
+            needed += cone.count * costs.semidefinite_cone(pattern).memory
+    if not costs.fits_in_memory(needed + 8.0 * (height + width) ** 2):
+        K = sparse.block_array([[program.P, program.A.T], [program.A, None]], format="csr")
+        needed += costs.envelope(K).memory / OVERESTIMATE
+    return needed
 
 
 def _run(data: tuple[Any, ...], time_limit: float | None, least_mu: float) -> Any:

@@ -22,6 +22,8 @@ from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array, Matrix
 from kktlab.solvers.answer import Answer
 
+WARM_ITERATIONS = 20  # of LSQR; each cone's multipliers are nearly independent of the rest
+
 
 @dataclass(frozen=True, eq=False)
 class Cone:
@@ -123,7 +125,8 @@ class ConicProgram:
         whole = Affine.stack([Affine.select(kept), *(argument for _, argument in substituted)])
         whole = whole.sum_into(order, writer.width)
         # The written variables are `self._map @ v + self._offset`.
-        self._map = whole.matrix(kept) @ sparse.diags_array(writer.sizes[kept] ** float(scaled))
+        self._kept, self._units = kept, writer.sizes[kept] ** float(scaled)
+        self._map = whole.matrix(kept) @ sparse.diags_array(self._units)
         self._offset = whole.const
 
         A, b = self._written @ self._map, written(self._offset)
@@ -209,6 +212,30 @@ class ConicProgram:
             yield cone, slice(start, start + cone.count * cone.width)
             start += cone.count * cone.width
 
+    def start(
+        self, z: Array, rows: Array, weights: list[Array], slopes: list[Array]
+    ) -> tuple[Array, Array]:
+        """The point and multipliers that `answer` would turn into these, by least squares.
+        `slopes` are times their `weights`."""
+        from scipy.sparse.linalg import lsqr
+
+        v = np.zeros(len(self.q))
+        is_known = self._kept < len(z)
+        v[is_known] = z[self._kept[is_known]] / self._units[is_known]
+        y, start = np.zeros(len(self.b)), 0
+        for index, sign in self._sides:
+            own = -sign * rows[index]
+            y[start : (start := start + len(index))] = (
+                own if index is self._sides[0][0] else own.clip(0)
+            )
+        gradient = np.zeros(self._written.shape[1])
+        for term, columns, weight, weighted in zip(
+            self.form.terms, self._arguments, weights, slopes, strict=True
+        ):
+            gradient[columns], gradient[term.out] = -weighted.ravel(), weight
+        y[start:] = lsqr(self._written[start:].T, gradient, iter_lim=WARM_ITERATIONS)[0]
+        return v, y / (self._row_scale * self._unit)
+
     def answer(self, status: str, v: Array | None, multipliers: Array | None) -> Answer:
         """From a solver's point, and its multipliers in the dual cone."""
         point = dual = None
@@ -227,22 +254,24 @@ class ConicProgram:
             rows[index] -= sign * multipliers[start : start + len(index)]
             start += len(index)
         multipliers[:start] = 0
-        # A link's pull on a nested value would cancel that value's weight.
+        # A link's multiplier on a nested value would cancel that value's weight.
         for number, (_, span) in enumerate(self.spans()):
             if number in self._links:
                 multipliers[span] = 0
-        pull = self._written.T @ multipliers
+        gradient = self._written.T @ multipliers
         capping, values, factors = self._capped
-        rows[capping] = pull[values] / factors
+        rows[capping] = gradient[values] / factors
         slopes = []
         for term, columns, in_cones in zip(
             self.form.terms, self._arguments, self._in_cones, strict=True
         ):
-            u, weight = written[columns].reshape(term.shape), pull[term.out, None]
+            u, weight = written[columns].reshape(term.shape), gradient[term.out, None]
             if term.function.by_tangent or not in_cones:
                 slopes.append(term.function.dual_at(u, np.full(weight.shape, TINY)))
             else:
-                slopes.append(-pull[columns].reshape(term.shape) / np.where(weight > 0, weight, 1))
+                slopes.append(
+                    -gradient[columns].reshape(term.shape) / np.where(weight > 0, weight, 1)
+                )
         return Dual(rows, tuple(slopes))
 
 

@@ -2,46 +2,151 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from scipy import sparse
+
+from kktlab.functions import LambdaMax
 from kktlab.functions.spectral import Spectral
-from kktlab.model import Form
+from kktlab.model import Form, Term
+from kktlab.model.numbers import Array, Matrix
 
 SURELY_FITS = 200e6  # bytes; asking the system takes longer than checking a small problem
 ITERATIONS = 30  # of an interior-point method, each with a factorisation
+FIRST_ORDER_ITERATIONS = 500
+DENSE, SPARSE = 2e-11, 2e-10  # seconds: for `n^3` in a dense LU, and for `width^2` in an envelope
+EIGENVALUES = 4e-10  # seconds for `n^3`
+MAX_SCHUR = 4000  # unknowns of kktlab's own method for semidefinite programs
+SMALL_CONE = 30  # up to this order a semidefinite cone's sparsity is not worth finding
 
 
 class Cost(NamedTuple):
     seconds: float
     memory: float  # bytes
+    factorisations: float = 0.0  # of the sparse KKT system, whose fill is not in `seconds`
 
     def times(self, count: float) -> Cost:
         """The same work, one piece after another."""
-        return Cost(count * self.seconds, self.memory)
+        return Cost(count * self.seconds, self.memory, count * self.factorisations)
 
 
 def coefficients(form: Form) -> int:
     return form.rows.stored + sum(term.argument.stored for term in form.terms)
 
 
-def factorisation(form: Form) -> Cost:
-    """Of a KKT system, with the fill of a typical sparse one."""
+def _spectral(form: Form) -> Iterator[tuple[Term, int, int]]:
+    """Each term that is a function of matrices, with their number and their order."""
+    for term in form.terms:
+        if isinstance(term.function, Spectral):
+            yield term, len(term.out), math.isqrt(term.shape[1])
+
+
+def iteration(form: Form) -> Cost:
+    """Of a first-order method: two products with the data, and any eigendecompositions."""
     count = coefficients(form)
-    return Cost(3e-4 + 3e-7 * count, 100.0 * count)
+    cubes = sum(number * order**3 for _, number, order in _spectral(form))
+    return Cost(5e-5 + 4e-9 * count + EIGENVALUES * cubes, 100.0 * count)
+
+
+def factorisation(form: Form) -> Cost:
+    """Of a KKT system. A function of a matrix puts a dense block over its variables in it."""
+    count = coefficients(form)
+    seconds, memory = 3e-4 + 3e-7 * count, 100.0 * count
+    for term, number, order in _spectral(form):
+        used = len(term.argument.used)
+        seconds += used * number * order**3 * EIGENVALUES + 2e-7 * used**2 + DENSE * used**3
+        memory += 120.0 * used**2
+    return Cost(seconds, memory, 1)
 
 
 def conic_solve(form: Form) -> Cost:
-    """A semidefinite cone of order `n` puts a dense block of order `n^2 / 2` in the system."""
-    orders = [(len(t.out), t.shape[1] / 2) for t in form.terms if isinstance(t.function, Spectral)]
-    seconds, memory = factorisation(form)
-    seconds += sum(count * 2e-11 * order**3 for count, order in orders)
-    memory += sum(count * 80 * order**2 for count, order in orders)
-    return Cost(ITERATIONS * seconds, memory)
+    """By Clarabel; or by kktlab's own method, for a semidefinite program in few variables."""
+    count = coefficients(form)
+    seconds, memory = 3e-4 + 3e-7 * count, 100.0 * count
+    for term, number, order in _spectral(form):
+        if isinstance(term.function, LambdaMax):
+            is_used = (term.argument.terms(np.ones(form.width)) > 0).reshape(number, -1)
+            block = semidefinite_cone(is_used.any(axis=0).reshape(order, order))
+        else:  # its epigraph has two such cones, or one of up to twice the order
+            block = semidefinite_cone(np.ones((order, order), dtype=bool)).times(2)
+        seconds, memory = seconds + number * block.seconds, memory + number * block.memory
+    is_linear = all(isinstance(term.function, LambdaMax) for term in form.terms)
+    if form.terms and is_linear and form.width <= MAX_SCHUR:
+        cubes = sum(number * order**3 for _, number, order in _spectral(form))
+        own = 3e-4 + 3e-7 * count + DENSE * (form.width**3 + (form.width + 1000) * cubes)
+        seconds, memory = min((seconds, memory), (own, 100.0 * count + 40.0 * form.width**2))
+    return Cost(ITERATIONS * seconds, memory, ITERATIONS)
+
+
+def semidefinite_cone(pattern: Array) -> Cost:
+    """For one iteration. Chordal decomposition leaves a cone for each clique, and one of order `n`
+    puts a dense block of order `n^2 / 2` in the system. The cliques come from minimum degree."""
+    linked, orders, last = pattern | pattern.T | np.eye(len(pattern), dtype=bool), [], 0
+    degrees = linked.sum(axis=1)
+    while len(pattern) > SMALL_CONE and (left := np.count_nonzero(degrees)) > SMALL_CONE:
+        node = int(np.where(degrees, degrees, len(pattern) + 1).argmin())
+        if degrees[node] == left:
+            break
+        clique = np.flatnonzero(linked[node])
+        orders += [len(clique)] * (len(clique) != last - 1)  # else it is within the last one
+        linked[np.ix_(clique, clique)] = True
+        linked[node] = linked[:, node] = False
+        degrees[clique], last = linked[clique].sum(axis=1), len(clique)
+    blocks = np.array([*orders, np.count_nonzero(degrees)]) ** 2 / 2
+    return Cost(DENSE * float((blocks**3).sum()), 80 * float((blocks**2).sum()))
+
+
+def envelope(K: Matrix) -> Cost:
+    """At most what a sparse factorisation costs: its factors lie within the envelope that reverse
+    Cuthill-McKee ordering leaves, with any dense rows last. `K` has a symmetric pattern."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    order = K.shape[0]
+    is_dense = np.diff(K.indptr) > 10 * math.sqrt(order)
+    if is_dense.any():
+        K = K[~is_dense][:, ~is_dense]
+    place = np.empty(K.shape[0], dtype=np.intp)
+    place[reverse_cuthill_mckee(K, symmetric_mode=True) if len(place) else []] = range(len(place))
+    first = np.minimum.reduceat(np.append(place[K.indices], order), K.indptr[:-1])
+    widths = np.append((place - first).clip(0), np.zeros(is_dense.sum())) + float(is_dense.sum())
+    return Cost(SPARSE * float(widths @ widths), 24 * float(widths.sum()))
+
+
+def fill(form: Form) -> float:
+    """The seconds that fill adds to one factorisation of the KKT system."""
+    maps = [form.rows, *(term.argument for term in form.terms)]
+    height = sum(each.size for each in maps)
+    few, many = sorted((height, form.width))
+    as_dense = DENSE * 10 * few**2 * many
+    if as_dense < factorisation(form).seconds or coefficients(form) > few * many / 10:
+        return as_dense / 10
+    A = sparse.vstack([each.matrix(np.arange(form.width)) for each in maps])
+    return envelope(sparse.block_array([[None, A.T], [A, None]], format="csr")).seconds
 
 
 def fits_in_memory(needed: float) -> bool:
-    if needed <= SURELY_FITS:
-        return True
+    return needed <= SURELY_FITS or needed <= available_memory()
+
+
+def available_memory() -> float:
+    """The least of what the machine, the process's own limit and its container leave."""
     import psutil
 
-    return bool(needed <= psutil.virtual_memory().available)
+    process, left = psutil.Process(), [psutil.virtual_memory().available]
+    with suppress(AttributeError):  # only some systems have these limits
+        used = process.memory_info()
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                left.append(limit - taken)
+    with suppress(OSError, ValueError):
+        left.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    return float(min(left))
+
+
+def lacks_memory(needed: float) -> str:
+    return f"needs about {needed / 1e9:.2g} GB of memory, and {available_memory() / 1e9:.2g} GB is free"

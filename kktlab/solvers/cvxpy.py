@@ -17,9 +17,9 @@ from kktlab.errors import SolverError
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import Cone, ConicProgram
+from kktlab.solvers.scs import INTERRUPTED
 from kktlab.solvers.waiting import GRACE, wait_for
 
-SCS_INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
 _TIME_OPTIONS = {"SCS": "time_limit_secs", "OSQP": "time_limit", "HIGHS": "time_limit"}
 # Solvers that pip alone installs, but for which cvxpy declares no extra.
 _PACKAGES = {"CPLEX": "cplex", "MPAX": "mpax", "SDPA": "sdpa-python"}
@@ -55,8 +55,8 @@ def solve(program: ConicProgram, name: str, time_limit: float | None, **options:
         data, chain, inverse = problem.get_problem_data(name, solver_opts=options)
         verbose = options.pop("verbose", False)
         work = partial(chain.solve_via_data, problem, data, False, verbose, options)
-        raw = wait_for(work, time_limit and 2 * time_limit + GRACE, name)
-        if name == "SCS" and raw["info"]["status_val"] == SCS_INTERRUPTED:
+        raw = wait_for(work, time_limit and time_limit + GRACE, name)
+        if name == "SCS" and raw["info"]["status_val"] == INTERRUPTED:
             raise KeyboardInterrupt
         found = chain.invert(raw, inverse)
     except (cp.SolverError, TypeError, ValueError) as error:

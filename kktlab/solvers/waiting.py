@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from kktlab.errors import SolverError
 
-GRACE = 2.0  # seconds past its time limit in which a solver may still hand over its last iterate
+GRACE = 0.2  # seconds past its time limit in which a solver may still hand over its last iterate
 _Result = TypeVar("_Result")
 
 

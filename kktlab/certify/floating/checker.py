@@ -133,6 +133,11 @@ class Checker:
             self.offer_direction(evidence.direction)
         self.local = Lagrangian(self.form, evidence.local) if evidence.local else None
 
+    def keep_only_best_bound(self) -> None:
+        enclosure = self._enclosure
+        self.bounds = [enclosure[0]] if enclosure[0] else []
+        self._enclosure_for = (self.incumbent, *self.bounds), enclosure
+
     def evidence(self) -> Evidence:
         return Evidence(
             points=tuple(p.z for p in dict.fromkeys((self.incumbent, self.partner)) if p),
@@ -214,10 +219,12 @@ class Checker:
 
     def _relative(self, error: Any, low: Any, high: Any, *, surely: bool) -> float:
         if self.form.logarithmic:
+            # The claim may lie on either side of the optimum, and is farther off above it.
             values = [self.form.in_users_sense(end + self.constant) for end in (low, high)]
             relative = float(np.expm1(error))
-            is_small = relative * min(values) <= (self.tolerance.atol or 0)
-            return 0.0 if error <= 0 or (is_small and self.tolerance.atol) else relative
+            is_above = self.claimed is None or (self.claimed.objective > low) != self.form.maximize
+            absolute = (relative if is_above else -float(np.expm1(-error))) * max(values)
+            return 0.0 if error <= 0 or absolute <= (self.tolerance.atol or -1) else relative
         if error <= (self.tolerance.atol or 0):
             return 0.0
         scale = self._scale(low, high, surely=surely)

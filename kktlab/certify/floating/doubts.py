@@ -12,6 +12,7 @@ import numpy as np
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING, UNDERFLOW
+from kktlab.functions import Square
 from kktlab.model.affine.products import pattern
 from kktlab.model.numbers import EPS, Array, sum_by
 
@@ -45,15 +46,22 @@ def tangent_is_far(bound: Lagrangian) -> bool:
     rounding. Such a bound counts only near a feasible point, where the rounding is charged for.
     """
     form = bound.form
-    parts = [np.abs(form.cost)]
-    for term, weighted in zip(form.terms, bound.weighted_slopes, strict=True):
-        if not term.function.polyhedral:
-            parts.append(
-                term.argument.adjoint(np.abs(weighted).ravel(), np.zeros(form.width), np.abs)
+    curved = zip(form.terms, bound.function_terms, strict=True)
+    parts = [own for term, own in curved if not term.function.polyhedral]
+    is_lost = np.zeros(form.width, dtype=bool)
+    for part in [*parts, np.abs(form.cost)] if parts else ():
+        is_lost |= (bound.leftover > LEAST_SLOPE * part) & (part > 0) & ~form.computed
+    if not is_lost.any():
+        return False
+    curvature = np.zeros(form.width)  # through which the rounding costs `leftover^2 / 2 curvature`
+    for term, weight in zip(form.terms, bound.weights, strict=True):
+        if isinstance(term.function, Square):
+            rows, columns, coefficients = term.argument.singletons
+            curvature += sum_by(
+                columns, 2 * weight[rows // term.shape[1]] * coefficients**2, form.width
             )
-    least = np.where(parts, parts, np.inf).min(axis=0)
-    is_lost = (bound.leftover > LEAST_SLOPE * least) & ~form.computed
-    return len(parts) > 1 and bool(is_lost.any() and (is_lost & ~_is_held_by_bound(bound)).any())
+    is_lost &= ~(bound.leftover**2 <= 2 * curvature * bound.computed_value[1])
+    return bool((is_lost & ~_is_held_by_bound(bound)).any())
 
 
 def _is_held_by_bound(bound: Lagrangian) -> Array:

@@ -62,24 +62,29 @@ class Lagrangian:
         return np.asarray(self.dual.rows - self.multipliers)
 
     @cached_property
-    def _terms(self) -> tuple[Array, Array]:
-        form = self.form
-        own = np.abs(form.cost) * self.has_objective
-        others = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
-        for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
-            total = own if form.in_objective[term.out].all() else others
-            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
-        return own + others, own
+    def function_terms(self) -> list[Array]:
+        """For each term, how large its part of each entry of the residual is."""
+        width, found = self.form.width, []
+        for term, weight, minorant in zip(
+            self.form.terms, self.weights, self.minorants, strict=True
+        ):
+            sizes = _weighted(np.abs(weight), minorant.terms).ravel()
+            found.append(term.argument.adjoint(sizes, np.zeros(width), np.abs))
+        return found
 
-    @property
+    @cached_property
     def terms(self) -> Array:
         """How large the terms summed in each entry of the residual are."""
-        return self._terms[0]
+        total = sum(self.function_terms, np.abs(self.form.cost) * self.has_objective)
+        return self.form.rows.adjoint(np.abs(self.multipliers), total, np.abs)
 
     @property
     def objective_terms(self) -> Array:
         """Those of them that come from the objective's own gradient."""
-        return self._terms[1]
+        form, total = self.form, np.abs(self.form.cost) * self.has_objective
+        for term, own in zip(form.terms, self.function_terms, strict=True):
+            total += own if form.in_objective[term.out].all() else 0
+        return total
 
     @cached_property
     def _coarse_terms(self) -> Array:
@@ -110,7 +115,7 @@ class Lagrangian:
 
     @cached_property
     def limits(self) -> Array:
-        """The limit that each multiplier presses on; finite, though not meant, for a zero."""
+        """The limit that each multiplier belongs to; finite, though not meant, for a zero."""
         lower, upper = self.form.finite_limits
         return upper if lower is upper else np.where(self.multipliers > 0, upper, lower)
 

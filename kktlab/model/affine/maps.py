@@ -523,6 +523,11 @@ class Affine:
 
     # ---------------------------------------------------------------- products
 
+    def keep_magnitudes(self) -> None:
+        """Makes `terms` as fast as a plain product, for a second copy of each matrix."""
+        for piece in self.pieces:
+            piece.magnitudes = None if piece.matrix is None else abs(piece.matrix)
+
     def __call__(self, z: Array) -> Array:
         result = self.linear(z)
         if self._const is not None:

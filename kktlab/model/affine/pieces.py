@@ -33,12 +33,13 @@ class Piece:
     Any other matrix is small and has no zeros, and stands for its `count` entries.
     """
 
-    __slots__ = ("cols", "count", "matrix", "rows", "scale")
+    __slots__ = ("cols", "count", "magnitudes", "matrix", "rows", "scale")
 
     def __init__(
         self, rows: Index, cols: Index, scale: Any, count: int, matrix: Matrix = None
     ) -> None:
         self.rows, self.cols, self.scale, self.count, self.matrix = rows, cols, scale, count, matrix
+        self.magnitudes: Matrix = None  # `abs(matrix)`, where it is worth its memory
 
     def shifted(self, by: int) -> Piece:
         rows = self.rows
@@ -62,7 +63,9 @@ class Piece:
 
     def add_product(self, z: Array, total: Array, of: Entrywise | None) -> None:
         values = z[self.cols]
-        if self.matrix is not None:
+        if of is np.abs and self.magnitudes is not None:
+            values = self.magnitudes @ values
+        elif self.matrix is not None:
             values = entrywise_product(self.matrix, values, of) if of else self.matrix @ values
         _add_to(total, self.rows, _changed(self.scale, of) if of else self.scale, values)
 
@@ -71,7 +74,9 @@ class Piece:
         if self.matrix is not None:
             if not isinstance(scale, float):
                 scale, values = 1.0, scale * values
-            if of:
+            if of is np.abs and self.magnitudes is not None:
+                values = self.magnitudes.T @ values
+            elif of:
                 values = entrywise_product(self.matrix, values, of, transposed=True)
             else:
                 values = self.matrix.T @ values

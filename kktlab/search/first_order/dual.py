@@ -68,7 +68,7 @@ class DualBound:
     def _columns(self, parts: list[Simple]) -> Array:
         return np.any([np.zeros(self.form.width, dtype=bool), *(p.columns for p in parts)], axis=0)
 
-    def offer(self, point: Point, guess: Dual, is_open: Array) -> Lagrangian:
+    def offer(self, point: Point, guess: Dual, is_open: Array | np.bool_) -> Lagrangian:
         """`is_open` marks the rows whose multipliers the guess does not know."""
         state = self._start(guess)
         if (is_open := is_open & self._is_general).any():
@@ -81,6 +81,9 @@ class DualBound:
         found = [self._inside(self._absorb(each, point, curved)) for each, curved in tries]
         best = max(found, key=self._value) if has_choice else found[0]
         return self.checker.offer_dual(self._dual(best))
+
+    def offer_interior(self) -> None:
+        self.checker.offer_dual(self._dual(self._interior[0]))
 
     def proximal_step(self, point: Point, guess: Dual, curvature: float) -> Array:
         """The move of a proximal gradient step of length `1 / curvature`."""
@@ -199,7 +202,9 @@ class DualBound:
         for _ in range(ROUNDS):
             weights = self._movable.copy()
             rows = np.abs(state.values[: form.rows.size])
-            weights[: form.rows.size] *= np.where(form.lower < form.upper, rows, rows.max(initial=1))
+            weights[: form.rows.size] *= np.where(
+                form.lower < form.upper, rows, rows.max(initial=1)
+            )
             for term, span, u in zip(form.terms, self._spans, point.arguments, strict=True):
                 if term.function.separable and weights[span].any():
                     weight = state.gradient[term.out, None] + TINY
@@ -208,7 +213,9 @@ class DualBound:
                     curvature = term.function.hessian(u, slopes, smoothing).diagonal
                     weights[span] *= np.nan_to_num(weight * curvature).ravel().clip(0)
             target = -state.gradient[self.free]
-            if self._move(state, least_change(self._free_columns, weights, target, self.iterations)):
+            if self._move(
+                state, least_change(self._free_columns, weights, target, self.iterations)
+            ):
                 return
 
     @cached_property
@@ -230,7 +237,10 @@ class DualBound:
         for part in self._smooth if curved and point is not None else ():
             if part.function.separable and (part.columns & self._is_limited).any():
                 assert point is not None
-                u, weight = point.arguments[part.number][part.groups], state.gradient[part.out, None]
+                u, weight = (
+                    point.arguments[part.number][part.groups],
+                    state.gradient[part.out, None],
+                )
                 slopes = state.values[part.places].reshape(part.shape) / weight
                 own = part.function.hessian(u, slopes, np.full(weight.shape, TINY)).diagonal
                 part.add_gradient(np.nan_to_num(weight * own) * _coefficients(part), curvature)
@@ -329,7 +339,9 @@ class DualBound:
             self._move(state, least_change(A, self._movable, target[is_held], self.iterations))
         if len(self.free):
             target = -state.gradient[self.free]
-            self._move(state, least_change(self._free_columns, self._movable, target, self.iterations))
+            self._move(
+                state, least_change(self._free_columns, self._movable, target, self.iterations)
+            )
         state = self._absorb(state, None, True)
         return state, self._margins(state)
 

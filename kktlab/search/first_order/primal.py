@@ -53,9 +53,9 @@ class FeasiblePoint:
         form, point = self.form, Point(self.form, z)
         if point.is_feasible:
             return z
-        if (slack := absorb_in_slacks(self.search, point)) is not None:
-            if (absorbed := Point(form, slack)).is_feasible:
-                return absorbed.z
+        absorbed = absorb_in_slacks(self.search, point)
+        if absorbed is not None and Point(form, absorbed).is_feasible:
+            return absorbed
         for _ in range(PROJECTIONS if self._matrices else 1):
             z = self._onto_equations(self._into_cones(z, 0.0))
         if (point := Point(form, z)).is_feasible or (centre := self._centre(z)) is None:

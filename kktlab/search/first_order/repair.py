@@ -24,7 +24,6 @@ class FirstOrder:
     def __init__(self, search: Search, iterations: int) -> None:
         self.search, self.form = search, search.form
         self.primal, self.dual = FeasiblePoint(search, iterations), DualBound(search, iterations)
-        self._all_rows = np.ones(self.form.rows.size, dtype=bool)
 
     def gradients_at(self, point: Point) -> Dual:
         slopes = (
@@ -34,7 +33,7 @@ class FirstOrder:
         return Dual(np.zeros(self.form.rows.size), tuple(slopes))
 
     def bound_at(self, point: Point) -> Lagrangian:
-        return self.dual.offer(point, self.gradients_at(point), self._all_rows)
+        return self.dual.offer(point, self.gradients_at(point), np.True_)
 
     @property
     def has_proximal_steps(self) -> bool:
@@ -70,4 +69,6 @@ class FirstOrder:
     def _first_curvature(self, point: Point) -> float:
         """Of a parabola that has the objective's size over the point's length."""
         variables: Array = point.z[~self.form.computed]
-        return float((np.abs(self.form.cost) @ point.magnitude + TINY) / (variables @ variables or 1))
+        return float(
+            (np.abs(self.form.cost) @ point.magnitude + TINY) / (variables @ variables or 1)
+        )

@@ -13,7 +13,7 @@ import numpy as np
 from kktlab.functions import Function, LambdaMax, Max
 from kktlab.model import Form
 from kktlab.model.affine.pieces import Index, as_slice
-from kktlab.model.numbers import Array, sum_by
+from kktlab.model.numbers import TINY, Array, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +44,8 @@ class Simple:
         change, share = np.zeros(self.shape), self.vals
         if type(self.cols) is not slice:  # a variable may be in several arguments
             if isinstance(self.function, Max):  # and then only slopes that can grow should change
-                share = share * np.where(share * gradient[self.cols] < 0, 1, 1e-30)
-            squares = sum_by(self.cols, share * self.vals, len(gradient))[self.cols]
+                share = share * (share * gradient[self.cols] < 0)
+            squares = sum_by(self.cols, share * self.vals, len(gradient))[self.cols] + TINY
         else:
             squares = share * share
         change.ravel()[self.entries] = -gradient[self.cols] * share / squares
@@ -75,7 +75,10 @@ def simple_terms(form: Form) -> Iterator[Simple]:
             continue
         alone, variables, coefficients = argument.singletons
         column, value = np.full(argument.size, -1), np.zeros(argument.size)
-        column[alone], value[alone] = np.where(form.computed[variables], -1, variables), coefficients
+        column[alone], value[alone] = (
+            np.where(form.computed[variables], -1, variables),
+            coefficients,
+        )
         is_varying = np.zeros(argument.size, dtype=bool)
         for piece in argument.pieces:
             is_varying[piece.rows] = True

@@ -12,6 +12,8 @@ from kktlab.model.numbers import Array, Matrix
 from kktlab.search.floating.schur import Elimination, as_dense, dense_solver
 from kktlab.search.floating.superlu import SparseLU
 from kktlab.search.scheduler import StepFailed
+from kktlab.solvers import costs
+from kktlab.solvers.waiting import GRACE
 
 # Added to the equilibrated diagonal, so that redundant equations and idle variables leave the
 # matrix regular. Refinement removes its effect wherever the system has a solution.
@@ -20,6 +22,8 @@ REFINEMENTS = 3
 SETTLED = 1e-9  # after a correction this small, the next would be under rounding
 DENSE_ORDER = 150  # below this, or above this density, a dense factorisation is the faster
 DENSE_SHARE = 0.1
+DENSE_BYTES = 32.0  # for each entry: the matrix, its factors, and a product on the way
+NEVER_FULL = 1000  # up to this order even full sparse factors take little time
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -40,23 +44,13 @@ def factorise(H: Entries, E: Entries, penalties: Array, units: Array, time_limit
     if not np.isfinite(vals).all():
         raise StepFailed("a linear system overflowed")
 
-    def is_dense(size: int) -> bool:
-        return size < DENSE_ORDER or len(vals) > DENSE_SHARE * size**2
-
     reduced = None
     if order >= DENSE_ORDER and 2 * len(penalties) > n:  # else too little could be eliminated
         in_h, in_e, rest = np.split(vals, np.cumsum([len(H[2]), len(E[2])]))
         own = np.r_[H[0], diagonal[:n]], np.r_[H[1], diagonal[:n]], np.r_[in_h, shift[:n]]
         reciprocals = REGULARISATION - rest[len(in_e) : -order]
         reduced = Elimination(own, (E[0], E[1], in_e), reciprocals, n)
-    K: Matrix
-    if reduced is not None and is_dense(reduced.order):
-        K, solve_once = sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
-    elif is_dense(order):
-        solve_once = dense_solver(K := as_dense((i, j, vals), (order, order)))
-    else:
-        K = sparse.csc_array((vals, (i, j)), (order, order))
-        solve_once = SparseLU(K, time_limit).solve
+    K, solve_once = _cheapest((i, j, vals), order, reduced, time_limit)
 
     def solve(top: Array, bottom: Array) -> tuple[Array, Array]:
         rhs = np.concatenate([top, bottom]) * scale
@@ -69,6 +63,23 @@ def factorise(H: Entries, E: Entries, penalties: Array, units: Array, time_limit
         return found[:n], found[n:]
 
     return solve
+
+
+def _cheapest(
+    entries: Entries, order: int, reduced: Elimination | None, time_limit: float
+) -> tuple[Matrix, Callable[[Array], Array]]:
+    """The matrix and a solver: dense if it is small or full, or if its sparse factors would be."""
+    (i, j, vals), least = entries, order if reduced is None else reduced.order
+    dense = costs.Cost(costs.DENSE * least**3, DENSE_BYTES * least**2)
+    is_possible = dense.seconds <= time_limit + GRACE and costs.fits_in_memory(dense.memory)
+    if not (is_possible and (least < DENSE_ORDER or len(vals) > DENSE_SHARE * least**2)):
+        K = sparse.csc_array((vals, (i, j)), (order, order))
+        filled = costs.envelope(K) if order > NEVER_FULL else costs.Cost(0, 0)
+        if not (is_possible and dense.seconds < filled.seconds):
+            return K, SparseLU(K, time_limit, filled.memory).solve
+    if reduced is not None:
+        return sparse.coo_array((vals, (i, j)), (order, order)), reduced.solver()
+    return (K := as_dense(entries, (order, order))), dense_solver(K)
 
 
 def _equilibrate(H: Entries, E: Entries, penalties: Array, units: Array) -> Array:

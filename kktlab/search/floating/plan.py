@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
@@ -18,6 +19,7 @@ from kktlab.model import Claim, Dual, Form, Statement, to_claim
 from kktlab.model.dual import Supplied, split
 from kktlab.model.numbers import Array
 from kktlab.search import scheduler
+from kktlab.search.first_order.plan import FirstOrderPlan
 from kktlab.search.floating import rays
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.conflict import shrink_conflict
@@ -34,6 +36,9 @@ from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_
 from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
+CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
+ALWAYS_CHEAP = 0.02  # seconds; no fill can make so small a problem costly
+REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
 
 
 class Plan:
@@ -51,10 +56,11 @@ class Plan:
         self._looked_inside: Answer | None = None
         self._descended_to: Point | None = None
         self.supplied = SuppliedMultipliers(search)
+        self.first_order = FirstOrderPlan(search, self.supplied, self._claimed_guess, self.is_done)
 
     def run(self) -> None:
         search, checker = self.search, self.checker
-        search.findings += scheduler.run(self.steps(), self.needed, search.deadline)
+        search.findings += scheduler.run(self.steps(), self.needed, search.deadline, self.is_worth)
         if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
             checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
         if checker.claimed is not None:
@@ -71,6 +77,7 @@ class Plan:
         newton_is_cheaper = search.is_large or is_smooth or not has_conic_form(form)
         everything = Adds.ENCLOSURE | Adds.RAY
         return [
+            *self.first_order.steps(),
             Step("repair the claim", everything | Adds.MULTIPLIERS, factorise, self.from_claim)
             if checker.claimed is not None
             else Step("confirm the status", everything, factorise, self.from_status),
@@ -158,6 +165,23 @@ class Plan:
             return needed | Adds.ENCLOSURE | Adds.RAY
         return needed if self.checker.farkas is None else Adds.CONFLICT
 
+    def is_worth(self, cost: costs.Cost) -> bool:
+        """Once a claim is refused, the search goes on toward the optimum only while that is cheap:
+        in itself, or beside what a first-order solver spent on the claim."""
+        if cost.seconds < ALWAYS_CHEAP or not self._is_refused():
+            return True
+        cheap = max(CHEAP, CHEAP_ITERATIONS * costs.iteration(self.form).seconds)
+        if cost.seconds > cheap:
+            return False
+        return not cost.factorisations or cost.seconds + cost.factorisations * self._fill <= cheap
+
+    @cached_property
+    def _fill(self) -> float:
+        return costs.fill(self.form)
+
+    def _is_refused(self) -> bool:
+        return decide(self.checker) in REFUSALS
+
     def _needs_accurate_answer(self) -> bool:
         is_worth_it = self.supplied.is_supplied or not self.search.is_large
         return is_worth_it and self.supplied.is_optimum_known and not self.supplied.optimal_pair
@@ -171,10 +195,11 @@ class Plan:
         verdict = decide(checker)
         if checker.claimed is None and checker.claim.status == "unknown" and checker.is_tight:
             return True
-        if verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
+        if verdict in REFUSALS:
             has_ray = checker.farkas is not None or checker.direction is not None
             has_tried = self.last is not None and time.monotonic() > self._started + PATIENCE
-            return self.search.is_large or has_ray or has_tried or checker.is_tight
+            has_better = self.search.is_large and checker.incumbent is not None
+            return has_better or has_ray or has_tried or checker.is_tight
         return verdict is not Verdict.UNDECIDED
 
     # ---------------------------------------------------------- near the claim
@@ -185,13 +210,16 @@ class Plan:
         with suppress(StepFailed):  # the multipliers may still give a bound
             repair_point(search, claimed)
         base = BasePoint(search, claimed)
-        guess = self._guess(base, checker.claim, checker.supplied, self.slopes)
+        guess = self._claimed_guess(base)
         for found in repairs(base, guess, newton=not checker.claim.multipliers):
             search.recovered = found
             if self.supplied.is_supplied:
                 self.supplied.consider(found)
             if closes_gap(checker, found) if self.form.convex else is_kkt(checker, found):
                 return
+
+    def _claimed_guess(self, base: BasePoint) -> Dual:
+        return self._guess(base, self.checker.claim, self.checker.supplied, self.slopes)
 
     def _guess(
         self, base: BasePoint, claim: Claim, known: Supplied, slopes: tuple[Array, ...]

@@ -24,10 +24,10 @@ from kktlab.model.numbers import Array, Matrix, dense, is_explicit
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.factor import factorise
 from kktlab.search.scheduler import StepFailed
+from kktlab.solvers.costs import fits_in_memory
 from kktlab.solvers.local_model import LocalModel, hessian_times
 
-MAX_DENSE_COLUMNS = 8000  # 0.5 GB for a dense H
-MAX_ENTRIES = 200_000_000  # 1.6 GB for a dense copy of a function's argument
+ENTRY_BYTES = 120  # for each entry of a dense block, as it is listed, scaled and factorised
 BATCH = 1 << 22  # entries of a spectral function's argument moved at a time
 
 
@@ -115,10 +115,8 @@ class System:
         """Where the term's curvature is, if it is in penalised rows; else whether it is in `H`."""
         used = term.argument.used[free[term.argument.used]]
         place = self._place[used]
-        if (
-            term.argument.blocks
-            and min(term.argument.size * len(used), 4 * term.argument.stored) > MAX_ENTRIES
-        ):
+        copied = min(term.argument.size * len(used), 4 * term.argument.stored)
+        if term.argument.blocks and not fits_in_memory(16 * copied):
             raise StepFailed("a dense system would be too large")
         size, hessian = term.argument.size, model.hessian
         is_dense = size * len(used) <= 4 * term.argument.stored + SMALL
@@ -129,7 +127,7 @@ class System:
         if not len(used) or not model.weight.any():
             return False
         if is_condensed or hessian.diagonal is None:
-            if hessian.matrix is None and len(used) > MAX_DENSE_COLUMNS:
+            if hessian.matrix is None and not fits_in_memory(ENTRY_BYTES * len(used) ** 2):
                 raise StepFailed("a dense system would be too large")
             i, j, vals = entries_of(_gram(A, model, term.shape))
             self._H.append((place[i], place[j], vals))

@@ -23,8 +23,8 @@ from kktlab.functions import LambdaMax
 from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array, Matrix
 from kktlab.solvers.answer import Answer
+from kktlab.solvers.costs import MAX_SCHUR
 
-MAX_UNKNOWNS = 4000  # variables, and as many equations: each step factorises a dense matrix of both
 GAP = 1e-10  # relative; beyond this the steps lose more to rounding than they gain
 MAX_STEPS = 100
 REFINEMENTS = 4  # of each step, against the stationarity that it really achieves
@@ -79,7 +79,7 @@ def applies(form: Form) -> bool:
         part[form.computed[form.rows.singletons[1]]] for part in form.rows.singletons
     )
     return bool(
-        max(form.width - form.computed.sum(), len(form.equations)) <= MAX_UNKNOWNS
+        max(form.width - form.computed.sum(), len(form.equations)) <= MAX_SCHUR
         and not (form.computed & (form.in_functions | (form.cost != 0))).any()
         and np.array_equal(np.sort(cols), np.flatnonzero(form.computed))
         and form.rows.touches(form.computed).sum() == len(rows)

@@ -1,0 +1,69 @@
+"""SCS, called directly, so that it can start from a claim and go on from its own answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kktlab.model.numbers import Array
+from kktlab.solvers.answer import Answer
+from kktlab.solvers.conic import ConicProgram
+from kktlab.solvers.waiting import GRACE, wait_for
+
+INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
+KINDS = ("zero", "nonneg", "soc", "psd", "exp", "power")  # in the order that it takes them
+ROUND = 200  # iterations before the first answer; each later one gets twice as many
+ACCURACY = 1e-11
+
+
+def answers(
+    program: ConicProgram, start: tuple[Array, Array] | None, time_left: Callable[[], float]
+) -> Iterator[Answer]:
+    """Ever more accurate ones, from a point and multipliers of the program."""
+    import scs
+
+    order, cones = _in_order(program)
+    A, b = sparse.csc_array(-sparse.csr_array(program.A)[order]), program.b[order]
+    data = {"P": sparse.triu(program.P, format="csc"), "A": A, "b": b, "c": program.q}
+    x, y = (
+        (np.zeros(A.shape[1]), np.zeros(len(b))) if start is None else (start[0], start[1][order])
+    )
+    s, scale, iterations = b - A @ x, 0.1, ROUND
+    while True:
+        settings = {"eps_abs": ACCURACY, "eps_rel": ACCURACY, "verbose": False, "scale": scale}
+        settings |= {"max_iters": iterations, "time_limit_secs": time_left()}
+        solve = partial(scs.solve, data | {"x": x, "y": y, "s": s}, cones, **settings)
+        found = wait_for(solve, time_left() + GRACE, "SCS")
+        if found["info"]["status_val"] == INTERRUPTED:
+            raise KeyboardInterrupt
+        x, y, s, scale = found["x"], found["y"], found["s"], found["info"]["scale"]
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            return
+        yield program.answer("optimal", x, y[np.argsort(order)])
+        if found["info"]["iter"] < iterations:
+            return
+        iterations *= 2
+
+
+def _in_order(program: ConicProgram) -> tuple[Array, dict[str, Any]]:
+    rows, cones = [], {"z": 0, "l": 0, "ep": 0}
+    lists: dict[str, list[Any]] = {"q": [], "s": [], "p": []}
+    for cone, span in sorted(program.spans(), key=lambda each: KINDS.index(each[0].kind)):
+        index = np.arange(span.start, span.stop).reshape(cone.count, cone.width)
+        if cone.kind == "psd":  # its triangle goes by rows where Clarabel's goes by columns
+            order = math.isqrt(2 * cone.width)
+            index = index[:, np.lexsort(np.tril_indices(order))]
+            lists["s"] += [order] * cone.count
+        elif cone.kind in ("soc", "power"):
+            key, size = ("q", cone.width) if cone.kind == "soc" else ("p", cone.power)
+            lists[key] += [size] * cone.count
+        else:
+            key = {"zero": "z", "nonneg": "l", "exp": "ep"}[cone.kind]
+            cones[key] += cone.count if key == "ep" else index.size
+        rows.append(index.ravel())
+    return np.concatenate(rows), cones | lists
