@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kktlab.certify import Checker, Evidence
+from kktlab.certify import Checker, Evidence, Tolerance
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder, Claim, Dual, add_cone
 
@@ -56,7 +56,7 @@ def checker_for(
     else:
         point = None if claim is None else at(form, *claim)
         stated = Claim("optimal", point, supplied, **claimed)
-    checker = Checker(form, stated, tol, atol)
+    checker = Checker(form, stated, Tolerance(tol, atol))
     points = tuple(at(form, *point) for point in points)
     direction = None if direction is None else at(form, *direction)
     checker.offer(Evidence(points, tuple(duals), repaired, local, farkas, direction))

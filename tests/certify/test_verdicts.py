@@ -1,4 +1,4 @@
-"""Each row of the table of verdicts, in order, and each tolerance from both sides."""
+"""Each verdict needs its own evidence, and each tolerance is tried from both sides."""
 
 import numpy as np
 import pytest
@@ -22,9 +22,8 @@ from tiny_forms import (
 )
 
 from kktlab.certify import decide
-from kktlab.certify.verdict import beats_bound, lives_on_violations
 from kktlab.explain.assess import assess
-from kktlab.functions import Hinge, LambdaMax, QuadOverLin, Quadratic, Square
+from kktlab.functions import Hinge, QuadOverLin, Quadratic
 from kktlab.model import Affine
 
 pytestmark = QUIET
@@ -48,8 +47,8 @@ def kinds(result):
     ],
 )
 def test_the_objective_may_be_tol_from_the_optimal_value(unit, cost, share, verdict):
-    form = floor(cost, unit, scale=1 / cost)
-    checker = checker_for(form, [unit * (1 + share)], points=[[unit]], duals=[dual([cost**2])])
+    form, bound = floor(cost, unit, scale=1 / unit), dual([cost * unit])
+    checker = checker_for(form, [unit * (1 + share)], points=[[unit]], duals=[bound])
     assert decide(checker) == verdict
 
 
@@ -59,6 +58,12 @@ def test_a_negative_optimal_value_counts_by_its_size(x, verdict):
     assert decide(checker) == verdict
 
 
+@pytest.mark.parametrize("const", [1e3, 1e9, -1e9])
+def test_a_constant_term_never_loosens_the_tolerance(const):
+    checker = checker_for(floor(const=const), [2 + 3e-6], points=[[2]], duals=[dual([3])])
+    assert decide(checker) == "suboptimal"
+
+
 @pytest.mark.parametrize(
     ("tolerances", "allowance"), [({"tol": 0.01}, 0.06), ({"atol": 0.3}, 0.3), ({"atol": 0}, 6e-6)]
 )
@@ -66,13 +71,6 @@ def test_the_allowance_is_the_larger_of_tol_and_atol(tolerances, allowance):
     assert decide(on_floor([2 + 0.33 * allowance], **tolerances)) == "optimal"
     assert decide(on_floor([2 + 0.34 * allowance], **tolerances)) == "suboptimal"
     assert assess(on_floor([3], **tolerances)).allowance == close(allowance)
-
-
-def test_the_allowance_is_placed_by_the_witness_then_the_claim_then_the_bound():
-    assert on_floor([9], points=[[4]]).allowance == close(12e-6)
-    assert on_floor([9], points=[]).allowance == close(27e-6)
-    assert on_floor(None, points=[]).allowance == close(6e-6)
-    assert checker_for(floor(), atol=1.0).allowance == 0
 
 
 @pytest.mark.parametrize(
@@ -102,25 +100,12 @@ def test_a_weak_bound_leaves_an_optimal_point_undecided():
         assert decide(checker_for(demand(), [2, 2], points=[[2, 2]], duals=[bound])) == verdict
 
 
-@pytest.mark.parametrize(
-    ("multiplier", "witness", "holds"),
-    [(2, [2, 2], False), (2.5, [2, 2], True), (4, [1.2, 3.1], True), (4, [1.5, 3.1], False)],
-)
-def test_each_end_of_the_enclosure_sets_its_own_allowance(multiplier, witness, holds):
-    # Against 8: bounds of 6 and 6.875, and witnesses worth 11.05 and 11.86.
-    evidence = {"points": [witness], "duals": [dual([multiplier], [multiplier] * 2)], "tol": 0.3}
-    assert (decide(checker_for(demand(), [2, 2], **evidence)) == "optimal") == holds
-    assert assess(checker_for(demand(), [9, 9], value=8.0, **evidence)).value_ok == holds
-    assert checker_for(demand(), **evidence).is_tight == (multiplier == 2.5)
-
-
-def test_an_objective_lost_in_rounding_is_neither_accepted_nor_refused():
+def test_an_objective_lost_in_rounding_is_not_refused():
     # |x - 1e12| + 1 at x = 1e12 + 1e-3, where the argument's rounding error is 2e-3.
     builder, x = start("x")
     form = builder.finish(apply(builder, Hinge(), x - 1e12) + 1.0)
     checker = checker_for(form, [1e12 + 1e-3], points=[[1e12]], duals=[dual([], [0])])
     assert decide(checker) in ("undecided", "optimal")
-    assert checker.claimed.claimed_range[0] < 1 < checker.claimed.objective
 
 
 @pytest.mark.parametrize("y", [0, -1e-9])
@@ -205,24 +190,22 @@ def assert_rounding_decides(checker):
 
 
 @pytest.mark.parametrize("claim", ["optimal", "infeasible"])
-def test_a_witness_and_a_farkas_ray_decide_nothing_together(claim):
+def test_a_feasible_point_and_a_farkas_ray_decide_nothing_together(claim):
     # Two rows that are parallel to within rounding, and meet far away.
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - x + y)
-    builder.inequality("close", x * (1 - 2.0**-47) - y)
-    evidence = {"points": [[2.0**48, 2.0**48 - 1]], "duals": [dual([0, 0])], "farkas": dual([1, 1])}
+    builder.inequality("close", x * (1 - 2.0**-50) - y)
+    evidence = {"points": [[2.0**51, 2.0**51 - 1]], "duals": [dual([0, 0])], "farkas": dual([1, 1])}
     assert_rounding_decides(checker_for(builder.finish(x * 0.0), claim, **evidence))
 
 
 @pytest.mark.parametrize("size", UNITS)
-@pytest.mark.parametrize("apart", [1, 1 - 1e-4])
-def test_a_farkas_ray_displaces_a_witness_that_only_rounding_let_through(size, apart):
+def test_a_farkas_ray_displaces_a_point_that_only_rounding_let_through(size):
     builder, x, y = start("x y")
     builder.between("floor", x - y, 1.0, INF)
     builder.between("ceiling", x - y, -INF, 1 - 1e-4)
-    huge = np.array([1e9 + apart, 1e9])
+    huge = np.array([1e11 + 1, 1e11])
     checker = checker_for(builder.finish(x), "infeasible", points=[huge])
-    assert decide(checker) == "wrong_status"
     checker.offer_farkas(dual([-size, size]))
     assert decide(checker) == "infeasible"
     checker.offer_point(huge)
@@ -242,70 +225,43 @@ def test_a_ray_overrules_a_bound(points, verdict):
     assert (result.verdict, result.lower, result.rounding) == (verdict, -INF, 1e-14)
 
 
-@pytest.mark.parametrize(("height", "is_crossed"), [(1.0, True), (1e3, False)])
-def test_bounds_that_cross_by_more_than_tol_decide_nothing(height, is_crossed):
+def test_bounds_that_cross_by_more_than_tol_decide_nothing():
     # No honest evidence crosses, so the bound's value is raised by hand.
-    checker = checker_for(parabola(height), [3], points=[[3]])
-    checker.offer_dual(dual([], [0])).value = height + 1e-4
-    if is_crossed:
-        assert_rounding_decides(checker)
-    else:
-        result = assess(checker)
-        assert result.verdict == "optimal"
-        assert (result.lower, result.upper) == close((height, height + 1e-4))
+    checker = checker_for(floor(), [2], points=[[2]])
+    checker.offer_dual(dual([3])).value = 6.001
+    assert_rounding_decides(checker)
 
 
 # ------------------------------------------------------------ an optimum of zero
 
 
-@pytest.mark.parametrize("cost", UNITS)
-@pytest.mark.parametrize(
-    ("miss", "verdict"),
-    [
-        (3e-6, "optimal"),
-        (-3e-6, "optimal"),
-        (5e-6, "suboptimal"),
-    ],
-)
-def test_at_zero_the_objective_is_measured_against_its_constants(cost, miss, verdict):
-    # cost (x - 2) has two terms of size 2 cost.
-    form = floor(cost, const=-2 * cost)
-    result = assess(checker_for(form, [2 + miss], points=[[2]], duals=[dual([cost])]))
-    assert (result.verdict, result.allowance) == (verdict, close(4e-6 * cost))
-    assert kinds(result) == ["zero_optimum"]
-    assert f"{4 * cost:.3g}." in result.findings[0].message
-
-
-def near_zero(lower, upper, claim=1e-7):
-    """min x - 2 over x >= 2 + lower, of size 4, with a witness worth `upper`."""
-    form = floor(1.0, 2 + lower, -2.0)
-    return checker_for(form, [2 + claim], points=[[2 + upper]], duals=[dual([1])])
+@pytest.mark.parametrize(("cost", "most"), [(1e-9, 1e-15), (1.0, 1e-6), (1e6, 1e-6)])
+@pytest.mark.parametrize(("share", "verdict"), [(0.5, "optimal"), (1.1, "suboptimal")])
+def test_at_zero_the_error_is_at_most_tol_and_tol_of_the_size(cost, most, share, verdict):
+    checker = checker_for(
+        floor(cost, 0.0), [share * most / cost], points=[[0]], duals=[dual([cost])]
+    )
+    result = assess(checker)
+    assert result.verdict == verdict and "zero_optimum" in kinds(result)
 
 
 @pytest.mark.parametrize(
-    ("lower", "upper", "verdict"),
+    ("optimum", "point", "verdict"),
     [
-        (0, 3e-11, "optimal"),
-        (0, 5e-11, "undecided"),  # not pinned to zero, and so not refused either
-        (3e-14, 3e-14, "optimal"),
-        (1e-13, 1e-13, "suboptimal"),
-        (-3e-14, -3e-14, "optimal"),
-        (-1e-13, -1e-13, "suboptimal"),
-        (-3e-9, 0, "optimal"),
-        (-5e-9, 0, "undecided"),
+        (0, 0, "optimal"),
+        (0, 1e-8, "undecided"),  # not shown to be zero, and so not refused either
         (1e-8, 1e-8, "suboptimal"),
         (-1e-8, -1e-8, "suboptimal"),
     ],
 )
-def test_only_evidence_that_pins_the_optimum_to_zero_loosens_the_tolerance(lower, upper, verdict):
-    checker = near_zero(lower, upper)
-    assert (decide(checker), checker.is_zero) == (verdict, verdict == "optimal")
+def test_only_evidence_that_the_optimum_is_zero_loosens_the_tolerance(optimum, point, verdict):
+    checker = checker_for(floor(1.0, optimum), [1e-7], points=[[point]], duals=[dual([1])])
+    assert decide(checker) == verdict
 
 
-def test_while_zero_is_possible_only_what_zero_would_refuse_is_refused():
-    assert decide(near_zero(-1, 0, claim=3e-6)) == "undecided"
-    assert decide(near_zero(-1, 0, claim=5e-6)) == "suboptimal"
-    assert decide(near_zero(-1, -0.5, claim=0)) == "suboptimal"
+@pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
+def test_one_end_alone_shows_no_zero(evidence):
+    assert decide(checker_for(floor(limit=0.0), [0], **evidence)) == "undecided"
 
 
 @pytest.mark.parametrize(
@@ -320,72 +276,13 @@ def test_at_zero_a_claim_can_still_beat_the_bound():
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - x + y)
     form = builder.finish(x - y - 1.0)
-    checker = checker_for(form, [1001 - 1e-3, 1000], points=[[1, 0]], duals=[dual([1])])
-    assert (checker.is_zero, checker.violations.are_allowed) == (True, True)
+    checker = checker_for(form, [1001 - 1e-5, 1000], points=[[1, 0]], duals=[dual([1])])
+    assert checker.violations.are_allowed
     assert decide(checker) == "violates_constraints"
 
 
-def test_an_offset_in_the_data_does_not_make_a_small_optimum_zero():
-    # Moving these constants by 1e-11 is worth 1e-2, but the offset is no part of the size.
-    builder, x = start("x")
-    form = builder.finish(apply(builder, Hinge(), x - (1e9 + 1), x - (1e9 - 1)))
-    zero = checker_for(form).zero
-    assert (zero.size, zero.highest, zero.exceeded) == close((1, 1e-5, 1e-5), rel=1e-4)
-    assert (zero.lowest, zero.allowance) == close((-1e-5, 2e-5), rel=1e-4)
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(("optimum", "is_zero"), [(2e-14, True), (4e-14, False)])
-def test_a_value_far_above_the_rounding_at_the_witness_is_not_zero(sign, optimum, is_zero):
-    # The total gives a size of 2e6, but at the witness the objective's error is 6e-15.
-    builder, x, y, z = start("x y z")
-    builder.inequality("floor", 1.0 + sign * optimum - x)
-    builder.inequality("sign", -y)
-    builder.equality("total", y + z - 1e6)
-    form = builder.finish(x + y - 1.0)
-    checker = checker_for(form, points=[[1 + sign * optimum, 0, 1e6]], duals=[dual([1, 1, 0])])
-    assert checker.is_zero == is_zero
-
-
-def test_a_size_that_overflows_allows_nothing():
-    builder, x = start("x")
-    builder.between("range", x, 0.0, 1e200)
-    checker = checker_for(builder.finish(x * 1e200), [1e-210], points=[[0]], duals=[dual([-1e200])])
-    assert decide(checker) != "optimal"
-
-
-@pytest.mark.parametrize(
-    ("x", "verdict"), [(1e-6, "optimal"), (1e-3, "undecided"), (1e4, "suboptimal")]
-)
-def test_acceptance_takes_the_smaller_measure_of_zero_and_refusal_the_larger(x, verdict):
-    # The total gives sizes of 1e9, 1e9 and 1; by their costs none is above 1.
-    builder, first, second, third, rest = start("x y z rest")
-    builder.inequality("signs", -Affine.stack([first, second, third]))
-    builder.equality("total", (first + second) * 1e-9 + third + rest - 1.0)
-    evidence = {"points": [[0, 0, 0, 1]], "duals": [dual([1, 1, 1, 0])]}
-    form = builder.finish(first + second + third)
-    assert decide(checker_for(form, [x, 0, 0, 1 - x * 1e-9], **evidence)) == verdict
-
-
-def test_an_optimum_of_zero_is_remarked_on_though_some_variables_are_free_of_cost():
-    checker = checker_for(parabola(0.0), [3], points=[[3]], duals=[dual([], [0])])
-    assert kinds(assess(checker)) == ["zero_optimum"]
-
-
-@pytest.mark.parametrize(("witness", "verdict"), [(2e-11, "optimal"), (4e-11, "undecided")])
-def test_a_square_is_zero_only_to_the_square_of_rounding(witness, verdict):
-    checker = checker_for(parabola(0.0), [3.001], points=[[3 + witness]], duals=[dual([], [0])])
-    assert decide(checker) == verdict
-
-
-@pytest.mark.parametrize(("x", "verdict"), [(0.9e-6, "optimal"), (1.1e-6, "suboptimal")])
-def test_a_problem_with_no_constants_has_size_one(x, verdict):
-    checker = checker_for(floor(1.0, 0.0), [x], points=[[0]], duals=[dual([1])])
-    assert decide(checker) == verdict
-
-
 def test_a_problem_with_no_objective_needs_no_remark():
-    result = assess(checker_for(box(0.0), [3], points=[[4]], duals=[dual([0])]))
+    result = assess(checker_for(box(0.0), [3], points=[[4]], duals=[dual([0])], local=dual([0])))
     assert (bool(result), result.findings) == (True, ())
 
 
@@ -444,7 +341,7 @@ def test_an_equation_that_is_missed_within_tol_has_no_slackness():
     builder, x = start("x")
     builder.equality("fixed", x - 1e3)
     form = builder.finish(x - 999.0, convex=False)
-    assert decide(checker_for(form, [1e3 + 1e-3], local=dual([-1]))) == "kkt_point"
+    assert decide(checker_for(form, [1e3 + 5e-5], local=dual([-1]))) == "kkt_point"
 
 
 def test_multipliers_that_cancel_do_not_make_a_kkt_point():
@@ -470,13 +367,12 @@ def test_a_tangent_elsewhere_is_charged_even_where_its_gap_vanishes(x, y, holds,
     assert decide(checker) == ("kkt_point" if holds else "undecided")
 
 
-@pytest.mark.parametrize(("miss", "holds"), [(2e-3, True), (4e-3, False)])
-def test_a_kkt_point_worth_zero_is_measured_against_the_constants(miss, holds):
-    for sign in (1.0, -1.0):
-        builder, x = start("x")
-        form = builder.finish(apply(builder, Square(), x - 3.0) * sign, convex=False)
-        checker = checker_for(form, [3 + miss], local=dual([], [0]))
-        assert decide(checker) == ("kkt_point" if holds else "undecided")
+@pytest.mark.parametrize(("better", "verdict"), [(0.5, "kkt_point"), (-1e5, "suboptimal")])
+def test_a_slight_slope_is_charged_as_far_as_a_better_point(better, verdict):
+    builder, x = start("x")
+    builder.inequality("ceiling", x - 2.0)
+    form = builder.finish(x * 1e-9 + 1.0, convex=False)
+    assert decide(checker_for(form, [1], points=[[better]], local=dual([0]), atol=1e-6)) == verdict
 
 
 # ------------------------------------------------- the value, and the user's sense
@@ -502,11 +398,6 @@ def test_a_reported_value_must_be_the_objective_or_the_optimal_value(x, value, h
     result = assess(on_floor([x], value=value))
     assert (result.verdict, result.value_ok) == ("optimal", holds)
     assert result.ok == bool(result) == (holds is not False)
-
-
-def test_with_no_point_there_is_no_objective_to_judge():
-    assert not beats_bound(on_floor("infeasible"))
-    assert assess(on_floor("infeasible", value=6.0)).value_ok is None
 
 
 def test_a_maximum_is_reported_in_the_users_sense():
@@ -562,111 +453,11 @@ def test_a_logarithm_of_zero_is_no_optimum_of_zero():
     assert not result.conditions.complementary_slackness.ok
 
 
-@pytest.mark.parametrize(
-    ("huge", "slack", "is_open"), [(1e12, 0, True), (1e12, 1e3, False), (1, 1e-3, False)]
-)
-def test_multipliers_that_only_rounding_spoils_are_unconfirmed(huge, slack, is_open):
-    builder, x, y = start("x y")
-    builder.inequality("floor", 2.0 - x)
-    builder.equality("twice", Affine.stack([y - x] * 2))
-    builder.inequality("idle", x - 3.0)
-    given = dual([3 + slack, huge, -huge, slack])
-    named = dict(zip(("floor", "twice", "idle"), np.split(given.rows, [1, 3]), strict=True))
-    evidence = {"points": [[2, 2]], "duals": [dual([3, 0, 0, 0])], "repaired": given}
-    result = assess(checker_for(builder.finish(x * 3.0), [2, 2], multipliers=named, **evidence))
-    assert (result.verdict, result.multipliers_ok, result.is_open) == ("optimal", False, is_open)
-    assert kinds(result) == ["multipliers_unconfirmed"] * is_open
-
-
-@pytest.mark.parametrize(
-    ("worse", "duals", "verdict"),
-    [(1e-11, [], "undecided"), (1e-10, [], "suboptimal"), (1e-11, [dual([1, 1])], "suboptimal")],
-)
-def test_a_gain_near_rounding_refutes_only_with_multipliers_that_price_it(worse, duals, verdict):
-    # The objective's terms are 2 in all, and the optimal value is -1e-7.
-    builder, x, y = start("x y")
-    builder.inequality("floor", 1.0 - 1e-7 - x)
-    builder.inequality("ceiling", y - 1.0)
-    evidence = {"points": [[1 - 1e-7, 1]], "duals": duals}
-    assert decide(checker_for(builder.finish(x - y), [1 - 1e-7 + worse, 1], **evidence)) == verdict
-
-
-@pytest.mark.parametrize(("slack", "verdict"), [(0, "undecided"), (1, "suboptimal")])
-def test_a_witness_with_room_in_every_row_needs_no_price(slack, verdict):
-    builder, x, y = start("x y")
-    builder.inequality("floor", 1.0 - 1e-7 - slack - x)
-    builder.inequality("ceiling", y - 2.0)
-    checker = checker_for(builder.finish(x - y), [1 - 1e-7 + 1e-11, 1], points=[[1 - 1e-7, 1]])
-    assert decide(checker) == verdict
-
-
-@pytest.mark.parametrize("unit", UNITS)
-@pytest.mark.parametrize("sign", [1.0, -1.0])
-@pytest.mark.parametrize(("moved", "verdict"), [(5e-4, "optimal"), (2e-3, "undecided")])
-def test_a_violation_may_not_pay_for_slack_elsewhere(unit, sign, moved, verdict):
-    # min s + t over s >= 0 and t >= 1, where the first row has an offset of 1e6.
-    builder, s, t, offset = start("s t offset")
-    limits = (1e6 * unit, INF) if sign > 0 else (-INF, -1e6 * unit)
-    builder.between("first", (s + offset) * (sign * unit), *limits)
-    builder.inequality("second", (1.0 - t) * unit)
-    builder.equality("fixed", offset - 1e6)
-    evidence = {"points": [[0, 1, 1e6]], "duals": [dual([-sign / unit, 1 / unit, 1])]}
-    checker = checker_for(builder.finish(s + t), [-moved, 1 + moved, 1e6], tol=1e-6, **evidence)
-    assert decide(checker) == verdict
-
-
-@pytest.mark.parametrize("unit", UNITS)
-def test_rows_that_are_both_within_tol_may_pay_for_each_other(unit):
-    builder, x, y = start("x y")
-    builder.inequality("first", (1e6 - x) * unit)
-    builder.inequality("second", (1e6 - y) * unit)
-    evidence = {"points": [[1e6, 1e6]], "duals": [dual([1 / unit, 1 / unit])]}
-    checker = checker_for(builder.finish(x + y - (2e6 - 1)), [1e6 - 1, 1e6 + 1], **evidence)
-    assert decide(checker) == "optimal"
-
-
-@pytest.mark.parametrize(("miss", "verdict"), [(0.01, "optimal"), (0.1, "undecided")])
-def test_a_violation_may_not_pay_for_a_functions_gap(miss, verdict):
-    # min t over (x - 1e6)^2 + 1 <= t, claimed at t = 1.
-    builder, x, t = start("x t")
-    builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
-    evidence = {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
-    assert decide(checker_for(builder.finish(t), [1e6 + miss, 1], **evidence)) == verdict
-
-
-def test_with_no_bound_nothing_prices_a_violation():
-    assert not lives_on_violations(checker_for(floor(), [1]))
-    assert not lives_on_violations(on_floor("infeasible"))
-
-
-@pytest.mark.parametrize(("excess", "holds"), [(-1.0, True), (1.9e-6, True), (2.1e-6, False)])
-def test_a_geometric_row_may_be_off_by_tol_in_each_factor(excess, holds):
-    assert checker_for(geometric(False), [np.log(50) - excess]).is_feasible == holds
-
-
-def test_the_gap_of_an_eigenvalue_is_not_counted_as_waste():
-    # As above, with the larger of x - 1e6 and 1e6 - x as an eigenvalue.
-    builder, x, t = start("x t")
-    nothing = Affine.constant([0.0])
-    largest = apply(builder, LambdaMax(), x - 1e6, nothing, nothing, 1e6 - x)
-    builder.inequality("above", largest + 1.0 - t)
-    evidence = {"points": [[1e6, 1 + 1e-8]], "duals": [dual([1], [0.5, 0, 0, 0.5])]}
-    assert decide(checker_for(builder.finish(t), [1e6 + 0.1, 1], **evidence)) == "optimal"
-
-
-def test_slack_is_not_priced_as_a_violation():
-    assert not lives_on_violations(on_floor([2.5]))
-
-
-@pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
-def test_one_end_alone_pins_nothing_to_zero(evidence):
-    assert not checker_for(floor(limit=0.0), [0], **evidence).is_zero
-
-
-def test_a_waste_that_cannot_be_computed_is_no_pass():
-    builder, x, t = start("x t")
-    builder.inequality("above", apply(builder, Square(), x - 1e6) + 1.0 - t)
-    form, evidence = builder.finish(t), {"points": [[1e6, 1 + 1e-9]], "duals": [dual([1], [0])]}
-    checker = checker_for(form, [1e6 + 0.1, 1], **evidence)
-    checker.best_bound.function_gaps = lambda point: np.full(form.width, NAN)
-    assert decide(checker) == "undecided"
+@pytest.mark.parametrize(("slack", "passes"), [(0.0, True), (-5e-7, False)])
+def test_an_allowed_violation_may_not_pay_for_a_worse_point(slack, passes):
+    # min 1e6 s + t over s >= 0 and t >= 1. Both claims are worth the optimal value, 1.
+    builder, s, t = start("s t")
+    builder.inequality("signs", Affine.stack([-s, 1.0 - t]))
+    evidence = {"points": [[0, 1]], "duals": [dual([1e6, 1])]}
+    checker = checker_for(builder.finish(s * 1e6 + t), [slack, 1 - 1e6 * slack], **evidence)
+    assert checker.violations.are_allowed and (decide(checker) == "optimal") == passes

@@ -31,7 +31,7 @@ def recheck(monkeypatch):
     """Skips the disk and the checksum, which anyone can recompute."""
 
     def run(content, problem=None):
-        version = 2 if "feas_tol" in content else 1
+        version = 2 if isinstance(content, dict) and "feas_tol" in content else 1
         monkeypatch.setattr(container, "read", lambda path: container.migrated(content, version))
         return kktlab.recheck("altered.json", problem)
 
@@ -236,3 +236,22 @@ def test_a_number_too_small_for_a_float_keeps_its_sign(is_nested, recheck, tmp_p
         problem["rows"] |= {"constant": pack(tiny), "values": pack(-tiny)}
     content["proof"]["point"] = pack(rational(np.full(problem["width"], 1386.0 * is_nested)))
     assert recheck(content).verdict != "unbounded"
+
+
+@pytest.mark.parametrize(
+    "feas_tol", ["-1.0", "inf", True, pack(np.ones(2)), pack(-np.ones(1))], ids=str
+)
+def test_a_stored_feas_tol_that_verify_would_refuse_is_damage(feas_tol, recheck, tmp_path):
+    content = content_of(kktlab.verify(Problem.from_matrices(q=[1], lb=2), [2]), tmp_path / "c")
+    with pytest.raises(KKTError, match="damaged"):
+        recheck(content | {"feas_tol": feas_tol})
+
+
+def test_a_pass_in_format_1_is_judged_by_the_present_rule(recheck, tmp_path):
+    # A violation of 0.5 is under 1e-6 of its terms, which format 1's rule allowed.
+    problem = Problem.from_matrices(q=[0], lb=1e9)
+    content = content_of(kktlab.verify(problem, [1e9 - 0.5], feas_tol=1), tmp_path / "c")
+    assert content["verdict"] == "optimal"
+    del content["feas_tol"]
+    found = recheck(content)
+    assert (found.verdict, found.findings[0].kind) == ("violates_constraints", "verdict_changed")

@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import sympy
+from file_samples import LP
 from kktlab.problems import ridge, svr
 from scipy import optimize, sparse
 
@@ -84,6 +85,40 @@ def test_no_bit_is_lost(tmp_path):
         found.record.claim.point.tobytes() == found.record.form.upper.tobytes() == numbers.tobytes()
     )
     assert (found.tol, found.atol, found.record.claim.value) == (1 / 3, 1e-7 / 3, 5e-324)
+
+
+@pytest.mark.parametrize("prove", [False, True])
+@pytest.mark.parametrize(
+    ("miss", "feas_tol", "verdict"),
+    [
+        (1e-3, None, "violates_constraints"),
+        (1e-3, 1e-2, "optimal"),
+        (1e-3, {"ub": 1e-2}, "optimal"),
+        (1e-3, {"lb": 1e-2}, "violates_constraints"),
+        (1e-9, {"lb": 0}, "optimal"),
+        (1e-9, {"ub": 0}, "violates_constraints"),
+        (1e-9, 0, "violates_constraints"),
+    ],
+)
+def test_a_recheck_allows_the_violation_that_was_allowed(miss, feas_tol, verdict, prove, path):
+    problem = Problem.from_matrices(q=[1, 0], lb=1, ub=2)
+    first = kktlab.verify(problem, [1, 2 + miss], feas_tol=feas_tol, prove=prove)
+    first.save(path)
+    kktlab.recheck(path).save(path)
+    for found in (first, kktlab.recheck(path), kktlab.recheck(path, problem)):
+        assert (found.verdict, found.proved) == (verdict, prove)
+
+
+@pytest.mark.parametrize("prove", [False, True])
+@pytest.mark.parametrize(("price", "is_right"), [(1.0, True), (0.0, False), (1.5, False)])
+def test_multipliers_for_only_some_rows_are_judged_again(price, is_right, prove, path):
+    # At the optimum (3, 1, 0), cap is worth y's profit. The row least gets no multiplier.
+    (file := path.with_name("a.mps")).write_text(LP)
+    problem, claim = kktlab.read(file), Solution({"x": 3, "y": 1, "w": 0}, {"cap": price})
+    first = kktlab.verify(problem, claim, prove=prove)
+    first.save(path)
+    for found in (first, kktlab.recheck(path), kktlab.recheck(path, problem)):
+        assert (found.verdict, found.multipliers_ok) == ("optimal", is_right)
 
 
 # Written by release 0.1.0, and never to be written again. The optima are worked out by hand.

@@ -222,7 +222,7 @@ def test_the_checker_allows_nothing_for_rounding():
     assert not exact.offer_direction(rational([1, 0]))
     assert exact.bound is None and exact.objective is None
     assert exact.offer_point(rational([1, -7])) and exact.offer_dual(dual(2, 1))
-    assert exact.lower == exact.upper == 1
+    assert exact.bound.value == exact.objective == 1
 
 
 @pytest.mark.parametrize("seed", [1, 2, 17, 30, 32, 45, 55, 64])
