@@ -11,10 +11,10 @@ from scipy import optimize
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import matrices
+from kktlab.frontends.program import INFINITY
 from kktlab.model import Solution, Statement
 from kktlab.model.numbers import Array, real_array
 
-HIGHS_INFINITY = 1e20  # its option `infinite_bound`
 _STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
 _MARGINALS = {
     "A_ub": ("ineqlin", -1),
@@ -92,7 +92,7 @@ def _statement(call: Mapping[str, Any], bounds: Any, ranges: matrices.Ranges) ->
         ub=high,
         ranges=ranges,
         integer=_integers(call.get("integrality"), c.size),
-        infinity=HIGHS_INFINITY,
+        infinity=INFINITY,
     )
 
 

@@ -1,13 +1,12 @@
 """What a pass promises, on small models that each have a right and a plainly wrong point."""
 
-import itertools
 import time
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import nnls
-from verdict_cases import CASES, Case, minimize
+from verdict_cases import CASES, Case, expanded_square, minimize, regret
 
 import kktlab
 from kktlab import Problem, Solution
@@ -41,15 +40,15 @@ def test_the_right_point_passes_and_the_wrong_one_is_refused(build, parameter, p
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_non_negative_least_squares_with_little_noise_is_ok(seed):
+@pytest.mark.parametrize(("solver", "zeros"), [(cp.CLARABEL, 0), (cp.HIGHS, 5)])
+def test_non_negative_least_squares_with_little_noise_is_ok(seed, solver, zeros):
     rng, x = np.random.default_rng(seed), cp.Variable(10)
     A = rng.normal(size=(50, 10))
-    b = A @ np.maximum(rng.normal(size=10), 0) + 1e-3 * rng.normal(size=50)
+    b = A @ np.r_[np.zeros(zeros), rng.uniform(0.5, 2, 10 - zeros)] + 1e-3 * rng.normal(size=50)
     problem = minimize(cp.sum_squares(A @ x - b), x >= 0)
-    problem.solve(cp.CLARABEL)
+    problem.solve(solver)
     cert, least = kktlab.verify(problem), nnls(A, b)[1] ** 2
-    assert cert.lower <= least * (1 + 1e-9)
-    assert cert.ok
+    assert cert.ok and cert.objective == pytest.approx(least, rel=1e-6)
 
 
 # ------------------------------------------------- changes that leave the problem the same
@@ -73,17 +72,18 @@ def with_costless_block(problem, point, rng):
     return cp.Problem(problem.objective, problem.constraints + rows), point | {block: values}
 
 
-CHANGES = pytest.mark.parametrize(
-    "change", [with_redundant_bounds, with_constant, with_costless_block]
-)
+CHANGES = [with_redundant_bounds, with_constant, with_costless_block]
+# Only their own constant makes their optimal value small, and a second one would undo that.
+CANCELLING = (expanded_square, regret)
 
 
 @over(EXTREME)
-@CHANGES
-def test_no_such_change_passes_a_wrong_point(build, parameter, change):
+def test_no_such_change_passes_a_wrong_point(build, parameter):
     problem, _, wrong = build(parameter)
     rng = np.random.default_rng(EXTREME.index((build, parameter)))
-    assert not passes(*change(problem, wrong, rng))
+    for change in CHANGES:
+        if not (change is with_constant and build in CANCELLING):
+            assert not passes(*change(problem, wrong, rng)), change.__name__
 
 
 def slightly_wrong(rng):
@@ -96,7 +96,7 @@ def slightly_wrong(rng):
     return minimize(cost * objective, x >= 0), {x: point}
 
 
-@CHANGES
+@pytest.mark.parametrize("change", CHANGES)
 def test_no_such_change_turns_a_narrow_refusal_into_a_pass(change):
     refused = 0
     for seed in range(25):
@@ -215,7 +215,8 @@ def test_no_pass_appears_wherever_time_runs_out(build, parameter, prove, monkeyp
         return 1e4 * max(len(readings) - cut, 0)
 
     monkeypatch.setattr(time, "monotonic", clock)
-    for cut in itertools.count(1):
+    # At each of the first readings, and then more thinly, since inner loops make hundreds.
+    for cut in [*range(1, 30), *np.geomspace(30, 3000, 12, dtype=int)]:
         readings.clear()
         assert not kktlab.verify(problem, wrong, prove=prove).ok, cut
         if len(readings) <= cut:

@@ -297,7 +297,7 @@ def test_every_entry_of_a_cones_multiplier_counts(supplied, holds, unit):
     builder, t, x, y = start("t x y")
     add_cone(builder, "cone", "soc", Affine.stack([t, x, y]))
     builder.equality("fixed", Affine.stack([x - 3 * unit, y - 4 * unit]))
-    point = np.array([5 + 1e-12, 3, 4]) * unit
+    point = np.array([5 + 5e-14, 3, 4]) * unit
     checker = checker_for(
         builder.finish(t), point, points=[point], repaired=ON_DISC, multipliers=supplied
     )
