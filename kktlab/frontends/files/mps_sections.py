@@ -22,6 +22,7 @@ _HEADER = re.compile(
 )
 _FIXED_FIELDS = re.compile(r" (..) (.{8})  (.{8})  (.{12})   (.{8})  (.{12}) *")
 _FIXED_WIDTH = 61
+_SECOND_NAME = 14  # where that field starts
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class Section:
                 yield line, fields
 
     def is_fixed(self) -> bool:
-        """Whether every line keeps to the columns of the fixed format."""
-        return all(
-            _fixed_fields(text) for _, text in self._lines() if text[:1] != "*" and text.strip()
-        )
+        """Whether every line keeps to the columns of the fixed format. A short free line, such as
+        ` FR bnd x`, fits within the first name, but only in ROWS does a line end there."""
+        least = 0 if self.name == "ROWS" else _SECOND_NAME
+        lines = (text.rstrip() for _, text in self._lines() if text[:1] != "*")
+        return all(_fixed_fields(text) and len(text) > least for text in lines if text)
 
 
 def _fixed_fields(text: str) -> list[str]:

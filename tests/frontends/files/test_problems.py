@@ -317,3 +317,9 @@ def test_decompressed_size_is_limited(saved, monkeypatch, limit, message):
 def test_a_bad_path_is_an_input_error(path):
     with pytest.raises(InputError):
         kktlab.read(path)
+
+
+@pytest.mark.parametrize("bound", ["UP bnd x 5", "FR bnd x", "BV bnd x"])
+def test_a_short_free_line_among_fixed_ones_is_not_read_as_one_name(saved, bound):
+    with pytest.raises(InputError, match="line 19: a bound of 'x' is given twice"):
+        kktlab.read(saved("a.mps", LP.replace("ENDATA", f" {bound}\nENDATA")))

@@ -197,3 +197,10 @@ def test_csdp_point_and_dual_matrix(saved):
 def test_csdp_rays_are_told_from_points(saved, problem, content, verdict):
     certificate = kktlab.verify(*read(saved, content, problem, "a.dat-s"))
     assert certificate.ok and certificate.verdict == verdict
+
+
+def test_an_objective_at_the_end_of_other_text_is_no_point_at_the_origin(saved):
+    with pytest.raises(InputError, match="not a solution"):
+        read(saved, "Solving the plan\nObjective value: 15\n")
+    for content in ("objective value: 5\n", "solution status: optimal\nobjective value: 5\n"):
+        assert list(read(saved, content)[1].primal["x"]) == [0, 0, 0]

@@ -33,9 +33,12 @@ def read(file: File, text: str, problem: Problem) -> Solution:
     restarts = (at for at, (a, b) in enumerate(pairwise(entries), 1) if b[1] <= a[1])
     rows = set(row_names(problem.form)) - set(entry_names(problem.form))
     count = next(restarts, sum(name in rows for _, _, name, _, _ in entries))
-    for line, index, name, _, dual in entries[:count]:
+    # With integers, CBC's multipliers are for bounds that its preprocessing has tightened.
+    has_multipliers = not len(problem.form.integers)
+    for line, index, name, _, dual in entries[:count] if has_multipliers else ():
         output.duals.add(line, name, dual, index)
     for line, index, name, value, cost in entries[count:]:
         output.values.add(line, name, value, index)
-        output.reduced_costs.add(line, name, cost, index)
+        if has_multipliers:
+            output.reduced_costs.add(line, name, cost, index)
     return matched(file, output, problem)

@@ -13,6 +13,9 @@ from kktlab.model import Solution
 
 _LIST = re.compile(r"#\s*(columns|rows)\s+(-?)([0-9]{1,9})(\s+sparse)?", re.I)
 _BASIS_STATUSES = ("BS", "LB", "UB", "FX", "FR", "NB")
+_TYPES = ("continuous", "integer")  # of columns, listed if any is an integer
+# The bound from branching comes with no evidence, so it is left out.
+_BRANCHING = ("objective_bound", "mip_rel_gap", "objective bound", "mip rel gap")
 
 
 def _status(text: str) -> str:
@@ -32,6 +35,8 @@ def read_raw(file: File, text: str, problem: Problem) -> Solution:
             lists = {"columns": output.reduced_costs, "rows": output.duals}
         elif words[0] == "objective" and len(words) == 2:
             output.objective.add(line, "objective", words[1])
+        elif words[0] in _BRANCHING:
+            continue
         elif header := _LIST.fullmatch(content):
             is_sparse = bool(header[2] or header[4])
             output.omits_zeros |= is_sparse
@@ -47,7 +52,7 @@ def read_raw(file: File, text: str, problem: Problem) -> Solution:
 
 
 def read_pretty(file: File, text: str, problem: Problem) -> Solution:
-    output, in_rows = Output("HiGHS", ""), False
+    output, in_rows, has_types = Output("HiGHS", ""), False, False
     records = records_of(text)
     for line, content in records:
         label, _, said = content.lower().partition(":")
@@ -58,19 +63,22 @@ def read_pretty(file: File, text: str, problem: Problem) -> Solution:
             output.objective.add(line, "objective", said.strip())
         elif words[0].lower() in ("columns", "rows", "index"):
             in_rows |= words[0].lower() == "rows"
-        else:
-            # Index, a status if there is a basis, lower, upper, primal, dual, name.
+            has_types = words[-2:-1] == ["Type"]
+        elif label not in _BRANCHING:
+            # Index, status, lower, upper, primal, dual, type, name. What HiGHS lacks is blank.
             fields = words[2:] if words[1:2] and words[1].upper() in _BASIS_STATUSES else words[1:]
+            if has_types and len(fields) > 2 and fields[-2].lower() in _TYPES:
+                del fields[-2]
             if len(fields) == 3 and all(map(is_number, fields[:2])):
                 continue  # HiGHS found no point, and prints only the limits and the name
-            if len(fields) < 5:
-                raise file.error(
-                    line, f"expected four numbers and a name, but found {quoted(content)}"
-                )
-            name = " ".join(fields[4:])
+            if len(fields) < 4:
+                message = f"expected limits, a value and a name, but found {quoted(content)}"
+                raise file.error(line, message)
+            name = " ".join(fields[4:] or fields[3:])
             if not in_rows:
                 output.values.add(line, name, fields[2])
-            (output.duals if in_rows else output.reduced_costs).add(line, name, fields[3])
+            if len(fields) > 4:
+                (output.duals if in_rows else output.reduced_costs).add(line, name, fields[3])
     if not output.status:
         raise file.error(records[-1][0], "the file ends without the model status: it is cut short")
     return matched(file, output, problem)

@@ -117,6 +117,8 @@ class _Matching:
         has_bounds = any(each.name == "bounds" and each.labels for each in self.form.constraints)
         if output.reduced_costs.names and has_bounds and (duals is not None or not self.rows):
             reduced_costs = self._by_column(output.reduced_costs)
+            # They come from a solve with the integers fixed, and are not those of their bounds.
+            reduced_costs[self.form.integers] = np.nan
         return multipliers(duals, reduced_costs, self.form.maximize)
 
     def _places(self, listing: Listing, names: Sequence[str]) -> Array:

@@ -9,7 +9,12 @@ from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
 
-HEADER = r"(solution status:.*+\s++)?(no solution available|objective value:.*+\s*+(\Z|.*\(obj:))"
+_STATUS = r"solution status:.*+\s++"
+# An objective with no values stands for the origin. Under other text it may be any solver's.
+HEADER = (
+    rf"(({_STATUS})?(no solution available|objective value:.*+\s*+.*\(obj:)"
+    rf"|(\A|{_STATUS})objective value:.*+\s*+\Z)"
+)
 _COST = re.compile(r"\(obj:[^()]*\)$", re.I)
 
 
