@@ -51,6 +51,14 @@ def test_non_negative_least_squares_with_little_noise_is_ok(seed, solver, zeros)
     assert cert.ok and cert.objective == pytest.approx(least, rel=1e-6)
 
 
+def test_where_two_discs_touch_is_optimal_and_not_a_kkt_point():
+    x, centre = cp.Variable(2), np.array([1.0, 0.0])
+    problem = minimize(x[1], cp.norm(x - centre) <= 1, cp.norm(x + centre) <= 1)
+    cert = kktlab.verify(problem, [0, 0])
+    assert cert.verdict == "optimal" and "not a KKT point" in " ".join(str(cert).split())
+    assert not passes(problem, [0, -1e-4])  # which breaks each disc by only 5e-9
+
+
 # ------------------------------------------------- changes that leave the problem the same
 
 

@@ -98,6 +98,15 @@ def test_solutions(kind):
     fuzz(LP_SOLUTIONS.get(kind, CSDP), "a.sol", lambda file: solutions.solution(file, problem))
 
 
+def test_highs_pretty_with_integers():
+    text = (
+        "Columns\n Index Status Lower Upper Primal Dual Type Name\n 0 0 3 3 Integer x\n"
+        " 1 0 inf 1 Continuous y\n 2 0 inf 0 Continuous w\nModel status: Optimal\nMIP rel gap: 0%\n"
+    )
+    problem = problem_in(File("a.mps", LP.replace(" UP", " UI").encode()))
+    fuzz(text, "a.sol", lambda file: solutions.solution(file, problem))
+
+
 @pytest.mark.parametrize("text", ['a,"b",y\n1.5,2,3\n4,5,6\n', "T\n;a;y\n0;1,5;2\n", "a y\n1 2\n"])
 def test_tables(text):
     fuzz(text, "a.csv", lambda file: read_data(file, "y"))
