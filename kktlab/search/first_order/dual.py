@@ -68,7 +68,7 @@ class DualBound:
     def _columns(self, parts: list[Simple]) -> Array:
         return np.any([np.zeros(self.form.width, dtype=bool), *(p.columns for p in parts)], axis=0)
 
-    def offer(self, point: Point, guess: Dual, is_open: Array) -> Lagrangian:
+    def offer(self, point: Point, guess: Dual, is_open: Array | np.bool_) -> Lagrangian:
         """`is_open` marks the rows whose multipliers the guess does not know."""
         state = self._start(guess)
         if (is_open := is_open & self._is_general).any():
@@ -81,6 +81,9 @@ class DualBound:
         found = [self._inside(self._absorb(each, point, curved)) for each, curved in tries]
         best = max(found, key=self._value) if has_choice else found[0]
         return self.checker.offer_dual(self._dual(best))
+
+    def offer_interior(self) -> None:
+        self.checker.offer_dual(self._dual(self._interior[0]))
 
     def proximal_step(self, point: Point, guess: Dual, curvature: float) -> Array:
         """The move of a proximal gradient step of length `1 / curvature`."""
