@@ -141,7 +141,8 @@ def feasible_grid(case: Case, low: Array, high: Array, count: int) -> Array:
 
 def least(case: Case, low: Array, high: Array, count: int, starts: int, zooms: int) -> Array | None:
     """The best point of a grid, after ever finer grids around its best few separate points."""
-    points, step, finals = feasible_grid(case, low, high, count), (high - low) / (count - 1), []
+    points, step = feasible_grid(case, low, high, count), (high - low) / (count - 1)
+    finals: list[Array] = []
     while len(points) and len(finals) < starts:
         best = points[case.f(points).argmin()]
         points = points[(np.abs(points - best) > 4 * step).any(axis=1)]

@@ -93,7 +93,7 @@ class Interval:
         return _outward(self.low + other.low, self.high + other.high)
 
     def __sub__(self, other: Any) -> Interval:
-        return self + -other
+        return self + -Interval.of(other)
 
     def __mul__(self, other: Any) -> Interval:
         other = Interval.of(other)
@@ -112,7 +112,7 @@ class Interval:
         return self * other**-1
 
     def __rtruediv__(self, other: Any) -> Interval:
-        return self**-1 * other
+        return self**-1 * Interval.of(other)
 
     def __matmul__(self, other: Interval) -> Interval:
         size = other.magnitude
@@ -131,7 +131,7 @@ class Interval:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> Interval:
         first, last = Interval.of(inputs[0]), inputs[-1]
         if ufunc is np.hypot:
-            return (first * first + last**2) ** 0.5
+            return (first * first + Interval.of(last) ** 2) ** 0.5
         binary = {"add": first.__add__, "subtract": first.__sub__, "multiply": first.__mul__}
         return binary[ufunc.__name__](last) if inputs[1:] else self.apply(ufunc.__name__)
 

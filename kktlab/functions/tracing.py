@@ -43,10 +43,10 @@ class _Recorded:
         return self * -1
 
     def __sub__(self, other: Any) -> _Recorded:
-        return self + -other
+        return self.then("add", -other)
 
     def __truediv__(self, other: Any) -> _Recorded:
-        return self * other**-1
+        return self.then("multiply", other**-1)
 
     def __abs__(self) -> _Recorded:
         """Its derivatives are unbounded over any interval that holds the kink."""

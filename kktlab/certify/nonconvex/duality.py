@@ -21,7 +21,12 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.rounding import noise
-from kktlab.certify.nonconvex.expansion import is_small_enough, matrices_of, norm_bound
+from kktlab.certify.nonconvex.expansion import (
+    is_small_enough,
+    matrices_of,
+    norm_bound,
+    variable_count,
+)
 from kktlab.functions import Quadratic, Smooth, Square
 from kktlab.functions.enclosures import derivatives
 from kktlab.functions.intervals import Interval
@@ -148,7 +153,7 @@ class NonconvexLagrangian(Lagrangian):
         is_known = zip(has_curvature, self._is_above_tangent, strict=True)
         if not (all(has or above.all() for has, above in is_known) and is_small_enough(form)):
             return None
-        n = np.count_nonzero(free)
+        n = variable_count(form)
         total = Parabola([], Interval.zeros(n, n))
         for number in np.flatnonzero(has_curvature).tolist():
             term, function = form.terms[number], form.terms[number].function

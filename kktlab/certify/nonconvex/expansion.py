@@ -41,8 +41,12 @@ def matrices_of(form: Form) -> Matrices:
     return _MATRICES[form]
 
 
+def variable_count(form: Form) -> int:
+    return int(np.count_nonzero(~form.computed))
+
+
 def is_small_enough(form: Form) -> bool:
-    n = np.count_nonzero(~form.computed)
+    n = variable_count(form)
     is_called = any(isinstance(term.function, BlackBox) for term in form.terms)
     height = form.width + form.rows.size + sum(term.argument.size for term in form.terms)
     blocks = sum(t.argument.size * t.shape[1] for t in form.terms if not t.function.separable)
@@ -77,7 +81,7 @@ class Expansion:
     @cached_property
     def _chain(self) -> tuple[Interval, list[tuple[Derivatives, Interval]]]:
         """`dz/dx`; and for each term its derivatives, and `du/dx` in their groups."""
-        form, n, links = self.form, np.count_nonzero(~self.form.computed), []
+        form, n, links = self.form, variable_count(self.form), []
         of_z, of = Interval.zeros(form.width, n), partial(derivatives, second=self._second)
         of_z[~form.computed] = np.eye(n)
         for term, A, u in zip(form.terms, self._matrices.arguments, self._arguments, strict=True):

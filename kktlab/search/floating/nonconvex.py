@@ -46,13 +46,19 @@ class NonconvexPlan:
         self.quadratic = QuadraticDual(search)
         self.best: Stationary | None = None  # the KKT point of least objective so far
 
+    @property
+    def first_step(self) -> Step:
+        """It comes early among the other steps too, since it often makes them needless."""
+        adds, cost = Adds.MULTIPLIERS | Adds.ENCLOSURE, costs.factorisation(self.form).times(1.5)
+        return Step("find the KKT point", adds, cost, self.from_claim, lambda: self.best is None)
+
     def run(self) -> None:
         checker, cost = self.checker, costs.factorisation(self.form)
         checker.prices = checker.prices or self.search.recovered
         if not is_small_enough(self.form):
             return
         steps = [
-            Step("find the KKT point", Adds.MULTIPLIERS, cost, self.from_claim),
+            self.first_step,
             Step(
                 "follow the curvature",
                 Adds.POINT,
@@ -85,14 +91,15 @@ class NonconvexPlan:
 
     @property
     def _direction(self) -> Array | None:
-        return self.checker.second_order and self.checker.second_order.direction
+        test = self.checker.second_order
+        return None if test is None else test.direction
 
     def from_claim(self) -> None:
         checker, test = self.checker, self.checker.second_order
         if test is not None:
             checker.prices = self.search.recovered = self.offer(test.stationary)
             self.supplied.consider(checker.prices)
-        elif checker.claimed is not None and checker.incumbent is None:
+        elif checker.claimed and checker.incumbent is None and is_small_enough(self.form):
             self.project(checker.claimed.z)
 
     def offer(self, found: Stationary) -> Lagrangian:

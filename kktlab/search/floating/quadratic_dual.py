@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from propcache import cached_property
 
-from kktlab.certify.nonconvex.expansion import Expansion
+from kktlab.certify.nonconvex.expansion import Expansion, variable_count
 from kktlab.certify.nonconvex.stationary import Stationary
 from kktlab.functions import Quadratic, Square
 from kktlab.functions.intervals import Interval
@@ -70,7 +70,7 @@ class QuadraticDual:
             all(
                 _is_quadratic(t.function) and not t.argument.uses(form.computed) for t in form.terms
             )
-            and np.count_nonzero(~form.computed) <= MAX_ORDER
+            and variable_count(form) <= MAX_ORDER
             and form.rows.size <= MAX_ROWS
             and bool(form.curved_rows.any())
         )
@@ -82,7 +82,7 @@ class QuadraticDual:
         dual problem is a semidefinite program.
         """
         form, free = self.form, ~self.form.computed
-        n, m = np.count_nonzero(free), form.rows.size
+        n, m = variable_count(form), form.rows.size
         at = Expansion(form, Interval.zeros(n), second=True)
         own = at.hessian(Interval.zeros(m)).middle
         objective = _bordered(own, at.gradient.middle, float(at.objective.middle))
@@ -91,7 +91,8 @@ class QuadraticDual:
             H = at.hessian(Interval.of(np.eye(1, m, row)[0])).middle - own
             for sign, limit in ((1.0, form.upper[row]), (-1.0, form.lower[row])):
                 if np.isfinite(limit) and (sign > 0 or form.lower[row] < form.upper[row]):
-                    rows, signs = [*rows, row], [*signs, sign]
+                    rows.append(row)
+                    signs.append(sign)
                     blocks += [
                         sign * _bordered(H, at.jacobian.middle[row], at.rows.middle[row] - limit)
                     ]
