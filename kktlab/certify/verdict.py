@@ -56,7 +56,8 @@ def _first_that_applies(checker: Checker) -> Verdict:
         return Verdict.UNDECIDED
     if checker.accepts(largest_error(checker)):
         return Verdict.UNDECIDED if violations_pay(checker) else Verdict.OPTIMAL
-    is_stationary = kkt_multipliers(checker) is not None or local_minimum(checker)
+    # At a checked local minimum, what rounding leaves of the gradient costs nothing.
+    is_stationary = kkt_multipliers(checker) or (checker.prices and local_minimum(checker))
     if not is_beaten(checker):
         return Verdict.KKT_POINT if is_stationary else Verdict.UNDECIDED
     # A better point elsewhere refuses a KKT point only if the curvature there may not be positive.

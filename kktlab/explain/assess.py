@@ -150,7 +150,8 @@ def _conditions(
     if beats_bound(checker):
         overruled["primal_feasibility"] = False
     is_refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (holds and not settled)
-    if is_refuted and checker.form.convex and all(condition.ok for condition in measured.values()):
+    is_saddle = not checker.form.convex and verdict is Verdict.SUBOPTIMAL
+    if is_refuted and not is_saddle and all(condition.ok for condition in measured.values()):
         # The four together imply optimality, and only stationarity's cost was an estimate.
         overruled["stationarity"] = False
     found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}

@@ -57,13 +57,14 @@ class Plan:
         self._looked_inside: Answer | None = None
         self._descended_to: Point | None = None
         self.supplied = SuppliedMultipliers(search)
+        self.nonconvex = None if self.form.convex else NonconvexPlan(search, self.supplied)
         self.first_order = FirstOrderPlan(search, self.supplied, self._claimed_guess, self.is_done)
 
     def run(self) -> None:
         search, checker = self.search, self.checker
         search.findings += scheduler.run(self.steps(), self.needed, search.deadline, self.is_worth)
-        if not self.form.convex:
-            NonconvexPlan(search, self.supplied).run()
+        if self.nonconvex is not None:
+            self.nonconvex.run()
         if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
             checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
         if checker.claimed is not None:
@@ -105,6 +106,7 @@ class Plan:
                 factorise.times(3),
                 partial(least_squares, search),
             ),
+            *([self.nonconvex.first_step] if self.nonconvex else []),
             Step("try zero multipliers", Adds.BOUND, factorise.times(4), self.from_nothing),
             Step(
                 "take Newton steps",
