@@ -294,7 +294,7 @@ def test_a_problem_with_no_objective_needs_no_remark():
     [
         (2, dual([4], [4]), "kkt_point"),
         (-1, dual([-2], [-2]), "kkt_point"),  # though the other end is better
-        (0, dual([0], [0]), "kkt_point"),
+        (0, dual([0], [0]), "suboptimal"),  # stationary, and a maximum
         (2, dual([3], [4]), "undecided"),
         (2, dual([5], [4]), "undecided"),
         (2, dual([NAN], [4]), "undecided"),

@@ -239,9 +239,9 @@ def test_convexity_is_never_assumed(f, g, h):
     assert not kktlab.Problem(f, g, h).form.convex
 
 
-def test_a_stationary_point_of_a_nonconvex_problem_is_only_that():
+def test_a_saddle_is_refuted_though_the_matrix_was_said_to_be_semidefinite():
     saddle = kktlab.Problem(cp.quad_form(x, cp.psd_wrap(INDEFINITE)) + 1)
-    assert kktlab.verify(saddle, {x: [0, 0]}).verdict == "kkt_point"
+    assert kktlab.verify(saddle, {x: [0, 0]}).verdict == "suboptimal"
 
 
 def test_hidden_variables_need_the_right_curvature():
