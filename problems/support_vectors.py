@@ -165,6 +165,7 @@ class SVR(Problem):
             np.concatenate([weights, [b], losses.ravel(), [0]]),
             dual.rows,
             value=float(squared_norm / 2 + self.C * losses.sum()),
+            status="optimal" if self._half_norm.is_convex else "kkt_point",
             solver="interior point",
             slopes=dual.slopes,
         )
@@ -220,6 +221,7 @@ class SVR(Problem):
                 point,
                 np.concatenate([[b], np.maximum(excess, 0), np.maximum(-excess, 0)]),
                 value=form.in_users_sense(form.objective(point)[0]),
+                status="optimal" if self._half_norm.is_convex else "kkt_point",
                 solver="interior point",
                 slopes=(weights[None] * (2 if self.is_linear else 1),),
             )
