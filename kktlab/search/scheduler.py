@@ -53,6 +53,7 @@ class Step:
     run: Callable[[], object]
     is_ready: Callable[[], object] = lambda: True
     tries: int = 1
+    is_first_order: bool = False
 
 
 def time_left(deadline: float) -> float:
@@ -65,7 +66,7 @@ def run(
     steps: Sequence[Step],
     needed: Callable[[], Adds],
     deadline: float,
-    is_worth: Callable[[Cost], bool] = lambda _: True,
+    is_worth: Callable[[Step], bool] = lambda _: True,
 ) -> list[Finding]:
     """Runs steps until nothing is needed or none is left, and says which could not do their job."""
     findings, runs = [], dict.fromkeys(steps, 0)
@@ -73,7 +74,7 @@ def run(
         while wanted := needed():
             waiting = [step for step in steps if step.adds & wanted and runs[step] < step.tries]
             waiting.sort(key=lambda step: step.cost.seconds * 2 ** runs[step])
-            ready = (step for step in waiting if step.is_ready() and is_worth(step.cost))
+            ready = (step for step in waiting if is_worth(step) and step.is_ready())
             if (step := next(ready, None)) is None:
                 break
             left = time_left(deadline)

@@ -149,4 +149,5 @@ def available_memory() -> float:
 
 
 def lacks_memory(needed: float) -> str:
-    return f"needs about {needed / 1e9:.2g} GB of memory, and {available_memory() / 1e9:.2g} GB is free"
+    free = available_memory()
+    return f"needs about {needed / 1e9:.2g} GB of memory, and {free / 1e9:.2g} GB is free"

@@ -13,11 +13,11 @@ from scipy import sparse
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
-from kktlab.solvers.waiting import GRACE, wait_for
+from kktlab.solvers.waiting import wait_for
 
 INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
 KINDS = ("zero", "nonneg", "soc", "psd", "exp", "power")  # in the order that it takes them
-ROUND = 200  # iterations before the first answer; each later one gets twice as many
+ROUND = 110  # iterations between two answers; it adapts its scaling only after 100
 ACCURACY = 1e-11
 
 
@@ -30,24 +30,21 @@ def answers(
     order, cones = _in_order(program)
     A, b = sparse.csc_array(-sparse.csr_array(program.A)[order]), program.b[order]
     data = {"P": sparse.triu(program.P, format="csc"), "A": A, "b": b, "c": program.q}
-    x, y = (
-        (np.zeros(A.shape[1]), np.zeros(len(b))) if start is None else (start[0], start[1][order])
-    )
-    s, scale, iterations = b - A @ x, 0.1, ROUND
+    x, y = np.zeros(A.shape[1]), np.zeros(len(b))
+    x, y = (x, y) if start is None else (start[0], start[1][order])
+    settings = {"eps_abs": ACCURACY, "eps_rel": ACCURACY, "max_iters": ROUND, "verbose": False}
+    solver = wait_for(partial(scs.SCS, data, cones, **settings), time_left(), "SCS")
+    found: Any = {"x": x, "y": y, "s": b - A @ x}
     while True:
-        settings = {"eps_abs": ACCURACY, "eps_rel": ACCURACY, "verbose": False, "scale": scale}
-        settings |= {"max_iters": iterations, "time_limit_secs": time_left()}
-        solve = partial(scs.solve, data | {"x": x, "y": y, "s": s}, cones, **settings)
-        found = wait_for(solve, time_left() + GRACE, "SCS")
+        solve = partial(solver.solve, True, found["x"], found["y"], found["s"])
+        found = wait_for(solve, time_left(), "SCS")
         if found["info"]["status_val"] == INTERRUPTED:
             raise KeyboardInterrupt
-        x, y, s, scale = found["x"], found["y"], found["s"], found["info"]["scale"]
-        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        if not (np.isfinite(found["x"]).all() and np.isfinite(found["y"]).all()):
             return
-        yield program.answer("optimal", x, y[np.argsort(order)])
-        if found["info"]["iter"] < iterations:
+        yield program.answer("optimal", found["x"], found["y"][np.argsort(order)])
+        if found["info"]["iter"] < ROUND:
             return
-        iterations *= 2
 
 
 def _in_order(program: ConicProgram) -> tuple[Array, dict[str, Any]]:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from propcache import cached_property
 
+from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.verdict import accuracy
+from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual
 from kktlab.search.first_order.least_change import FEW
 from kktlab.search.first_order.repair import FirstOrder
@@ -21,7 +26,10 @@ from kktlab.solvers.conic import ConicProgram
 
 SETUP = 2e-3  # seconds, which let a small problem go straight to a factorisation
 LEAST_ITERATIONS, MOST_ITERATIONS = 10, 1000  # of LSQR
-ROUNDS = 7  # of SCS, each twice as long as the last
+STEP_OVERHEAD = 3e-4  # seconds
+LEAST_STEPS = 30  # proximal ones; fewer would gain less than one Newton step
+NARROW = 1e-2  # relative
+ROUNDS, STALLED = 100, 10  # of SCS: in all, and in which the enclosure must halve
 
 
 class FirstOrderPlan:
@@ -48,23 +56,27 @@ class FirstOrderPlan:
             return []
         everything = Adds.ENCLOSURE | Adds.MULTIPLIERS
         solve = iteration.times(costs.FIRST_ORDER_ITERATIONS)._replace(factorisations=1)
+        step = partial(Step, is_first_order=True)
         return [
-            Step("project the claim", everything, once, self.from_claim, self._suits_claim),
-            Step(
+            step("project the claim", everything, once, self.from_claim, self._suits_claim),
+            step(
                 "take proximal gradient steps",
                 Adds.ENCLOSURE,
-                once.times(5),
-                lambda: self._repair.descend(self.is_done),
+                once,
+                lambda: self._repair.descend(self._affordable_steps, self.is_done),
                 lambda: (
-                    checker.incumbent and self._suits_claim() and self._repair.has_proximal_steps
+                    checker.incumbent
+                    and self._suits_claim()
+                    and self._repair.has_proximal_steps
+                    and self._affordable_steps >= LEAST_STEPS
                 ),
             ),
-            Step(
+            step(
                 "solve the problem with SCS",
                 everything,
                 solve,
                 self.solve,
-                lambda: has_conic_form(form) and self._is_costly_to_factorise,
+                lambda: has_conic_form(form) and self.is_costly and not self._is_measured(),
             ),
         ]
 
@@ -74,15 +86,36 @@ class FirstOrderPlan:
         ratio = costs.factorisation(self.form).seconds / costs.iteration(self.form).seconds
         return FirstOrder(self.search, int(min(max(ratio / 4, LEAST_ITERATIONS), MOST_ITERATIONS)))
 
+    @property
+    def _affordable_steps(self) -> int:
+        """As many as take the time of a few factorisations."""
+        ratio = self.search.fill / (STEP_OVERHEAD + costs.iteration(self.form).seconds)
+        return int(min(ratio, MOST_ITERATIONS))
+
+    @property
+    def has_run(self) -> bool:
+        return self._last is not None
+
     @cached_property
-    def _is_costly_to_factorise(self) -> bool:
-        iterations = costs.FIRST_ORDER_ITERATIONS * costs.iteration(self.form).seconds
-        return costs.conic_solve(self.form).seconds > max(10 * iterations, 1)
+    def is_costly(self) -> bool:
+        """Whether an interior-point method would take many times as long as a first-order one."""
+        solve = self.search.solve_cost
+        limit = max(10 * costs.FIRST_ORDER_ITERATIONS * costs.iteration(self.form).seconds, 1)
+        return solve.seconds > limit or solve.factorisations * self.search.fill > limit
 
     def _suits_claim(self) -> bool:
         if self.checker.claimed is None:
             return False
-        return self._is_costly_to_factorise or len(self._repair.dual.free) <= FEW
+        has_matrices = any(isinstance(term.function, Spectral) for term in self.form.terms)
+        return has_matrices or len(self._repair.dual.free) <= FEW
+
+    def _is_measured(self) -> bool:
+        """Whether the claim is refused, and the enclosure narrow: in itself or beside the error."""
+        checker = self.checker
+        if decide(checker) not in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS):
+            return False
+        width = checker.least_tol(checker.upper - checker.lower)
+        return width < NARROW or width < min(accuracy(checker), 1) / 2
 
     def from_claim(self) -> None:
         claimed, known = self.checker.claimed, self.checker.supplied
@@ -100,12 +133,13 @@ class FirstOrderPlan:
         program = ConicProgram(form, search.sizes, scaled=False)
         if last is not None and (claimed := self.checker.claimed) is not None:
             start = program.start(claimed.z, last.multipliers, last.weights, last.weighted_slopes)
-        for _, answer in zip(
-            range(ROUNDS), scs.answers(program, start, search.time_left), strict=False
-        ):
+        widths = []
+        for answer in islice(scs.answers(program, start, search.time_left), ROUNDS):
             assert answer.point is not None and answer.dual is not None
             near = self._repair.primal.offer(answer.point)
             found = self._repair.dual.offer(Point(form, answer.point), answer.dual, np.False_)
             self.supplied.consider(found, near)
-            if self.is_done():
+            widths.append(self.checker.upper - self.checker.lower)
+            is_stalled = len(widths) > STALLED and not widths[-1] < widths[-1 - STALLED] / 2
+            if is_stalled or self.is_done() or self._is_measured():
                 return

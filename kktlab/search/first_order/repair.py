@@ -14,7 +14,6 @@ from kktlab.search.first_order.dual import DualBound
 from kktlab.search.first_order.primal import FeasiblePoint
 from kktlab.search.floating.context import Search
 
-MAX_STEPS = 300
 CHECK_EVERY = 10  # steps between two bounds, each of which costs a few steps
 
 
@@ -40,17 +39,18 @@ class FirstOrder:
         """Whether it is a smooth function plus simple terms, over a box."""
         form, simple = self.form, np.zeros(self.form.width, dtype=bool)
         for part in self.dual.kinks:
-            simple[part.out] = True
+            is_boxed = (self.search.bounds.rows[:, part.columns] >= 0).any()
+            simple[part.out] = part.function.separable or not is_boxed
         is_smooth = all(simple[term.out].all() for term in form.terms if term.function.kinked)
         return is_smooth and bool((self.search.bounds.is_bound | form.rows_from("domain")).all())
 
-    def descend(self, is_done: Callable[[], bool]) -> None:
+    def descend(self, steps: int, is_done: Callable[[], bool]) -> None:
         """Nesterov's accelerated steps, with a restart whenever the objective rises."""
         form, checker = self.form, self.search.checker
         assert checker.incumbent is not None
         best = ahead = checker.incumbent
         curvature, run = self._first_curvature(best), 0
-        for count in range(1, MAX_STEPS + 1):
+        for count in range(1, steps + 1):
             self.search.time_left()
             move = self.dual.proximal_step(ahead, self.gradients_at(ahead), curvature)
             moved = Point(form, ahead.z + move)

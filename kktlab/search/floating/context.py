@@ -13,7 +13,7 @@ from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.model import Claim, Finding, Form
 from kktlab.model.numbers import Array, sum_by
 from kktlab.search import scheduler
-from kktlab.solvers.costs import coefficients
+from kktlab.solvers import costs
 from kktlab.solvers.scaling import variable_sizes
 
 # A refusal needs only a better point. Up to this many coefficients the search still goes on to
@@ -21,6 +21,7 @@ from kktlab.solvers.scaling import variable_sizes
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
+ALWAYS_CHEAP = 0.03  # seconds for a solve; no fill can make so small a problem costly
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class Search:
         self.checker, self.form, self.deadline = checker, checker.form, deadline
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
-        self.stored = coefficients(self.form)
+        self.stored = costs.coefficients(self.form)
         self.is_large = self.stored > WORTH_SOLVING
 
     @staticmethod
@@ -100,7 +101,9 @@ class Search:
         if verdict is Verdict.OPTIMAL:
             return checker.repaired is not None and multipliers_ok(checker) is False
         is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
-        is_priced = is_inside or checker.is_tight or verdict is Verdict.UNBOUNDED
+        is_priced = (
+            is_inside or checker.is_tight or verdict is Verdict.UNBOUNDED or not self.is_small
+        )
         return verdict is Verdict.UNDECIDED or not is_priced
 
     @cached_property
@@ -111,6 +114,18 @@ class Search:
     @cached_property
     def bounds(self) -> Bounds:
         return Bounds.of(self.form)
+
+    @cached_property
+    def solve_cost(self) -> costs.Cost:
+        return costs.conic_solve(self.form)
+
+    @property
+    def is_small(self) -> bool:
+        return self.solve_cost.seconds < ALWAYS_CHEAP
+
+    @cached_property
+    def fill(self) -> float:
+        return costs.fill(self.form)
 
     def about(self, form: Form) -> Search:
         """A search of its own, on a problem that helps with this one."""

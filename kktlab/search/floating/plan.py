@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from propcache import cached_property
 
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
@@ -37,7 +36,6 @@ from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
 CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
-ALWAYS_CHEAP = 0.02  # seconds; no fill can make so small a problem costly
 REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
 
 
@@ -72,7 +70,7 @@ class Plan:
 
     def steps(self) -> list[Step]:
         search, checker, form, supplied = self.search, self.checker, self.form, self.supplied
-        factorise, solve = costs.factorisation(form), costs.conic_solve(form)
+        factorise, solve = costs.factorisation(form), search.solve_cost
         is_smooth = not form.rows.size and not any(term.function.kinked for term in form.terms)
         newton_is_cheaper = search.is_large or is_smooth or not has_conic_form(form)
         everything = Adds.ENCLOSURE | Adds.RAY
@@ -165,22 +163,21 @@ class Plan:
             return needed | Adds.ENCLOSURE | Adds.RAY
         return needed if self.checker.farkas is None else Adds.CONFLICT
 
-    def is_worth(self, cost: costs.Cost) -> bool:
-        """Once a claim is refused, the search goes on toward the optimum only while that is cheap:
-        in itself, or beside what a first-order solver spent on the claim."""
-        if cost.seconds < ALWAYS_CHEAP or not self._is_refused():
+    def is_worth(self, step: Step) -> bool:
+        """Once a claim is refused, the search goes on toward the optimum only while that is cheap.
+        Where factorisations are not, a better point from a first-order method is enough."""
+        cost, checker = step.cost, self.checker
+        if self.search.is_small or decide(checker) not in REFUSALS:
             return True
+        if self.first_order.has_run and checker.incumbent and self.first_order.is_costly:
+            return step.is_first_order
         cheap = max(CHEAP, CHEAP_ITERATIONS * costs.iteration(self.form).seconds)
         if cost.seconds > cheap:
             return False
-        return not cost.factorisations or cost.seconds + cost.factorisations * self._fill <= cheap
-
-    @cached_property
-    def _fill(self) -> float:
-        return costs.fill(self.form)
-
-    def _is_refused(self) -> bool:
-        return decide(self.checker) in REFUSALS
+        return (
+            not cost.factorisations
+            or cost.seconds + cost.factorisations * self.search.fill <= cheap
+        )
 
     def _needs_accurate_answer(self) -> bool:
         is_worth_it = self.supplied.is_supplied or not self.search.is_large
