@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from propcache import cached_property
 
 from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import closes_gap, multiplier_sizes, multipliers_ok
+from kktlab.certify.floating.multipliers import closes_gap, multipliers_ok
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.verdict import beats_bound, is_contradictory, status_holds, value_ok
 from kktlab.explain.assessment import (
@@ -22,15 +21,14 @@ from kktlab.explain.assessment import (
     Assessment,
     Condition,
     Conditions,
-    ConstraintState,
     Entry,
     Measures,
     Record,
     in_users_terms,
 )
 from kktlab.explain.conditions import SHOWN, pointwise, worst
-from kktlab.model import Constraint, Finding, Solution, to_solution
-from kktlab.model.numbers import Array
+from kktlab.explain.constraints import States
+from kktlab.model import Finding, Solution, to_solution
 
 NOT_A_KKT_POINT = Finding(
     "not_a_kkt_point",
@@ -78,7 +76,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         allowance=checker.allowance * (abs(objective) if form.logarithmic and claimed else 1),
         rounding=checker.backward_error,
         gap_sources=sources,
-        constraints=_States(checker, best),
+        constraints=States(checker, best),
         conflict=_conflict(checker),
         record=Record(form, checker.claim, checker.tolerance, checker.evidence()),
         title=title,
@@ -216,47 +214,3 @@ def _remarks(
             "The optimal value is zero to rounding, so the objective's error is not relative: "
             f"{checker.allowance:.2g} is allowed.",
         )
-
-
-class _States(Mapping[str, ConstraintState]):
-    """Each constraint's slack, activity and shadow price, worked out when asked for."""
-
-    def __init__(self, checker: Checker, dual: Lagrangian | None) -> None:
-        self._checker, self._dual = checker, dual
-
-    @cached_property
-    def _constraints(self) -> dict[str, Constraint]:
-        listed = () if self._checker.claimed is None else self._checker.form.constraints
-        return {c.name: c for c in listed if c.source != "domain"}
-
-    @cached_property
-    def _columns(self) -> tuple[Array, ...]:
-        checker, form, point = self._checker, self._checker.form, self._checker.claimed
-        assert point is not None
-        multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
-        with np.errstate(all="ignore"):
-            sizes = checker.magnitudes.row_sizes
-            is_negligible = -point.violation <= checker.tolerance.negligible(sizes)
-            closeness = -point.violation / sizes
-            pressure = np.abs(multipliers) / multiplier_sizes(checker)
-            is_zero = -point.violation <= checker.tolerance.absolute(sizes)
-            broken = checker.violations.broken.copy()
-        # An interior-point answer has neither quite zero: the smaller share is the one that is.
-        is_pressed = (closeness < pressure) & (is_negligible | (closeness < checker.tol))
-        active = is_zero | is_pressed
-        price = multipliers * (1 if form.maximize else -1) + 0.0
-        columns = -point.violation + 0.0, broken, active, price
-        for column in columns:
-            column.flags.writeable = False
-        return columns
-
-    def __getitem__(self, name: str) -> ConstraintState:
-        span = self._constraints[name].span
-        slack, violated, active, price = self._columns
-        return ConstraintState(name, slack[span], violated[span], active[span], price[span])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._constraints)
-
-    def __len__(self) -> int:
-        return len(self._constraints)

@@ -11,8 +11,8 @@ from propcache import cached_property
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.certify.verdict import accuracy, largest_error
+from kktlab.explain.constraints import ConstraintState
 from kktlab.model import Claim, Finding, Form, Solution
-from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True)
@@ -66,18 +66,6 @@ UNCONFIRMED_MULTIPLIERS = Finding(
 )
 # These are to multipliers what `undecided` is to a point.
 LEAVE_OPEN = (UNCONFIRMED_MULTIPLIERS.kind, "time_limit")
-
-
-@dataclass(frozen=True, eq=False)
-class ConstraintState:
-    """One constraint at the point; the arrays have an entry for each of its rows."""
-
-    name: str
-    slack: Array  # negative where it is violated
-    violated: Array  # by more than the tolerance
-    active: Array
-    # How much the user's objective changes per unit by which the right-hand side rises.
-    shadow_price: Array
 
 
 @dataclass(frozen=True, eq=False)
