@@ -26,6 +26,7 @@ from kktlab.explain.assessment import (
     Record,
     in_users_terms,
 )
+from kktlab.explain.blame import LISTED, Blame, families
 from kktlab.explain.conditions import SHOWN, pointwise, worst
 from kktlab.explain.constraints import States
 from kktlab.model import Finding, Solution, to_solution
@@ -78,6 +79,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         gap_sources=sources,
         constraints=States(checker, best),
         conflict=_conflict(checker),
+        blame=Blame(checker, is_refused=is_improved and verdict is not Verdict.UNBOUNDED),
         record=Record(form, checker.claim, checker.tolerance, checker.evidence()),
         title=title,
     )
@@ -188,8 +190,17 @@ def _better(checker: Checker, best: Lagrangian | None) -> Solution:
 
 
 def _conflict(checker: Checker) -> tuple[str, ...]:
-    rows = [] if checker.farkas is None else np.flatnonzero(checker.farkas.multipliers).tolist()
-    return tuple(dict.fromkeys(map(checker.form.row_name, rows)))
+    """A few in the problem's order. Of many, the rare families come first, and within a family
+    the rows whose loosening does most for each unit."""
+    if checker.farkas is None:
+        return ()
+    weights = np.abs(checker.farkas.multipliers)
+    rows = np.flatnonzero(weights)
+    if len(rows) <= LISTED:
+        return tuple(dict.fromkeys(map(checker.form.row_name, rows.tolist())))
+    rows = rows[np.argsort(-weights[rows].astype(np.float32), kind="stable")]  # ties to rounding
+    grouped = families(dict.fromkeys(map(checker.form.row_name, rows.tolist())))
+    return tuple(name for members in grouped.values() for name in members)
 
 
 def _remarks(

@@ -11,6 +11,7 @@ from propcache import cached_property
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.certify.verdict import accuracy, largest_error
+from kktlab.explain.blame import Blame, Difference, Loosening
 from kktlab.explain.constraints import ConstraintState
 from kktlab.model import Claim, Finding, Form, Solution
 
@@ -134,10 +135,28 @@ class Assessment:
     gap_sources: tuple[Entry, ...]  # the constraints and terms that cost the most
     constraints: Mapping[str, ConstraintState]
     conflict: tuple[str, ...]  # of an infeasible problem: constraints that cannot all hold
+    blame: Blame
     record: Record
     title: str = ""
     proved: bool = False
     exact: Mapping[str, Any] = field(default_factory=dict)
+    spare_time: float = 0.0  # seconds left of the time limit, which a report may spend
+
+    @property
+    def differences(self) -> tuple[Difference, ...]:
+        """The variables in which a refused point differs most from `better`, costliest first."""
+        return self.blame.differences
+
+    @property
+    def ray(self) -> Mapping[Any, Any] | None:
+        """Of an unbounded problem: a direction, by variable, along which a feasible point stays
+        feasible and the objective improves without limit. Its largest entry is 1 or -1."""
+        return self.blame.ray
+
+    def loosening(self, time_limit: float = 300.0) -> Loosening | None:
+        """Of an infeasible problem: the least total change to the constraints, in their own units,
+        that makes it feasible. This takes a solve. None if none is found in time."""
+        return self.blame.loosening(time_limit)
 
     @property
     def accuracy(self) -> float:

@@ -1,36 +1,40 @@
-"""Likely causes of a refusal. Each is reported only if a test of it comes out true."""
+"""Causes of a refusal. Each is reported only if a test of it comes out true."""
 
 from __future__ import annotations
 
+import copy
+import re
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from decimal import ROUND_UP, Context
 
 import numpy as np
 
 from kktlab.certify import Checker, Verdict, decide
-from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import STEP
 from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.certify.verdict import beats_bound, largest_error, value_ok, violations_pay
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
+from kktlab.explain.conventions import NAMED, wrong_multipliers
+from kktlab.explain.reruns import PATIENCE, from_reruns
 from kktlab.model import Finding
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import Array
 from kktlab.search.floating.context import Search
-from kktlab.search.scheduler import OutOfTime
-from kktlab.solvers import clarabel, has_conic_form
+from kktlab.search.floating.simplest import move_optimum_toward_claim, narrow_direction
+from kktlab.search.scheduler import FAILURES, OutOfTime
+from kktlab.solvers import clarabel, costs, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
-ABSOLUTE_TOLERANCE = 1e-4  # the loosest that common solvers use by default
-MODERATE = 1e5  # numbers beyond this, or below its reciprocal, strain those tolerances
-SAME_FACTOR = 0.01  # how closely multipliers must be proportional to be called so
 NO_INTERIOR = 1e-7  # a margin under this share of the constraints' size is none
-NAMED = 5
 
 
-def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[Finding]:
+def diagnose(
+    search: Search, stale_parameters: Callable[[], list[str]], status: str = ""
+) -> list[Finding]:
+    """`status` is the solver's own word. A test that runs out of time has shown nothing."""
     checker = search.checker
     verdict, good_multipliers, good_value = (
         decide(checker),
@@ -39,6 +43,7 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     )
     if verdict is Verdict.OPTIMAL and False not in (good_multipliers, good_value):
         return []
+    _simplify_evidence(search, verdict)
     findings = []
     if stale := stale_parameters():
         findings.append(
@@ -50,10 +55,12 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
             )
         )
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
-        findings += list(_large_units(checker)) or _units(search, verdict)
+        with suppress(OutOfTime):
+            findings += [*_large_units(checker), *_stopped_early(status)] or from_reruns(search)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         is_cut_short = any(each.kind in LEAVE_OPEN for each in search.findings)
-        findings += () if is_cut_short or checker.repaired else _multipliers(search)
+        with suppress(OutOfTime):
+            findings += () if is_cut_short or checker.repaired else wrong_multipliers(search)
     if good_value is False and checker.claimed is not None and not stale:
         actual = in_users_terms(checker, checker.claimed.objective)
         message = (
@@ -68,8 +75,18 @@ def diagnose(search: Search, stale_parameters: Callable[[], list[str]]) -> list[
     return findings + steps
 
 
-def _row_sizes(search: Search) -> Array:
-    return search.form.rows.terms(search.sizes)
+def _simplify_evidence(search: Search, verdict: Verdict) -> None:
+    """Each step is one more solve, of an easier problem, and gets the time of an ordinary one."""
+    if search.is_large:
+        return
+    checker, search = search.checker, copy.copy(search)
+    seconds = max(PATIENCE, costs.conic_solve(search.form).seconds)
+    search.deadline = min(search.deadline, time.monotonic() + seconds)
+    with suppress(*FAILURES, OutOfTime):
+        if verdict is Verdict.UNBOUNDED:
+            narrow_direction(search)
+        elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS) and checker.is_tight:
+            move_optimum_toward_claim(search)
 
 
 def _large_units(checker: Checker) -> Iterator[Finding]:
@@ -103,90 +120,14 @@ def _round_up(value: float) -> str:
     return f"{float(Context(prec=1, rounding=ROUND_UP).create_decimal(float(value))):g}"
 
 
-def _units(search: Search, verdict: Verdict) -> Iterator[Finding]:
-    """Units in which the error slips under an absolute tolerance."""
-    checker, form, point = search.checker, search.form, search.checker.claimed
-    if point is not None and checker.violations.broken.any():
-        row = int(np.argmax(point.violation * checker.violations.broken / _row_sizes(search)))
-        written = max(_row_sizes(search)[row], form.rows.terms(np.ones(form.width))[row])
-        if point.violation[row] < ABSOLUTE_TOLERANCE and written < 1e-2:
-            name = form.row_name(row)
-            yield Finding(
-                "constraint_units",
-                f"{name} is in such small units that its violation, {point.violation[row]:.2g}, "
-                "is under a solver's absolute tolerance.",
-                "Multiply the constraint through, so that its terms are near 1.",
-                (name,),
-            )
-            return
-    if point is not None and np.isfinite(checker.upper):
-        size, error = max(abs(point.objective), abs(checker.upper)), point.objective - checker.upper
-        if 0 < size < 1e-2 and checker.allowance < abs(error) < ABSOLUTE_TOLERANCE:
-            yield Finding(
-                "objective_units",
-                f"The whole objective is only {size:.2g}, so its error is under a solver's "
-                "absolute tolerance.",
-                f"Multiply the objective by about {10 ** -round(np.log10(size)):g}, or tighten "
-                "the solver's absolute tolerance.",
-            )
-            return
-    sizes = np.where(form.computed, 1, search.sizes)
-    column = int(np.argmax(np.abs(np.log(sizes))))
-    if not 1 / MODERATE < sizes[column] < MODERATE:
-        name = form.column_name(column)
+def _stopped_early(status: str) -> Iterator[Finding]:
+    """The solver's own word that it did not finish."""
+    if re.search("limit|inaccurate|interrupt|^stopped", status, re.IGNORECASE):
         yield Finding(
-            "variable_units",
-            f"{name} has a size of about {sizes[column]:.1g}, and solvers' tolerances suit "
-            "numbers near 1.",
-            "Measure the variables in other units, or use kktlab.solve, which rescales them.",
-            (name,),
+            "early_stop",
+            f"The solver stopped early: its status is {status}.",
+            "Allow it more iterations or time, or try another solver.",
         )
-    elif (
-        verdict is not Verdict.WRONG_STATUS and point is not None and checker.incumbent is not None
-    ):
-        error = abs(point.objective - checker.upper)
-        broken = (point.violation / _row_sizes(search))[checker.violations.broken].max(initial=0)
-        if error < 1e-2 * abs(checker.upper) and broken < 1e-2:
-            yield Finding(
-                "loose_tolerance",
-                "The point is near the optimum, as if the solver had stopped early.",
-                "Tighten the solver's tolerance, or pass a larger tol if this is near enough.",
-            )
-
-
-def _multipliers(search: Search) -> Iterator[Finding]:
-    """Supplied multipliers against right ones, constraint by constraint."""
-    checker, form = search.checker, search.form
-    right: Lagrangian | None = checker.best_bound or search.recovered
-    if right is None:
-        return
-    row_scales = _row_sizes(search)
-    given, found = checker.supplied.rows * row_scales, right.multipliers * row_scales
-    floor = np.sqrt(checker.tol) * np.abs(found).max(initial=0)
-    by_factor: dict[float | None, list[str]] = {}
-    for constraint in form.constraints:
-        a, b = given[constraint.span], found[constraint.span]
-        if (
-            constraint.name not in checker.claim.multipliers
-            or np.abs(a - b).max(initial=0) <= floor
-        ):
-            continue
-        factor = float(a @ b / (b @ b)) if np.abs(b).max() > floor else 0.0
-        is_multiple = factor and np.linalg.norm(a - factor * b) <= SAME_FACTOR * np.linalg.norm(a)
-        key = float(f"{factor:.3g}") if is_multiple else None
-        by_factor.setdefault(key, []).append(constraint.name)
-    for key, names in list(by_factor.items())[:NAMED]:
-        subject = f"The multipliers of {', '.join(names[:NAMED])}"
-        if key == -1:
-            remedy = "kktlab's signs are those of L = f + sum(lambda g) + sum(mu h), with g <= 0."
-            kind, message = "multiplier_sign", f"{subject} have the opposite sign."
-        elif key is not None:
-            remedy = "Check for a factor, such as 1/2 or 1/n, that the solver's objective has."
-            kind, message = "multiplier_factor", f"{subject} are {key:g} times the right ones."
-        else:
-            remedy = "Use those in cert.solution.dual."
-            kind, message = "wrong_multipliers", f"{subject} do not bound the optimal value."
-        yield Finding(kind, message, remedy, tuple(names))
 
 
 def _no_interior(search: Search) -> Iterator[Finding]:
@@ -197,7 +138,7 @@ def _no_interior(search: Search) -> Iterator[Finding]:
     if checker.incumbent and (checker.incumbent.worst_violation[form.curved_rows] < 0).all():
         return
     margin = Affine.select(np.array([form.width]))
-    row_scales = _row_sizes(search) * form.curved_rows
+    row_scales = form.rows.terms(search.sizes) * form.curved_rows
     widened = replace(
         form,
         width=form.width + 1,

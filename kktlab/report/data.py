@@ -13,6 +13,7 @@ import numpy as np
 from kktlab.explain.assessment import Assessment
 from kktlab.model import Solution
 from kktlab.report import constraints, wording
+from kktlab.report.advice import advise
 
 FORMAT = 1  # rises when a field changes its meaning or goes
 NAMES_SHOWN = 100  # enough for a conflict that a person could act on
@@ -24,11 +25,15 @@ def to_json(cert: Assessment, *, full: bool = False, indent: int | None = 2) -> 
 
 def to_dict(cert: Assessment, *, full: bool = False) -> dict[str, Any]:
     names, claim = None if full else NAMES_SHOWN, cert.record.claim
+    advice, loosening = advise(cert), cert.blame.quick_loosening(cert.spare_time)
     found: dict[str, Any] = {
         "format": FORMAT,
         "verdict": cert.verdict.value,
         "ok": cert.ok,
         "summary": wording.sentence(cert),
+        "cause": advice.why or None,
+        "cause_kind": advice.kind or None,
+        "remedy": advice.remedy or None,
         "title": cert.title,
         "sense": "maximize" if cert.record.form.maximize else "minimize",
         "claim": {"status": claim.status, "value": claim.value, "solver": claim.solver},
@@ -41,12 +46,17 @@ def to_dict(cert: Assessment, *, full: bool = False) -> dict[str, Any]:
         "conditions": {key: asdict(condition) for key, condition in cert.conditions.items()},
         "gap_sources": [asdict(entry) for entry in cert.gap_sources],
         "constraints": asdict(constraints.select(cert, None if full else constraints.SHOWN)),
+        "differences": [asdict(each) for each in cert.differences],
         "conflict": cert.conflict[:names],
         "conflict_size": len(cert.conflict),
+        "loosening": loosening
+        and vars(loosening) | {"changes": [asdict(each) for each in loosening.changes[:names]]},
+        "growth": [asdict(each) for each in cert.blame.growth[:names]],
         "findings": [vars(each) | {"names": each.names[:names]} for each in cert.findings],
     }
     if full:
         found |= {"solution": _solution(cert.solution), "better": _solution(cert.better)}
+        found["ray"] = cert.ray
     return {key: strict(value) for key, value in found.items()}
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +14,8 @@ Tone = Literal["good", "bad", "open", "plain"]
 ColumnKind = Literal["text", "name", "number", "mark"]
 
 MARKS: dict[str, Tone] = {"holds": "good", "FAILS": "bad", "VIOLATED": "bad", "not shown": "open"}
+# A number that stands by itself, and not as part of a name.
+NUMBER = re.compile(r"((?<![\w.,\[(])[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,9 @@ class Report:
     tone: Tone
     subject: str
     sections: tuple[Section, ...]
+    advice: tuple[Remark, ...] = ()  # why, and what to do: next to the verdict
+    # For the reader of a page, who cannot ask the certificate. It is made only for the page.
+    appendix: Callable[[], Section | None] = lambda: None
 
 
 def printable(text: str, limit: int) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 
 import jinja2
 
-from kktlab.report.document import MARKS, Report
+from kktlab.report.document import MARKS, NUMBER, Report
 
 
 @cache
@@ -23,5 +23,6 @@ def _templates() -> jinja2.Environment:
 def to_html(report: Report, *, inline: bool = False) -> str:
     """All ASCII, so that the page survives being written in any encoding."""
     template = _templates().get_template("report.html" if inline else "page.html")
-    page = template.render(report=report, marks=MARKS)
+    appendix = None if inline else report.appendix()
+    page = template.render(report=report, appendix=appendix, marks=MARKS, split=NUMBER.split)
     return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kktlab.report.document import MARKS, Column, Report, Table
+from kktlab.report.document import MARKS, Column, Remark, Report, Table
 
 # Inline markup, mathematics, and what turns bare text into a link, a mention or an emoji.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -12,12 +12,17 @@ _LIST_MARKER = re.compile(r"^\s*(\d*)([-+=.)])")
 
 
 def to_markdown(report: Report) -> str:
-    blocks = [f"**{report.label}.** {_escape(report.sentence)}", _escape(report.subject)]
+    blocks = [f"**{report.label}.** {_escape(report.sentence)}"]
+    blocks += [_remarks(report.advice), _escape(report.subject)]
     for section in report.sections:
         blocks += [f"### {section.heading}", _escape(section.lead)]
         blocks += [_table(section.table)] if section.table else []
-        blocks.append("\n".join(f"- **{r.label}:** {_escape(r.text)}" for r in section.remarks))
+        blocks.append(_remarks(section.remarks))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _remarks(remarks: tuple[Remark, ...]) -> str:
+    return "\n".join(f"- **{remark.label}:** {_escape(remark.text)}" for remark in remarks)
 
 
 def _escape(text: str) -> str:

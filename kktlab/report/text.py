@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import textwrap
 
-from kktlab.report.document import Report, Table
+from kktlab.report.document import Remark, Report, Table
 
 WIDTH = 88
 INDENT = "  "
 
 
 def to_text(report: Report) -> str:
-    blocks = [[f"{report.label}. {report.sentence}", *_wrap(report.subject, "")]]
+    opening = [f"{report.label}. {report.sentence}", *_remarks(report.advice, "")]
+    blocks = [[*opening, *_wrap(report.subject, "")]]
     for section in report.sections:
         lines = [section.heading, *_wrap(section.lead, INDENT)]
         lines += _table(section.table) if section.table else []
-        for remark in section.remarks:
-            lines += _wrap(f"{remark.label}: {remark.text}", INDENT, hanging=INDENT)
-        blocks.append(lines)
+        blocks.append(lines + _remarks(section.remarks, INDENT))
     return "\n\n".join("\n".join(lines) for lines in blocks)
+
+
+def _remarks(remarks: tuple[Remark, ...], indent: str) -> list[str]:
+    return [line for r in remarks for line in _wrap(f"{r.label}: {r.text}", indent, INDENT)]
 
 
 def _wrap(text: str, indent: str, hanging: str = "") -> list[str]:

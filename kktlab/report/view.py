@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from decimal import ROUND_CEILING, ROUND_FLOOR
+from functools import partial
 
 from kktlab.certify import Verdict
 from kktlab.explain.assessment import Assessment, Condition, Residuals
-from kktlab.report import constraints, wording
+from kktlab.model import Finding
+from kktlab.report import blame, constraints, wording
+from kktlab.report.advice import REMARKS, advise
 from kktlab.report.document import Column, NumberLine, Remark, Report, Section, Table
 from kktlab.report.wording import counted, has_point, level, name, number, prose
 
-# Kinds of finding that tell the reader something, but are no cause of a fault.
-_REMARKS = (
-    "note",
-    "zero_optimum",
-    "not_a_kkt_point",
-    "conflict",
-    "irreducible_conflict",
-    "time_limit",
-    "search_failed",
-    "not_proved",
-)
 _NEGLIGIBLE = 1e-4  # a share of a gap that does not show in its three printed digits
 _FEW = 4  # constraints among which a reader finds g2 without help
 
 
 def of_certificate(cert: Assessment) -> Report:
-    parts = (_enclosure, _conditions, _gap, _constraints, _conflict, _findings)
-    sections = tuple(section for part in parts if (section := part(cert)))
+    advice = advise(cert)
+    sections = (
+        blame.differences(cert),
+        blame.loosening(cert),
+        blame.conflict(cert, _legend(cert)),
+        blame.ray(cert),
+        *(part(cert) for part in (_enclosure, _conditions, _gap, _constraints)),
+        _findings(cert, advice.finding),
+    )
+    opening = Remark("Cause" if advice.kind else "Why", advice.why), Remark("Remedy", advice.remedy)
     return Report(
-        wording.label(cert), wording.sentence(cert), wording.tone(cert), _subject(cert), sections
+        wording.label(cert),
+        wording.sentence(cert),
+        wording.tone(cert),
+        _subject(cert),
+        tuple(filter(None, sections)),
+        tuple(remark for remark in opening if remark.text),
+        partial(blame.better_point, cert),
     )
 
 
@@ -224,46 +230,17 @@ def _legend(cert: Assessment) -> str:
     return " g1, g2, ... are your inequalities and h1, h2, ... your equations, in the order given."
 
 
-def _conflict(cert: Assessment) -> Section | None:
-    if not cert.conflict:
-        return None
-    listed = cert.conflict if len(cert.conflict) <= constraints.SHOWN else _grouped(cert.conflict)
-    shown = listed[: constraints.SHOWN]
-    lead = "This constraint cannot hold."
-    if len(cert.conflict) > 1:
-        lead = f"These {len(cert.conflict):,} constraints cannot all hold."
-    if len(shown) < len(listed):
-        lead += " Only the first are shown."
-    if len(shown) < len(cert.conflict):
-        lead += " All are in the certificate, as .conflict."
-    table = Table((Column("", "name"),), tuple((name(entry),) for entry in shown))
-    return Section("Conflict", lead + _legend(cert), table)
-
-
-def _grouped(entries: tuple[str, ...]) -> tuple[str, ...]:
-    """One line for all entries of a vector constraint, which would crowd out the others."""
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[entry.rpartition("[")[0] if entry.endswith("]") else entry].append(entry)
-    return tuple(
-        f"{whole} ({len(own):,} entries)" if len(own) > 1 else own[0]
-        for whole, own in groups.items()
-    )
-
-
-def _findings(cert: Assessment) -> Section | None:
-    remarks = []
-    for finding in cert.findings[: constraints.SHOWN]:
-        is_cause = finding.kind not in _REMARKS and not cert
+def _findings(cert: Assessment, leading: Finding | None) -> Section | None:
+    """Those that do not stand beside the verdict."""
+    remarks, others = [], [finding for finding in cert.findings if finding is not leading]
+    for finding in others[: constraints.SHOWN]:
+        is_cause = finding.kind not in REMARKS and not cert
         remarks.append(Remark("Cause" if is_cause else "Note", prose(finding.message)))
         if finding.remedy:
             remarks.append(Remark("Remedy", prose(finding.remedy)))
-    if len(cert.findings) > constraints.SHOWN:
+    if len(others) > constraints.SHOWN:
         remarks.append(Remark("More", f"The certificate has {len(cert.findings):,} findings."))
     if cert.better is not None:
         quality = "An optimal" if cert.better.status == "optimal" else "A feasible"
         remarks.append(Remark("Found", f"{quality} point is in the certificate, as .better."))
-    if not remarks:
-        return None
-    has_cause = any(remark.label == "Cause" for remark in remarks)
-    return Section("Cause and remedy" if has_cause else "Notes", remarks=tuple(remarks))
+    return Section("Notes", remarks=tuple(remarks)) if remarks else None

@@ -27,6 +27,13 @@ def number(value: float, digits: int = 3) -> str:
     return "n/a" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
+def told_apart(a: float, b: float) -> tuple[str, str]:
+    """With enough digits to show two of their difference."""
+    share = abs(a - b) / max(abs(a), abs(b), math.ulp(0))
+    digits = min(max(2 - math.floor(math.log10(share)), 6), 17) if 0 < share < 1 else 6
+    return number(a, digits), number(b, digits)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{f'{count:,}' if count else 'no'} {noun}{'s' * (count != 1)}"
 
@@ -46,9 +53,16 @@ def level(cert: Assessment, value: float, rounding: str = ROUND_HALF_EVEN) -> st
 
 def label(cert: Assessment) -> str:
     word = cert.verdict.replace("_", " ").upper()
+    if _has_fixed_integers(cert):
+        word = "OPTIMAL FOR THESE INTEGER VALUES"
     if cert.verdict is Verdict.OPTIMAL and not cert.ok:
         return f"OPTIMAL POINT, {'UNCONFIRMED MULTIPLIERS' if cert.is_open else 'WRONG CLAIM'}"
     return f"{word} (PROVED)" if cert.proved else word
+
+
+def _has_fixed_integers(cert: Assessment) -> bool:
+    is_fixed = any(finding.kind == "integers_fixed" for finding in cert.findings)
+    return is_fixed and cert.verdict is Verdict.KKT_POINT
 
 
 def tone(cert: Assessment) -> Tone:
@@ -74,10 +88,7 @@ def sentence(cert: Assessment) -> str:
         Verdict.WRONG_STATUS: lambda _: _wrong_status(status_text),
         Verdict.INFEASIBLE: lambda _: f"No point satisfies all the constraints.{as_claimed}",
         Verdict.UNBOUNDED: lambda _: f"The objective improves without limit.{as_claimed}",
-        Verdict.KKT_POINT: lambda _: (
-            "The point meets the KKT conditions, but the problem is not known to be convex, "
-            "so a better point may exist."
-        ),
+        Verdict.KKT_POINT: _kkt_point,
         Verdict.UNDECIDED: _undecided,
     }[cert.verdict](cert) + _accuracy(cert)
 
@@ -112,6 +123,18 @@ def _optimal(cert: Assessment) -> str:
             f"{level(cert, cert.objective)}"
         )
     return f"The point is optimal, but {', and '.join(faults) or 'the claimed status is wrong'}."
+
+
+def _kkt_point(cert: Assessment) -> str:
+    if _has_fixed_integers(cert):
+        return (
+            f"The point is optimal for these integer values, with an objective of "
+            f"{level(cert, cert.objective)}. Other values may do better."
+        )
+    return (
+        "The point meets the KKT conditions, but the problem is not known to be convex, so a "
+        "better point may exist."
+    )
 
 
 def _suboptimal(cert: Assessment) -> str:

@@ -22,10 +22,10 @@ def shrink_conflict(search: Search) -> None:
     is_irreducible = (not search.form.terms and _to_vertex(search)) or _drop_in_turn(search)
     if is_irreducible:
         message = "Without any one of the conflicting constraints, the others can all hold."
-        search.findings.append(Finding("irreducible_conflict", message, "Loosen one of them."))
+        search.findings.append(Finding("irreducible_conflict", message))
     else:
         message = "Fewer of the conflicting constraints might already conflict."
-        search.findings.append(Finding("conflict", message, "Loosen one or more of them."))
+        search.findings.append(Finding("conflict", message))
 
 
 def _to_vertex(search: Search) -> bool:
