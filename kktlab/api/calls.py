@@ -111,7 +111,7 @@ def verify(
             search = Search(checker, until)
             Plan(search, held.statement, claimed.slopes).run()
             stale = held.statement.stale_parameters if solution is None else list
-            findings = diagnose(search, stale)
+            findings = diagnose(search, stale, str(claimed.status))
         findings += [Finding("note", note) for note in claimed.notes]
         if decide(checker) in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED):
             findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
@@ -128,7 +128,7 @@ def verify(
             found = assess(stated, findings, title)
         if has_integers:
             found = with_integers(found, fixed and assess(fixed, findings, title))
-        return Certificate(**vars(found))
+        return Certificate(**vars(found) | {"spare_time": deadline - time.monotonic()})
 
 
 def residuals(

@@ -23,7 +23,7 @@ from kktlab.model import Finding
 from kktlab.report.progress import working
 
 # The remedies of these findings are for someone who wrote the problem and called a solver.
-FOR_SOLVERS = ("loose_tolerance", "objective_units", "variable_units")
+FOR_SOLVERS = ("loose_tolerance", "objective_units", "variable_units", "small_units")
 
 
 @working("kktlab.verify_estimator")
