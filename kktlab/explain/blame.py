@@ -44,6 +44,7 @@ class Growth:
     name: str
     change: float
     earns: float
+    is_variable: bool
 
 
 @dataclass(frozen=True)
@@ -177,12 +178,14 @@ class Blame:
         with np.errstate(all="ignore"):
             changes = Point(recession_form(form), self._direction).z
             earnings = np.where(form.cost, -form.cost * changes, 0) + 0.0
-        columns = np.flatnonzero((self._visible & (changes != 0)) | (earnings != 0))
-        keys = -np.abs(changes), -np.abs(earnings), earnings <= 0
-        return tuple(
-            Growth(form.column_name(j), float(changes[j]), float(earnings[j]))
-            for j in columns[np.lexsort([key[columns] for key in keys])].tolist()
+        totals: dict[tuple[str, bool], Array] = defaultdict(lambda: np.zeros(2))
+        for j in np.flatnonzero((self._visible & (changes != 0)) | (earnings != 0)).tolist():
+            totals[form.column_name(j), bool(self._visible[j])] += changes[j], earnings[j]
+        found = (
+            Growth(name, float(change), float(earns), is_variable)
+            for (name, is_variable), (change, earns) in totals.items()
         )
+        return tuple(sorted(found, key=lambda g: (g.earns <= 0, -abs(g.earns), -abs(g.change))))
 
     # ----------------------------------------------------------------- a conflict
 

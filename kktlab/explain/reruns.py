@@ -1,7 +1,7 @@
 """Whether units, or a solver's default tolerance, are behind its wrong answer. It is run again.
 
-The cause lies with the solver only if it goes as wrong again, and with the units only if it then
-goes right on a rescaled copy. Small numbers alone show nothing: a typing error can be among them.
+The cause lies with the solver only if it misses by as much again, and with the units only if a
+rescaled copy mends that. Small numbers alone show nothing: a typing error can be among them.
 """
 
 from __future__ import annotations
@@ -20,8 +20,7 @@ from kktlab.search.scheduler import FAILURES
 from kktlab.solvers import Answer, clarabel, costs, has_conic_form
 from kktlab.solvers.conic import ConicProgram
 
-# Those that come with kktlab, and stop at a tolerance. HiGHS's presolve has one too.
-SOLVERS = ("CLARABEL", "SCS", "OSQP", "HIGHS", "ECOS")
+SOLVERS = ("CLARABEL", "SCS", "OSQP", "HIGHS", "ECOS")  # those that need no licence
 QUICK = 0.5  # seconds: a solve that is expected to take longer is not repeated
 PATIENCE = 2.0  # and one that takes this long is given up
 ABSOLUTE_TOLERANCE = 1e-4  # the loosest that common solvers use by default
@@ -48,7 +47,7 @@ def from_reruns(search: Search) -> Iterator[Finding]:
     for finding, rescaled in (*suspects, *_extreme_variable(search)):
         answer = _solved(search, solver, rescaled or form, scaled=rescaled is None)
         if answer and _error(checker, _as_claim(answer)) <= max(checker.tol, error / MENDED):
-            trial = f"{solver} goes as wrong when run again, and not once that is rescaled."
+            trial = f"Run again, {solver} misses as before, and rescaling mends that."
             yield replace(finding, message=f"{finding.message} {trial}")
             return
     if checker.claimed is not None and error < SMALL:
@@ -95,7 +94,7 @@ def _is_repeated(checker: Checker, again: Answer, *, is_named: bool) -> bool:
     if claim.point is None or (error := _error(checker, claim)) <= checker.tol:
         return False
     if is_named:
-        return _error(checker, checker.claim) <= AS_WRONG * error
+        return error / AS_WRONG <= _error(checker, checker.claim) <= AS_WRONG * error
     apart, off = (
         np.abs(z - claimed.z)[~checker.form.computed].max() for z in (claim.point, best.z)
     )

@@ -62,11 +62,11 @@ def _difference(cert: Assessment) -> str:
         cert.differences, key=lambda d: abs(d.claimed - d.better) if is_infeasible else d.cost
     )
     here, there = told_apart(first.claimed, first.better)
-    effect = f", which {'costs' if first.cost > 0 else 'gains'} {number(abs(first.cost))}"
+    effect = f"That difference {'costs' if first.cost > 0 else 'gains'} {number(abs(first.cost))}. "
     return (
-        f"{name(first.name)} is {here} here and {there} at a "
-        f"{'feasible' if is_infeasible else 'better'} point{effect * bool(first.cost)}. "
-        "No cause of that was confirmed."
+        f"{name(first.name)} is {here} here, and {there} at a "
+        f"{'feasible' if is_infeasible else 'better'} point. {effect * bool(first.cost)}"
+        "No cause was confirmed."
     )
 
 
@@ -115,7 +115,8 @@ def _step(cert: Assessment, change: Change) -> str:
 
 
 def _ray(cert: Assessment) -> Advice:
-    first, *others = earners(cert)
+    found = earners(cert)
+    first, *others = [each for each in found if each.is_variable] or found
     subject, is_many = name(first.name), first.size > 1
     if is_many:
         subject = f"{first.size:,} entries of {subject}"
@@ -123,7 +124,7 @@ def _ray(cert: Assessment) -> Advice:
     if others:
         why += f", as {_listed([name(each.name) for each in others[: NAMED - 1]], len(others))}"
         why += " move too" if others[1:] else " moves too"
-    net = sum(each.earns for each in (first, *others)) / abs(first.change)
+    net = sum(each.earns for each in found) / abs(first.change)
     unit = f"each unit of {name(first.largest)}" if is_many else "each unit"
     where = "its logarithm" if cert.record.form.logarithmic else "the objective"
     return Advice(

@@ -21,6 +21,7 @@ class Earner(NamedTuple):
     largest: str
     change: float
     earns: float
+    is_variable: bool
 
 
 def _rest(total: int, where: str) -> str:
@@ -111,7 +112,8 @@ def earners(cert: Assessment) -> list[Earner]:
         largest = max(own, key=lambda key: abs(growth[key].change))
         earns = sum(growth[key].earns for key in own)
         title = stem if own[1:] else largest
-        found.append(Earner(title, len(own), largest, growth[largest].change, earns))
+        top = growth[largest]
+        found.append(Earner(title, len(own), largest, top.change, earns, top.is_variable))
     return sorted(found, key=lambda each: (each.earns <= 0, -abs(each.earns)))
 
 

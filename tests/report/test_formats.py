@@ -108,10 +108,53 @@ def test_every_format_opens_with_the_verdict(name):
         assert "nan" not in text.split()
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if name != "pass"])
+def test_every_format_goes_on_with_why_and_what_to_do(name):
+    cert = certificate(name)
+    data = cert.to_dict()
+    why = f"{'Cause' if data['cause_kind'] else 'Why'}: {data['cause']}"
+    pages = Page(cert.to_html()), Page(cert._repr_html_()), rendered(cert.to_markdown())
+    for text in (str(cert), in_terminal(cert), *(page.text for page in pages)):
+        assert f"{data['summary']} {why} Remedy: {data['remedy']}" in " ".join(text.split())
+    assert data["cause"] and data["remedy"]
+
+
+def test_the_page_holds_the_better_point():
+    size = 300
+    cert = verify(Problem.from_matrices(q=np.ones(size), lb=np.arange(size) / 8), np.full(size, 99))
+    shown = Page(cert.to_html()).text.partition("Values of the better point")[2]
+    values = [float(value) for value in re.findall(r"x\[\d+\]\s*(\S+)", shown)]
+    assert values == pytest.approx(np.arange(size) / 8)
+    assert "Values of" not in cert._repr_html_()
+
+
+def test_values_that_differ_are_not_printed_alike():
+    cert = verify(Problem.from_matrices(q=[1, -1], lb=1e9, ub=[2e9, 1e9]), [1e9 + 25, 1e9])
+    assert "x[0] is 1000000025 here, and 1000000000 at a better point" in str(cert)
+
+
+@pytest.mark.parametrize("width", [40, 50, 60])
+def test_a_narrow_terminal_breaks_no_number(width):
+    console, cert = Console(width=width), verify(QP, {"x": [1.234567e-5, 0, 0.5123456]})
+    with console.capture() as captured:
+        console.print(cert)
+    numbers = re.findall(r"-?\d\.\d+(?:e-\d+)?", str(cert))
+    assert len(numbers) > 10
+    assert [number for number in numbers if number not in captured.get()] == []
+
+
+def test_a_point_that_is_optimal_for_its_integers_is_not_called_nonconvex():
+    n = cp.Variable(name="n", integer=True)
+    text = str(verify(cp.Problem(cp.Maximize(n), [2 * n <= 3]), {n: 1}))
+    assert text.startswith("OPTIMAL FOR THESE INTEGER VALUES. The point is optimal for these")
+    assert "convex" not in text
+
+
 def test_sections_come_in_order_with_the_culprits_by_name():
     text = str(certificate("worse"))
     headings = [block.splitlines()[0] for block in text.split("\n\n")[1:]]
-    assert headings[:4] == [
+    assert headings[:5] == [
+        "Largest differences",
         "Optimal value",
         "Conditions",
         "Where the gap comes from",
@@ -129,7 +172,8 @@ def test_a_refusal_gives_the_error_to_hold_against_tol():
 
 def test_a_report_leaves_out_what_does_not_apply():
     assert "gap comes from" not in str(certificate("pass"))
-    assert "Cause" not in str(certificate("infeasible"))
+    assert "Cause" not in str(certificate("pass"))
+    assert "Remedy" not in str(certificate("pass"))
     text = str(verify(Problem.from_matrices([[2]], [-2]), {"x": [3]}))
     assert "with no constraints" in text
     assert "multipliers" not in text.replace("no multipliers", "")
@@ -138,7 +182,7 @@ def test_a_report_leaves_out_what_does_not_apply():
 def test_a_long_vector_does_not_crowd_a_constraint_out_of_the_conflict():
     conflict = (*(f"lb[{j}]" for j in range(30)), "target")
     text = str(replace(certificate("infeasible"), conflict=conflict))
-    assert "\n  lb (30 entries)\n  target\n" in text
+    assert "\n  target\n  lb (30 entries, such as lb[0])\n" in text
 
 
 @pytest.mark.parametrize(("first", "is_explained"), [(None, True), ("g7", False)])
@@ -207,24 +251,38 @@ MEASURE = """<pre id="found"></pre><script>onload = () => {
   found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
     const page = frame.contentDocument, style = frame.contentWindow.getComputedStyle(page.body);
     const boxes = [page.documentElement, ...page.querySelectorAll(".section")];
+    const texts = page.createTreeWalker(page.body, NodeFilter.SHOW_TEXT), broken = [];
+    while (texts.nextNode()) {
+      for (const number of texts.currentNode.data.matchAll(/(?<!\\S)-?\\d[\\d.,e+-]*\\d/g)) {
+        const range = page.createRange();
+        range.setStart(texts.currentNode, number.index);
+        range.setEnd(texts.currentNode, number.index + number[0].length);
+        if (range.getClientRects().length > 1) broken.push(number[0]);
+      }
+    }
+    const isSeen = each => each.getBoundingClientRect().bottom <= frame.contentWindow.innerHeight;
     return {
       overflows: boxes.some(box => box.scrollWidth > box.clientWidth),
       fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
-      text: page.body.innerText,
+      firstScreen: [...page.querySelectorAll("p")].filter(isSeen).map(p => p.innerText).join(" "),
       shades: [style.color, style.backgroundColor].map(colour => +colour.match(/\\d+/)),
+      broken,
     };
   }));
 }</script>"""
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_pages_fit_and_can_be_read_in_a_browser(tmp_path):
-    certs = [*map(certificate, ("pass", "worse", "infeasible")), oddly_named()]
-    shown = list(product(certs, (360, 1200), ("light", "dark")))
+def test_pages_fit_and_their_first_screen_says_why_and_what_to_do(tmp_path):
+    certs = [*map(certificate, ("pass", "worse", "outside", "infeasible", "unbounded"))]
+    tiny = Problem.from_matrices(2e-9 * np.diag([1, 4, 9]), A_eq=[[1, 1, 1]], b_eq=[1], lb=0)
+    certs += [oddly_named(), verify(tiny, kktlab.solve(tiny, "CLARABEL"))]
+    screens = [(1280, 800, "light"), (390, 720, "light"), (360, 720, "dark")]
+    shown = list(product(certs, screens))
     frames = "".join(
-        f'<iframe style="color-scheme: {scheme}" width="{width}" height="3000" '
+        f'<iframe style="color-scheme: {scheme}" width="{width}" height="{height}" '
         f'srcdoc="{escape(cert.to_html())}"></iframe>'
-        for cert, width, scheme in shown
+        for cert, (width, height, scheme) in shown
     )
     (tmp_path / "frames.html").write_text(frames + MEASURE)
     command = [
@@ -237,9 +295,12 @@ def test_pages_fit_and_can_be_read_in_a_browser(tmp_path):
     ]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
     measured = json.loads(unescape(re.search(r'id="found">(.*?)</pre>', dom.stdout)[1]))
-    for (cert, _, scheme), found in zip(shown, measured, strict=True):
-        assert cert.to_dict()["summary"] in found["text"]
+    for (cert, (*_, scheme)), found in zip(shown, measured, strict=True):
+        data = cert.to_dict()
+        for part in ("summary",) if cert else ("summary", "cause", "remedy"):
+            assert data[part] in found["firstScreen"]
         assert not found["overflows"]
         assert not found["fetched"]
+        assert found["broken"] == []
         ink, paper = found["shades"]
         assert (ink - paper) * (1 if scheme == "dark" else -1) > 180
