@@ -96,7 +96,10 @@ def _loosening(cert: Assessment) -> str:
     if found is None:
         return "Loosen one of the conflicting constraints. cert.loosening() finds by how much."
     own = [each for each in found.changes if each.in_conflict or not found.other_conflicts]
-    steps = _listed([_step(cert, each) for each in own[: NAMED // 2]], len(own))
+    parts = [_step(cert, each) for each in own[: NAMED // 2]]
+    if rest := len(own) - len(parts):
+        parts.append(f"make {counted(rest, 'more such change')}")
+    steps = _listed(parts, len(parts))
     outcome = "That makes the problem feasible: no other conflict remains."
     if found.other_conflicts:
         more = counted(len(found.changes) - len(own), "more constraint")

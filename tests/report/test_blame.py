@@ -146,7 +146,8 @@ def test_what_a_ray_earns_is_net_of_what_must_grow_with_it(prove):
     cert = verify(problem, UNBOUNDED, prove=prove)
     assert dict(cert.ray) == pytest.approx({"sold": 0.5, "made": 1, "idle": 0})
     assert cert.to_dict()["cause"] == (
-        "sold can rise without limit, as made moves too. For each unit, the objective improves by 3."
+        "sold can rise without limit, as made moves too. "
+        "For each unit, the objective improves by 3."
     )
 
 
@@ -205,7 +206,7 @@ def test_a_difference_costs_what_it_alone_would_lose():
 @pytest.mark.parametrize(("factor", "kind"), [(-1, "multiplier_sign"), (4, "multiplier_factor")])
 @pytest.mark.parametrize("right", [[1, 0, 0], [0, 0.5, 0], [0.8, 0.1, 0], [0.1, 0.05, 0.2]])
 def test_a_sign_or_a_factor_is_found_at_a_degenerate_vertex(factor, kind, right):
-    """Three copies of `x + y >= 1`, times 1, 2 and 4: any multipliers that sum to 1 so are right."""
+    """`x + y >= 1`, times 1, 2 and 4: any multipliers with `a + 2 b + 4 c = 1` are right."""
     A = -np.array([[1, 1], [2, 2], [4, 4]])
     problem = Problem.from_matrices(q=[1, 3], A_ub=A, b_ub=[-1, -2, -4], lb=0)
     dual = {"A_ub": factor * np.array(right), "lb": factor * np.array([0, 2])}
