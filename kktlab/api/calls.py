@@ -128,7 +128,7 @@ def verify(
             found = assess(stated, findings, title)
         if has_integers:
             found = with_integers(found, fixed and assess(fixed, findings, title))
-        return Certificate(**vars(found) | {"spare_time": deadline - time.monotonic()})
+        return Certificate(**vars(replace(found, spare_time=deadline - time.monotonic())))
 
 
 def residuals(

@@ -117,8 +117,8 @@ def _small_constraint(search: Search) -> Iterator[tuple[Finding, Form]]:
             f"Multiply the constraint through by about {_reciprocal(written[row]):g}.",
             (name,),
         )
-        limits = {"lower": form.lower / factors, "upper": form.upper / factors}
-        yield finding, replace(form, rows=form.rows * (1 / factors), **limits)
+        lower, upper = form.lower / factors, form.upper / factors
+        yield finding, replace(form, rows=form.rows * (1 / factors), lower=lower, upper=upper)
 
 
 def _small_objective(search: Search) -> Iterator[tuple[Finding, Form]]:

@@ -15,6 +15,7 @@ from kktlab.report.wording import counted, name, number, prose, told_apart
 REMARKS = (
     *("note", "zero_optimum", "not_a_kkt_point", "conflict", "irreducible_conflict"),
     *("time_limit", "search_failed", "not_proved", "overruled", "integers_fixed"),
+    *("constraint_qualification", "convex_lagrangian", "local_minimum", "second_order_undecided"),
     *("small_units", "other_data", "other_penalty"),
 )
 NAMED = 4  # in one sentence, which must leave the remedy on a phone's first screen
@@ -62,7 +63,7 @@ def _difference(cert: Assessment) -> str:
         cert.differences, key=lambda d: abs(d.claimed - d.better) if is_infeasible else d.cost
     )
     here, there = told_apart(first.claimed, first.better)
-    effect = f"That difference {'costs' if first.cost > 0 else 'gains'} {number(abs(first.cost))}. "
+    effect = f"Alone, that {'costs' if first.cost > 0 else 'gains'} {number(abs(first.cost))}. "
     return (
         f"{name(first.name)} is {here} here, and {there} at a "
         f"{'feasible' if is_infeasible else 'better'} point. {effect * bool(first.cost)}"

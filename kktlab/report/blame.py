@@ -37,7 +37,7 @@ def differences(cert: Assessment) -> Section | None:
         (name(each.name), *told_apart(each.claimed, each.better), number(each.cost))
         for each in cert.differences
     )
-    lead = "A cost is what the better point's objective loses by that one difference."
+    lead = "A cost is what the better point's objective would lose by that difference alone."
     return Section("Largest differences", lead, Table(columns, rows))
 
 

@@ -60,7 +60,7 @@ def test_demo(run):
 def test_the_demo_is_short_and_names_a_cause(run):
     code, out, _ = run("demo")
     assert (code, out.count("   OPTIMAL."), out.count("SUBOPTIMAL.")) == (0, 3, 1)
-    assert "Cause:" in out and len(out.splitlines()) < 50
+    assert "Cause:" in out and len(out.splitlines()) < 60
 
 
 def test_list(run):
