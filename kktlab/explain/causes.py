@@ -15,6 +15,7 @@ import numpy as np
 from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.magnitudes import STEP
 from kktlab.certify.floating.multipliers import multipliers_ok
+from kktlab.certify.tolerance import LARGEST_SIZE
 from kktlab.certify.verdict import beats_bound, largest_error, value_ok, violations_pay
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
@@ -56,7 +57,7 @@ def diagnose(
         )
     elif verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS):
         with suppress(OutOfTime):
-            findings += [*_large_units(checker), *_stopped_early(status)] or from_reruns(search)
+            findings += [*_stopped_early(status), *_large_units(checker)] or from_reruns(search)
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         is_cut_short = any(each.kind in LEAVE_OPEN for each in search.findings)
         with suppress(OutOfTime):
@@ -97,7 +98,8 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
     if (broken := checker.violations.broken).any():
         amounts = np.where(broken, checker.violations.amounts, 0)
         share = (amounts / point.row_terms)[broken].max()
-        if share <= tol and checker.tolerance.feas_tol is None:
+        is_large = point.row_terms[broken].max() > LARGEST_SIZE
+        if share <= tol and is_large and checker.tolerance.feas_tol is None:
             name = form.row_name(int(amounts.argmax()))
             yield Finding(
                 "large_units",
@@ -108,7 +110,7 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
             )
     elif checker.is_tight and (error := largest_error(checker)) > 0 and not form.logarithmic:
         terms = checker.magnitudes.objective_change(point.magnitude, STEP) / STEP
-        if tol < error <= tol * terms:
+        if tol < error <= tol * terms and terms > LARGEST_SIZE:
             yield Finding(
                 "large_units",
                 f"The objective is off by {error:.2g}, only {error / terms:.1g} of its terms.",

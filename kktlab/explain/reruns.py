@@ -50,7 +50,7 @@ def from_reruns(search: Search) -> Iterator[Finding]:
             trial = f"Run again, {solver} misses as before, and rescaling mends that."
             yield replace(finding, message=f"{finding.message} {trial}")
             return
-    if checker.claimed is not None and error < SMALL:
+    if checker.claimed is not None and error < SMALL and not again.inaccurate:
         yield Finding(
             "loose_tolerance",
             f"{solver}'s default tolerance is too loose: run again, it stops as far from the "

@@ -233,6 +233,13 @@ def test_small_units_are_a_cause_only_where_the_solver_fails_by_them():
     assert kinds(typed) == ["small_units"] and "Cause" not in str(typed)
 
 
+@pytest.mark.parametrize(("size", "is_large"), [(20, False), (2e5, True)])
+def test_units_are_called_large_only_if_they_are(size, is_large):
+    problem = Problem.from_matrices(q=[1, -1], lb=[size + 1, 0], ub=[np.inf, size])
+    cert = verify(problem, [size * (1 + 5e-7) + 1, size])
+    assert (cert.verdict, kinds(cert)) == ("suboptimal", ["large_units"] * is_large)
+
+
 @pytest.mark.parametrize("fault", causes.TRUE_CAUSES, ids=lambda fault: fault.__name__)
 def test_no_stated_cause_of_a_planted_fault_is_false(fault):
     stated = [causes.stated_causes(fault, seed) for seed in range(6)]
