@@ -12,8 +12,9 @@ from propcache import cached_property
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.certify.nonconvex.qualifications import Qualifications, qualifications
 from kktlab.certify.verdict import accuracy, largest_error
+from kktlab.explain.blame import Blame, Difference, Loosening
+from kktlab.explain.constraints import ConstraintState
 from kktlab.model import Claim, Finding, Form, Solution
-from kktlab.model.numbers import Array
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,6 @@ UNCONFIRMED_MULTIPLIERS = Finding(
 )
 # These are to multipliers what `undecided` is to a point.
 LEAVE_OPEN = (UNCONFIRMED_MULTIPLIERS.kind, "time_limit")
-
-
-@dataclass(frozen=True, eq=False)
-class ConstraintState:
-    """One constraint at the point; the arrays have an entry for each of its rows."""
-
-    name: str
-    slack: Array  # negative where it is violated
-    violated: Array  # by more than the tolerance
-    active: Array
-    # How much the user's objective changes per unit by which the right-hand side rises.
-    shadow_price: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +141,29 @@ class Assessment:
     gap_sources: tuple[Entry, ...]  # the constraints and terms that cost the most
     constraints: Mapping[str, ConstraintState]
     conflict: tuple[str, ...]  # of an infeasible problem: constraints that cannot all hold
+    blame: Blame
     record: Record
     title: str = ""
     proved: bool = False
     local_minimum: bool | None = None  # by the second-order test, where convexity is not known
     exact: Mapping[str, Any] = field(default_factory=dict)
+    spare_time: float = 0.0  # seconds left of the time limit, which a report may spend
+
+    @property
+    def differences(self) -> tuple[Difference, ...]:
+        """The variables in which a refused point differs most from `better`, costliest first."""
+        return self.blame.differences
+
+    @property
+    def ray(self) -> Mapping[Any, Any] | None:
+        """Of an unbounded problem: a direction, by variable, along which a feasible point stays
+        feasible and the objective improves without limit. Its largest entry is 1 or -1."""
+        return self.blame.ray
+
+    def loosening(self, time_limit: float = 300.0) -> Loosening | None:
+        """Of an infeasible problem: the least total change to the constraints, in their own units,
+        that makes it feasible. This takes a solve. None if none is found in time."""
+        return self.blame.loosening(time_limit)
 
     @property
     def accuracy(self) -> float:
