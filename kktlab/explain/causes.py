@@ -16,7 +16,7 @@ from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.magnitudes import STEP
 from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.certify.tolerance import LARGEST_SIZE
-from kktlab.certify.verdict import beats_bound, largest_error, value_ok, violations_pay
+from kktlab.certify.verdict import beats_bound, is_beaten, largest_error, value_ok, violations_pay
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
 from kktlab.explain.conventions import NAMED, wrong_multipliers
@@ -174,7 +174,10 @@ def _no_interior(search: Search) -> Iterator[Finding]:
 def _missing(search: Search, verdict: Verdict) -> Iterator[Finding]:
     checker = search.checker
     is_open = verdict in (Verdict.KKT_POINT, Verdict.UNDECIDED)
-    if is_open and not checker.form.convex and not lacks_qualification(checker):
+    if verdict is Verdict.KKT_POINT and is_beaten(checker):
+        message = "A better point was found elsewhere, so this one is not the global optimum."
+        yield Finding("not_global", message, "Start the solver again from cert.better.")
+    elif is_open and not checker.form.convex and not lacks_qualification(checker):
         yield Finding(
             "not_convex",
             "The problem is not known to be convex, and no multipliers were found that close the "

@@ -114,6 +114,11 @@ def test_vanishing_curvature_decides_nothing(f, point):
     assert cert.local_minimum is None and not cert
 
 
+def test_a_better_point_elsewhere_is_shown_beside_a_local_minimum():
+    cert = verify(TRUST_REGION, at(1, 0))
+    assert "not_global" in kinds(cert) and cert.better.value == pytest.approx(-1.5)
+
+
 def test_a_duality_gap_leaves_a_finite_bound():
     # The objective is ((x + y + z)^2 - 3) / 2, and the sum is odd.
     problem = Problem(x * y + y * z + x * z, h=[v**2 - 1 for v in (x, y, z)])
