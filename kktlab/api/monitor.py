@@ -54,7 +54,7 @@ class Monitor:
         self._search = Search.unclaimed(form, 1e-6, math.inf)
         with np.errstate(all="ignore"):
             self._repair = FirstOrder(self._search, ITERATIONS)
-            self._repair.dual.offer_interior()
+            self._repair.dual.offer_flattest()
         self._lower = -math.inf  # in the checker's terms
         self._history: list[Update] = []
 

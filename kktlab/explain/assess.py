@@ -93,7 +93,7 @@ def _objective(checker: Checker) -> Any:
 
 def _outward(checker: Checker, end: Any, side: float) -> float:
     """An end of the enclosure in the user's terms, rounded toward `side` so that it is a bound."""
-    if abs(end) < np.inf:
+    if abs(end) < np.inf and (checker.constant or isinstance(end, Fraction)):
         exact: Any = Fraction(end) + Fraction(checker.constant)
         end = float(min(max(exact, -sys.float_info.max), sys.float_info.max))
         end = end if end == exact or (end > exact) == (side > 0) else math.nextafter(end, side)

@@ -82,8 +82,8 @@ class DualBound:
         best = max(found, key=self._value) if has_choice else found[0]
         return self.checker.offer_dual(self._dual(best))
 
-    def offer_interior(self) -> None:
-        self.checker.offer_dual(self._dual(self._interior[0]))
+    def offer_flattest(self) -> None:
+        self.checker.offer_dual(self._dual(self._flattest[0]))
 
     def proximal_step(self, point: Point, guess: Dual, curvature: float) -> Array:
         """The move of a proximal gradient step of length `1 / curvature`."""
@@ -310,7 +310,9 @@ class DualBound:
         margins = self._margins(state)
         if not (is_outside := margins < 0).any():
             return state
-        (centre, room), margins = self._interior, margins[is_outside]
+        (centre, room), margins = self._flattest, margins[is_outside]
+        if not (room.min() >= 0 and room[is_outside].min() > 0):
+            centre, room = self._interior
         # The shares are found from the side of the state, where `1 - share` would lose digits.
         kept = (room[is_outside] / (room[is_outside] - margins)).min()
         share = (margins / (margins - room[is_outside])).max()
@@ -320,12 +322,20 @@ class DualBound:
         state.gradient = kept * state.gradient + share * centre.gradient
         return state
 
+    def _zero(self) -> _State:
+        flat = tuple(np.zeros(term.shape) for term in self.form.terms)
+        return self._start(Dual(np.zeros(self.form.rows.size), flat))
+
+    @cached_property
+    def _flattest(self) -> tuple[_State, Array]:
+        """With every slope and multiplier zero that can be; and its margins."""
+        state = self._absorb(self._zero(), None, True)
+        return state, np.where(state.gradient[self.free].any(), -1, self._margins(state))
+
     @cached_property
     def _interior(self) -> tuple[_State, Array]:
         """With the slopes of kinks near zero, and the multipliers of cones deep inside them."""
-        form = self.form
-        flat = tuple(np.zeros(term.shape) for term in form.terms)
-        state = self._start(Dual(np.zeros(form.rows.size), flat))
+        form, state = self.form, self._zero()
         is_held = ~(self._is_curved | self._has_side.all(axis=0) | form.computed)
         target = -state.gradient * is_held
         if target.any() or self._constraints or (is_held & self._is_bounded).any():

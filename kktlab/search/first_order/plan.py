@@ -53,7 +53,9 @@ class FirstOrderPlan:
         iteration, factorisation = costs.iteration(form), costs.factorisation(form)
         once = costs.Cost(SETUP + 10 * iteration.seconds, iteration.memory)
         if once.seconds > factorisation.seconds:
-            return []
+            if not any(term.function.kinked and term.argument.selects for term in form.terms):
+                return []
+            once = factorisation.times(0.9)  # a factorisation finds slopes at kinks only slowly
         everything = Adds.ENCLOSURE | Adds.MULTIPLIERS
         solve = iteration.times(costs.FIRST_ORDER_ITERATIONS)._replace(factorisations=1)
         step = partial(Step, is_first_order=True)
@@ -107,7 +109,11 @@ class FirstOrderPlan:
         if self.checker.claimed is None:
             return False
         has_matrices = any(isinstance(term.function, Spectral) for term in self.form.terms)
-        return has_matrices or len(self._repair.dual.free) <= FEW
+        return has_matrices or (self._has_few_equations and len(self._repair.dual.free) <= FEW)
+
+    @property
+    def _has_few_equations(self) -> bool:
+        return bool(np.count_nonzero(~self.search.bounds.is_bound[self.form.equations]) <= FEW)
 
     def _is_measured(self) -> bool:
         """Whether the claim is refused, and the enclosure narrow: in itself or beside the error."""
