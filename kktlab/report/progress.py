@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 PATIENCE = 3.0  # seconds for which a call from Python shows nothing, so that loops stay quiet
@@ -17,35 +17,41 @@ def visible(text: str) -> str:
 
 
 @contextmanager
-def working(description: str, delay: float = PATIENCE) -> Iterator[None]:
+def working(description: str, delay: float = PATIENCE) -> Iterator[Callable[[str], None]]:
     """What is being done and for how long, on standard error, if that is a terminal. The line
-    appears after `delay` seconds, and is erased at the end."""
+    appears after `delay` seconds, and is erased at the end. The function yielded rewrites it."""
+    line = [description]
+
+    def rewrite(text: str) -> None:
+        line[0] = visible(text)
+
+    rewrite(description)
     is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
     if not (is_terminal and _SHOWING.acquire(blocking=False)):
-        yield
+        yield rewrite
         return
     with ExitStack() as stack:
         stack.callback(_SHOWING.release)
         if not delay:
-            _draw(stack, description, delay)
-            yield
+            _draw(stack, line, delay)
+            yield rewrite
             return
-        timer = threading.Timer(delay, _draw, (stack, description, delay))
+        timer = threading.Timer(delay, _draw, (stack, line, delay))
         timer.start()
         try:
-            yield
+            yield rewrite
         finally:
             timer.cancel()
             timer.join()
 
 
-def _draw(stack: ExitStack, description: str, elapsed: float) -> None:
+def _draw(stack: ExitStack, line: list[str], elapsed: float) -> None:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     progress = Progress(
         SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
+        TextColumn("{task.fields[line][0]}", markup=False),
         TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
@@ -53,6 +59,6 @@ def _draw(stack: ExitStack, description: str, elapsed: float) -> None:
         redirect_stdout=not elapsed,
         redirect_stderr=not elapsed,
     )
-    progress.add_task(visible(description), total=None)
+    progress.add_task("", total=None, line=line)
     progress.tasks[0].start_time = progress.get_time() - elapsed
     stack.enter_context(progress)
