@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Mapping
 from numbers import Real
@@ -13,6 +12,7 @@ import numpy as np
 from kktlab.certify import Tolerance
 from kktlab.errors import InputError
 from kktlab.model import Form
+from kktlab.model.places import Places
 from kktlab.model.solution import name_of
 
 FeasTol: TypeAlias = float | Mapping[Any, float] | None
@@ -32,16 +32,12 @@ def tolerance_for(form: Form, tol: float, atol: float | None, feas_tol: FeasTol)
     if not isinstance(feas_tol, Mapping):
         allowed = None if feas_tol is None else _allowance("feas_tol", feas_tol)
         return Tolerance(float(tol), absolute, allowed)
-    by_row, found = np.full(form.rows.size, np.nan), _rows_by_name(form)
+    by_row, found = np.full(form.rows.size, np.nan), Places(form.constraints)
     chosen = []
     for key, value in feas_tol.items():
-        name = name_of(key)
-        rows = found.get(("id", getattr(key, "id", None)), found.get(name))
-        if rows is None:
-            names = [each for each in found if isinstance(each, str)]
-            similar = ", ".join(difflib.get_close_matches(name, names, 3) or names[:8]) or "none"
-            raise InputError(f"feas_tol names no constraint {name}. The problem has: {similar}.")
-        chosen.append((rows, _allowance(f"feas_tol for {name}", value)))
+        if (rows := found.get(key)) is None:
+            raise InputError(f"feas_tol names no constraint {name_of(key)}. {found.hint(key)}")
+        chosen.append((rows, _allowance(f"feas_tol for {name_of(key)}", value)))
     for rows, value in sorted(chosen, key=lambda each: -len(each[0])):  # an entry's own comes last
         by_row[rows] = value
     return Tolerance(float(tol), absolute, by_row)
@@ -51,19 +47,3 @@ def _allowance(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and value == 0):
         check_positive(name, value)
     return float(value)
-
-
-def _rows_by_name(form: Form) -> dict[Any, list[int]]:
-    """By a constraint's name or object, a family's name such as `balance` for `balance[north,3]`,
-    or the name of one entry. A constraint takes along the domains of its functions."""
-    found: dict[Any, list[int]] = {}
-    for constraint in form.constraints:
-        rows = range(constraint.start, constraint.start + constraint.size)
-        names = {constraint.name, constraint.name.removeprefix("domain of ")}
-        for key in names if constraint.key is None else (*names, ("id", constraint.key)):
-            found.setdefault(key, []).extend(rows)
-        for row in rows:
-            entry = constraint.entry(row - constraint.start)
-            for key in {entry, entry.partition("[")[0]} - names:
-                found.setdefault(key, []).append(row)
-    return found
