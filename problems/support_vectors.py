@@ -122,8 +122,8 @@ class SVR(Problem):
         xi, xi_star = builder.variable("xi", (n,)), builder.variable("xi_star", (n,))
         builder.inequality("alpha", residual - self.epsilon - xi, (n,))
         builder.inequality("alpha_star", -residual - self.epsilon - xi_star, (n,))
-        builder.inequality("mu", -xi, (n,))
-        builder.inequality("mu_star", -xi_star, (n,))
+        builder.inequality("mu", -xi, (n,), negated=True)
+        builder.inequality("mu_star", -xi_star, (n,), negated=True)
         if self.is_linear:
             penalty = builder.apply(Square(), weights, name="|w|^2") * 0.5
         else:
@@ -201,8 +201,8 @@ class SVR(Problem):
             builder.equality("b", beta.sum())
             builder.inequality("xi", alpha - self.C, shape)
             builder.inequality("xi_star", star - self.C, shape)
-            builder.inequality("slack", -alpha, shape)
-            builder.inequality("slack_star", -star, shape)
+            builder.inequality("slack", -alpha, shape, negated=True)
+            builder.inequality("slack_star", -star, shape, negated=True)
             if self.is_linear:
                 w = alpha.premultiply(self.X.T) - star.premultiply(self.X.T)
                 penalty = builder.apply(Square(), w, name="|w|^2") * 0.5

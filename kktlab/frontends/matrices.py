@@ -100,7 +100,9 @@ def statement(
                 builder.between(name, x.premultiply(A), lower, upper, shape=lower.shape)
         for limit, name, sign in zip(bounds, ("lb", "ub"), (-1.0, 1.0), strict=True):
             if limit is not None:
-                builder.constrain(name, "inequality", x * sign, -np.inf, sign * limit, (n,))
+                builder.constrain(
+                    name, "inequality", x * sign, -np.inf, sign * limit, (n,), negated=sign < 0
+                )
         objective = dot(cost, x)
         if curvature is not None:
             objective += builder.apply(curvature, x, name="x'Px/2")

@@ -144,7 +144,7 @@ class Minimisation:
             else:
                 rows = self._values(builder, x, each.rows, each.lower, each.upper)
             if each.kind == "ineq":
-                builder.inequality(each.name, -rows)
+                builder.inequality(each.name, -rows, negated=True)
             else:
                 builder.between(each.name, rows, each.lower, each.upper)
         if self.has_bounds:

@@ -120,12 +120,15 @@ class Builder:
         labels: Sequence[str] | None = None,
         cone: ConeLinks | None = None,
         key: Hashable = None,
+        negated: Array | bool = False,
     ) -> None:
         if not isinstance(shape, Layout):
             shape = Layout.plain(shape if shape is not None else (rows.size,) * (rows.size != 1))
         name = self._unique("constraint", name)
         self._constraints.append(
-            Constraint(name, kind, self.height, rows.size, shape, source, labels, cone, key)
+            Constraint(
+                name, kind, self.height, rows.size, shape, source, labels, cone, key, negated
+            )
         )
         self._rows.append(rows)
         self._limits.append((lower, upper))

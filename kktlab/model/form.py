@@ -118,6 +118,8 @@ class Constraint:
     labels: Sequence[str] | None = None
     cone: ConeLinks | None = None
     key: Hashable = None
+    # For all rows or for each: whether it is `constant - expression`, as `x >= 3` is `3 - x <= 0`.
+    negated: Array | bool = False
 
     @property
     def span(self) -> slice:

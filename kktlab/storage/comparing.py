@@ -41,7 +41,7 @@ def _parts(form: Form, exact: bool) -> Iterator[tuple[str, Any]]:
     yield "the constraints", len(form.constraints)
     yield "the objective", (form.maximize, form.logarithmic, affine(form.objective))
     for constraint in form.constraints:
-        stated = write_constraint(constraint) | {"name": None, "labels": None}
+        stated = write_constraint(constraint) | {"name": None, "labels": None, "negated": None}
         yield f"the shape of {constraint.name}", stated
     yield "the constraints", (affine(form.rows), numbers(form.lower), numbers(form.upper))
     for term in form.terms:

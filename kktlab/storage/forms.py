@@ -102,7 +102,11 @@ class FormReader:
             node.require(layout.size == (cone.value.size if cone else size), "has the wrong size")
             source, labels = node["source"].word(get_args(Source)), _labels(node["labels"], size)
             name = node["name"].of(str)
-            found.append(Constraint(name, kind, start, size, layout, source, labels, cone))
+            rows = node["negated"].indices(size) if "negated" in node.value else NO_INDEX
+            negated = np.isin(np.arange(size), rows) if len(rows) else False
+            found.append(
+                Constraint(name, kind, start, size, layout, source, labels, cone, negated=negated)
+            )
             start += size
         require(start == height, "the constraints do not add up to the rows")
         return tuple(found)

@@ -159,6 +159,7 @@ def write_constraint(constraint: Constraint) -> Json:
         "layout": write_layout(constraint.layout),
         "source": constraint.source,
         "labels": _labels(constraint.labels),
+        "negated": pack(np.flatnonzero(np.broadcast_to(constraint.negated, constraint.size))),
         "cone": cone
         and {
             "value": pack(cone.value),

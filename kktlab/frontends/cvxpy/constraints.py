@@ -64,12 +64,20 @@ def compare(
         (left, below), (right, above) = _finite_part(left, shape), _finite_part(right, shape)
         upper = np.where(below | above, np.inf, 0.0)
     rows = walk.difference(left, right, shape)
+    details["negated"] = _has_constant_on_left(walk, left, right)
     if not is_equality:
         walk.builder.constrain(name, "inequality", rows.real, -np.inf, upper, shape, **details)
         return
     entries = Affine.stack(rows.parts)
     layout = Layout((shape,), entries.size, None, len(rows.parts) > 1)
     walk.builder.equality(name, entries, layout, **details)
+
+
+def _has_constant_on_left(walk: Walk, left: Value, right: Value) -> bool:
+    """A side with no variables is the constant side; else the only one with a constant term."""
+    if isinstance(left, Data) or isinstance(right, Data) or walk.logarithmic:
+        return isinstance(left, Data) and not isinstance(right, Data)
+    return bool((left.parts[0].const != 0).any() and not (right.parts[0].const != 0).any())
 
 
 def _finite_part(side: Value, shape: Shape) -> tuple[Value, Array]:

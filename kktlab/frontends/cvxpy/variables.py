@@ -112,7 +112,14 @@ def _state_attributes(
         if (upper != np.inf).any():
             rows = value.real * sign
             walk.builder.constrain(
-                label, "inequality", rows, -np.inf, upper, value.shape, source=source
+                label,
+                "inequality",
+                rows,
+                -np.inf,
+                upper,
+                value.shape,
+                source=source,
+                negated=sign < 0,
             )
     for attribute, symbol, sign in (("PSD", ">>", 1.0), ("NSD", "<<", -1.0)):
         if attributes[attribute]:

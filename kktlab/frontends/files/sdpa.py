@@ -98,7 +98,7 @@ def build(file: File, maximize: bool | None, builder: Builder) -> Form:
         if order > 1:
             add_cone(builder, block_name(index), "psd", block)
         else:
-            builder.inequality(block_name(index), -block, (block.size,))
+            builder.inequality(block_name(index), -block, (block.size,), negated=True)
     return builder.finish(dot(cost, x), maximize=file.sense(False, maximize, builder.notes))
 
 

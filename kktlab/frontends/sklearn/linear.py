@@ -146,7 +146,7 @@ class LinearModel:
         b = builder.variable("b", shape[:-1]) if self.model.fit_intercept else None
         if self.is_positive:
             names = labels and [f"{label} >= 0" for label in labels]
-            builder.inequality("positive", -w, shape, labels=names)
+            builder.inequality("positive", -w, shape, labels=names, negated=True)
         fits = [
             predictions(X, w.take(own), b and b.take(np.array([k])))
             for k, own in enumerate(np.arange(w.size).reshape(count, -1))

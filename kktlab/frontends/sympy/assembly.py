@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -29,6 +29,14 @@ class _Stated:
     name: str
     sign: int  # 1 for `<= 0` and 0 for `= 0`
     entries: Array
+    negated: Array | bool
+
+
+def _negated(scalars: Scalars, entry: Expr, negated: Collection[Expr]) -> Array | bool:
+    if not (negated and isinstance(entry, sympy.Tuple)):
+        return entry in negated
+    sizes = [scalars.entries(part).size for part in entry]
+    return np.repeat([part in negated for part in entry], sizes)
 
 
 class Assembly:
@@ -44,7 +52,12 @@ class Assembly:
         if len(objective) != 1:
             raise InputError("The objective has a free index. Sum over it.")
         stated = [
-            _Stated(name, sign, scalars.entries(entry))
+            _Stated(
+                name,
+                sign,
+                scalars.entries(entry),
+                _negated(scalars, entry, origin.negated.get(name, ())),
+            )
             for sign, entries in ((1, origin.g), (0, origin.h))
             for name, entry in entries.items()
         ]
@@ -125,10 +138,16 @@ class Assembly:
                 writer.columns[self.atoms[leaf]] = int(variables[-1].cols[place])
         for each, rows in self.constraints:
             add = builder.inequality if each.sign else builder.equality
-            add(each.name, writer.affine(rows), each.entries.shape)
+            add(each.name, writer.affine(rows), each.entries.shape, negated=each.negated)
         for unknown, variable in zip(self.unknowns, variables, strict=True):
             for name, sign in unknown.signs.items():
-                builder.inequality(name, variable * float(-sign), unknown.shape, source="attribute")
+                builder.inequality(
+                    name,
+                    variable * float(-sign),
+                    unknown.shape,
+                    source="attribute",
+                    negated=sign > 0,
+                )
         builder.notes += self.notes
         objective = writer.affine([self.objective])
         return builder.finish(objective, maximize=self.maximize, convex=self.convex)

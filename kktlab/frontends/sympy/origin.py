@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -26,6 +26,8 @@ class Origin:
     g: Mapping[str, Expr]
     h: Mapping[str, Expr]
     maximize: bool
+    # By constraint: its parts that are `constant - expression`, as that of `x >= 3` is.
+    negated: Mapping[str, set[Expr]] = field(default_factory=dict)
 
     @cached_property
     def symbolic_sizes(self) -> tuple[str, ...]:
@@ -78,11 +80,19 @@ def normalise(f: Any, g: Mapping[str, Any], h: Mapping[str, Any], maximize: bool
         raise InputError(
             f"The objective has shape {objective.shape}, but must be one number. Sum its entries."
         )
+    negated: dict[str, set[Expr]] = {name: set() for name in (*g, *h)}
     return Origin(
         objective,
-        {name: _constraint(entry, f"Constraint {name}", False) for name, entry in g.items()},
-        {name: _constraint(entry, f"Constraint {name}", True) for name, entry in h.items()},
+        {
+            name: _constraint(entry, f"Constraint {name}", False, negated[name])
+            for name, entry in g.items()
+        },
+        {
+            name: _constraint(entry, f"Constraint {name}", True, negated[name])
+            for name, entry in h.items()
+        },
         maximize,
+        negated,
     )
 
 
@@ -108,12 +118,12 @@ def _expression(value: Any, where: str) -> Expr:
     )
 
 
-def _constraint(entry: Any, where: str, is_equation: bool) -> Expr:
+def _constraint(entry: Any, where: str, is_equation: bool, negated: set[Expr]) -> Expr:
     if isinstance(entry, np.ndarray | sympy.NDimArray):
         entry = entry.tolist()
     if isinstance(entry, list | tuple | sympy.Tuple | sympy.And):
         listed = entry.args if isinstance(entry, sympy.And) else entry
-        parts = [_constraint(part, where, is_equation) for part in listed]
+        parts = [_constraint(part, where, is_equation, negated) for part in listed]
         return sympy.Tuple(*(scalar for part in parts for scalar in _scalars(part, where)))
     entry = _expression(entry, where)
     if isinstance(entry, sympy.Expr) or entry.is_Matrix:
@@ -123,7 +133,12 @@ def _constraint(entry: Any, where: str, is_equation: bool) -> Expr:
             kind, home = ("an inequality", "g") if is_equation else ("an equation", "h")
             raise InputError(f"{where} is {kind}. Move it to {home}.")
         small, large = (entry.rhs, entry.lhs) if isinstance(entry, sympy.Ge) else entry.args
-        return _difference(small, large, where)
+        difference = _difference(small, large, where)
+        if _constant_rank(small) > _constant_rank(large):
+            negated.update(
+                [difference, *(difference if isinstance(difference, sympy.MatrixBase) else ())]
+            )
+        return difference
     if isinstance(entry, sympy.Lt | sympy.Gt):
         raise InputError(
             f"{where} is strict, so its optimum may not be attained. "
@@ -133,6 +148,14 @@ def _constraint(entry: Any, where: str, is_equation: bool) -> Expr:
         f"{where} is {entry}, which does not describe a closed convex set. Write <=, >= or "
         "sympy.Eq, and state each side of a != or an Or as a problem of its own."
     )
+
+
+def _constant_rank(side: Expr) -> int:
+    """A side with no variables is the constant side; else the only one with a constant term."""
+    if not side.free_symbols:
+        return 2
+    terms = side if isinstance(side, sympy.MatrixBase) else [side]
+    return any(not t.free_symbols and t != 0 for e in terms for t in sympy.Add.make_args(e))
 
 
 def _scalars(part: Expr, where: str) -> list[Expr]:
