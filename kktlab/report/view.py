@@ -189,22 +189,18 @@ def _constraints(cert: Assessment) -> Section | None:
         Column("constraint", "name"),
         Column("state", "mark"),
         Column("slack", "number"),
-        Column("shadow price", "number"),
+        Column("price", "number"),
     )
     rows = tuple(
         (
             name(row.name),
             row.state.upper() if row.state == "violated" else row.state,
             number(row.slack),
-            number(row.shadow_price, 6 if row.state == "active" else 3),
+            constraints.price_text(row),
         )
         for row in found.rows
     )
-    has_ranges = any(constraint.kind == "range" for constraint in cert.record.form.constraints)
-    lead += (
-        ". A shadow price is the change in the optimal value per unit added to the right side of "
-        f"g <= 0 or h = 0{', or to the limits of a range' * has_ranges}."
-    )
+    lead += f". {constraints.price_legend(cert, found)}"
     if cert.verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS):
         lead += " The slacks are this point's, and the prices those of the best multipliers found."
     return Section("Constraints", lead + _legend(cert), Table(columns, rows))
