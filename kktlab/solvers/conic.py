@@ -33,7 +33,7 @@ class Cone:
     power: float | None = None
 
 
-class _Writer:
+class ConeWriter:
     """Collects cones. A function's argument stands in them as placeholder variables, so that its
     slope can be read off the cones' multipliers without knowing which function it is."""
 
@@ -102,7 +102,7 @@ class ConicProgram:
         prices: tuple[Array, Array] | None = None,
     ) -> None:
         self.form = form
-        writer = _Writer(_positive(sizes))
+        writer = ConeWriter(_positive(sizes))
         objective, ceilings = self._write_rows(writer, margin, prices)
         self._arguments: list[Array] = []  # for each term, the variables that stand for them
         self._in_cones: list[bool] = []
@@ -141,7 +141,7 @@ class ConicProgram:
         self.P, self.q = self.P / self._unit, self.q / self._unit
 
     def _write_rows(
-        self, writer: _Writer, margin: Array | float, prices: tuple[Array, Array] | None
+        self, writer: ConeWriter, margin: Array | float, prices: tuple[Array, Array] | None
     ) -> tuple[Affine, Affine]:
         """The objective, and what each capped value is replaced by."""
         form, rows, objective = self.form, self.form.rows, self.form.objective
@@ -168,7 +168,7 @@ class ConicProgram:
         return objective, room * (1 / factors) + Affine.select(values)
 
     def _write_terms(
-        self, writer: _Writer
+        self, writer: ConeWriter
     ) -> tuple[list[tuple[Array, Affine]], list[tuple[Array, Matrix]]]:
         form = self.form
         substituted, curvatures = [], []
