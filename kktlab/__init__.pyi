@@ -16,6 +16,7 @@ from .api.rechecking import recheck as recheck
 from .api.registry import register as register
 from .api.registry import register_solver as register_solver
 from .api.scipy_results import verify_scipy as verify_scipy
+from .api.sensitivity import sensitivity as sensitivity
 from .certify import Verdict as Verdict
 from .errors import InputError as InputError
 from .errors import KKTError as KKTError
@@ -25,4 +26,5 @@ from .explain.assessment import Condition as Condition
 from .frontends import register_frontend as register_frontend
 from .model import Finding as Finding
 from .model import Solution as Solution
+from .report.frames import Sensitivity as Sensitivity
 from .symbolic import derive as derive

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kktlab.explain.assessment import Assessment
 from kktlab.report import data, view
 from kktlab.report.display import Displayed
 from kktlab.report.document import Report
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +29,12 @@ class Certificate(Displayed, Assessment):
     def to_json(self, *, full: bool = False, indent: int | None = 2) -> str:
         """`to_dict` as strict JSON: NaN is null, and the infinities are strings."""
         return data.to_json(self, full=full, indent=indent)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`slack`, `active` and `shadow_price`, with a row for each entry of each constraint."""
+        from kktlab.report.frames import of_constraints
+
+        return of_constraints(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the problem, the claim, the tolerances and the evidence, for `kktlab.recheck`."""

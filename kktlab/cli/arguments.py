@@ -42,13 +42,14 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
     run = command("run", "instances:run", "solve and certify a registered problem on a table")
     _add_table(run)
     verify = command("verify", "checking:verify", "check a solution, or solve and then check")
-    verify.add_argument("problem", metavar="PROBLEM", help=_PROBLEM)
-    verify.add_argument(
-        "solution",
-        metavar="SOLUTION",
-        nargs="?",
-        help="a file from HiGHS, Gurobi, CPLEX, CBC, SCIP or CSDP, or a table of names and values",
+    _add_answer(verify)
+    prices = command("sensitivity", "sensitivity:sensitivity", "give price intervals and ranges")
+    _add_answer(prices)
+    prices.add_argument(
+        "--name", action="append", help="only this constraint, variable or family; repeatable"
     )
+    prices.add_argument("--no-ranges", action="store_true", help="prices only, which is quicker")
+    prices.add_argument("--csv", type=_output, metavar="FILE", help="write the tables as CSV")
     compare = command("compare", "compare:compare", "run each solver and check its answer")
     _add_comparison(compare)
     recheck = command("recheck", "checking:recheck", "check a saved certificate, with no solver")
@@ -56,14 +57,15 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
     recheck.add_argument(
         "problem", metavar="PROBLEM", nargs="?", help="confirm that FILE is about this problem"
     )
-    for each in (run, verify):
+    for each in (run, verify, prices):
         _add_tolerances(each)
         each.add_argument("--solver", metavar="NAME", help="solve with this, at its own settings")
         each.add_argument(
             "--time-limit", type=_positive, metavar="SECONDS", help="to solve, and again to check"
         )
+    for each in (run, verify):
         each.add_argument("--save", type=_output, metavar="FILE", help="save the certificate")
-    for each in (verify, compare, recheck):
+    for each in (verify, prices, compare, recheck):
         each.add_argument(
             "--maximize", action="store_const", const=True, help="if the file has lost its sense"
         )
@@ -90,6 +92,16 @@ def _add_load(parser: ArgumentParser) -> ArgumentParser:
         help="first run this file, which registers problems or solvers",
     )
     return parser
+
+
+def _add_answer(parser: ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM", help=_PROBLEM)
+    parser.add_argument(
+        "solution",
+        metavar="SOLUTION",
+        nargs="?",
+        help="a file from HiGHS, Gurobi, CPLEX, CBC, SCIP or CSDP, or a table of names and values",
+    )
 
 
 def _add_table(parser: ArgumentParser) -> None:

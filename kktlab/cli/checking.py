@@ -19,6 +19,11 @@ from kktlab.model.claim import read_status
 
 
 def verify(options: Namespace) -> Exit:
+    certificate = checked(options)
+    return Exit.UNDECIDED if certificate is None else conclude(certificate, options)
+
+
+def checked(options: Namespace) -> Certificate | None:
     if options.solution and options.solver:
         raise InputError("Give a solution to check, or --solver to find one, but not both.")
     with working(f"Reading {options.problem}"):
@@ -26,10 +31,8 @@ def verify(options: Namespace) -> Exit:
         if options.solution:
             solution = kktlab.read_solution(options.solution, problem)
     if (solution is not None or is_solved(problem)) and not options.solver:
-        certificate = check(problem, solution, options)
-    else:
-        certificate = solve_and_check(problem, options)
-    return Exit.UNDECIDED if certificate is None else conclude(certificate, options)
+        return check(problem, solution, options)
+    return solve_and_check(problem, options)
 
 
 def recheck(options: Namespace) -> Exit:

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
 from itertools import product
-from typing import Any
 
 from kktlab.api.problem import as_problem
 from kktlab.api.registry import registered_solvers
 from kktlab.cli.exits import Exit, exit_code
 from kktlab.cli.loading import load
-from kktlab.cli.output import show_json, show_table, working, write
+from kktlab.cli.output import as_csv, show_json, show_table, working, write
 from kktlab.cli.trial import Trial, attempt
 from kktlab.errors import SolverError
 from kktlab.model.claim import read_status
-from kktlab.report.progress import visible
 from kktlab.solvers import installed
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _REMARK_WIDTH = 70  # in the printed table; CSV and JSON have all of it
 
 
@@ -44,23 +39,8 @@ def compare(options: Namespace) -> Exit:
             headings = "problem", "solver", "claimed", "true", "objective", "seconds", "remark"
             show_table(headings, map(_cells, trials))
         if options.csv:
-            write(options.csv, as_csv(trials))
+            write(options.csv, as_csv([f.name for f in fields(Trial)], map(astuple, trials)))
     return _worst(trials)
-
-
-def as_csv(trials: Sequence[Trial]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(field.name for field in fields(Trial))
-    writer.writerows(map(_as_text, astuple(trial)) for trial in trials)
-    return text.getvalue()
-
-
-def _as_text(value: Any) -> Any:
-    """A cell that no spreadsheet takes for a formula, as it would `=A1` or `-inf`."""
-    if isinstance(value, str):
-        return "'" * visible(value).lstrip().startswith(_FORMULA_STARTS) + visible(value)
-    return value if value is None or math.isfinite(value) else None
 
 
 def _solvers(asked: Sequence[str] | None) -> list[str]:

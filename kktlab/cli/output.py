@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import csv
 import io
 import json
+import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -21,10 +23,11 @@ from kktlab.errors import InputError
 from kktlab.report import progress
 from kktlab.report.data import strict
 
+_FORMULA_STARTS = ("=", "+", "-", "@")
 _PIPE_WIDTH = 10_000  # rich would otherwise fold a table for a terminal that is not there
 
 
-def working(description: str) -> AbstractContextManager[None]:
+def working(description: str) -> AbstractContextManager[object]:
     """A command shows each step at once."""
     return progress.working(description, delay=0)
 
@@ -52,6 +55,23 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def show_json(data: Any) -> None:
     print(json.dumps(strict(data), indent=2, allow_nan=False))
+
+
+def as_csv(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(headings)
+    writer.writerows(map(_as_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_text(value: Any) -> Any:
+    """A cell that no spreadsheet takes for a formula, as it would `=A1` or `-inf`."""
+    if isinstance(value, str):
+        return "'" * progress.visible(value).lstrip().startswith(
+            _FORMULA_STARTS
+        ) + progress.visible(value)
+    return value if value is None or math.isfinite(value) else None
 
 
 def write(path: str, text: str) -> None:

@@ -11,7 +11,7 @@ from propcache import cached_property
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.certify.verdict import accuracy, largest_error
-from kktlab.explain.constraints import ConstraintState
+from kktlab.explain.constraints import States
 from kktlab.model import Claim, Finding, Form, Solution
 
 
@@ -132,7 +132,7 @@ class Assessment:
     # The largest relative change to the data that the evidence needs in order to be exact.
     rounding: float
     gap_sources: tuple[Entry, ...]  # the constraints and terms that cost the most
-    constraints: Mapping[str, ConstraintState]
+    constraints: States
     conflict: tuple[str, ...]  # of an infeasible problem: constraints that cannot all hold
     record: Record
     title: str = ""
