@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,11 @@ def sensitivity(
     whole, by family or by entry. `ranges=False` leaves the ranges NaN, which is far quicker.
     """
     check_positive("time_limit", time_limit, optional=True)
-    if solution is None and not is_solved(problem):
-        solution = solve(problem, time_limit=time_limit)
-    cert = verify(problem, solution, tol, atol, time_limit=time_limit, feas_tol=feas_tol)
+    judge = partial(verify, problem, tol=tol, atol=atol, time_limit=time_limit, feas_tol=feas_tol)
+    if solution is not None or is_solved(problem):
+        cert = judge(solution)
+    elif (cert := judge(solve(problem, time_limit=time_limit))).better is not None:
+        cert = judge(cert.better)
     return of_certificate(cert, names, ranges, time_limit)
 
 

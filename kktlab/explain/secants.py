@@ -11,15 +11,18 @@ from propcache import cached_property
 from kktlab.certify import Checker, Evidence
 from kktlab.certify.floating import prices
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.model import Dual, Form
+from kktlab.certify.floating.magnitudes import Magnitudes
+from kktlab.model import Claim, Dual, Form
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.plan import Plan
+from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.scheduler import FAILURES, StepFailed, time_left
 
 FINE = 1e-10  # the accuracy of each optimal value
-STEPS = (1e-5, 1e-6, 1e-4)  # shares of a row's size: the first balances curvature against `FINE`
+# Shares of a row's size. The first balances the error from curvature against that from `FINE`.
+STEPS = (1e-5, 1e-6, 1e-7, 1e-4, 1e-3, 1e-2)
 LARGEST_JACOBIAN = 10_000_000  # entries, since it is dense
 
 
@@ -36,24 +39,30 @@ def _solved(form: Form, evidence: Evidence, deadline: float) -> Search:
     return search
 
 
+def _polished(search: Search) -> Lagrangian | None:
+    """A small gap leaves an error of its square root in the multiplier of a barely active row.
+    Solving on the active rows alone removes that."""
+    found = search.checker
+    assert found.incumbent is not None
+    checker = Checker(search.form, Claim(point=found.incumbent.z), found.tolerance)
+    checker.offer(found.evidence())
+    supplied = SuppliedMultipliers(Search(checker, search.deadline))
+    with suppress(*FAILURES):
+        supplied.repair_on_active_set()
+    return supplied.optimal_pair[1] if supplied.optimal_pair else None
+
+
 class Secants:
     """Its methods for multipliers are those of `Ranging`."""
 
     def __init__(self, checker: Checker, deadline: float) -> None:
         self.form, self.deadline = checker.form, deadline
         search = _solved(self.form, checker.evidence(), deadline)
-        self.checker, point, dual = (
-            search.checker,
-            search.checker.incumbent,
-            search.checker.best_bound,
-        )
-        if (
-            point is None
-            or dual is None
-            or not self.checker.least_tol(self.checker.upper - self.checker.lower) <= prices.NEAR**2
-        ):
+        self.checker = found = search.checker
+        point, dual = found.incumbent, found.best_bound
+        if not (point and dual and found.least_tol(found.upper - found.lower) <= prices.NEAR**2):
             raise StepFailed("No accurate multipliers were found, and there may be none.")
-        self.base, self.dual = BasePoint(search, point), dual
+        self.base, self.dual = BasePoint(search, point), _polished(search) or dual
         is_active = point.violation >= -prices.NEAR * self.base.row_scales
         self.sides = is_active * np.where(
             self.form.upper - point.rows <= point.rows - self.form.lower, 1, -1
@@ -94,12 +103,13 @@ class Secants:
 
     def multiplier_end(self, row: int, direction: int) -> tuple[float, None]:
         form, size, own = self.form, self.base.row_scales[row], self.dual.multipliers[row]
+        scale = Magnitudes(self.base.point).of_objective
         for share in STEPS:
             step = direction * share * size
             shift = step * (np.arange(form.rows.size) == row)
             moved = replace(form, rows=form.rows - shift)
             there = _solved(moved, Evidence(), self.deadline).checker
-            end, error = prices.one_sided(self.checker, there, row, step, self.base.scale / size)
+            end, error = prices.one_sided(self.checker, there, row, step, size, scale)
             if not np.isnan(end):
                 known = [value for value in (0.0, own) if abs(end - value) <= error]
                 return (known[0] if known else end), None

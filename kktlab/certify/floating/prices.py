@@ -18,8 +18,10 @@ from kktlab.model.numbers import TINY, Array
 # distance from a kink counts as zero up to this share of its size.
 NEAR = 1e-4
 KINK = 0.01  # a slope that turns by this share of itself within `NEAR` is at a kink
-# Two estimates of a derivative must agree to this share of it, or of a tenth of its size.
+# Two estimates of a derivative must agree to this share of it. Near zero, the share is of 1 in the
+# user's units, or of the objective's size for a unit of the row's if that is less.
 AGREEMENT = 1e-3
+NO_ROOM = 1e-6  # a price is infinite if a move by this share of the row leaves nothing feasible
 
 
 def gradients(point: Point) -> tuple[Array, ...]:
@@ -59,18 +61,20 @@ def are_independent(point: Point, sides: Array, sizes: Array, row_sizes: Array) 
 
 
 def one_sided(
-    base: Checker, moved: Checker, row: int, step: float, size: float
+    base: Checker, moved: Checker, row: int, step: float, row_size: float, objective_size: float
 ) -> tuple[float, float]:
     """The multiplier that holds as the row's limits start to move by `step`, and its error; NaN
-    if the evidence does not place it. `size` is the objective's for each unit of the row's."""
-    if moved.farkas is not None:
-        return -np.sign(step) * np.inf, 0.0
+    if the evidence does not place it."""
+    if (ray := moved.farkas) is not None:
+        # The ray's value is linear in the move, and the problem is infeasible while it is positive.
+        room = abs(step) - ray.value / max(abs(ray.multipliers[row]), TINY)
+        return (-np.sign(step) * np.inf if room <= NO_ROOM * row_size else np.nan), 0.0
     if moved.best_bound is None:
         return np.nan, np.nan
     secant = (base.lower + base.upper - moved.lower - moved.upper) / (2 * step)
     tangent = moved.best_bound.multipliers[row]
     gaps = abs(base.upper - base.lower) + abs(moved.upper - moved.lower)
     error = float(abs(secant - tangent) + 2 * gaps / abs(step))
-    if not error <= AGREEMENT * max(abs(tangent), size / 10):
+    if not error <= AGREEMENT * max(abs(tangent), min(objective_size / row_size, 1)):
         return np.nan, np.nan
     return float(2 * secant - tangent), error  # exact where the optimal value is quadratic

@@ -58,7 +58,7 @@ class LinearProgram:
     """A form with no terms, scaled, with one row that holds a variable alone as its bounds.
 
     Row `i`, less its constant, is `row_units[i]` times the entry `entry_of[i]`, and variable `j`
-    is `column_units[j]` times entry `j`.
+    is `column_units[j]` times entry `j`. One row with no limits stands for all such rows.
     """
 
     def __init__(self, form: Form) -> None:
@@ -68,7 +68,8 @@ class LinearProgram:
         order = np.lexsort((-rows, -sides))
         chosen = order[np.unique(columns[order], return_index=True)[1]]
         bounds, columns = rows[chosen], columns[chosen]
-        self._others = others = np.delete(np.arange(form.rows.size), bounds)
+        free = np.setdiff1d(np.flatnonzero(np.isinf(form.lower) & np.isinf(form.upper)), bounds)
+        self._others = others = np.delete(np.arange(form.rows.size), np.r_[bounds, free[1:]])
         A = form.rows.matrix(np.arange(n))[others]
         A.eliminate_zeros()
         units, self.column_units = _equilibrate(A)
@@ -76,7 +77,7 @@ class LinearProgram:
         self.entries, self.cost = Entries(A), form.cost * self.column_units
         self.entry_of, self.row_units = np.zeros(form.rows.size, int), np.ones(form.rows.size)
         self.entry_of[others], self.row_units[others] = n + np.arange(len(others)), units
-        self.entry_of[bounds] = columns
+        self.entry_of[bounds], self.entry_of[free] = columns, self.entry_of[free[:1]]
         self.row_units[bounds] = coefficients[chosen] * self.column_units[columns]
         ends = (np.stack([form.lower, form.upper]) - form.rows.const) / self.row_units
         self.limits = np.repeat([[-np.inf], [np.inf]], n + len(others), axis=1)
