@@ -182,7 +182,7 @@ def curved(seed):
     for row, (_, low, high, *_) in enumerate(found.itertuples()):
         for direction, price in ((-1, low), (1, high)):
             shift.value = direction * np.eye(4)[row]
-            true = direction * tangent.solve("HIGHS", warm_start=False, presolve="off")
+            true = direction * tangent.solve("CLARABEL", warm_start=False)
             yield "derivative", price, np.isclose(price, true, 1e-3, 1e-3)
             for step in direction * np.array([1e-3, 1e-4, 1e-5]):
                 quotient = (4 * value(row, step / 2) - value(row, step) - 3 * best) / step
