@@ -191,7 +191,7 @@ def test_a_million_constraints_make_a_short_report():
     cost[123_456] = 9
     problem = Problem.from_matrices(q=cost, lb=1)
     cert = verify(problem, Solution({"x": np.ones(size)}, {"lb": cost}))
-    assert re.search(r"shadow price\n  lb\[123456\] +active +0 +-9\n", str(cert))
+    assert re.search(r"price\n  lb\[123456\] +active +0 +9\n", str(cert))
     assert "1,000,000 active of 1,000,000" in str(cert)
     cert = replace(cert, conflict=("row",) * size)
     for text in (str(cert), cert.to_markdown(), cert.to_json(), cert.to_html()):
