@@ -4,8 +4,8 @@
 
 `degenerate`: LPs with ties and redundant rows, in mixed units, against exact solves of the
 perturbed problems. `curved`: QPs and cone problems with redundant constraints, against their
-tangent LPs and difference quotients. `ranging`: nondegenerate LPs against HiGHS's ranging. `week` and
-`year`: the time on the model of energy.py, in solves by HiGHS.
+tangent LPs and difference quotients. `ranging`: nondegenerate LPs against HiGHS's ranging.
+`week` and `year`: the time on the model of energy.py, in solves by HiGHS.
 """
 
 import argparse
@@ -105,7 +105,9 @@ def degenerate(seed):
     rng = np.random.default_rng(seed)
     lp = degenerate_lp(rng)
     spread, best = 2 * (seed % 3 == 2), lp.value()
-    rows, columns, (money,) = (10.0 ** rng.integers(-spread, spread + 1, k) for k in (*lp.A.shape, 1))
+    rows, columns, (money,) = (
+        10.0 ** rng.integers(-spread, spread + 1, k) for k in (*lp.A.shape, 1)
+    )
     highs = lp.solved(rows, columns, money)
     found = kktlab.sensitivity(highs, kktlab.solve(highs) if seed % 2 else None)
     for i, (_, *ends) in zip(range(len(rows)), found.constraints.itertuples(), strict=False):
@@ -132,7 +134,9 @@ def degenerate(seed):
             first = slope_to(lp.c[j] + direction * NEAR)
 
             def stays_optimal(cost, j=j, first=first):
-                return cost == lp.c[j] or (abs(float(first) - x[j]) < 1e-6 and slope_to(cost) == first)
+                return cost == lp.c[j] or (
+                    abs(float(first) - x[j]) < 1e-6 and slope_to(cost) == first
+                )
 
             yield "cost", end, not np.isnan(end) and is_last(stays_optimal, lp.c[j], end, direction)
 
@@ -249,7 +253,9 @@ def timing(name):
         found, seconds = timed(lambda r=ranges: kktlab.sensitivity(highs, names=names, ranges=r))
         is_whole &= not found.reasons
         what = f"prices{' and ranges' * ranges} of {len(names)} rows, verify included"
-        print(f"  {what}: {seconds:.2f} s, or {seconds / solve:.1f} solves; {len(found.reasons)} NaN")
+        print(
+            f"  {what}: {seconds:.2f} s, or {seconds / solve:.1f} solves; {len(found.reasons)} NaN"
+        )
     return is_whole
 
 
