@@ -129,7 +129,11 @@ class States(Mapping[str, ConstraintState]):
             return np.nan
         with np.errstate(all="ignore"):
             analysis = Analysis(self.checker, time.monotonic() + PATIENCE)
-            return np.array([ends[:2] for ends, _ in analysis.of_rows(rows, ranges=False)])
+            found = np.array([ends[:2] for ends, _ in analysis.of_rows(rows, ranges=False)])
+            # A curved problem's multipliers are inexact, and so open a small interval by themselves.
+            noise = self.checker.tolerance.absolute(multiplier_sizes(self.checker)[rows])
+            is_noise = bool(form.terms) & (np.diff(found) <= noise[:, None])
+            return np.where(is_noise, found.mean(axis=1, keepdims=True), found)
 
     @cached_property
     def _places(self) -> Places:

@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+from propcache import cached_property
+
 from kktlab.model.form import Constraint, Variable
 from kktlab.model.solution import name_of
 
@@ -15,24 +17,44 @@ class Places:
     one entry. A constraint takes along the domains of its functions."""
 
     def __init__(self, owners: Iterable[Constraint | Variable]) -> None:
-        found: dict[Any, list[int]] = {}
-        for owner in owners:
-            places = range(owner.span.start, owner.span.stop)
-            names = {owner.name, owner.name.removeprefix("domain of ")}
-            for key in names if owner.key is None else (*names, ("id", owner.key)):
-                found.setdefault(key, []).extend(places)
-            for place in places:
-                entry = owner.entry(place - owner.start)
-                for key in {entry, entry.partition("[")[0].partition("(")[0]} - names:
-                    found.setdefault(key, []).append(place)
-        self._found = found
+        self._owners = list(owners)
+        self._whole: dict[Any, list[slice]] = {}
+        for owner in self._owners:
+            for key in {owner.name, owner.name.removeprefix("domain of "), ("id", owner.key)}:
+                self._whole.setdefault(key, []).append(owner.span)
+        self._whole.pop(("id", None), None)
+
+    @cached_property
+    def _entries(self) -> tuple[list[str], list[int]]:
+        names: list[str] = []
+        places: list[int] = []
+        for owner in self._owners:
+            span = range(owner.span.start, owner.span.stop)
+            names += owner.labels or map(owner.entry, range(len(span)))
+            places += span
+        return names, places
+
+    @cached_property
+    def _single(self) -> dict[str, int]:
+        """Empty if names repeat, as those of a complex entry's two parts do."""
+        found = dict(zip(*self._entries, strict=True))
+        return found if len(found) == len(self._entries[0]) else {}
 
     def get(self, key: Any) -> list[int] | None:
-        by_name = self._found.get(name_of(key))
-        return self._found.get(("id", getattr(key, "id", None)), by_name)
+        name = name_of(key)
+        if spans := self._whole.get(("id", getattr(key, "id", None)), self._whole.get(name)):
+            return [place for span in spans for place in range(span.start, span.stop)]
+        if name in self._single:
+            return [self._single[name]]
+        if self._single and name.endswith(("]", ")")):  # which is no family's name
+            return None
+        starts, entries = (f"{name}[", f"{name}("), zip(*self._entries, strict=True)
+        return [at for each, at in entries if each == name or each.startswith(starts)] or None
 
     def hint(self, key: Any) -> str:
         """For a key that names nothing."""
-        names = [each for each in self._found if isinstance(each, str)]
+        names = [owner.name for owner in self._owners]
+        names += (name for each in self._entries[0] for name in (each.partition("[")[0], each))
+        names = list(dict.fromkeys(names))
         similar = difflib.get_close_matches(name_of(key), names, 3) or names[:8]
         return f"The problem has: {', '.join(similar) or 'none'}."

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -86,17 +87,15 @@ def _by_worth(cert: Assessment, index: Array, price: Array) -> Array:
         worth = np.nan_to_num(np.abs(price) * point.row_terms[rows])
     counts = worth[index] > _IDLE * min(worth[index].max(initial=0), abs(cert.objective))
     ranked = index[counts][np.argsort(-worth[index[counts]], kind="stable")]
-    seen: Counter[str] = Counter()
-    turns = []
-    for row in rows[ranked].tolist():
-        constraint = form.constraint_of(row)
-        family = constraint.name
-        if constraint.labels:
-            family = re.sub(r"[\[(].*|\d+", "", constraint.labels[row - constraint.start])
-        turns.append(seen[family])
-        seen[family] += 1
-        if len(seen) == SHOWN:
-            break
+    owners = np.searchsorted([each.start for each in form.constraints], rows[ranked], "right") - 1
+    families = [
+        re.sub(r"[\[(].*|\d+", "", each.labels[row - each.start]) if each.labels else each.name
+        for row, each in zip(
+            rows[ranked].tolist(), map(form.constraints.__getitem__, owners.tolist()), strict=True
+        )
+    ]
+    seen: dict[str, count[int]] = defaultdict(count)
+    turns = [next(seen[family]) for family in families]
     leading = ranked[np.sort(np.argsort(turns, kind="stable")[:SHOWN])]
     return np.concatenate([leading, _least(index[~counts], -np.abs(price))])
 
@@ -119,6 +118,6 @@ def price_legend(cert: Assessment, found: Selection) -> str:
             f" Where two are given it is not unique: the {added} holds for a unit added, the "
             f"{removed} for a unit taken away, and a solver may report any between."
         )
-    if cert and any(math.isnan(row.price_low + row.price_high) for row in found.rows):
+    if cert and np.isnan([(row.price_low, row.price_high) for row in found.rows]).any():
         text += " Not all were checked for being unique: kktlab.sensitivity does that."
     return text

@@ -108,6 +108,12 @@ def test_the_ends_agree_with_independent_solves(family, seeds):
     assert [(seed, end) for seed in seeds for end in family(seed) if not end[2]] == []
 
 
+def test_so_they_do_when_a_neighbourhood_is_tried_first(monkeypatch):
+    monkeypatch.setattr("kktlab.search.floating.polyhedra.LARGE", 0)
+    monkeypatch.setattr("kktlab.search.floating.polyhedra.NEARBY", 3)
+    assert all(is_right for seed in range(12, 18) for *_, is_right in campaigns.degenerate(seed))
+
+
 X = cp.Variable(2, name="x")
 
 

@@ -23,8 +23,8 @@ class Entries:
     """The map `x -> (x, M x)`. Each product comes with the size of the terms summed in it."""
 
     def __init__(self, M: Matrix) -> None:
-        self.M, self._transposed = sparse.csr_array(M), sparse.csr_array(M.T)
-        self._sizes, self._transposed_sizes = abs(self.M), abs(self._transposed)
+        self.M, self.transposed = sparse.csr_array(M), sparse.csr_array(M.T)
+        self._sizes, self._transposed_sizes = abs(self.M), abs(self.transposed)
         self.height, self.width = M.shape
 
     def at(self, x: Array) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ class Entries:
     def gradient(self, weights: Array, error: float = ERROR) -> Array:
         """Of `weights @ entries`, with zero for what is within `error` of its terms."""
         own, rows = weights[: self.width], weights[self.width :]
-        total = own + self._transposed @ rows
+        total = own + self.transposed @ rows
         terms = np.abs(own) + self._transposed_sizes @ np.abs(rows)
         return np.where(np.abs(total) <= error * terms, 0, total)
 

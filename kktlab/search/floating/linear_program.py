@@ -68,7 +68,9 @@ class LinearProgram:
         order = np.lexsort((-rows, -sides))
         chosen = order[np.unique(columns[order], return_index=True)[1]]
         bounds, columns = rows[chosen], columns[chosen]
-        free = np.setdiff1d(np.flatnonzero(np.isinf(form.lower) & np.isinf(form.upper)), bounds)
+        is_free = np.isinf(form.lower) & np.isinf(form.upper)
+        is_free[bounds] = False
+        free = np.flatnonzero(is_free)
         self._others = others = np.delete(np.arange(form.rows.size), np.r_[bounds, free[1:]])
         A = form.rows.matrix(np.arange(n))[others]
         A.eliminate_zeros()

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, islice, product
 
 import highspy
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify.floating import polyhedra
 from kktlab.certify.floating.polyhedra import Entries
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import Array, sum_by
 from kktlab.search.scheduler import StepFailed, time_left
 
 # Where zero is meant, round-off leaves about these shares of the largest entry. The checker
@@ -24,7 +25,10 @@ _OPTIONS = {
     "dual_feasibility_tolerance": 1e-10,
 }
 _PRIMAL, _DUAL = 4, 1  # HiGHS's numbers for its simplex methods
-_STATUS = highspy.HighsModelStatus
+_UNBOUNDED = highspy.HighsModelStatus.kUnbounded, highspy.HighsModelStatus.kUnboundedOrInfeasible
+NEARBY, LARGE = 1000, 20_000  # columns in a neighbourhood, and in a model that is worth having one
+
+_Try = tuple[Array, Array | None]  # a point and the rows' multipliers, or a ray and None
 
 
 def without_round_off(values: Array, share: float, limits: Array | None = None) -> Array:
@@ -55,13 +59,17 @@ class Maximiser:
     def __init__(self, entries: Entries, limits: Array, deadline: float) -> None:
         self.entries, self.deadline = entries, deadline
         self.unit = unit_of(limits)
-        self._limits, self._cost = limits.copy(), np.zeros(entries.width)
-        self._highs = highs = highspy.Highs()
+        self._limits, self._cost = limits, np.zeros(entries.width)
+
+    @cached_property
+    def _highs(self) -> highspy.Highs:
+        highs, M = highspy.Highs(), self.entries.M
         for name, value in _OPTIONS.items():
             highs.setOptionValue(name, value)
-        M, (columns, rows) = entries.M, np.split(limits / self.unit, [entries.width], axis=1)
-        highs.addVars(entries.width, *columns)
-        highs.addRows(entries.height, *rows, M.nnz, M.indptr[:-1], M.indices, M.data)
+        columns, rows = np.split(self._limits / self.unit, [M.shape[1]], axis=1)
+        highs.addVars(M.shape[1], *columns)
+        highs.addRows(M.shape[0], *rows, M.nnz, M.indptr[:-1], M.indices, M.data)
+        return highs
 
     def vertices(self, limits: Array, weights: Array) -> Iterator[tuple[Array, Array]]:
         """Tries at a point and multipliers that are optimal, for a caller with no basis yet."""
@@ -71,23 +79,59 @@ class Maximiser:
             self._highs.clearSolver()
 
     def maximum(self, limits: Array, weights: Array) -> tuple[float, Array]:
-        """The checked maximum of `weights @ entries`, and a point or a ray that reaches it."""
-        entries = self.entries
+        """The checked maximum of `weights @ entries`, and a point or a ray that reaches it. The
+        polyhedron holds the origin."""
+        tries = chain(self._nearby(limits, weights), self._tries(limits, weights))
+        for value, x, _ in self._checked(limits, weights, tries):
+            return value, x
+        raise StepFailed("The linear program for this end is too ill-conditioned to be checked.")
+
+    def _checked(
+        self, limits: Array, weights: Array, tries: Iterator[_Try]
+    ) -> Iterator[tuple[float, Array, Array | None]]:
+        for x, y in tries:
+            if y is None:
+                value = np.inf if polyhedra.is_ray(self.entries, limits, weights, x) else np.nan
+            else:
+                value = polyhedra.maximum(self.entries, limits, weights, x, y)
+            if not np.isnan(value):
+                yield value, x, y
+
+    def _tries(self, limits: Array, weights: Array) -> Iterator[_Try]:
         for method in (_PRIMAL, _DUAL):
-            status = self._run(limits, weights, method)
-            if status in (_STATUS.kUnbounded, _STATUS.kUnboundedOrInfeasible):
+            if self._run(limits, weights, method) in _UNBOUNDED:
                 cone = polyhedra.recession_cone(limits)
                 cut = np.where(weights != 0, cone.clip(-self.unit, self.unit), cone)
                 self._run(cut, weights, method)
-                for x, _ in self._answers(cut):
-                    if polyhedra.is_ray(entries, limits, weights, x):
-                        return np.inf, x
+                yield from ((x, None) for x, _ in self._answers(cut))
             else:
-                for x, y in self._answers(limits):
-                    if not np.isnan(found := polyhedra.maximum(entries, limits, weights, x, y)):
-                        return found, x
+                yield from self._answers(limits)
             self._highs.clearSolver()
-        raise StepFailed("The linear program for this end is too ill-conditioned to be checked.")
+
+    def _nearby(self, limits: Array, weights: Array) -> Iterator[_Try]:
+        """In a large model, such as a year by the hour, most changes reach only a few columns. So
+        first those beyond a neighbourhood are held at zero."""
+        M, n = self.entries.M, self.entries.width
+        if n < LARGE or np.count_nonzero(weights) > NEARBY:
+            return
+        is_limited, can_move = np.isfinite(limits[:, n:]).any(axis=0), limits[:, :n].any(axis=0)
+        leads_on = is_limited & (np.diff(M.indptr) < NEARBY)
+        is_near = self.entries.gradient(weights) != 0
+        latest = np.flatnonzero(is_near & can_move)
+        while len(latest) and np.count_nonzero(is_near) < NEARBY:
+            rows = self.entries.transposed[latest].indices
+            reached = np.unique(M[rows[leads_on[rows]]].indices)
+            latest = reached[can_move[reached] & ~is_near[reached]]
+            is_near[latest] = True
+        if not len(columns := np.flatnonzero(is_near)):
+            return
+        rows = np.unique(self.entries.transposed[columns].indices)
+        kept = np.r_[columns, n + rows]
+        part = Maximiser(Entries(M[rows][:, columns]), limits[:, kept], self.deadline)
+        part._highs.setOptionValue("presolve", "off")  # or it would price the edge's rows too
+        data = limits[:, kept], weights[kept]
+        for _, x, y in islice(part._checked(*data, part._tries(*data)), 1):
+            yield sum_by(columns, x, n), None if y is None else sum_by(rows, y, M.shape[0])
 
     def _run(self, limits: Array, weights: Array, method: int) -> highspy.HighsModelStatus:
         highs, width = self._highs, self.entries.width
