@@ -20,7 +20,7 @@ from kktlab.explain.sensitivity import Analysis
 from kktlab.frontends import is_solved
 from kktlab.model import Form
 from kktlab.model.numbers import Array
-from kktlab.model.places import Places
+from kktlab.model.places import Places, places_of
 from kktlab.model.solution import name_of
 from kktlab.report import wording
 from kktlab.report.frames import Sensitivity
@@ -93,7 +93,7 @@ def of_certificate(
 def _chosen(form: Form, rows: Array, names: Any) -> tuple[Array, Array]:
     variables = [each for each in form.variables if not each.hidden]
     if names is None:
-        return rows, np.r_[(np.zeros(0, int), *(each.span for each in variables))]
+        return rows, places_of(variables)
     is_one = isinstance(names, str) or not isinstance(names, Iterable) or hasattr(names, "ctype")
     places = Places(c for c in form.constraints if c.source != "domain"), Places(variables)
     chosen: tuple[list[int], list[int]] = [], []

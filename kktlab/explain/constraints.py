@@ -15,7 +15,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import multiplier_sizes
 from kktlab.model import Constraint, Form
 from kktlab.model.numbers import Array
-from kktlab.model.places import Places
+from kktlab.model.places import Places, places_of
 
 # What a report may spend on asking whether its prices are unique: seconds, and the most
 # coefficients of a linear and of any other problem for which it starts to.
@@ -76,7 +76,7 @@ class States(Mapping[str, ConstraintState]):
     @cached_property
     def rows(self) -> Array:
         """Those of the form that are listed."""
-        return np.r_[(np.zeros(0, int), *(each.span for each in self._constraints.values()))]
+        return places_of(self._constraints.values())
 
     @cached_property
     def _is_optimal(self) -> bool:
@@ -130,7 +130,7 @@ class States(Mapping[str, ConstraintState]):
         with np.errstate(all="ignore"):
             analysis = Analysis(self.checker, time.monotonic() + PATIENCE)
             found = np.array([ends[:2] for ends, _ in analysis.of_rows(rows, ranges=False)])
-            # A curved problem's multipliers are inexact, and so open a small interval by themselves.
+            # A curved problem's multipliers are inexact, which alone opens a small interval.
             noise = self.checker.tolerance.absolute(multiplier_sizes(self.checker)[rows])
             is_noise = bool(form.terms) & (np.diff(found) <= noise[:, None])
             return np.where(is_noise, found.mean(axis=1, keepdims=True), found)

@@ -101,7 +101,7 @@ class Ranging:
         limits[:, entry] = (below, above) if lower < upper else (-np.inf, np.inf)
         limits[side, entry] = (-np.inf, np.inf)[side]
         value = self.program.entries.at(self.pair.x)[0][entry] if slack else limit
-        return _sum(value, _end(self._primal, limits, entry, heading)[0]) * unit
+        return float(_sum(value, _end(self._primal, limits, entry, heading)[0]) * unit)
 
     def changes_at(self, point: Array, tol: float) -> Array:
         """The limits on the multipliers' changes that keep them complementary to another optimal

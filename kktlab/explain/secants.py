@@ -94,7 +94,7 @@ class Secants:
         return np.where(self.sides[rows], self.dual.multipliers[rows], 0)
 
     def are_unique(self, rows: Array) -> Array:
-        is_unique, count = self.sides == 0, np.count_nonzero(self.sides)
+        is_unique, count = self.sides == 0, int(np.count_nonzero(self.sides))
         if not any(self._has_kink) and 0 < count * max(count, self.form.width) <= LARGEST_JACOBIAN:
             base = self.base
             found = prices.are_independent(base.point, self.sides, base.sizes, base.row_scales)

@@ -6,10 +6,16 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from propcache import cached_property
 
 from kktlab.model.form import Constraint, Variable
+from kktlab.model.numbers import Array
 from kktlab.model.solution import name_of
+
+
+def places_of(owners: Iterable[Constraint | Variable]) -> Array:
+    return np.asarray(np.r_[(np.zeros(0, int), *(owner.span for owner in owners))])
 
 
 class Places:

@@ -10,6 +10,7 @@ from itertools import count
 
 import numpy as np
 
+from kktlab.certify import Verdict
 from kktlab.explain.assessment import Assessment
 from kktlab.model.numbers import Array
 from kktlab.report.wording import number
@@ -118,6 +119,9 @@ def price_legend(cert: Assessment, found: Selection) -> str:
             f" Where two are given it is not unique: the {added} holds for a unit added, the "
             f"{removed} for a unit taken away, and a solver may report any between."
         )
-    if cert and np.isnan([(row.price_low, row.price_high) for row in found.rows]).any():
+    if (
+        cert.verdict is Verdict.OPTIMAL
+        and np.isnan([(row.price_low, row.price_high) for row in found.rows]).any()
+    ):
         text += " Not all were checked for being unique: kktlab.sensitivity does that."
     return text

@@ -11,15 +11,17 @@ import numpy as np
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
+from kktlab.functions import Function
 from kktlab.model import Dual
 from kktlab.model.numbers import TINY, Array
 
 # A point whose objective is right to 1e-10 may be off by 1e-5. So a slack, a singular value or a
 # distance from a kink counts as zero up to this share of its size.
 NEAR = 1e-4
-KINK = 0.01  # a slope that turns by this share of itself within `NEAR` is at a kink
+KINK = 1e-3  # a slope that turns by less than this share of itself has no kink that matters
 # Two estimates of a derivative must agree to this share of it. Near zero, the share is of 1 in the
-# user's units, or of the objective's size for a unit of the row's if that is less.
+# user's units, or of the objective's size for a unit of the row's if that is less; or of a
+# hundredth of the row's own multiplier.
 AGREEMENT = 1e-3
 NO_ROOM = 1e-6  # a price is infinite if a move by this share of the row leaves nothing feasible
 
@@ -32,19 +34,25 @@ def gradients(point: Point) -> tuple[Array, ...]:
 
 
 def at_kinks(point: Point, sizes: Array) -> list[Array]:
-    """For each term, the values whose slope differs between the two sides of the point."""
+    """For each term, the values whose slope turns between the two sides of the point, and not in
+    proportion to the distance."""
     rng, found = np.random.default_rng(0), []
     for term, u in zip(point.form.terms, point.arguments, strict=True):
-        function, is_kink = term.function, np.zeros(len(u), dtype=bool)
-        if function.kinked:
+        is_kink = np.zeros(len(u), dtype=bool)
+        if term.function.kinked:
             move = NEAR * term.argument.terms(sizes).reshape(u.shape) * rng.normal(size=u.shape)
-            a, b = (
-                function.minorant(function.dual_at(at, np.full((len(u), 1), TINY))).slope
-                for at in (function.project(u + move), function.project(u - move))
-            )
-            is_kink = ~(np.abs(a - b).max(axis=1) <= KINK * np.abs(a).max(axis=1))
+            far, near = (_turn(term.function, u, move / shorter) for shorter in (1, 10))
+            is_kink = ~((far <= KINK) | (np.abs(10 * near - far) <= far / 2))
         found.append(is_kink)
     return found
+
+
+def _turn(function: Function, u: Array, move: Array) -> Array:
+    a, b = (
+        function.minorant(function.dual_at(function.project(at), np.full((len(u), 1), TINY))).slope
+        for at in (u + move, u - move)
+    )
+    return np.asarray(np.abs(a - b).max(axis=1) / (np.abs(a).max(axis=1) + TINY))
 
 
 def are_independent(point: Point, sides: Array, sizes: Array, row_sizes: Array) -> Array:
@@ -75,6 +83,8 @@ def one_sided(
     tangent = moved.best_bound.multipliers[row]
     gaps = abs(base.upper - base.lower) + abs(moved.upper - moved.lower)
     error = float(abs(secant - tangent) + 2 * gaps / abs(step))
-    if not error <= AGREEMENT * max(abs(tangent), min(objective_size / row_size, 1)):
+    own = abs(base.best_bound.multipliers[row]) if base.best_bound else 0.0
+    floor = max(own / 100, min(objective_size / row_size, 1))
+    if not error <= AGREEMENT * max(abs(tangent), floor):
         return np.nan, np.nan
     return float(2 * secant - tangent), error  # exact where the optimal value is quadratic
