@@ -99,7 +99,7 @@ class Maximiser:
 
     def _tries(self, limits: Array, weights: Array) -> Iterator[_Try]:
         for method in (_PRIMAL, _DUAL):
-            if self._run(limits, weights, method) in _UNBOUNDED:
+            if self._run(limits, weights, method):
                 cone = polyhedra.recession_cone(limits)
                 cut = np.where(weights != 0, cone.clip(-self.unit, self.unit), cone)
                 self._run(cut, weights, method)
@@ -114,7 +114,10 @@ class Maximiser:
         M, n = self.entries.M, self.entries.width
         if n < LARGE or np.count_nonzero(weights) > NEARBY:
             return
-        is_limited, can_move = np.isfinite(limits[:, n:]).any(axis=0), limits[:, :n].any(axis=0)
+        is_limited, can_move = (
+            np.isfinite(limits[:, n:]).any(axis=0),
+            np.asarray(limits[:, :n].any(axis=0)),
+        )
         leads_on = is_limited & (np.diff(M.indptr) < NEARBY)
         is_near = self.entries.gradient(weights) != 0
         latest = np.flatnonzero(is_near & can_move)
@@ -133,7 +136,8 @@ class Maximiser:
         for _, x, y in islice(part._checked(*data, part._tries(*data)), 1):
             yield sum_by(columns, x, n), None if y is None else sum_by(rows, y, M.shape[0])
 
-    def _run(self, limits: Array, weights: Array, method: int) -> highspy.HighsModelStatus:
+    def _run(self, limits: Array, weights: Array, method: int) -> bool:
+        """Whether HiGHS finds no bound."""
         highs, width = self._highs, self.entries.width
         highs.setOptionValue("time_limit", highs.getRunTime() + time_left(self.deadline))
         highs.setOptionValue("simplex_strategy", method)
@@ -147,7 +151,7 @@ class Maximiser:
         self._limits, self._cost = limits.copy(), cost
         highs.run()
         time_left(self.deadline)
-        return highs.getModelStatus()
+        return highs.getModelStatus() in _UNBOUNDED
 
     def _answers(self, limits: Array) -> Iterator[tuple[Array, Array]]:
         found = self._highs.getSolution()
