@@ -13,7 +13,7 @@ from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
 from kktlab.certify.nonconvex.qualifications import Qualifications, qualifications
 from kktlab.certify.verdict import accuracy, largest_error
 from kktlab.explain.blame import Blame, Difference, Loosening
-from kktlab.explain.constraints import ConstraintState
+from kktlab.explain.constraints import States
 from kktlab.model import Claim, Finding, Form, Solution
 
 
@@ -139,7 +139,7 @@ class Assessment:
     # The largest relative change to the data that the evidence needs in order to be exact.
     rounding: float
     gap_sources: tuple[Entry, ...]  # the constraints and terms that cost the most
-    constraints: Mapping[str, ConstraintState]
+    constraints: States
     conflict: tuple[str, ...]  # of an infeasible problem: constraints that cannot all hold
     blame: Blame
     record: Record

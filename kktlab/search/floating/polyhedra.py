@@ -1,0 +1,160 @@
+"""Many maxima over one polyhedron, by HiGHS's simplex method, each from the basis of the last."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, islice, product
+
+import highspy
+import numpy as np
+from propcache import cached_property
+
+from kktlab.certify.floating import polyhedra
+from kktlab.certify.floating.polyhedra import Entries
+from kktlab.model.numbers import Array, sum_by
+from kktlab.search.scheduler import StepFailed, time_left
+
+# Where zero is meant, round-off leaves about these shares of the largest entry. The checker
+# compares each sum with its own terms, and so needs true zeros.
+ROUND_OFF = (1e-11, 1e-14, 0.0)
+_OPTIONS = {
+    "output_flag": False,
+    "small_matrix_value": 1e-12,
+    "infinite_bound": np.inf,
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+}
+_PRIMAL, _DUAL = 4, 1  # HiGHS's numbers for its simplex methods
+_UNBOUNDED = highspy.HighsModelStatus.kUnbounded, highspy.HighsModelStatus.kUnboundedOrInfeasible
+NEARBY, LARGE = 1000, 20_000  # columns in a neighbourhood, and in a model that is worth having one
+
+_Try = tuple[Array, Array | None]  # a point and the rows' multipliers, or a ray and None
+
+
+def without_round_off(values: Array, share: float, limits: Array | None = None) -> Array:
+    """With each entry that is that near to zero, or to one of its limits, set to it."""
+    near = share * np.abs(values).max(initial=0)
+    cleaned = np.where(np.abs(values) <= near, 0, values)
+    if limits is None:
+        return cleaned
+    nearer = np.where(values - limits[0] <= limits[1] - values, limits[0], limits[1])
+    return np.clip(np.where(np.abs(values - nearer) <= near, nearer, cleaned), *limits)
+
+
+def cleanings(x: Array, y: Array, limits: Array) -> Iterator[tuple[Array, Array]]:
+    for primal, dual in product(ROUND_OFF, repeat=2):
+        yield without_round_off(x, primal, limits[:, : len(x)]), without_round_off(y, dual)
+
+
+def unit_of(values: Array) -> float:
+    """HiGHS's tolerances are absolute, so the smaller numbers should be near 1. A power of two
+    rounds nothing."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(2 ** np.round(np.log2(np.quantile(sizes, 0.25)))) if len(sizes) else 1.0
+
+
+class Maximiser:
+    """The polyhedra are not empty, and their limits are of about the size of `limits`."""
+
+    def __init__(self, entries: Entries, limits: Array, deadline: float) -> None:
+        self.entries, self.deadline = entries, deadline
+        self.unit = unit_of(limits)
+        self._limits, self._cost = limits, np.zeros(entries.width)
+
+    @cached_property
+    def _highs(self) -> highspy.Highs:
+        highs, M = highspy.Highs(), self.entries.M
+        for name, value in _OPTIONS.items():
+            highs.setOptionValue(name, value)
+        columns, rows = np.split(self._limits / self.unit, [M.shape[1]], axis=1)
+        highs.addVars(M.shape[1], *columns)
+        highs.addRows(M.shape[0], *rows, M.nnz, M.indptr[:-1], M.indices, M.data)
+        return highs
+
+    def vertices(self, limits: Array, weights: Array) -> Iterator[tuple[Array, Array]]:
+        """Tries at a point and multipliers that are optimal, for a caller with no basis yet."""
+        for method in (_DUAL, _PRIMAL):
+            self._run(limits, weights, method)
+            yield from self._answers(limits)
+            self._highs.clearSolver()
+
+    def maximum(self, limits: Array, weights: Array) -> tuple[float, Array]:
+        """The checked maximum of `weights @ entries`, and a point or a ray that reaches it. The
+        polyhedron holds the origin."""
+        tries = chain(self._nearby(limits, weights), self._tries(limits, weights))
+        for value, x, _ in self._checked(limits, weights, tries):
+            return value, x
+        raise StepFailed("The linear program for this end is too ill-conditioned to be checked.")
+
+    def _checked(
+        self, limits: Array, weights: Array, tries: Iterator[_Try]
+    ) -> Iterator[tuple[float, Array, Array | None]]:
+        for x, y in tries:
+            if y is None:
+                value = np.inf if polyhedra.is_ray(self.entries, limits, weights, x) else np.nan
+            else:
+                value = polyhedra.maximum(self.entries, limits, weights, x, y)
+            if not np.isnan(value):
+                yield value, x, y
+
+    def _tries(self, limits: Array, weights: Array) -> Iterator[_Try]:
+        for method in (_PRIMAL, _DUAL):
+            if self._run(limits, weights, method):
+                cone = polyhedra.recession_cone(limits)
+                cut = np.where(weights != 0, cone.clip(-self.unit, self.unit), cone)
+                self._run(cut, weights, method)
+                yield from ((x, None) for x, _ in self._answers(cut))
+            else:
+                yield from self._answers(limits)
+            self._highs.clearSolver()
+
+    def _nearby(self, limits: Array, weights: Array) -> Iterator[_Try]:
+        """In a large model, such as a year by the hour, most changes reach only a few columns. So
+        first those beyond a neighbourhood are held at zero."""
+        M, n = self.entries.M, self.entries.width
+        if n < LARGE or np.count_nonzero(weights) > NEARBY:
+            return
+        is_limited, can_move = (
+            np.isfinite(limits[:, n:]).any(axis=0),
+            np.asarray(limits[:, :n].any(axis=0)),
+        )
+        leads_on = is_limited & (np.diff(M.indptr) < NEARBY)
+        is_near = self.entries.gradient(weights) != 0
+        latest = np.flatnonzero(is_near & can_move)
+        while len(latest) and np.count_nonzero(is_near) < NEARBY:
+            rows = self.entries.transposed[latest].indices
+            reached = np.unique(M[rows[leads_on[rows]]].indices)
+            latest = reached[can_move[reached] & ~is_near[reached]]
+            is_near[latest] = True
+        if not len(columns := np.flatnonzero(is_near)):
+            return
+        rows = np.unique(self.entries.transposed[columns].indices)
+        kept = np.r_[columns, n + rows]
+        part = Maximiser(Entries(M[rows][:, columns]), limits[:, kept], self.deadline)
+        part._highs.setOptionValue("presolve", "off")  # or it would price the edge's rows too
+        data = limits[:, kept], weights[kept]
+        for _, x, y in islice(part._checked(*data, part._tries(*data)), 1):
+            yield sum_by(columns, x, n), None if y is None else sum_by(rows, y, M.shape[0])
+
+    def _run(self, limits: Array, weights: Array, method: int) -> bool:
+        """Whether HiGHS finds no bound."""
+        highs, width = self._highs, self.entries.width
+        highs.setOptionValue("time_limit", highs.getRunTime() + time_left(self.deadline))
+        highs.setOptionValue("simplex_strategy", method)
+        changed = np.flatnonzero((limits != self._limits).any(axis=0))
+        columns, rows = changed[changed < width], changed[changed >= width]
+        highs.changeColsBounds(len(columns), columns, *limits[:, columns] / self.unit)
+        highs.changeRowsBounds(len(rows), rows - width, *limits[:, rows] / self.unit)
+        cost = -self.entries.gradient(weights)
+        changed = np.flatnonzero(cost != self._cost)
+        highs.changeColsCost(len(changed), changed, cost[changed])
+        self._limits, self._cost = limits.copy(), cost
+        highs.run()
+        time_left(self.deadline)
+        return highs.getModelStatus() in _UNBOUNDED
+
+    def _answers(self, limits: Array) -> Iterator[tuple[Array, Array]]:
+        found = self._highs.getSolution()
+        if found.value_valid and found.dual_valid:
+            x, y = np.array(found.col_value) * self.unit, -np.array(found.row_dual)
+            yield from cleanings(x, y, limits)
