@@ -9,7 +9,6 @@ from .api.calls import solve as solve
 from .api.calls import verify as verify
 from .api.certificate import Certificate as Certificate
 from .api.estimators import verify_estimator as verify_estimator
-from .api.monitor import Monitor as Monitor
 from .api.problem import Problem as Problem
 from .api.reading import read as read
 from .api.reading import read_solution as read_solution
@@ -27,5 +26,6 @@ from .explain.assessment import Condition as Condition
 from .frontends import register_frontend as register_frontend
 from .model import Finding as Finding
 from .model import Solution as Solution
+from .monitor import Monitor as Monitor
 from .report.frames import Sensitivity as Sensitivity
 from .symbolic import derive as derive

@@ -55,7 +55,8 @@ def _examine(seed, case):
     if case.is_provable and ("excused" in marks or seed % PROVE_EVERY == 0):
         str(cert), cert.to_json()
         strict = case.verify(time_limit=TIME_LIMIT, prove=True)
-        marks |= {*faults(case, strict), *["proved"] * strict.proved}
+        marks |= {*faults(case, strict, data_may_move=not strict.proved)}
+        marks |= {"proved"} if strict.proved else set()
         detail += f"; with prove=True {strict.verdict}, proved={strict.proved}"
     is_refused = not cert.ok and not cert.is_open
     counts_as = {

@@ -6,13 +6,13 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kktlab.api.certificate import Certificate
+from kktlab.api.claims import as_solution, with_claim
 from kktlab.api.options import FeasTol, check_positive, tolerance_for
 from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
@@ -25,7 +25,6 @@ from kktlab.explain.assessment import Residuals
 from kktlab.explain.causes import diagnose
 from kktlab.explain.conditions import pointwise
 from kktlab.explain.integers import with_integers
-from kktlab.frontends import frontend_for
 from kktlab.model import Claim, Finding, Form, Solution, Statement, to_claim, to_solution
 from kktlab.report.display import DisplayedResiduals
 from kktlab.report.progress import working
@@ -62,9 +61,9 @@ def solve(
     if isinstance(solver, str):
         solver = registered_solvers().get(solver.upper(), solver.upper())
     if callable(solver):
-        return _as_solution(solver(problem, **options))
+        return as_solution(solver(problem, **options))
     if solver is None and held.statement.solver is not None:
-        return _as_solution(held.statement.solver(time_limit=time_limit, **options))
+        return as_solution(held.statement.solver(time_limit=time_limit, **options))
     if not (solver is None or isinstance(solver, str)):
         raise InputError(f"solver must be a name or a function, but is {type(solver).__name__}.")
     form, deadline = held.form, time.monotonic() + (time_limit or math.inf)
@@ -103,7 +102,7 @@ def verify(
     """
     check_positive("time_limit", time_limit, optional=True)
     deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
-    held, claimed = _with_claim(problem, solution)
+    held, claimed = with_claim(problem, solution)
     with np.errstate(all="ignore"):
         # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.
         until = (time.monotonic() + deadline) / 2 if prove else deadline
@@ -129,7 +128,7 @@ def verify(
         else:
             found = assess(stated, findings, title)
         if has_integers:
-            found = with_integers(found, fixed and assess(fixed, findings, title))
+            found = with_integers(found, assess(fixed, findings, title) if fixed else None)
         return Certificate(**vars(replace(found, spare_time=deadline - time.monotonic())))
 
 
@@ -142,7 +141,7 @@ def residuals(
     feas_tol: FeasTol = None,
 ) -> Residuals:
     """The four pointwise conditions. Small residuals do not show optimality: `verify` does."""
-    held, claimed = _with_claim(problem, solution)
+    held, claimed = with_claim(problem, solution)
     with np.errstate(all="ignore"):
         deadline = time.monotonic() + DEFAULT_TIME_LIMIT
         # The checker takes its own copy of the multipliers before this returns.
@@ -179,31 +178,6 @@ def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float
         return []
     message = "The point is the maximum. Some writers drop the sense from an MPS file."
     return [Finding("wrong_sense", message, "Pass --maximize, or maximize=True to kktlab.read.")]
-
-
-def _with_claim(problem: Any, solution: Any) -> tuple[Problem, Solution]:
-    held = as_problem(problem)
-    if held.statement.translate is not None:
-        solution = held.statement.translate(solution)
-    if isinstance(solution, list | tuple | Real) or hasattr(solution, "__array__"):
-        names = [variable.name for variable in held.form.variables if not variable.hidden]
-        solution = {names[0]: solution} if len(names) == 1 else solution
-    if solution is not None:
-        return held, _as_solution(solution)
-    if (frontend := frontend_for(problem)) is None:
-        raise InputError("There is no solution to check. Pass one, or kktlab.solve(problem).")
-    return held, frontend.solution(problem)
-
-
-def _as_solution(solution: Any) -> Solution:
-    if isinstance(solution, Solution):
-        return solution
-    if isinstance(solution, Mapping):
-        return Solution(solution)
-    raise InputError(
-        "A solution is a kktlab.Solution or a dict of values, as in {'x': [0.5, 0.5]}, "
-        f"but this is {type(solution).__name__}."
-    )
 
 
 def _from_answer(form: Form, answer: Answer, solver: str) -> Solution:

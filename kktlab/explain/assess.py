@@ -52,7 +52,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
     verdict = decide(checker)
     good_multipliers, good_value = multipliers_ok(checker), value_ok(checker)
     ok = status_holds(checker, verdict) and False not in (good_multipliers, good_value)
-    lower, upper = _enclosure(checker)
+    lower, upper = enclosure(checker)
     best = checker.prices if checker.prices in checker.bounds else checker.best_bound
     optimal = best if form.convex else checker.best_bound
     if not form.convex:  # multipliers that give a loose bound say nothing about the point
@@ -61,7 +61,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         best = checker.repaired or checker.local
     certifying = checker.farkas or best
     objective = np.nan if claimed is None else in_users_terms(checker, _objective(checker))
-    ends = _outward(checker, lower, -np.inf), _outward(checker, upper, np.inf)
+    ends = outward(checker, lower, -np.inf), outward(checker, upper, np.inf)
     gap = np.nan if claimed is None else _gap(checker, lower)
     sources = () if claimed is None or best is None else _gap_sources(best, claimed)
     is_improved = checker.incumbent is not None and verdict is not Verdict.OPTIMAL
@@ -102,7 +102,7 @@ def _objective(checker: Checker) -> Any:
     return most if isinstance(most, Fraction) else checker.claimed.objective
 
 
-def _outward(checker: Checker, end: Any, side: float) -> float:
+def outward(checker: Checker, end: Any, side: float) -> float:
     """An end of the enclosure in the user's terms, rounded toward `side` so that it is a bound."""
     if abs(end) < np.inf and (checker.constant or isinstance(end, Fraction)):
         exact: Any = Fraction(end) + Fraction(checker.constant)
@@ -119,7 +119,7 @@ def _gap(checker: Checker, lower: Any) -> float:
     return -gap if checker.form.maximize else gap
 
 
-def _enclosure(checker: Checker) -> tuple[Any, Any]:
+def enclosure(checker: Checker) -> tuple[Any, Any]:
     if is_contradictory(checker):
         return -np.inf, np.inf
     if checker.farkas is not None:

@@ -196,8 +196,8 @@ class Form:
         through rows, functions or the objective."""
         is_near = self.in_objective | self.computed  # most models need no graph
         if not is_near.all():
-            rows = self.rows.touches(self.in_objective) * 1.0
-            is_near |= self.rows.adjoint(rows, np.zeros(self.width), np.abs) > 0
+            shared = self.rows.touches(self.in_objective) * 1.0
+            is_near |= self.rows.adjoint(shared, np.zeros(self.width), np.abs) > 0
         if is_near.all():
             return np.zeros(self.width, dtype=np.intp), np.zeros(self.rows.size, dtype=np.intp)
         from scipy.sparse import coo_array, csgraph

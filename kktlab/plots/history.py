@@ -11,7 +11,7 @@ from kktlab.errors import InputError
 from kktlab.plots.style import BLUE, axes, finish
 
 if TYPE_CHECKING:
-    from kktlab.api.monitor import Monitor
+    from kktlab.monitor import Monitor
 
 
 def convergence(monitor: Monitor, *, ax: Axes | None = None) -> Axes:

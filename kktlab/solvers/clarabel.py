@@ -23,8 +23,8 @@ _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasi
 # Its mean complementarity starts at about 1 or more. Below this the iterates have collapsed, and
 # go on to NaN, at which a semidefinite cone panics and prints to standard error.
 COLLAPSED = EPS**2
-# It keeps one triangle, and minimum degree fills far less than an envelope unless both are full.
-OVERESTIMATE = 4.0
+# It keeps one triangle of factors, and orders them better than the estimate does.
+OVERESTIMATE = 3.0
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
 # the looser "reduced" tolerances, set to the usual ones, decide what it calls that.
@@ -95,8 +95,8 @@ def memory(program: ConicProgram) -> float:
             needed += cone.count * costs.semidefinite_cone(pattern).memory
     if not costs.fits_in_memory(needed + 8.0 * (height + width) ** 2):
         K = sparse.block_array([[program.P, program.A.T], [program.A, None]], format="csr")
-        needed += costs.envelope(K).memory / OVERESTIMATE
-    return needed
+        needed += costs.sparse_factorisation(K).memory / OVERESTIMATE
+    return float(needed)
 
 
 def _run(data: tuple[Any, ...], time_limit: float | None, least_mu: float) -> Any:

@@ -22,6 +22,7 @@ FIRST_ORDER_ITERATIONS = 500
 DENSE, SPARSE = 2e-11, 2e-10  # seconds: for `n^3` in a dense LU, and for `width^2` in an envelope
 EIGENVALUES = 4e-10  # seconds for `n^3`
 MAX_SCHUR = 4000  # unknowns of kktlab's own method for semidefinite programs
+ELIMINATIONS = 5  # estimates of a sparse factorisation, each after three more rounds
 SMALL_CONE = 30  # up to this order a semidefinite cone's sparsity is not worth finding
 
 
@@ -101,20 +102,48 @@ def semidefinite_cone(pattern: Array) -> Cost:
     return Cost(DENSE * float((blocks**3).sum()), 80 * float((blocks**2).sum()))
 
 
-def envelope(K: Matrix) -> Cost:
-    """At most what a sparse factorisation costs: its factors lie within the envelope that reverse
-    Cuthill-McKee ordering leaves, with any dense rows last. `K` has a symmetric pattern."""
+def sparse_factorisation(K: Matrix) -> Cost:
+    """For a matrix with a symmetric pattern. Rows of low degree are eliminated in rounds, as by
+    minimum degree, and the factors of the rest lie within its envelope."""
+    graph = sparse.csr_array((np.ones(K.nnz, dtype=bool), K.indices, K.indptr), K.shape)
+    order, degrees = K.shape[0], np.diff(K.indptr)
+    is_dense = degrees > 10 * degrees.mean()  # these go last, where they are few
+    is_dense = is_dense if is_dense.sum() ** 2 < order else degrees > 10 * math.sqrt(order)
+    graph = graph[~is_dense][:, ~is_dense] if is_dense.any() else graph
+    eliminated, best = [np.zeros(is_dense.sum())], Cost(math.inf, math.inf)
+    for _ in range(ELIMINATIONS):
+        widths = np.concatenate([*eliminated, _envelope(graph)]) + float(is_dense.sum())
+        best = min(best, Cost(SPARSE * float(widths @ widths), 24 * float(widths.sum())))
+        if best.seconds < 1e-6 * K.nnz or graph.nnz > 4 * K.nnz:
+            break
+        for _ in range(3):
+            degrees = np.diff(graph.indptr)
+            keys = degrees + np.random.default_rng(0).random(len(degrees))
+            is_gone = (keys <= _least_neighbour(graph, keys)) & (
+                degrees <= 2 * graph.nnz / (len(keys) or 1)
+            )
+            if (degrees[is_gone] ** 2.0).sum() > 20 * K.nnz:
+                break
+            eliminated.append(degrees[is_gone])
+            links = graph[~is_gone][:, is_gone]
+            graph = graph[~is_gone][:, ~is_gone] + links @ links.T
+    return best
+
+
+def _least_neighbour(graph: Matrix, values: Array) -> Array:
+    least = np.minimum.reduceat(np.append(values[graph.indices], np.inf), graph.indptr[:-1])
+    return np.where(np.diff(graph.indptr), least, np.inf)
+
+
+def _envelope(graph: Matrix) -> Array:
+    """How far each row reaches from the diagonal, in the order of reverse Cuthill-McKee."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    order = K.shape[0]
-    is_dense = np.diff(K.indptr) > 10 * math.sqrt(order)
-    if is_dense.any():
-        K = K[~is_dense][:, ~is_dense]
-    place = np.empty(K.shape[0], dtype=np.intp)
-    place[reverse_cuthill_mckee(K, symmetric_mode=True) if len(place) else []] = range(len(place))
-    first = np.minimum.reduceat(np.append(place[K.indices], order), K.indptr[:-1])
-    widths = np.append((place - first).clip(0), np.zeros(is_dense.sum())) + float(is_dense.sum())
-    return Cost(SPARSE * float(widths @ widths), 24 * float(widths.sum()))
+    if not graph.nnz:
+        return np.zeros(graph.shape[0])
+    place = np.empty(graph.shape[0])
+    place[reverse_cuthill_mckee(graph, symmetric_mode=True)] = np.arange(len(place))
+    return np.asarray((place - _least_neighbour(graph, place)).clip(0))
 
 
 def fill(form: Form) -> float:
@@ -126,7 +155,7 @@ def fill(form: Form) -> float:
     if as_dense < factorisation(form).seconds or coefficients(form) > few * many / 10:
         return as_dense / 10
     A = sparse.vstack([each.matrix(np.arange(form.width)) for each in maps])
-    return envelope(sparse.block_array([[None, A.T], [A, None]], format="csr")).seconds
+    return sparse_factorisation(sparse.block_array([[None, A.T], [A, None]], format="csr")).seconds
 
 
 def fits_in_memory(needed: float) -> bool:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from kktlab.errors import SolverError
 from kktlab.model import Dual, Form
+from kktlab.model.bounds import Bounds
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.waiting import GRACE, wait_for
 
@@ -23,8 +24,10 @@ def find_vertex(form: Form, time_limit: float) -> Answer:
     from scipy.optimize import linprog
 
     A, const = form.rows.matrix(np.arange(form.width)), form.rows.const
-    is_equation = form.lower == form.upper
-    above, below = (np.isfinite(limit) & ~is_equation for limit in (form.upper, form.lower))
+    bounds = Bounds.of(form)
+    is_equation = (form.lower == form.upper) & ~bounds.is_bound
+    is_inequality = ~is_equation & ~bounds.is_bound
+    above, below = (np.isfinite(limit) & is_inequality for limit in (form.upper, form.lower))
     work = partial(
         linprog,
         form.cost,
@@ -32,26 +35,25 @@ def find_vertex(form: Form, time_limit: float) -> Answer:
         np.r_[(form.upper - const)[above], (const - form.lower)[below]],
         A[is_equation],
         (form.upper - const)[is_equation],
-        (None, None),
+        bounds.limits.T,
         "highs-ds",
         options={**ACCURATE, "time_limit": time_limit},
     )
     found = wait_for(work, time_limit + GRACE, "HiGHS")
     if not found.success:
         raise SolverError(found.message)
-    rows, (at_upper, at_lower) = (
-        np.zeros(len(const)),
-        np.split(found.ineqlin.marginals, [above.sum()]),
-    )
+    rows = np.zeros(len(const))
+    at_upper, at_lower = np.split(found.ineqlin.marginals, [above.sum()])
     rows[is_equation], rows[above] = -found.eqlin.marginals, -at_upper
     rows[below] += at_lower
-    return Answer("optimal", found.x, Dual(rows, ()))
+    net = -(found.lower.marginals + found.upper.marginals)
+    return Answer("optimal", found.x, Dual(bounds.with_net(rows, net), ()))
 
 
 def solve_with_integers(
     form: Form, name: str | None, time_limit: float | None, **options: Any
 ) -> Answer:
-    from scipy.optimize import Bounds, LinearConstraint, milp
+    from scipy.optimize import LinearConstraint, milp
 
     if form.terms or name not in (None, "HIGHS", "SCIPY"):
         raise SolverError(
@@ -63,7 +65,7 @@ def solve_with_integers(
         milp,
         form.cost,
         integrality=np.isin(np.arange(form.width), form.integers),
-        bounds=Bounds(*form.box),
+        bounds=tuple(form.box),
         constraints=LinearConstraint(A, form.lower - const, form.upper - const),
         options={"time_limit": time_limit or np.inf, **({} if name else SMALL_GAP), **options},
     )

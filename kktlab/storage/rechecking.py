@@ -80,7 +80,7 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         offered = _evidence(content["fixed_evidence"], fixed)
         fixed.offer(replace(offered, direction=None))  # the stated problem has any such ray
     if len(form.integers):
-        found = with_integers(found, fixed and assess(fixed, findings, title))
+        found = with_integers(found, assess(fixed, findings, title) if fixed else None)
     if found.verdict == stored:
         return found
     changed = Finding(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -16,7 +17,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.primal import Point
-from kktlab.functions import LambdaMax
+from kktlab.functions import Function, LambdaMax
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual
 from kktlab.model.affine import Affine
@@ -56,7 +57,7 @@ class DualBound:
         # Bounds on the entries of a matrix, such as `diag(X) == 1`, are like any other row.
         in_matrices = self._columns([p for p in simple if isinstance(p.function, Spectral)])
         self._has_side = (self.bounds.rows >= 0) & ~in_matrices
-        self._is_bounded = self._has_side.any(axis=0)
+        self._is_bounded = self._has_side[0] | self._has_side[1]
         self._is_limited = self._is_bounded | self._columns(self.kinks + self._constraints)
         self._is_curved = self._columns(self._smooth)
         self.free = np.flatnonzero(~(self._is_limited | self._is_curved | form.computed))
@@ -66,7 +67,7 @@ class DualBound:
         self._is_general[self._bound_entries[0]] = False
 
     def _columns(self, parts: list[Simple]) -> Array:
-        return np.any([np.zeros(self.form.width, dtype=bool), *(p.columns for p in parts)], axis=0)
+        return reduce(np.logical_or, (p.columns for p in parts), np.zeros(self.form.width, bool))
 
     def offer(self, point: Point, guess: Dual, is_open: Array | np.bool_) -> Lagrangian:
         """`is_open` marks the rows whose multipliers the guess does not know."""
@@ -209,9 +210,8 @@ class DualBound:
                 if term.function.separable and weights[span].any():
                     weight = state.gradient[term.out, None] + TINY
                     slopes = state.values[span].reshape(term.shape) / weight
-                    smoothing = np.full(weight.shape, np.abs(u).mean() + TINY)
-                    curvature = term.function.hessian(u, slopes, smoothing).diagonal
-                    weights[span] *= np.nan_to_num(weight * curvature).ravel().clip(0)
+                    own = _curvature(term.function, u, slopes, weight, np.abs(u).mean() + TINY)
+                    weights[span] *= own.ravel()
             target = -state.gradient[self.free]
             if self._move(
                 state, least_change(self._free_columns, weights, target, self.iterations)
@@ -242,8 +242,8 @@ class DualBound:
                     state.gradient[part.out, None],
                 )
                 slopes = state.values[part.places].reshape(part.shape) / weight
-                own = part.function.hessian(u, slopes, np.full(weight.shape, TINY)).diagonal
-                part.add_gradient(np.nan_to_num(weight * own) * _coefficients(part), curvature)
+                own = _curvature(part.function, u, slopes, weight, TINY)
+                part.add_gradient(own * _coefficients(part), curvature)
         if len(self.kinks) > 1 or self._smooth or self._constraints or self._is_bounded.any():
             self._clip_into_kinks(state, point, curvature)
         self._into_bounds(state, point, curvature)
@@ -354,6 +354,15 @@ class DualBound:
             )
         state = self._absorb(state, None, True)
         return state, self._margins(state)
+
+
+def _curvature(
+    function: Function, u: Array, slopes: Array, weight: Array, smoothing: float
+) -> Array:
+    """Of a separable function, times its weight."""
+    diagonal = function.hessian(u, slopes, np.full(weight.shape, smoothing)).diagonal
+    assert diagonal is not None
+    return np.asarray(np.nan_to_num(weight * diagonal).clip(0))
 
 
 def _coefficients(part: Simple) -> Array:

@@ -74,7 +74,7 @@ def _cheapest(
     is_possible = dense.seconds <= time_limit + GRACE and costs.fits_in_memory(dense.memory)
     if not (is_possible and (least < DENSE_ORDER or len(vals) > DENSE_SHARE * least**2)):
         K = sparse.csc_array((vals, (i, j)), (order, order))
-        filled = costs.envelope(K) if order > NEVER_FULL else costs.Cost(0, 0)
+        filled = costs.sparse_factorisation(K) if order > NEVER_FULL else costs.Cost(0, 0)
         if not (is_possible and dense.seconds < filled.seconds):
             return K, SparseLU(K, time_limit, filled.memory).solve
     if reduced is not None:

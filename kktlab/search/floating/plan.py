@@ -14,6 +14,7 @@ from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import closes_gap, is_kkt, multipliers_ok
 from kktlab.certify.floating.primal import Point
+from kktlab.errors import SolverError
 from kktlab.model import Claim, Dual, Form, Statement, to_claim
 from kktlab.model.dual import Supplied, split
 from kktlab.model.numbers import Array
@@ -36,6 +37,7 @@ from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_
 from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
+AT_LIMIT = 1e-12  # a slack under this share of its row's size is a simplex method's zero
 CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
 REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
 
@@ -212,6 +214,11 @@ class Plan:
         with suppress(StepFailed):  # the multipliers may still give a bound
             repair_point(search, claimed)
         base = BasePoint(search, claimed)
+        if self._is_degenerate_vertex(base):
+            with suppress(SolverError):
+                self._from_tangent_cone(base)
+            if self.is_done():
+                return
         guess = self._claimed_guess(base)
         for found in repairs(base, guess, newton=not checker.claim.multipliers):
             search.recovered = found
@@ -219,6 +226,27 @@ class Plan:
                 self.supplied.consider(found)
             if closes_gap(checker, found) if self.form.convex else is_kkt(checker, found):
                 return
+
+    def _is_degenerate_vertex(self, base: BasePoint) -> bool:
+        """There the multipliers solve inequalities, which least changes are slow to do."""
+        if self.form.terms or self.supplied.is_supplied or self.search.is_small:
+            return False
+        is_active = base.point.violation >= -AT_LIMIT * base.row_scales
+        return bool(np.count_nonzero(is_active) > self.form.width)
+
+    def _from_tangent_cone(self, base: BasePoint) -> None:
+        """With only the active constraints, the same multipliers are far quicker to find."""
+        form, rows, room = self.form, base.point.rows, AT_LIMIT * base.row_scales
+        cone = replace(
+            form,
+            rows=form.rows.with_const(np.zeros(len(rows))),
+            lower=np.where((rows <= form.lower + room) | (form.lower == form.upper), 0, -np.inf),
+            upper=np.where((rows >= form.upper - room) | (form.lower == form.upper), 0, np.inf),
+        )
+        dual = highs.find_vertex(cone, self.search.time_left()).dual
+        assert dual is not None
+        self.search.recovered = found = DualRepair(base).run(dual)
+        self.supplied.consider(found, base.point)
 
     def _claimed_guess(self, base: BasePoint) -> Dual:
         return self._guess(base, self.checker.claim, self.checker.supplied, self.slopes)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions import cbc, cplex, csdp, gurobi, highs, plain, scip
 from kktlab.frontends.files.text import File
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _Reader = Callable[[File, str, Problem], Solution]
 _HEAD = 4096  # characters, which hold any title and the start of the solution

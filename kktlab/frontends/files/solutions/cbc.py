@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Output, entry_names, matched, row_names
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 HEADER = r"(optimal|(?:integer )?infeasible|unbounded|stopped|status)(.*)- objective value(.*)"
 

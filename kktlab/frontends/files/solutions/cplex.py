@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from xml.parsers import expat
 
 import numpy as np
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.listing import Listing
 from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File
 from kktlab.model import Form, Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _STATUSES = {"1": "optimal", "2": "unbounded", "3": "infeasible", "4": "infeasible_or_unbounded"}
 _STATUSES |= {"101": "optimal", "102": "optimal", "103": "infeasible", "118": "unbounded"}  # MIP

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files import PROBLEM_FORMATS, sdpa
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
 from kktlab.model.numbers import Array, sum_by
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 # CSDP scales a ray so that its objective is 1, and accepts it at a residual of 1e-8. This only
 # decides what the file is taken to claim; the claim is then checked.

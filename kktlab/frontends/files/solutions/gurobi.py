@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
 _STATUSES = {2: "optimal", 3: "infeasible", 4: "infeasible_or_unbounded", 5: "unbounded"}

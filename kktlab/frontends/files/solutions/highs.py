@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.listing import Listing
 from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, is_number, quoted, records_of
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _LIST = re.compile(r"#\s*(columns|rows)\s+(-?)([0-9]{1,9})(\s+sparse)?", re.I)
 _BASIS_STATUSES = ("BS", "LB", "UB", "FX", "FR", "NB")

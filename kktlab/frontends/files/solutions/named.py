@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.listing import Listing, by_name, by_position, in_order
 from kktlab.frontends.files.text import File, distinct_names, quoted
 from kktlab.frontends.program import multipliers
@@ -16,6 +16,9 @@ from kktlab.frontends.quadratic_rows import cone_scales
 from kktlab.model import Form, Solution, Variable
 from kktlab.model.claim import read_status
 from kktlab.model.numbers import Array
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 # Writers add columns of their own, so one of the two files may have them and the other not.
 _FIXED = {"Constant": 1.0, "ONE_VAR_CONSTANT": 1.0, "__dummy": 0.0}  # by Gurobi, Pyomo and PuLP

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.listing import Listing
 from kktlab.frontends.files.solutions.named import Output, entry_names, matched
 from kktlab.frontends.files.table import Table, decimal_marks, folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _NAME_HEADERS = ("name", "variable", "column")
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
-from kktlab.api.problem import Problem
 from kktlab.frontends.files.solutions.named import Output, matched
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
+
+if TYPE_CHECKING:
+    from kktlab.api.problem import Problem
 
 _STATUS = r"solution status:.*+\s++"
 # An objective with no values stands for the origin. Under other text it may be any solver's.

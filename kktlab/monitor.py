@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kktlab.api.calls import _with_claim
+from kktlab.api.claims import with_claim
 from kktlab.api.problem import Problem, as_problem
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.explain.assess import _enclosure, _outward
+from kktlab.explain.assess import enclosure, outward
 from kktlab.model import Solution, to_claim, to_solution
 from kktlab.model.dual import split
 from kktlab.search.first_order.repair import FirstOrder
@@ -65,7 +65,7 @@ class Monitor:
         """
         form, checker, repair = self._form, self._search.checker, self._repair
         with np.errstate(all="ignore"):
-            claim = to_claim(form, _with_claim(self._problem, point)[1], copy=False)
+            claim = to_claim(form, with_claim(self._problem, point)[1], copy=False)
             if claim.point is None:
                 raise InputError(f"The status is {claim.status}, so there is no point. Use verify.")
             near = repair.primal.offer(claim.point)
@@ -75,10 +75,10 @@ class Monitor:
                 repair.dual.offer(near, guess, ~supplied.known_rows)
             else:
                 repair.bound_at(near)
-            lower, upper = _enclosure(checker)
+            lower, upper = enclosure(checker)
             checker.keep_only_best_bound()
         self._lower = min(max(self._lower, lower), upper) if lower > -math.inf else lower
-        ends = _outward(checker, self._lower, -math.inf), _outward(checker, upper, math.inf)
+        ends = outward(checker, self._lower, -math.inf), outward(checker, upper, math.inf)
         lower, upper = sorted(ends)
         self._history.append(Update(lower, upper, upper - lower))
         return upper - lower
@@ -105,6 +105,6 @@ class Monitor:
         return to_solution(form, point.z, status="feasible", value=value)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        from kktlab.plots import convergence
+        from kktlab.plots import convergence  # matplotlib is slow to load
 
         return convergence(self, ax=ax)
