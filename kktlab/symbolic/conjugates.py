@@ -84,7 +84,7 @@ def _smooth_conjugate(phi: Expr, domain: Expr) -> Infimum | None:
     ]
     if not roots:
         return None
-    loss = sp.powdenest(sp.expand_log(phi.xreplace({U: roots[0]})), weighted=False)
+    loss = sp.powdenest(sp.expand_log(phi.xreplace({U: roots[0]})))
     value, clipped, bounds = S * roots[0] - loss, S, []
     for end, side, inward in ((domain.start, 1, "+"), (domain.end, -1, "-")):
         extreme = sp.limit(slope, U, end, inward)
