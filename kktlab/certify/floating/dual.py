@@ -67,8 +67,11 @@ class Lagrangian:
         own = np.abs(form.cost) * self.has_objective
         others = form.rows.adjoint(np.abs(self.multipliers), np.zeros(form.width), np.abs)
         for term, weight, minorant in zip(form.terms, self.weights, self.minorants, strict=True):
-            total = own if form.in_objective[term.out].all() else others
-            term.argument.adjoint(_weighted(np.abs(weight), minorant.terms).ravel(), total, np.abs)
+            is_own = form.in_objective[term.out]  # one term may serve constraints as well
+            for total, uses in ((own, is_own), (others, ~is_own)):
+                if uses.any():
+                    sizes = _weighted(np.abs(weight) * uses, minorant.terms)
+                    term.argument.adjoint(sizes.ravel(), total, np.abs)
         return own + others, own
 
     @property
