@@ -18,8 +18,17 @@ from kktlab.api.problem import as_problem
 from kktlab.certify import Verdict
 from kktlab.errors import InputError, SolverError
 from kktlab.model import Solution
+from kktlab.model.dual import split
 
-__all__ = ["Mark", "mark", "mark_bound", "mark_solution", "mark_solver", "mark_verdict"]
+__all__ = [
+    "Mark",
+    "mark",
+    "mark_bound",
+    "mark_farkas",
+    "mark_solution",
+    "mark_solver",
+    "mark_verdict",
+]
 
 Outcome = Literal["right", "wrong", "unanswered", "undecided"]
 _HEADINGS = {
@@ -28,6 +37,7 @@ _HEADINGS = {
     "unanswered": "Not answered yet.",
     "undecided": "Could not be marked.",
 }
+_CONDITIONS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
 _MEANINGS = {
     Verdict.OPTIMAL: "The point is optimal.",
     Verdict.SUBOPTIMAL: "The point is feasible, but a better one exists.",
@@ -64,7 +74,14 @@ def mark(
     answer: Any, check: Callable[[Any], Certificate], *, expect: str = "optimal", hint: str = ""
 ) -> Mark:
     """Right if the certificate `check(answer)` has the verdict `expect`, and no multiplier or
-    value that came with an accepted point is wrong."""
+    value that came with an accepted point is wrong. `kkt_point` asks for the four conditions,
+    which a maximum may meet as well as a minimum."""
+    return _mark(answer, check, expect, hint)
+
+
+def _mark(
+    answer: Any, check: Callable[[Any], Certificate], expect: str, hint: str, problem: Any = None
+) -> Mark:
     expected = _verdict(expect, "expect")
     if _is_blank(answer):
         return _UNANSWERED
@@ -74,19 +91,29 @@ def mark(
         return Mark("wrong", str(error), hint)
     if not isinstance(found, Certificate):
         raise InputError(f"check must return a Certificate, but gave {type(found).__name__}.")
-    is_accepted = found.verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT)
-    parts = {"multipliers are": found.multipliers_ok, "claimed value is": found.value_ok}
-    faults = [f"The {part} wrong." for part, ok in parts.items() if is_accepted and ok is False]
-    if found.verdict is expected and not faults:
-        certified = " The multipliers hold too." if is_accepted and found.multipliers_ok else ""
-        return Mark("right", _MEANINGS[found.verdict] + certified, hint, found)
-    if found.verdict is Verdict.UNDECIDED:
-        return Mark("undecided", _MEANINGS[found.verdict], hint, found)
-    verdict = _MEANINGS[found.verdict]
-    if expected not in (Verdict.OPTIMAL, found.verdict):
-        verdict = f"The verdict is {found.verdict}, and should be {expected}."
-    message = " ".join([verdict, *faults, *_failures(found)])
-    return Mark("wrong", message, hint, found)
+    verdict, meaning, claim = found.verdict, _MEANINGS[found.verdict], found.record.claim
+    is_kkt = claim.point is not None and all(found.conditions[name].ok for name in _CONDITIONS)
+    if expected is Verdict.KKT_POINT and is_kkt:
+        verdict, meaning = expected, "The point meets the four conditions."
+    elif expected is Verdict.KKT_POINT and claim.point is not None and verdict is not expected:
+        meaning = "The answer does not meet the four conditions."
+    elif expected not in (Verdict.OPTIMAL, verdict):
+        meaning = f"The verdict is {verdict}, and should be {expected}."
+    faults = []
+    if found.verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
+        # Where no multipliers exist, huge ones still close the gap. They miss stationarity.
+        is_wrong = found.multipliers_ok is False or (bool(claim.multipliers) and not is_kkt)
+        faults += ["The multipliers are wrong."] * is_wrong
+    if verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
+        faults += ["The claimed value is wrong."] * (found.value_ok is False)
+    if verdict is expected and not faults:
+        certified = " The multipliers hold too." if is_kkt and claim.multipliers else ""
+        return Mark("right", meaning + certified, hint, found)
+    # The user named the constraints of a problem of their own, and not those of an instance.
+    failures = _failures(found, problem is None or problem.statement.origin is not None)
+    if verdict is Verdict.UNDECIDED and not (expected is Verdict.KKT_POINT and failures):
+        return Mark("undecided", _MEANINGS[verdict], hint, found)
+    return Mark("wrong", " ".join([meaning, *faults, *failures]), hint, found)
 
 
 def mark_solution(
@@ -100,12 +127,8 @@ def mark_solution(
 ) -> Mark:
     """Right if the point is optimal, and the multipliers, if they are asked for, certify it."""
     held = as_problem(problem)
-    return mark(
-        [point, {} if multipliers is None else multipliers],
-        lambda answer: verify(held, Solution(*answer), tol=tol),
-        expect=expect,
-        hint=hint,
-    )
+    answer = [point, {} if multipliers is None else multipliers]
+    return _mark(answer, lambda parts: verify(held, Solution(*parts), tol=tol), expect, hint, held)
 
 
 def mark_bound(
@@ -135,6 +158,24 @@ def mark_bound(
     if least > within:
         return Mark("wrong", f"{message}, which is not within {within:g} of it.", hint, found)
     return Mark("undecided", f"{message}, but that value is not known closely enough.", hint, found)
+
+
+def mark_farkas(problem: Any, multipliers: Mapping[Any, Any], *, hint: str = "") -> Mark:
+    """Right if the constraints, added with these weights, hold at no point."""
+    from kktlab.symbolic.dual_value import proves_infeasible
+
+    form = as_problem(problem).form
+    if _is_blank(multipliers):
+        return _UNANSWERED
+    try:
+        is_right = proves_infeasible(form, multipliers)
+    except InputError as error:
+        return Mark("wrong", str(error), hint)
+    except SolverError as error:
+        return Mark("undecided", str(error), hint)
+    if is_right:
+        return Mark("right", "No point meets the weighted sum of the constraints.", hint)
+    return Mark("wrong", "Some point meets the weighted sum of the constraints.", hint)
 
 
 def mark_verdict(problem: Any, solution: Any, answer: Any, *, hint: str = "") -> Mark:
@@ -168,8 +209,8 @@ def mark_solver(
         raise InputError("cases is empty, so there is nothing to mark the solver on.")
     for number, case in enumerate(listed, start=1):
         # The solver gets a copy, or by writing to its data it would change the problem.
-        answer, problem = solver(*deepcopy(case)), make(*case)
-        found = mark(answer, partial(verify, problem, tol=tol), hint=hint)
+        answer, problem = solver(*deepcopy(case)), as_problem(make(*case))
+        found = _mark(answer, partial(verify, problem, tol=tol), "optimal", hint, problem)
         if not found:
             place = "" if found is _UNANSWERED else f"Case {number} of {len(listed)}: "
             return replace(found, message=place + found.message)
@@ -195,13 +236,29 @@ def _is_blank(answer: Any) -> bool:
     return answer is ... or answer is None
 
 
-def _failures(found: Certificate) -> list[str]:
-    """The conditions that fail, and where. Those at multipliers of kktlab's own say little."""
+def _failures(found: Certificate, are_names_known: bool) -> list[str]:
+    """The conditions that fail, and where, as far as that depends on the answer alone.
+
+    Multipliers that were not asked for are kktlab's own. So is what they leave of stationarity.
+    """
+    form, claim = found.record.form, found.record.claim
+    if claim.point is None:
+        return []
+    is_asked = split(form, claim.multipliers).known_rows
+    is_other = form.rows.take(np.flatnonzero(~is_asked & ~form.rows_from("domain"))).mark(
+        np.zeros(form.width, dtype=bool)
+    )
+    hidden = {
+        "stationarity": set(map(form.column_name, np.flatnonzero(is_other))),
+        "rows": set(map(form.row_name, np.flatnonzero(~is_asked))),
+    }
+    if are_names_known:
+        hidden["primal_feasibility"] = set()
     sentences = []
-    for name, condition in found.conditions.items():
-        is_telling = name == "primal_feasibility" or found.record.claim.multipliers
-        if found.record.claim.point is not None and is_telling and name != "duality_gap":
-            where = ", ".join(entry.name for entry in condition.worst[:2])
-            if not condition.ok and where:
-                sentences.append(f"{name.replace('_', ' ').capitalize()} fails at {where}.")
+    for name in _CONDITIONS if claim.multipliers else ["primal_feasibility"]:
+        condition, unasked = found.conditions[name], hidden.get(name, hidden["rows"])
+        places = [entry.name for entry in condition.worst if entry.name not in unasked]
+        if places and not condition.ok:
+            where = ", ".join(places[:2])
+            sentences.append(f"{name.replace('_', ' ').capitalize()} fails at {where}.")
     return sentences

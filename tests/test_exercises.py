@@ -4,11 +4,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import sympy as sp
-from kktlab.problems import ridge
+from kktlab.problems import ridge, svr
 
 import kktlab
 from kktlab import InputError, Problem, Solution
-from kktlab.exercises import mark, mark_bound, mark_solution, mark_solver, mark_verdict
+from kktlab.exercises import mark, mark_bound, mark_farkas, mark_solution, mark_solver, mark_verdict
 
 x, y = sp.symbols("x y")
 # The optimum is (2, 1), worth 6, with the multiplier 4. The dual function is 3 lam - 3 lam^2 / 8.
@@ -45,12 +45,55 @@ def test_a_blank_is_not_answered_and_nothing_is_run(blank):
         mark_solution(PLANTS, {x: blank, y: 1}),
         mark_solution(PLANTS, {x: 2, y: 1}, {"demand": blank}),
         mark_bound(PLANTS, {"demand": blank}, within=1),
+        mark_farkas(PLANTS, {"demand": blank}),
         mark_verdict(PLANTS, {x: 2, y: 1}, blank),
         mark([1, (blank,)], pytest.fail),
         mark(np.array([1, blank]), pytest.fail),
         mark_solver(lambda: Solution({x: blank, y: 1}), lambda: PLANTS, [()]),
     ]
     assert all(not each and repr(each).startswith("Not answered yet.") for each in marks)
+
+
+@pytest.mark.parametrize("size", [1, 1e4, 1e7, 1e12])
+def test_no_multipliers_are_right_where_none_exist(size):
+    # At (1, 0) both discs' gradients are vertical, and the objective's is horizontal.
+    discs = Problem(x**2 + y**2, [(x - 1) ** 2 + (y - side) ** 2 <= 1 for side in (1, -1)])
+    for expect in ("optimal", "kkt_point"):
+        found = mark_solution(discs, {x: 1, y: 0}, {"g1": size, "g2": size}, expect=expect)
+        assert found.outcome == "wrong" and "Stationarity fails at x." in found.message
+
+
+def test_a_message_names_only_what_was_asked_for():
+    machine = svr([[0], [2]], [0, 4], C=10, epsilon=1)
+    point = {"w": [1], "b": 1, "xi": [0, 0], "xi_star": [0, 0]}
+    doubled = mark_solution(machine, point, {"alpha": [0, 1], "alpha_star": [1, 0]})
+    assert doubled.message.endswith("Stationarity fails at w.")
+    negative = mark_solution(machine.dual(), {"alpha": [0, -1], "alpha_star": [-1, 0]})
+    assert negative.message == "The point breaks a constraint."
+
+
+@pytest.mark.parametrize(
+    ("goal", "weights", "is_right"),
+    [
+        (18, (2, 1, 1), True),
+        (18, (1.4, 0.7, 0.7), True),
+        (18, (2e-9, 1e-9, 1e-9), True),
+        (18, (2, 1.01, 1), False),
+        (18, (0, 0, 0), False),
+        (16, (-2, -1, -1), False),
+        *((17, (2 * k, k, k), False) for k in (0.1, 0.3, 0.7)),  # the sum is 0 <= 0
+    ],
+)
+def test_weights_prove_infeasibility_at_any_scale(goal, weights, is_right):
+    problem = Problem(x, [x + y <= 4, x + 3 * y <= 9, 3 * x + 5 * y >= goal])
+    found = mark_farkas(problem, dict(zip(("g1", "g2", "g3"), weights, strict=True)))
+    assert found.outcome == ("right" if is_right else "wrong")
+
+
+def test_weights_prove_that_a_line_misses_a_disc():
+    # x^2 + y^2 - 1 + k (2 - x - y) is least at x = y = k / 2, where it is 2 k - k^2 / 2 - 1.
+    problem = Problem(x, [x**2 + y**2 <= 1, x + y >= 2])
+    assert [bool(mark_farkas(problem, {"g1": 1, "g2": k})) for k in (0.5, 1, 4)] == [0, 1, 0]
 
 
 def test_a_kkt_point_is_right_only_where_one_is_asked_for():

@@ -14,7 +14,7 @@ from kktlab.errors import InputError, SolverError
 from kktlab.model import Form, Statement
 from kktlab.model.numbers import real_array
 from kktlab.plots import style
-from kktlab.plots.subjects import certificate_of
+from kktlab.plots.subjects import certificate_of, multipliers_of
 
 # Where the dual function is evaluated, in units of the best multiplier. Each costs a solve.
 STEPS = np.linspace(0, 2.5, 31)
@@ -56,8 +56,10 @@ def dual_function(
     unit = np.ones_like(best[name]) if is_single else best[name]
     peak = float(np.real(np.ravel(best[name])[0])) if is_single else 1.0
     if values is None:
-        is_active = certificate.better is not None or certificate.constraints[name].active.any()
         (span,) = (each.span for each in form.constraints if each.name == name)
+        is_active = certificate.better is not None or (
+            certificate.constraints[name].active.any() and multipliers_of(certificate)[span].any()
+        )
         # A row that has only a lower limit, as scipy's may, takes negative multipliers.
         sign = -1.0 if is_single and form.upper[span][0] == np.inf else 1.0
         values = STEPS * (peak if (is_active and peak) or not is_single else sign)

@@ -12,6 +12,7 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.model import Dual, Form
 from kktlab.model.dual import split
 from kktlab.model.numbers import Array
+from kktlab.plots.subjects import is_accepted, multipliers_of
 
 MAX_ROWS = 200  # each is evaluated on the whole grid, and more boundaries cannot be told apart
 BATCH = 2_000_000  # numbers held at a time while a grid is evaluated
@@ -108,12 +109,11 @@ def forces_at(certificate: Certificate) -> Forces | None:
     if not np.isfinite(objective).all():
         return None
     gradients[~np.isfinite(gradients).all(axis=1)] = 0
-    multipliers = local.rows.copy()
-    if certificate.verdict in ("optimal", "kkt_point"):
-        is_held = any(state.active.any() for state in certificate.constraints.values())
-        if not is_held and certificate.multipliers_ok is not False:
-            return None  # at a free minimum the gradient is a solver's error, not a force
-    else:
+    multipliers = multipliers_of(certificate)
+    is_held = any(state.active.any() for state in certificate.constraints.values())
+    if is_accepted(certificate) and not (is_held and multipliers.any()):
+        return None  # at a free minimum the gradient is a solver's error, not a force
+    if certificate.verdict not in ("optimal", "kkt_point"):
         is_open = ~split(form, certificate.record.claim.multipliers).known_rows
         multipliers[is_open] = 0
         states, is_active = certificate.constraints, np.zeros(count, dtype=bool)

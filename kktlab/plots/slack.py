@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from kktlab.errors import InputError
 from kktlab.model.numbers import Array
 from kktlab.plots import style
-from kktlab.plots.subjects import certificate_of, verdict_in_words
+from kktlab.plots.subjects import certificate_of, multipliers_of, verdict_in_words
 
 MAX_DRAWN = 5000  # marks of one kind; more would only lie on top of each other
 CELLS = 200  # a side of the grid that thins them; a mark covers several
@@ -27,9 +27,8 @@ def slackness(problem: Any, solution: Any = None, *, ax: Axes | None = None) -> 
         raise InputError(f"There is no point to draw. The verdict is {certificate.verdict}.")
     # A multiplier that presses on a lower limit is negative in the form.
     both = (form.lower > -np.inf) & (form.upper < np.inf)
-    multipliers = np.where(
-        both, np.abs(local.rows), np.where(form.upper < np.inf, 1, -1) * local.rows
-    )
+    signed = multipliers_of(certificate)
+    multipliers = np.where(both, np.abs(signed), np.where(form.upper < np.inf, 1, -1) * signed)
     groups = []
     for constraint in (each for each in form.constraints if each.source != "domain"):
         kept = (form.lower < form.upper)[constraint.span]

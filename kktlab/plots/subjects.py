@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from kktlab.api.calls import solve, verify
 from kktlab.api.certificate import Certificate
+from kktlab.certify.floating.magnitudes import Magnitudes
+from kktlab.certify.floating.primal import Point
 from kktlab.errors import InputError
 from kktlab.frontends import is_from
+from kktlab.model.numbers import Array
 
 
 def certificate_of(subject: Any, solution: Any) -> Certificate:
@@ -18,6 +23,26 @@ def certificate_of(subject: Any, solution: Any) -> Certificate:
         return subject
     is_solved = is_from("cvxpy", subject) and getattr(subject, "status", None) is not None
     return verify(subject, solve(subject) if solution is None and not is_solved else solution)
+
+
+def is_accepted(certificate: Certificate) -> bool:
+    """Whether the point meets the conditions, with any multipliers that came with it."""
+    is_stationary = certificate.verdict in ("optimal", "kkt_point")
+    return is_stationary and certificate.multipliers_ok is not False
+
+
+def multipliers_of(certificate: Certificate) -> Array:
+    """For each row. At an accepted point, those that the checker counts as zero are zero: a
+    picture is scaled to what it shows, and would blow up a solver's error."""
+    record = certificate.record
+    assert record.evidence.local is not None and record.claim.point is not None
+    multipliers = np.array(record.evidence.local.rows)
+    if is_accepted(certificate):
+        with np.errstate(all="ignore"):
+            sizes = Magnitudes(Point(record.form, record.claim.point))
+            negligible = record.tolerance.negligible(sizes.of_objective / sizes.row_sizes)
+        multipliers[np.abs(multipliers) <= negligible] = 0
+    return multipliers
 
 
 def verdict_in_words(certificate: Certificate) -> str:

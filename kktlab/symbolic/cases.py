@@ -150,7 +150,7 @@ class CaseAnalysis:
             values={
                 self.back[x]: self.shown(value)
                 for x, value in case.values.items()
-                if x not in self.parameters.values()
+                if x not in self.parameters.values() or case.outcome == "dropped"
             },
             objective=None if case.objective is None else self.shown(case.objective),
             requires=tuple(map(self.shown, case.requires)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from kktlab.certify.floating.checker import ZERO
 from kktlab.errors import InputError, SolverError, UnsupportedError
 from kktlab.model import Builder, Constraint, Form, Solution, Statement, to_claim
 from kktlab.model.affine import Affine
+from kktlab.model.dual import split
 from kktlab.model.numbers import EPS, Array
 from kktlab.solvers import has_conic_form
 from kktlab.symbolic.relaxation import (
@@ -78,6 +80,14 @@ def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:
             f"{cert.upper:.9g}. These multipliers may be at the edge of its domain."
         )
     return cert.lower
+
+
+def proves_infeasible(form: Form, multipliers: Mapping[Any, Any]) -> bool:
+    """Whether `sum(lambda g) + sum(mu h)` is positive everywhere, by more than rounding."""
+    least = dual_value(replace(form, objective=Affine.constant([0.0])), multipliers)
+    given = to_claim(form, Solution(dual=multipliers, status="infeasible")).multipliers
+    constants = np.abs(form.rows.const) + np.abs(form.finite_limits).max(axis=0)
+    return bool(least > EQUATION_TOL * np.abs(split(form, given).rows) @ constants)
 
 
 def _size_at_origin(form: Form) -> float:

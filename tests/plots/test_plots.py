@@ -117,6 +117,20 @@ def test_a_free_minimum_has_no_arrows(ax):
     assert not arrows(plots.contours(Problem((x - 1) ** 2 + sp.cosh(y), [x - 5]), ax=ax))
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1])
+def test_a_solvers_tiny_multiplier_is_drawn_as_zero_and_a_small_true_one_is_not(unit):
+    # The target (2, 1) is on the wall, which need not push. Moved by 0.05, it needs 0.1.
+    def answer(shift, multiplier):
+        problem = Problem(unit * ((x - 2 - shift) ** 2 + (y - 1 - shift) ** 2), [x + y <= 3])
+        return kktlab.verify(problem, Solution({x: 2 - 2e-8, y: 1}, {"g1": unit * multiplier}))
+
+    touching, (plane, slack, dual, pressed) = answer(0, 4e-8), Figure().subplots(4)
+    assert not arrows(plots.contours(touching, ax=plane))
+    assert line(plots.slackness(touching, ax=slack), "g1")[0, 1] == 0
+    assert line(plots.dual_function(touching, ax=dual), "dual function")[-1, 0] > 1
+    assert len(arrows(plots.contours(answer(0.05, 0.1), ax=pressed))) == 2
+
+
 def test_arrows_cross_contours_at_right_angles_in_any_units(ax):
     problem = Problem((x / 1e6) ** 2 + 2 * (y * 1e3) ** 2, [3 - x / 1e6 - y * 1e3])
     slope, _ = arrows(plots.contours(problem, limits=((0, 4e6), (0, 4e-3)), ax=ax)).values()
