@@ -75,14 +75,15 @@ def mark(
 ) -> Mark:
     """Right if the certificate `check(answer)` has the verdict `expect`, and no multiplier or
     value that came with an accepted point is wrong. `kkt_point` asks for the four conditions,
-    which a maximum may meet as well as a minimum."""
+    which a maximum may meet as well as a minimum, and `local_minimum` for the second-order test too."""
     return _mark(answer, check, expect, hint)
 
 
 def _mark(
     answer: Any, check: Callable[[Any], Certificate], expect: str, hint: str, problem: Any = None
 ) -> Mark:
-    expected = _verdict(expect, "expect")
+    is_local = expect == "local_minimum"
+    expected = Verdict.KKT_POINT if is_local else _verdict(expect, "expect")
     if _is_blank(answer):
         return _UNANSWERED
     try:
@@ -106,6 +107,10 @@ def _mark(
         faults += ["The multipliers are wrong."] * is_wrong
     if verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         faults += ["The claimed value is wrong."] * (found.value_ok is False)
+    if is_local and is_kkt and found.verdict is not Verdict.OPTIMAL:
+        if found.local_minimum is None:
+            return Mark("undecided", f"{meaning} The second-order test is silent.", hint, found)
+        faults += ["It is not a local minimum."] * (not found.local_minimum)
     if verdict is expected and not faults:
         certified = " The multipliers hold too." if is_kkt and claim.multipliers else ""
         return Mark("right", meaning + certified, hint, found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -42,6 +43,12 @@ def faults(path: Path, notebook: NotebookNode) -> Iterator[str]:
         mark = results[-1].data["text/plain"] if results else "no mark"
         if not mark.startswith(expected):
             yield f"exercise {number} should say {expected!r}, but says: {mark}"
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
+        for link in re.findall(r"\]\(([^):#]+)[)#]", cell.source):
+            target = (path.parent / link).resolve()
+            # Jupyter serves nothing above the folder that it was started in.
+            if not (target.is_file() and target.is_relative_to(HERE)):
+                yield f"the link to {link} is dead under `jupyter lab notebooks`"
     other = (path.parent.parent if is_solution else path.parent / "solutions") / path.name
     count = len(exercises(nbformat.read(other, as_version=4))) if other.is_file() else 0
     if count != len(exercises(notebook)):

@@ -103,10 +103,22 @@ def test_a_kkt_point_is_right_only_where_one_is_asked_for():
     assert not mark_solution(*answer, {"h1": 1}, expect="kkt_point")
 
 
+@pytest.mark.parametrize(
+    ("f", "point", "outcome"),
+    [
+        (x**3 - 3 * x, 1, "right"),
+        (x**3 - 3 * x, -1, "wrong"),
+        (x**3 - 3 * x, 2, "wrong"),
+        (x**3, 0, "undecided"),
+    ],
+)
+def test_a_local_minimum_can_be_asked_for(f, point, outcome):
+    assert mark_solution(Problem(f), {x: point}, expect="local_minimum").outcome == outcome
+
+
 def test_undecided_is_neither_right_nor_wrong():
-    # With a curved equation and no convexity, nothing bounds the optimum from either side.
-    circle = Problem(x + y, h=[x**2 + y**2 - 2])
-    found = mark_solution(circle, {x: 1, y: -1})
+    # The tip of a cusp is optimal, but has no multipliers to show it.
+    found = mark_solution(Problem(-x, [y <= (1 - x) ** 3, y >= 0]), {x: 1, y: 0})
     assert not found and found.outcome == "undecided"
 
 
