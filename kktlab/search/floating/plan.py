@@ -58,6 +58,8 @@ class Plan:
         search.findings += scheduler.run(self.steps(), self.needed, search.deadline)
         if not self.form.convex:
             NonconvexPlan(search, self.supplied).run()
+        if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
+            checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
         if checker.claimed is not None:
             found = checker.repaired if multipliers_ok(checker) else None
             if found is None:
