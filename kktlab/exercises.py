@@ -75,7 +75,7 @@ def mark(
 ) -> Mark:
     """Right if the certificate `check(answer)` has the verdict `expect`, and no multiplier or
     value that came with an accepted point is wrong. `kkt_point` asks for the four conditions,
-    which a maximum may meet as well as a minimum, and `local_minimum` for the second-order test too."""
+    which a maximum may meet as well as a minimum. `local_minimum` adds the second-order test."""
     return _mark(answer, check, expect, hint)
 
 

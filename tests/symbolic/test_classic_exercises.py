@@ -1,5 +1,9 @@
-"""Classic exercises on duality and on the consumer's problem, with answers derived by hand."""
+"""Forty classic exercises on duality, optimality conditions and the consumer's problem.
 
+Each answer is derived in its comment, independently of kktlab.
+"""
+
+import cvxpy as cp
 import numpy as np
 import pytest
 import sympy as sp
@@ -47,6 +51,14 @@ def dual_at(derivation, **multipliers):
         if (excess > 1e-12).any():
             return None
     return derivation.evaluate(dual.objective, given)
+
+
+def at(problem, *point):
+    return kktlab.verify(problem, dict(zip((x, y, u), point, strict=False)))
+
+
+def multipliers_of(cert):
+    return pytest.approx(list(cert.solution.dual.values()), abs=1e-6)
 
 
 # Duality
@@ -181,6 +193,147 @@ def test_a_candidate_holds_for_some_parameters():
     assert derivation.check({x: u / 2, y: u / 2}).condition.as_set() == sp.Interval(0, 4)
     assert derivation.check({x: 1, y: 1}).condition == sp.Eq(u, 2)
     assert derivation.check({x: u, y: u + 1}).condition == sp.false
+
+
+def test_three_rivals_leave_a_duality_gap():
+    # Two of three signs agree, so the optimum is 2 (1 - 1 - 1). The best dual bound is -3.
+    cert = at(Problem(2 * (x * y + y * u + u * x), h=[x**2 - 1, y**2 - 1, u**2 - 1]), 1, 1, -1)
+    assert cert.verdict == "kkt_point"
+    assert [cert.lower, cert.upper] == pytest.approx([-3, -2])
+
+
+def test_a_convex_problem_without_slaters_condition_has_a_gap():
+    # sqrt(x^2 + y^2) <= x forces y = 0, where exp(-y) is 1. But with x far beyond y, and y large,
+    # both terms of the Lagrangian are as small as we like. So the dual function is 0.
+    problem = Problem(exp(-y), [sqrt(x**2 + y**2) <= x])
+    cert = at(problem, 1, 0)
+    assert cert.objective == 1 and cert.qualifications.slater is False
+    assert derive(problem).dual_function({"g1": 1}) == pytest.approx(0, abs=1e-6)
+
+
+def test_the_multipliers_of_a_matrix_game_are_the_other_players_strategy():
+    # Against (2, 5) / 7 both columns pay 1/7, and against (3, 4) / 7 both rows do.
+    payoff, mix = np.array([[3, -2], [-1, 1]]), cp.Variable(2, nonneg=True, name="mix")
+    value = cp.Variable(name="value")
+    game = Problem(value, [payoff.T @ mix >= value], [cp.sum(mix) - 1], maximize=True)
+    cert = kktlab.verify(game, {"mix": [2 / 7, 5 / 7], "value": 1 / 7})
+    assert cert and cert.solution.dual["g1"] == pytest.approx([3 / 7, 4 / 7])
+
+
+def test_the_largest_eigenvalue_as_a_semidefinite_program():
+    # The dual maximises trace(S Z) over trace(Z) = 1, at Z = v v' for the top eigenvector v.
+    top, S = cp.Variable(name="top"), np.array([[2, 1], [1, 2]])
+    dual = derive(cp.Problem(cp.Minimize(top), [top * np.eye(2) >> S])).dual_problem
+    cert = kktlab.verify(dual, kktlab.solve(dual))
+    assert cert and cert.objective == pytest.approx(3)
+    assert cert.solution.primal["g1"] == pytest.approx(np.full((2, 2), 0.5), abs=1e-4)
+
+
+def test_a_degenerate_vertex_has_a_price_on_each_side():
+    # With x + y <= 2 + s, the optimum of 2 x + y on the unit square is 3 + min(s, 0).
+    problem = Problem(2 * x + y, {"total": x + y <= 2, "x": x <= 1, "y": y <= 1}, maximize=True)
+    prices = kktlab.sensitivity(problem).constraints[["price_low", "price_high"]]
+    assert prices.to_numpy() == pytest.approx(np.array([[0, 1], [1, 2], [0, 1]]), abs=1e-6)
+
+
+def test_farkas_lemma():
+    # Twice the first row and once the second give 3 x + 5 y <= 17.
+    problem = Problem(x, [x + y <= 4, x + 3 * y <= 9, 3 * x + 5 * y >= 18])
+    cert = kktlab.verify(problem, kktlab.solve(problem))
+    weights = np.array(list(cert.solution.dual.values()))
+    assert cert.verdict == "infeasible" and weights / weights[2] == pytest.approx([2, 1, 1])
+
+
+# First and second order conditions, and constraint qualifications
+
+
+def test_the_bottom_and_the_top_of_a_circle():
+    # L has the Hessian 2 mu I, with mu = 1/2 at the bottom and -1/2 at the top.
+    circle = Problem(x + y, h=[x**2 + y**2 - 2])
+    bottom, top = at(circle, -1, -1), at(circle, 1, 1)
+    assert bottom and multipliers_of(bottom) == [0.5]
+    assert (top.verdict, top.local_minimum) == ("suboptimal", False)
+    assert at(circle, 1, -1).verdict == "suboptimal"
+
+
+def test_the_corners_of_a_half_disc():
+    # At (-2, 0): 1 - 4 lambda_1 = 0 and 1 - lambda_2 = 0. At (2, 0), lambda_1 would be -1/4.
+    half = Problem(x + y, [x**2 + y**2 <= 4, y >= 0])
+    assert (cert := at(half, -2, 0)) and multipliers_of(cert) == [0.25, 1]
+    assert at(half, 2, 0).verdict == "suboptimal"
+
+
+def test_the_nearest_point_of_a_diamond():
+    # At (1, 0), minus the gradient is (2, 1) = 3/2 (1, 1) + 1/2 (1, -1).
+    sides = [x + y <= 1, x - y <= 1, y - x <= 1, -x - y <= 1]
+    (case,) = derive(Problem((x - 2) ** 2 + (y - sp.S.Half) ** 2, sides)).cases().kept
+    assert list(case.values.values()) == [1, 0, sp.Rational(3, 2), sp.S.Half, 0, 0]
+
+
+def test_one_of_four_kkt_points_outside_a_disc_is_a_local_minimum():
+    # 3 - x = lambda x and (2 - lambda) y = 0, with the Hessian diag(-1 - lambda, 2 - lambda).
+    # At (2, 0), lambda = 1/2, and only y is critical. The others can move in x.
+    problem = Problem(y**2 - (x - 3) ** 2 / 2, [(x**2 + y**2) / 2 >= 2])
+    points = [(case.values[x], case.values[y]) for case in derive(problem).cases().kept]
+    found = {point: at(problem, *point).local_minimum for point in points}
+    assert found == {(2, 0): True, (3, 0): False, (1, sqrt(3)): False, (1, -sqrt(3)): False}
+
+
+def test_the_largest_rectangle_in_a_disc():
+    # With lambda = 1/2, L = (x - y)^2 / 2 - 1 is convex. The origin is a saddle.
+    problem = Problem(x * y, [x**2 + y**2 <= 2], maximize=True)
+    assert (cert := at(problem, 1, 1)) and multipliers_of(cert) == [0.5]
+    assert at(problem, 0, 0).local_minimum is False
+
+
+def test_the_nearest_point_of_a_parabola_leaves_its_vertex():
+    # On y = x^2, the squared distance from (0, s) is x^4 + (1 - 2 s) x^2 + s^2.
+    def from_height(s):
+        return Problem(x**2 + (y - s) ** 2, h=[y - x**2])
+
+    assert at(from_height(0.25), 0, 0) and at(from_height(1.5), 1, 1)
+    assert at(from_height(1.5), 0, 0).local_minimum is False
+
+
+def test_the_kkt_points_of_a_quadratic_form_on_a_sphere_are_its_eigenvectors():
+    # The eigenvalues are 1, 2 and 3, for (1, -1, 0), (0, 0, 1) and (1, 1, 0).
+    sphere = Problem(2 * (x**2 + x * y + y**2 + u**2), h=[x**2 + y**2 + u**2 - 2])
+    least, middle, most = at(sphere, 1, -1, 0), at(sphere, 0, 0, sqrt(2)), at(sphere, 1, 1, 0)
+    assert least and multipliers_of(least) == [-1]
+    assert (middle.local_minimum, most.local_minimum) == (False, False)
+
+
+def test_a_critical_cone_that_is_no_subspace():
+    # Both multipliers are zero. On the quadrant, 4 x y >= 0; but -4 x y wins along (1, 1).
+    for sign in (1, -1):
+        problem = Problem(x**2 + sign * 4 * x * y + y**2, [x >= 0, y >= 0])
+        assert at(problem, 0, 0).local_minimum is (sign > 0)
+
+
+def test_a_minimum_along_every_line_need_not_be_a_local_minimum():
+    # The Hessian is diag(0, 2), so the test is silent. Along y = 2 x^2 the function is -x^4.
+    cert = at(Problem((y - x**2) * (y - 3 * x**2)), 0, 0)
+    assert (cert.verdict, cert.local_minimum) == ("suboptimal", None)
+
+
+def test_the_tip_of_a_cusp_has_no_multipliers():
+    # Both active gradients are vertical, and the objective's is horizontal.
+    cusp = Problem(-x, [y <= (1 - x) ** 3, y >= 0])
+    assert derive(cusp).check({x: 1, y: 0}).condition == sp.false
+    held = at(cusp, 1, 0).qualifications
+    assert (held.licq, held.mfcq) == (False, False)
+
+
+def test_mfcq_without_licq_bounds_the_multipliers():
+    # Three gradients in the plane are dependent, but (1, 0) leads into all three sets. With s for
+    # the wall, stationarity gives each disc (1 - s) / 4.
+    discs = [(x - 1) ** 2 + (y - side) ** 2 <= 2 for side in (1, -1)]
+    problem = Problem(x, [*discs, x >= 0])
+    held = at(problem, 0, 0).qualifications
+    assert (held.licq, held.mfcq, held.slater) == (False, True, True)
+    for s in (0, 0.6, 1, 1.4):
+        multipliers = {"g1": (1 - s) / 4, "g2": (1 - s) / 4, "g3": s}
+        assert bool(kktlab.verify(problem, Solution({x: 0, y: 0}, multipliers))) is (s <= 1)
 
 
 # The consumer
