@@ -244,12 +244,21 @@ class Function:
         """The arguments' sizes, with those that are 0 filled in where the others imply them."""
         return known
 
+    def slope_sum(self) -> float | None:
+        """What the entries of every slope add up to, if that is fixed and each is in [0, 1]."""
+        return None
+
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         """A dual parameter whose Fenchel gap at `u` is about `smoothing` (m, 1) at most.
 
         That is the gradient, but a point within `smoothing` of a kink counts as on it.
         """
         return self.clip(self.differences(self.value, u, SLOPE_STEP))
+
+    def gauge(self, weighted: Array) -> Array | None:
+        """For a homogeneous function, the least `w` such that `weighted / w` is a slope: for a
+        norm, the dual norm. None if it is not known."""
+        return None
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         hessians = self.differences(lambda at: self.dual_at(at, smoothing), u, CURVATURE_STEP)

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums, typed
 from kktlab.functions.exponential import NegLog
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.model.affine import Affine
@@ -118,6 +118,10 @@ class Spectral(Function, abstract=True):
             return super().variation(size)
         return self.inner.variation(size[:, :: math.isqrt(size.shape[1]) + 1])
 
+    def slope_sum(self) -> float | None:
+        """Of the diagonal."""
+        return self.inner.slope_sum()
+
     def clip(self, dual: Array) -> Array:
         return self.minorant(dual).slope
 
@@ -130,6 +134,9 @@ class Spectral(Function, abstract=True):
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         values, vectors = decompose(u)
         return compose(self.inner.dual_at(self.inner.project(values), smoothing), vectors)
+
+    def gauge(self, weighted: Array) -> Array | None:
+        return self.inner.gauge(eigenvalues(weighted))
 
     def _coupling(self, values: Array, slopes: Array, own: Array, smoothing: Array) -> Array:
         """The curvature between pairs of eigenvectors: the divided differences of the slopes."""
@@ -218,6 +225,9 @@ class LambdaMax(Spectral):
                 coarse = np.broadcast_to(terms.max(axis=1, keepdims=True), dual.shape)
                 return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms, coarse)
         return super().minorant(dual)
+
+    def gauge(self, weighted: Array) -> Array:
+        return typed(weighted[:, :: math.isqrt(weighted.shape[1]) + 1].sum(axis=1))
 
     def related_sizes(self, known: Array) -> Array:
         # An entry of a semidefinite matrix is at most the geometric mean of its diagonal ones.

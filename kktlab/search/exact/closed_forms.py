@@ -5,12 +5,12 @@ This only fills `Certificate.exact`. The verdict and `proved` never rest on it.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from fractions import Fraction
 from types import MappingProxyType
 from typing import Any
 
-from kktlab.frontends import is_from
 from kktlab.model import Solution
 from kktlab.model.solution import name_of
 
@@ -19,12 +19,11 @@ MAX_OPERATIONS = 300  # in the problem and the candidate; sympy cannot be held t
 
 def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
     """Empty unless the claim is an exact KKT point of a differentiable problem in scalars."""
-    values = claimed.primal.values()
-    is_exact = all(isinstance(v, int | Fraction) or is_from("sympy", v) for v in values)
-    if not is_exact or not is_from("sympy", getattr(origin, "f", None)):
+    sympy = sys.modules.get("sympy")  # a problem that is written in it has imported it
+    if sympy is None or not isinstance(getattr(origin, "f", None), sympy.Basic):
         return {}
-    import sympy
-
+    if not all(isinstance(v, int | Fraction | sympy.Basic) for v in claimed.primal.values()):
+        return {}
     given = {
         name_of(key): sympy.sympify(value, strict=True) for key, value in claimed.primal.items()
     }
