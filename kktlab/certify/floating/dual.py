@@ -82,8 +82,14 @@ class Lagrangian:
     def objective_terms(self) -> Array:
         """Those of them that come from the objective's own gradient."""
         form, total = self.form, np.abs(self.form.cost) * self.has_objective
-        for term, own in zip(form.terms, self.function_terms, strict=True):
-            total += own if form.in_objective[term.out].all() else 0
+        for term, whole, weight, minorant in zip(
+            form.terms, self.function_terms, self.weights, self.minorants, strict=True
+        ):
+            if (is_own := form.in_objective[term.out]).all():
+                total += whole
+            elif is_own.any():  # the term serves constraints as well
+                sizes = _weighted(np.abs(weight) * is_own, minorant.terms).ravel()
+                term.argument.adjoint(sizes, total, np.abs)
         return total
 
     @cached_property
