@@ -38,6 +38,7 @@ _HEADINGS = {
     "undecided": "Could not be marked.",
 }
 _CONDITIONS = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
+_NOT_KKT = "The answer does not meet the four conditions."
 _MEANINGS = {
     Verdict.OPTIMAL: "The point is optimal.",
     Verdict.SUBOPTIMAL: "The point is feasible, but a better one exists.",
@@ -97,7 +98,7 @@ def _mark(
     if expected is Verdict.KKT_POINT and is_kkt:
         verdict, meaning = expected, "The point meets the four conditions."
     elif expected is Verdict.KKT_POINT and claim.point is not None and verdict is not expected:
-        meaning = "The answer does not meet the four conditions."
+        meaning = _NOT_KKT
     elif expected not in (Verdict.OPTIMAL, verdict):
         meaning = f"The verdict is {verdict}, and should be {expected}."
     faults = []
@@ -116,8 +117,10 @@ def _mark(
         return Mark("right", meaning + certified, hint, found)
     # The user named the constraints of a problem of their own, and not those of an instance.
     failures = _failures(found, problem is None or problem.statement.origin is not None)
-    if verdict is Verdict.UNDECIDED and not (expected is Verdict.KKT_POINT and failures):
-        return Mark("undecided", _MEANINGS[verdict], hint, found)
+    if verdict is Verdict.UNDECIDED:
+        if not failures:
+            return Mark("undecided", _MEANINGS[verdict], hint, found)
+        meaning = _NOT_KKT
     return Mark("wrong", " ".join([meaning, *faults, *failures]), hint, found)
 
 
