@@ -257,8 +257,8 @@ def _failures(found: Certificate, are_names_known: bool) -> list[str]:
         np.zeros(form.width, dtype=bool)
     )
     hidden = {
-        "stationarity": set(map(form.column_name, np.flatnonzero(is_other))),
-        "rows": set(map(form.row_name, np.flatnonzero(~is_asked))),
+        "stationarity": set(map(form.column_name, np.flatnonzero(is_other).tolist())),
+        "rows": set(map(form.row_name, np.flatnonzero(~is_asked).tolist())),
     }
     if are_names_known:
         hidden["primal_feasibility"] = set()
