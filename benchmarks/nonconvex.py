@@ -29,7 +29,8 @@ Array = NDArray[Any]
 TOL = 1e-6  # the default of `verify`
 MET = 1e-13  # a constraint's violation that is rounding
 RADII = (1e-2, 1e-3, 1e-4)  # of the neighbourhoods in which a local minimum is tested
-SETS = ("box", "ball", "sphere", "outside", "inequality", "equation", "two")
+# Balls and spheres come twice, since it is on them that a Lagrangian is most often convex.
+SETS = ("box", "outside", "inequality", "equation", "two", *("ball", "sphere") * 2)
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,8 @@ def feasible_grid(case: Case, low: Array, high: Array, count: int) -> Array:
 
 def least(case: Case, low: Array, high: Array, count: int, starts: int, zooms: int) -> Array | None:
     """The best point of a grid, after ever finer grids around its best few separate points."""
-    points, step, finals = feasible_grid(case, low, high, count), (high - low) / (count - 1), []
+    points, step = feasible_grid(case, low, high, count), (high - low) / (count - 1)
+    finals: list[Array] = []
     while len(points) and len(finals) < starts:
         best = points[case.f(points).argmin()]
         points = points[(np.abs(points - best) > 4 * step).any(axis=1)]

@@ -33,6 +33,7 @@ from kktlab.explain.assessment import (
     Record,
     in_users_terms,
 )
+from kktlab.explain.blame import LISTED, Blame, families
 from kktlab.explain.conditions import SHOWN, pointwise, worst
 from kktlab.explain.constraints import States
 from kktlab.explain.local import local_findings
@@ -88,6 +89,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         gap_sources=sources,
         constraints=States(checker, best),
         conflict=_conflict(checker),
+        blame=Blame(checker, is_refused=is_improved and verdict is not Verdict.UNBOUNDED),
         record=Record(form, checker.claim, checker.tolerance, checker.evidence()),
         title=title,
         local_minimum=local_minimum(checker),
@@ -102,7 +104,7 @@ def _objective(checker: Checker) -> Any:
 
 def _outward(checker: Checker, end: Any, side: float) -> float:
     """An end of the enclosure in the user's terms, rounded toward `side` so that it is a bound."""
-    if abs(end) < np.inf:
+    if abs(end) < np.inf and (checker.constant or isinstance(end, Fraction)):
         exact: Any = Fraction(end) + Fraction(checker.constant)
         end = float(min(max(exact, -sys.float_info.max), sys.float_info.max))
         end = end if end == exact or (end > exact) == (side > 0) else math.nextafter(end, side)
@@ -148,7 +150,8 @@ def _conditions(
     if beats_bound(checker):
         overruled["primal_feasibility"] = False
     is_refuted = verdict in (Verdict.SUBOPTIMAL, Verdict.UNBOUNDED) or (holds and not settled)
-    if is_refuted and checker.form.convex and all(condition.ok for condition in measured.values()):
+    is_saddle = not checker.form.convex and verdict is Verdict.SUBOPTIMAL
+    if is_refuted and not is_saddle and all(condition.ok for condition in measured.values()):
         # The four together imply optimality, and only stationarity's cost was an estimate.
         overruled["stationarity"] = False
     found = {name: condition.judged(overruled.get(name)) for name, condition in measured.items()}
@@ -199,8 +202,17 @@ def _better(checker: Checker, best: Lagrangian | None) -> Solution:
 
 
 def _conflict(checker: Checker) -> tuple[str, ...]:
-    rows = [] if checker.farkas is None else np.flatnonzero(checker.farkas.multipliers).tolist()
-    return tuple(dict.fromkeys(map(checker.form.row_name, rows)))
+    """A few in the problem's order. Of many, the rare families come first, and within a family
+    the rows whose loosening does most for each unit."""
+    if checker.farkas is None:
+        return ()
+    weights = np.abs(checker.farkas.multipliers)
+    rows = np.flatnonzero(weights)
+    if len(rows) <= LISTED:
+        return tuple(dict.fromkeys(map(checker.form.row_name, rows.tolist())))
+    rows = rows[np.argsort(-weights[rows].astype(np.float32), kind="stable")]  # ties to rounding
+    grouped = families(dict.fromkeys(map(checker.form.row_name, rows.tolist())))
+    return tuple(name for members in grouped.values() for name in members)
 
 
 def _remarks(

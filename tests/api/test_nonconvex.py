@@ -84,6 +84,7 @@ def test_a_maximum_or_saddle_is_refuted_by_a_better_point(name, tmp_path):
 LOCAL = {
     "other side of the disc": (TRUST_REGION, at(1, 0)),
     "positive on the cone alone": (Problem(x**2 + 3 * x * y + y**2, QUADRANT), at(0, 0)),
+    "cube on its bound": (Problem(x**3 + x + y**2 - x * y**3, [x >= 0]), at(0, 0)),
     "small multiplier": (Problem(1e-7 * x - x**2, [x >= 0, x <= 1]), at(0)),
     "outside a disc": (Problem(y**2 - (x - 4) ** 2 / 10, [x**2 + y**2 >= 1]), at(1, 0)),
 }
@@ -111,6 +112,11 @@ def test_a_strict_local_minimum_is_a_kkt_point(name, tmp_path):
 def test_vanishing_curvature_decides_nothing(f, point):
     cert = verify(Problem(f), point)
     assert cert.local_minimum is None and not cert
+
+
+def test_a_better_point_elsewhere_is_shown_beside_a_local_minimum():
+    cert = verify(TRUST_REGION, at(1, 0))
+    assert "not_global" in kinds(cert) and cert.better.value == pytest.approx(-1.5)
 
 
 def test_a_duality_gap_leaves_a_finite_bound():
