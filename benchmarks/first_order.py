@@ -144,12 +144,9 @@ def compare(family, size, options):
             for tol in options.tol:
                 found = apart(verify, family, SCALES[size], (point, given), tol, seconds=400)
                 (verdict, width), seconds, memory = found or (("ABORTED", np.nan), np.nan, np.nan)
-                print(
-                    f"| {family} | {size} | {solver} | {'yes' if given else 'no'} | {tol:g} | "
-                    f"{solve_time:.2g} | {seconds / solve_time:.2g} | {memory / solve_memory:.2g} | "
-                    f"{verdict} | {width:.0e} |",
-                    flush=True,
-                )
+                numbers = tol, solve_time, seconds / solve_time, memory / solve_memory, width
+                cells = family, size, solver, "yes" if given else "no", verdict
+                print("|", " | ".join([*cells, *(f"{n:.2g}" for n in numbers)]), "|", flush=True)
 
 
 def best_of(work, count):
@@ -213,9 +210,7 @@ def again():
             work = (lambda p=problem: p.solve("CLARABEL"), lambda p=problem: kktlab.verify(p))
             times.append([best_of(each, 1) for each in work])
         solve_time, seconds = np.median(times, axis=0)
-        print(
-            f"{loop.__name__}: solve {1e3 * solve_time:.2g} ms, verify {seconds / solve_time:.2g} solves"
-        )
+        print(f"{loop.__name__}: {seconds / solve_time:.2g} solves of {1e3 * solve_time:.2g} ms")
 
 
 def main():
@@ -227,7 +222,7 @@ def main():
     parser.add_argument("--patience", type=float, default=60, help="seconds for a solve")
     options = parser.parse_args()
     multiprocessing.set_forkserver_preload(["cvxpy", "kktlab.api.calls"])
-    header = "Family | Size | Solver | Duals | tol | Solve, s | Time | Memory | Verdict | Enclosure"
+    header = "Family | Size | Solver | Duals | Verdict | tol | Solve, s | Time | Memory | Enclosure"
     print(f"| {header} |\n|{'---|' * 10}")
     for part in options.parts:
         if part not in FAMILIES:

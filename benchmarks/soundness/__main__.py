@@ -8,7 +8,7 @@ tables. Seeds that end in 4 or 9 are the realistic models, so `1000 4 5` runs on
 | Word | Meaning |
 |---|---|
 | well-posed | It has an interior, and a condition number under 1e8 |
-| excused | It is right for data within 1e-14. It is run again with `prove=True`: a proof has no excuse |
+| excused | It is right for data within 1e-14. It is run again for a proof, which has no excuse |
 | kept, refused | The claim keeps the promises, but not plainly, so its refusal is no fault |
 | accurate | The point and the multipliers break none of the three promises, however narrowly |
 """

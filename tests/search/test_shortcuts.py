@@ -24,8 +24,8 @@ def forbidden(*arguments):
 
 
 @pytest.mark.parametrize("density", [1.0, 0.05])
-def test_eliminating_springs_solves_the_same_system(density, monkeypatch):
-    """400 springs on 20 shared variables: 200 with a slack each, 190 soft, and 10 rigid."""
+def test_eliminating_rows_solves_the_same_system(density, monkeypatch):
+    """400 rows on 20 shared variables: 200 with a slack each, 190 penalised, and 10 equations."""
     monkeypatch.setattr(factor, "SparseLU", forbidden)
     rng = np.random.default_rng(0)
     shared = rng.normal(size=(400, 20)) * (rng.random((400, 20)) < density)
@@ -51,7 +51,7 @@ def test_large_factors_are_dropped_by_the_thread_that_made_them(monkeypatch):
             threads.append(threading.current_thread())
 
     monkeypatch.setattr(superlu, "splu", Factors)
-    held = superlu.SparseLU(sparse.eye_array(superlu.QUICK_ORDER, format="csc"), 60.0)
+    held = superlu.SparseLU(sparse.eye_array(superlu.QUICK_ORDER, format="csc"), 60.0, 0)
     assert len(threads) == 1
     del held
     gc.collect()
@@ -62,14 +62,14 @@ def test_large_factors_are_dropped_by_the_thread_that_made_them(monkeypatch):
 @pytest.mark.parametrize("order", [300, superlu.QUICK_ORDER])
 def test_a_singular_matrix_fails_the_step(order):
     with pytest.raises(StepFailed, match="singular"):
-        superlu.SparseLU(sparse.csc_array(([1.0], ([0], [0])), (order, order)), 60.0)
+        superlu.SparseLU(sparse.csc_array(([1.0], ([0], [0])), (order, order)), 60.0, 0)
 
 
 def test_a_slow_factorisation_is_given_up(monkeypatch):
     may_finish = threading.Event()
     monkeypatch.setattr(superlu, "splu", lambda *arguments, **options: may_finish.wait(60))
     with pytest.raises(StepFailed, match="time limit"):
-        superlu.SparseLU(sparse.eye_array(superlu.QUICK_ORDER, format="csc"), 0.01)
+        superlu.SparseLU(sparse.eye_array(superlu.QUICK_ORDER, format="csc"), 0.01, 0)
     may_finish.set()
 
 

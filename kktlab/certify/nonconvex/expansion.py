@@ -15,7 +15,7 @@ from kktlab.functions.blackbox import BlackBox
 from kktlab.functions.enclosures import Derivatives, derivatives
 from kktlab.functions.intervals import Interval
 from kktlab.model import Form
-from kktlab.model.numbers import Array, Matrix
+from kktlab.model.numbers import Array, Matrix, is_explicit
 
 # Jacobians and Hessians are held densely, and factorised where no time limit can interrupt.
 MAX_VARIABLES = 1000
@@ -51,7 +51,11 @@ def is_small_enough(form: Form) -> bool:
     height = form.width + form.rows.size + sum(term.argument.size for term in form.terms)
     blocks = sum(t.argument.size * t.shape[1] for t in form.terms if not t.function.separable)
     most = MAX_CALLED_VARIABLES if is_called else MAX_VARIABLES
-    return bool(0 < n <= most and max(height * n, blocks) <= MAX_ENTRIES)
+    maps = [form.rows, *(term.argument for term in form.terms)]
+    matrices = [piece.matrix for each in maps for piece in each.pieces]
+    matrices += [getattr(term.function, "P", None) for term in form.terms]
+    has_entries = all(matrix is None or is_explicit(matrix) for matrix in matrices)
+    return bool(has_entries and 0 < n <= most and max(height * n, blocks) <= MAX_ENTRIES)
 
 
 class Expansion:

@@ -28,7 +28,7 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
     # cvxpy numbers the variables of a rewriting anew each time.
     name, layout = f"auxiliary variable in {walk.place}" if hidden else name, _layout(variable)
     integer = None
-    if attributes["integer"] is not False or attributes["boolean"] is not False:
+    if _has(variable, "integer") or _has(variable, "boolean"):
         integer = (_marked(variable, "integer") | _marked(variable, "boolean")).ravel()
         if hidden or walk.logarithmic or layout.is_complex:
             raise Refusal(f"{name} can be an integer only as a real variable of the model itself.")
@@ -48,10 +48,15 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
     return value
 
 
+def _has(variable: Node, kind: str) -> bool:
+    index = variable.attributes[kind]
+    return index is not False and bool(np.size(index))
+
+
 def _marked(variable: Node, kind: str) -> Array:
     """The entries that are "integer", or "boolean". cvxpy takes an index array for each axis."""
     marked, index = np.zeros(variable.shape, dtype=bool), variable.attributes[kind]
-    marked[index if isinstance(index, bool) else tuple(index) if len(index) else False] = True
+    marked[index if isinstance(index, bool) else tuple(index)] = _has(variable, kind)
     return marked
 
 
@@ -97,7 +102,7 @@ def _state_attributes(
         limits.append((f"{name} >= 0", -1.0, np.zeros(())))
     if attributes["nonpos"] or attributes["neg"]:
         limits.append((f"{name} <= 0", 1.0, np.zeros(())))
-    if attributes["boolean"] is not False:
+    if _has(variable, "boolean"):
         is_boolean = _marked(variable, "boolean")
         limits.append((f"boolean {name} >= 0", -1.0, np.where(is_boolean, 0.0, -np.inf)))
         limits.append((f"boolean {name} <= 1", 1.0, np.where(is_boolean, 1.0, np.inf)))

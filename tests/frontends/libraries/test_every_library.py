@@ -244,7 +244,7 @@ def test_a_huge_limit_is_none(name):
 @pytest.mark.parametrize("pair", [*ONE_EACH[:-1], "pulp:COIN_CMD", "ortools:CBC"])
 def test_integers_are_passed_on_and_a_branching_solver_claims_no_duals(pair):
     cert = kktlab.verify(solved(pair, replace(LINE, integers=("y",)))[0].model)
-    marked = [each.name for each in cert.record.form.variables if each.integer is not None]
+    marked = [each.name for each in cert.record.stated.form.variables if each.integer is not None]
     assert (marked, cert.multipliers_ok, cert.verdict) == (["y"], None, "optimal")
 
 

@@ -13,7 +13,7 @@ from kktlab.model import Solution
 if TYPE_CHECKING:
     from kktlab.api.problem import Problem
 
-_Reader = Callable[[File, str, Problem], Solution]
+_Reader = Callable[[File, str, "Problem"], Solution]
 _HEAD = 4096  # characters, which hold any title and the start of the solution
 # Each pattern is for the start of a line. A title may come before it, unless it has \A.
 SOLUTION_FORMATS: dict[str, _Reader] = {
