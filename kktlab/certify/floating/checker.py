@@ -260,8 +260,9 @@ class Checker:
         if self.form.logarithmic or point is None:
             return False
         least, most = point.objective_range
-        if best is not None and point is self.incumbent:
-            most += np.abs(best.multipliers) @ point.worst_violation.clip(0)
+        if best is not None and point is self.incumbent and high > 0:  # raised by its violations
+            price = np.abs(best.multipliers) @ point.worst_violation.clip(0)
+            high = max(high - FEW * price, min(low, high), 0)
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
             low += FEW * (best.computed_value[1] + best.leftover @ point.magnitude)
             low = min(low, 0)

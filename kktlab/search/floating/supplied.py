@@ -186,7 +186,9 @@ class SuppliedMultipliers:
                     self.repair_at(point := other)
         if not self.is_settled:
             near = self._best_near_supplied(point, right)
-            checker.repaired = checker.repaired if self.is_settled else near
+            known = checker.repaired
+            is_doubted = known and known.value > -np.inf and known not in checker.bounds
+            checker.repaired = known if self.is_settled or is_doubted else near
         self.is_settled = True
 
     def _best_near_supplied(self, point: Point, right: Lagrangian) -> Lagrangian | None:
