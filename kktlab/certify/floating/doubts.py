@@ -18,18 +18,19 @@ from kktlab.model.numbers import EPS, Array, sum_by
 
 # A slope of this share of the objective's gradient could be real, so rounding must not hide it.
 LEAST_SLOPE = 1e-9
+FAINT_SLOPE = 1e-12  # and one of this share may be hidden only by a bound that meets a point
 # One quantity is taken to be safely larger than another if it is this many times as large.
 MARGIN = 1e3
 
 
-def multipliers_cancel(bound: Lagrangian) -> bool:
+def multipliers_cancel(bound: Lagrangian, slope: float = LEAST_SLOPE) -> bool:
     """Whether rounding in the gradient could hide a slope, because huge multipliers cancel.
 
     A column in large units has large terms, and a row in small units a large multiplier. Only
     both together are a sign of cancellation.
     """
     form = bound.form
-    least = LEAST_SLOPE * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
+    least = slope * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
     if not (is_large := ~(bound.leftover <= least) & ~form.computed).any():
         return False
     multipliers = form.rows.adjoint(np.abs(bound.multipliers), np.zeros(form.width), pattern)

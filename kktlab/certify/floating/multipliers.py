@@ -22,6 +22,7 @@ from kktlab.model import Claim
 from kktlab.model.dual import gather
 from kktlab.model.numbers import EPS, Array
 
+NO_COST = 0.01  # of the objective's allowance, for a multiplier no larger than a violation may be
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
 
 
@@ -89,6 +90,9 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
         return False
     slack = np.where(dual.multipliers, np.sign(dual.multipliers) * (dual.limits - point.rows), 0)
     is_zero = slack <= np.maximum(tolerance.absolute(point.row_terms), ROUNDING * point.row_terms)
+    if not is_zero.all():
+        is_free = np.abs(dual.multipliers) * slack <= NO_COST * checker.allowance
+        is_zero |= is_free & (np.abs(dual.multipliers) <= tolerance.absolute(np.inf))
     if not is_zero.all():
         is_zero |= slack <= tolerance.negligible(checker.magnitudes.row_sizes)
         is_zero |= np.abs(dual.multipliers) <= tolerance.negligible(multiplier_sizes(checker))

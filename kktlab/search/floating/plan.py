@@ -39,6 +39,7 @@ from kktlab.solvers.conic import ConicProgram
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
 AT_LIMIT = 1e-12  # a slack under this share of its row's size is a simplex method's zero
 CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
+POLISHING = "make the active constraints equations", "find a vertex"  # steps that `solve` takes too
 REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
 
 
@@ -116,6 +117,13 @@ class Plan:
                 lambda: checker.incumbent not in (None, self._descended_to),
                 tries=3,
             ),
+            Step(
+                POLISHING[0],
+                Adds.POINT,
+                solve.times(1.05),
+                lambda: list(supplied.on_active_set()),
+                lambda: self.last and form.rows.size and checker.best_bound,
+            ),
             Step("solve the problem", everything, solve, self.solve, tries=5),
             Step(
                 "solve for optimal multipliers",
@@ -132,7 +140,7 @@ class Plan:
                 lambda: supplied.optimal_pair and has_conic_form(form),
             ),
             Step(
-                "find a vertex",
+                POLISHING[1],
                 Adds.ENCLOSURE | Adds.MULTIPLIERS,
                 solve.times(1.1),
                 self.find_vertex,
@@ -332,9 +340,7 @@ class Plan:
         cost = costs.factorisation(self.form)
         polish = partial(self._polish_at, base, answer.dual and base.without_idle(answer.dual))
         cheap = [
-            step
-            for step in self.steps()
-            if step.adds is Adds.MULTIPLIERS or step.run == self.find_vertex
+            step for step in self.steps() if step.adds is Adds.MULTIPLIERS or step.name in POLISHING
         ]
         steps = [Step("polish the answer", Adds.ENCLOSURE, cost, polish), *cheap]
         scheduler.run(steps, self.needed, self.search.deadline)

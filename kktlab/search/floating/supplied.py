@@ -36,6 +36,7 @@ from kktlab.solvers import clarabel
 from kktlab.solvers.conic import ConicProgram
 
 INSIDE = 0.9  # the share of a multiplier's allowance that a solver may use, leaving some to repair
+SURELY = 10.0  # allowances by which a solver's bound must fall short, beside its own error
 FINE = 1e-13  # the accuracy to which a point is sought on its active constraints
 
 
@@ -104,10 +105,14 @@ class SuppliedMultipliers:
     def _points(self) -> Iterator[Point]:
         """The incumbent; and then, since an interior-point method leaves slack in constraints that
         are active, the best point that leaves none."""
+        if self.checker.incumbent is not None and self.checker.best_bound is not None:
+            yield self.checker.incumbent
+            yield from self.on_active_set()
+
+    def on_active_set(self) -> Iterator[Point]:
         point, bound = self.checker.incumbent, self.checker.best_bound
         if point is None or bound is None:
             return
-        yield point
         base = BasePoint(self.search, point)
         shares = np.abs(bound.multipliers) * base.row_scales / base.share
         is_active = shares > np.abs(bound.limits - point.rows) / base.row_scales
@@ -188,6 +193,8 @@ class SuppliedMultipliers:
             near = self._best_near_supplied(point, right)
             known = checker.repaired
             is_doubted = known and known.value > -np.inf and known not in checker.bounds
+            # Nor does the pair show that a curved row is slack at the optimum.
+            is_doubted = is_doubted or (known in checker.bounds and self.form.curved_rows.any())
             checker.repaired = known if self.is_settled or is_doubted else near
         self.is_settled = True
 
@@ -210,7 +217,7 @@ class SuppliedMultipliers:
         found = Lagrangian(self.form, answer.dual)
         self._offer(DualRepair(base).run(answer.dual), point)
         gap = found.row_gaps(point).sum() + found.function_gaps(point).sum()
-        return found if answer.status != "optimal" or gap <= checker.allowance else None
+        return found if answer.status != "optimal" or gap <= SURELY * checker.allowance else None
 
 
 def _may_be_stationary(form: Form, rows: Array, radius: Array, right: Lagrangian) -> bool:
