@@ -57,6 +57,7 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
     recheck.add_argument(
         "problem", metavar="PROBLEM", nargs="?", help="confirm that FILE is about this problem"
     )
+    _add_load(recheck)
     for each in (run, verify, prices):
         _add_tolerances(each)
         each.add_argument("--solver", metavar="NAME", help="solve with this, at its own settings")
@@ -89,7 +90,7 @@ def _add_load(parser: ArgumentParser) -> ArgumentParser:
         action="append",
         default=[],
         metavar="FILE.py",
-        help="first run this file, which registers problems or solvers",
+        help="first run this file, which defines your own problems, solvers or functions",
     )
     return parser
 

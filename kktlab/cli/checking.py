@@ -10,7 +10,7 @@ from typing import Any
 import kktlab
 from kktlab.api.certificate import Certificate
 from kktlab.cli.exits import Exit, say
-from kktlab.cli.loading import load
+from kktlab.cli.loading import load, run_python
 from kktlab.cli.output import conclude, show_json, working
 from kktlab.errors import InputError
 from kktlab.frontends import is_solved
@@ -37,6 +37,8 @@ def checked(options: Namespace) -> Certificate | None:
 
 def recheck(options: Namespace) -> Exit:
     with working(f"Checking {options.file}"):
+        for script in options.load:
+            run_python(script)
         problem = load(options.problem, options.maximize).problem if options.problem else None
         certificate = kktlab.recheck(options.file, problem)
     return conclude(certificate, options)

@@ -53,7 +53,7 @@ def read_function(
         raise InputError(
             f"The certificate uses the function {name.removeprefix(USER)!r}, which is not "
             "kktlab's own and is not defined here. Import the module that defines it, then "
-            "call kktlab.recheck."
+            "call kktlab.recheck; on the command line, add --load FILE.py."
         )
     function = FUNCTIONS[node["name"].word(FUNCTIONS)].restored(node, d, matrix_at, exact=exact)
     node.require(function.is_valid(d), f"is no valid {name} of {d} arguments")
