@@ -57,6 +57,11 @@ def to_claim(form: Form, solution: Solution, *, copy: bool = True) -> Claim:
     multipliers = {owner.name: _multipliers(owner, value, copy) for owner, value in duals.items()}
     if status not in ("optimal", "unknown"):
         return Claim(status, None, multipliers, solver=solution.solver)
+    if status == "unknown" and not solution.primal:
+        raise InputError(
+            f"The solver stopped with no answer ({solution.status}), so there is nothing to check. "
+            "Try another solver, or more time."
+        )
     point, misfits = np.zeros(form.width), {}
     for variable in form.variables:
         if variable in values:
