@@ -66,12 +66,20 @@ def solve_with(form: Form, name: str, time_limit: float | None, **options: Any) 
 def solve_accurately(
     form: Form, near: Array | None, time_limit: float | None, **options: Any
 ) -> Answer:
-    """The first of `accurate_answers` that comes to a conclusion, or else the last."""
+    """The first of `accurate_answers` that is an accurate optimum, or a status that a second try
+    bears out: one wrong size can make a problem seem infeasible or unbounded."""
+    seen: list[Answer] = []
     for answer in accurate_answers(form, near, time_limit, **options):
+        seen.append(answer)
+        alike = [each for each in seen if each.status == answer.status]
         # In the user's own units, a solver's word is worth too little to end on.
-        if not answer.status.startswith("stopped") and not answer.inaccurate:
-            break
-    return answer
+        accurate = [each for each in alike if not each.inaccurate]
+        is_ray = answer.status in ("infeasible", "unbounded")
+        if accurate and (answer.status == "optimal" or (is_ray and len(alike) > 1)):
+            return accurate[0]
+    concluded = [each for each in seen if not each.status.startswith("stopped")]
+    trusted = [each for each in concluded if each.status == "optimal" or not each.inaccurate]
+    return min(trusted, key=lambda each: each.inaccurate, default=seen[-1])
 
 
 def accurate_answers(
