@@ -40,6 +40,7 @@ from kktlab.solvers.highs import solve_with_integers
 DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
 SOLVE_TOL = 1e-7  # what `solve` polishes to, so that the default `tol` has room to spare
 UNASKED_PROOF = 10.0  # seconds for a proof that is tried only because floats could not decide
+_RAYS = ("infeasible", "unbounded", "infeasible_or_unbounded")
 
 
 @working("kktlab.solve")
@@ -72,7 +73,8 @@ def solve(
             answer = solve_with_integers(form, solver, time_limit, **options)
         elif solver is None:
             answer = solve_accurately(form, None, time_limit, **options)
-            if answer.status == "optimal" and form.convex and not options:
+            has_point = answer.point is not None and answer.status not in _RAYS
+            if has_point and form.convex and not options:
                 checker = Checker(form, Claim(point=answer.point), Tolerance(SOLVE_TOL))
                 answer = Plan(Search(checker, deadline)).polish(answer)
         else:
@@ -181,7 +183,7 @@ def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float
 
 
 def _from_answer(form: Form, answer: Answer, solver: str) -> Solution:
-    is_ray = answer.status in ("infeasible", "unbounded", "infeasible_or_unbounded")
+    is_ray = answer.status in _RAYS
     point = None if is_ray or answer.point is None else form.evaluate(answer.point)
     dual = answer.dual and Lagrangian(form, answer.dual, objective=not is_ray)
     value = None if point is None else form.in_users_sense(form.objective(point)[0])

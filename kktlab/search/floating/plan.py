@@ -69,6 +69,7 @@ class Plan:
         if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
             checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
         if checker.claimed is not None:
+            self.supplied.complete_as_given()
             found = checker.repaired if multipliers_ok(checker) else None
             if found is None:
                 is_optimal = decide(checker) is Verdict.OPTIMAL
@@ -332,7 +333,7 @@ class Plan:
             self._polish_at(base, answer.dual and base.without_idle(answer.dual))
 
     def polish(self, answer: Answer) -> Answer:
-        """A solver's optimal answer, whose point is the claim, with its violations removed and
+        """A solver's last answer, whose point is the claim, with its violations removed and
         its multipliers made complementary. Unchanged as far as that fails."""
         checker, self.last = self.checker, answer
         assert checker.claimed is not None
@@ -347,7 +348,7 @@ class Plan:
         point, dual = self.supplied.optimal_pair or (checker.incumbent, checker.best_bound)
         if point is None or dual is None or not checker.is_tight:
             return answer
-        return replace(answer, point=point.z, dual=Dual(dual.multipliers, dual.dual.slopes))
+        return Answer("optimal", point.z, Dual(dual.multipliers, dual.dual.slopes))
 
     def _polish_at(self, base: BasePoint, dual: Dual | None) -> None:
         with suppress(StepFailed):

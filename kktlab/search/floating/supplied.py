@@ -31,7 +31,7 @@ from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.points import repair_point
-from kktlab.search.scheduler import StepFailed
+from kktlab.search.scheduler import OutOfTime, StepFailed
 from kktlab.solvers import clarabel
 from kktlab.solvers.conic import ConicProgram
 
@@ -61,6 +61,30 @@ class SuppliedMultipliers:
             self.is_settled = not self.is_supplied
         elif self.is_supplied and checker.repaired is None and self._is_near_miss(dual):
             checker.repaired = dual
+
+    def complete_as_given(self) -> None:
+        """Where multipliers are not unique, a repair may drift from right ones. Those that were
+        not supplied then go with the repaired ones, and must be fitted to the supplied."""
+        checker, form, found = self.checker, self.form, self.checker.repaired
+        known = checker.supplied
+        if found is None or known.fixed_rows.all() or not form.convex:
+            return
+        mixed = np.where(known.known_rows, known.rows, found.multipliers)
+        drift = form.rows.adjoint(mixed - found.multipliers, np.zeros(form.width))
+        is_large = np.abs(drift) > checker.tol * found.terms
+        if not is_large.any():
+            return
+        rows, columns, values = form.rows.singletons
+        takes_up = np.flatnonzero(~known.fixed_rows[rows] & (mixed[rows] != 0) & is_large[columns])
+        takes_up = takes_up[np.unique(columns[takes_up], return_index=True)[1]]
+        mixed[rows[takes_up]] -= drift[columns[takes_up]] / values[takes_up]
+        assert checker.claimed is not None
+        with suppress(StepFailed, OutOfTime):
+            base = BasePoint(self.search, checker.partner or checker.incumbent or checker.claimed)
+            repair = DualRepair(base, quick=True, step_weights=1.0 * ~known.known_rows)
+            held = repair.run(Dual(admissible(form, mixed), found.dual.slopes), steps=3)
+            if confirms(checker, held, checker.partner):
+                checker.repaired = checker.prices = held
 
     def _is_near_miss(self, dual: Lagrangian) -> bool:
         checker, claimed = self.checker, self.checker.claimed
