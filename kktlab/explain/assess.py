@@ -87,7 +87,7 @@ def assess(checker: Checker, findings: Sequence[Finding] = (), title: str = "") 
         allowance=checker.allowance * (abs(objective) if form.logarithmic and claimed else 1),
         rounding=checker.backward_error,
         gap_sources=sources,
-        constraints=States(checker, best),
+        constraints=States(checker, None if checker.farkas else best),
         conflict=_conflict(checker),
         blame=Blame(checker, is_refused=is_improved and verdict is not Verdict.UNBOUNDED),
         record=Record(form, checker.claim, checker.tolerance, checker.evidence()),

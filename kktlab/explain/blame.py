@@ -205,7 +205,7 @@ class Blame:
         from kktlab.search.floating.loosening import least_loosening
         from kktlab.search.scheduler import FAILURES, OutOfTime
 
-        form, conflict, self._searched_for = self._form.relaxed(), ray.multipliers != 0, seconds
+        form, conflict, self._searched_for = self._form, ray.multipliers != 0, seconds
         try:
             with np.errstate(all="ignore"):
                 found = least_loosening(form, conflict, time.monotonic() + seconds)

@@ -14,6 +14,7 @@ from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import multiplier_sizes
 from kktlab.model import Constraint, Form
+from kktlab.model.form import FIXED
 from kktlab.model.numbers import Array
 from kktlab.model.places import Places, places_of
 
@@ -60,6 +61,16 @@ def bound_rows(form: Form) -> Array:
     return is_bound
 
 
+def _on_fixed_integers(form: Form) -> Array:
+    """The bounds of integers that are held fixed. The fixing can take all of their multipliers."""
+    rows, columns, _ = form.rows.singletons
+    is_fixing, found = np.zeros((2, form.rows.size), dtype=bool)
+    for each in form.constraints[-1:]:
+        is_fixing[each.span] = each.name == FIXED
+    found[rows] = np.isin(columns, columns[is_fixing[rows]])
+    return np.asarray(found)
+
+
 class States(Mapping[str, ConstraintState]):
     """By a constraint's name, worked out when asked for. The name of one row, or of a family of
     rows, works as a key too."""
@@ -89,6 +100,7 @@ class States(Mapping[str, ConstraintState]):
         if point is None:
             return tuple(np.zeros(0, kind) for kind in (float, bool, bool, float, float))
         multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
+        multipliers = np.where(_on_fixed_integers(form), 0 * multipliers, multipliers)
         with np.errstate(all="ignore"):
             sizes = checker.magnitudes.row_sizes
             is_negligible = -point.violation <= checker.tolerance.negligible(sizes)

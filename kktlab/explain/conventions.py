@@ -18,6 +18,7 @@ from kktlab.certify import Checker
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import errors_in_supplied, multipliers_ok
 from kktlab.explain.blame import gradient
+from kktlab.explain.constraints import States, price_signs
 from kktlab.model import Finding
 from kktlab.model.numbers import Array
 from kktlab.search.floating.context import Search
@@ -60,8 +61,31 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
     differs = errors > checker.tolerance.for_multiplier(sizes, np.ones(1))
     names = tuple(each.name for each in search.form.constraints if differs[each.span].any())
     where = f" They differ from a set that does in {_listed(names)}." if names else ""
+    suspects = np.argsort(-errors * differs, kind="stable")[: min(differs.sum(), SINGLY)]
+    if outside := dict(_outside_their_intervals(checker, right, suspects)):
+        names = tuple(dict.fromkeys(search.form.constraint_of(row).name for row in outside))
+        first, *others = outside
+        where = f" {outside[first]}"
+        if others:
+            where += f" Also wrong: {_listed(tuple(map(search.form.row_name, others)))}."
     message = f"The supplied multipliers do not show that the point is optimal.{where}"
     yield Finding("wrong_multipliers", message, "Use those in cert.solution.dual.", names)
+
+
+def _outside_their_intervals(
+    checker: Checker, right: Lagrangian, rows: Array
+) -> Iterator[tuple[int, str]]:
+    """A multiplier may differ from one optimal set and belong to another. These belong to none."""
+    if checker.form.terms or not len(rows):
+        return
+    given = (checker.supplied.rows * price_signs(checker.form))[rows] + 0.0
+    intervals = States(checker, right).intervals(rows)
+    nearest = given.clip(*intervals.T)
+    is_outside = np.abs(given - nearest) > checker.tolerance.for_multiplier(nearest, np.ones(1))
+    for at in np.flatnonzero(is_outside).tolist():
+        row, ends = int(rows[at]), " to ".join(dict.fromkeys(f"{e:.6g}" for e in intervals[at]))
+        name = checker.form.row_name(row)
+        yield row, f"They give {name} a price of {given[at]:.6g}, but its price is {ends}."
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kktlab.certify import Verdict
 from kktlab.explain.assessment import Assessment
-from kktlab.explain.blame import Change, families
+from kktlab.explain.blame import LISTED, Change, families
 from kktlab.model import Finding
 from kktlab.report.blame import amount, earners
 from kktlab.report.wording import counted, name, number, prose, told_apart
@@ -81,8 +81,8 @@ def _remedy(cert: Assessment) -> str:
 
 
 def _conflict(cert: Assessment) -> str:
-    if len(cert.conflict) <= NAMED:
-        names = _listed([*map(name, cert.conflict)], len(cert.conflict))
+    if len(cert.conflict) <= LISTED:
+        names = _listed([*map(name, cert.conflict[:NAMED])], len(cert.conflict))
         return f"{names} cannot {('', 'both ', 'all ')[min(len(cert.conflict), 3) - 1]}hold."
     stem, rarest = next(iter(families(cert.conflict).items()))
     others = len(cert.conflict) - len(rarest)

@@ -231,6 +231,7 @@ def _findings(cert: Assessment, leading: Finding | None) -> Section | None:
     remarks, others = [], [finding for finding in cert.findings if finding is not leading]
     for finding in others[: constraints.SHOWN]:
         is_cause = finding.kind not in REMARKS and not cert
+        is_cause &= finding.kind != "wrong_value" or cert.verdict is Verdict.OPTIMAL
         remarks.append(Remark("Cause" if is_cause else "Note", prose(finding.message)))
         if finding.remedy:
             remarks.append(Remark("Remedy", prose(finding.remedy)))

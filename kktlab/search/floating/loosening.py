@@ -2,7 +2,7 @@
 
     minimise  sum(s) + sum(t)   subject to   lower - s <= rows <= upper + t,   s >= 0,  t >= 0
 
-The amounts are in the user's units, and a function's domain is never loosened.
+The amounts are in the user's units, and neither a function's domain nor a binary's is loosened.
 """
 
 from __future__ import annotations
@@ -31,7 +31,8 @@ TIE_BREAK = 2e-8  # a weight that decides between equal totals, and is too small
 def least_loosening(form: Form, conflict: Array, deadline: float) -> tuple[Array, float] | None:
     """The change to each row's limit, negative for a lower one, with which a checked point is
     feasible; and a checked lower bound on the total of any changes that do that."""
-    search, elastic = Search.unclaimed(form, ACCURACY, deadline), _elastic(form, conflict)
+    movable, form = _movable(form), form.relaxed()
+    search, elastic = Search.unclaimed(form, ACCURACY, deadline), _elastic(form, movable, conflict)
     if form.terms:
         answer = solve_accurately(elastic, None, search.time_left())
     else:  # a vertex loosens few rows, where an interior point would share ties out
@@ -40,7 +41,7 @@ def least_loosening(form: Form, conflict: Array, deadline: float) -> tuple[Array
         return None
     point = Point(form, answer.point[: form.width])
     ray = Dual(answer.dual.rows[: form.rows.size], answer.dual.slopes)
-    amounts = np.where(point.unmet & ~form.rows_from("domain"), point.worst_violation.clip(0), 0)
+    amounts = np.where(point.unmet & movable, point.worst_violation.clip(0), 0)
     sides = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1)
     large = np.where(amounts > ACCURACY * amounts.sum(), point.violation.clip(0), 0)
     # The plainest numbers first: 2 for a solver's 2.000000001, and then 2.000001.
@@ -51,11 +52,22 @@ def least_loosening(form: Form, conflict: Array, deadline: float) -> tuple[Array
         with suppress(StepFailed):
             repair_point(there, Point(there.form, point.z))
         if there.checker.incumbent is not None and changes.any():
-            return changes, _lower_bound(search, ray, point)
+            return changes, _lower_bound(search, movable, ray, point)
     return None
 
 
-def _lower_bound(search: Search, ray: Dual, near: Point) -> float:
+def _movable(form: Form) -> Array:
+    """All rows but domains, and those of one binary that hold at both 0 and 1."""
+    movable, (rows, columns, values) = ~form.rows_from("domain"), form.rows.singletons
+    is_binary = np.isin(columns, form.integers)
+    is_binary &= (form.box[0][columns] >= 0) & (form.box[1][columns] <= 1)
+    ends = form.rows.const[rows] + np.outer([0, 1], values)
+    holds = ((form.lower[rows] <= ends) & (ends <= form.upper[rows])).all(axis=0)
+    movable[rows[is_binary & holds]] = False
+    return np.asarray(movable)
+
+
+def _lower_bound(search: Search, movable: Array, ray: Dual, near: Point) -> float:
     """Changes `s` leave a Farkas ray `y` a contradiction unless `|y|'|s|` reaches its value. So
     their total is at least that value over `max |y|`."""
     search.checker.offer_farkas(ray)
@@ -64,19 +76,17 @@ def _lower_bound(search: Search, ray: Dual, near: Point) -> float:
             repair_farkas(search, ray, near.z)
     if (found := search.checker.farkas) is None:
         return 0.0
-    return float(found.value / np.abs(found.multipliers[~search.form.rows_from("domain")]).max())
+    return float(found.value / np.abs(found.multipliers[movable]).max())
 
 
-def _elastic(form: Form, conflict: Array) -> Form:
+def _elastic(form: Form, movable: Array, conflict: Array) -> Form:
     """Ties go to the rows of the `conflict`, and to those with a constant: `x >= 0` is seldom the
-    constraint that its author would give up."""
-    is_stated = ~form.rows_from("domain")
-    below, above = (
-        np.flatnonzero(np.isfinite(end) & is_stated) for end in (form.lower, form.upper)
-    )
+    constraint that its author would give up. Nor is a variable's own bound."""
+    below, above = (np.flatnonzero(np.isfinite(end) & movable) for end in (form.lower, form.upper))
     index, signs = np.r_[below, above], np.repeat([1.0, -1.0], [len(below), len(above)])
     has_no_constant = np.r_[form.lower[below], form.upper[above]] == form.rows.const[index]
-    weights = 1 + TIE_BREAK * (1.0 * has_no_constant + ~conflict[index])
+    is_bound = form.rows_from("attribute")[index]
+    weights = 1 + TIE_BREAK * (1.0 * (has_no_constant | is_bound) + ~conflict[index])
     excess = Affine.select(form.width + np.arange(len(index)))
     return replace(
         form,
