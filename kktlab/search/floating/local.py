@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.errors import SolverError
 from kktlab.model import Dual, Form, Term
 from kktlab.model.affine.pieces import filled
 from kktlab.model.numbers import EPS, TINY, Array
@@ -15,10 +18,12 @@ from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.duals import DualRepair
 from kktlab.search.scheduler import StepFailed
+from kktlab.solvers import highs
 
 # A point is at a kink if moving to it would change the objective by at most this many allowances.
 NEAR_KINK = 10.0
 SAME_SLOPE = 1e-2  # and it is not, if rounding the kinks that much changes its slope by only this
+AT_LIMIT = 1e-12  # a slack under this share of its row's size is a simplex method's zero
 ABSORBED = (
     0.25  # the share of the allowance that kinks, and bounds, may spend on taking up a residual
 )
@@ -65,6 +70,28 @@ def _subgradient(search: Search, found: Lagrangian, number: int, gradient: Array
     return np.where(is_kink & (gap <= NEAR_KINK * allowance)[:, None], slope, gradient)
 
 
+def needs_simplex(base: BasePoint) -> bool:
+    """At a degenerate vertex, multipliers that were not supplied solve inequalities."""
+    if base.form.terms or base.search.checker.claim.multipliers:
+        return False
+    is_active = base.point.violation >= -AT_LIMIT * base.row_scales
+    return bool(np.count_nonzero(is_active) > base.form.width)
+
+
+def at_vertex(base: BasePoint) -> Lagrangian:
+    """A linear program's multipliers from its active constraints alone, which is far quicker."""
+    form, rows, room = base.form, base.point.rows, AT_LIMIT * base.row_scales
+    cone = replace(
+        form,
+        rows=form.rows.with_const(np.zeros(len(rows))),
+        lower=np.where((rows <= form.lower + room) | (form.lower == form.upper), 0, -np.inf),
+        upper=np.where((rows >= form.upper - room) | (form.lower == form.upper), 0, np.inf),
+    )
+    dual = highs.find_vertex(cone, base.search.time_left()).dual
+    assert dual is not None
+    return DualRepair(base).run(dual)
+
+
 def recover_locally(search: Search) -> Lagrangian:
     """As `local_dual`, with nothing found yet. Supplied multipliers stay as they are."""
     checker, form, known = search.checker, search.form, search.checker.supplied
@@ -86,6 +113,9 @@ def recover_locally(search: Search) -> Lagrangian:
     if _is_stationary(checker):
         return checker.local
     base = BasePoint(search, checker.claimed)
+    if not (form.terms or checker.claim.multipliers):
+        with suppress(SolverError, StepFailed):  # least changes may miss the right signs
+            return at_vertex(base)
     # The same kinks and bounds need no linear system in a repair either.
     kinked = (term for term in form.terms if term.function.kinked)
     is_plain = bool((known.known_rows | search.bounds.is_bound).all()) and all(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +26,7 @@ from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend, least_squares
 from kktlab.search.floating.duals import DualRepair, repairs
 from kktlab.search.floating.exact_fit import fit_exactly
-from kktlab.search.floating.local import local_dual
+from kktlab.search.floating.local import at_vertex, local_dual, needs_simplex
 from kktlab.search.floating.nonconvex import NonconvexPlan
 from kktlab.search.floating.points import lean_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
@@ -37,7 +36,6 @@ from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_
 from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
-AT_LIMIT = 1e-12  # a slack under this share of its row's size is a simplex method's zero
 CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
 POLISHING = "make the active constraints equations", "find a vertex"  # steps that `solve` takes too
 REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
@@ -223,9 +221,10 @@ class Plan:
         with suppress(StepFailed):  # the multipliers may still give a bound
             repair_point(search, claimed)
         base = BasePoint(search, claimed)
-        if self._is_degenerate_vertex(base):
+        if not search.is_small and needs_simplex(base):
             with suppress(SolverError):
-                self._from_tangent_cone(base)
+                search.recovered = at_vertex(base)
+                self.supplied.consider(search.recovered, claimed)
             if self.is_done():
                 return
         guess = self._claimed_guess(base)
@@ -235,27 +234,6 @@ class Plan:
                 self.supplied.consider(found)
             if closes_gap(checker, found) if self.form.convex else is_kkt(checker, found):
                 return
-
-    def _is_degenerate_vertex(self, base: BasePoint) -> bool:
-        """There the multipliers solve inequalities, which least changes are slow to do."""
-        if self.form.terms or self.supplied.is_supplied or self.search.is_small:
-            return False
-        is_active = base.point.violation >= -AT_LIMIT * base.row_scales
-        return bool(np.count_nonzero(is_active) > self.form.width)
-
-    def _from_tangent_cone(self, base: BasePoint) -> None:
-        """With only the active constraints, the same multipliers are far quicker to find."""
-        form, rows, room = self.form, base.point.rows, AT_LIMIT * base.row_scales
-        cone = replace(
-            form,
-            rows=form.rows.with_const(np.zeros(len(rows))),
-            lower=np.where((rows <= form.lower + room) | (form.lower == form.upper), 0, -np.inf),
-            upper=np.where((rows >= form.upper - room) | (form.lower == form.upper), 0, np.inf),
-        )
-        dual = highs.find_vertex(cone, self.search.time_left()).dual
-        assert dual is not None
-        self.search.recovered = found = DualRepair(base).run(dual)
-        self.supplied.consider(found, base.point)
 
     def _claimed_guess(self, base: BasePoint) -> Dual:
         return self._guess(base, self.checker.claim, self.checker.supplied, self.slopes)
