@@ -341,3 +341,9 @@ def test_threads_leave_the_warning_filters_alone():
     with ThreadPoolExecutor(2) as pool:
         assert all(each.status == "optimal" for each in pool.map(kktlab.solve, [problem] * 20))
     assert warnings.filters == before
+
+
+def test_a_solver_that_found_nothing_is_said_to_have_stopped():
+    problem = kktlab.Problem.from_matrices(q=[1.0], lb=0)
+    with pytest.raises(kktlab.InputError, match=r"no answer \(no solution available\)"):
+        kktlab.verify(problem, kktlab.Solution(status="no solution available"))

@@ -117,3 +117,44 @@ def test_verdicts_agree_with_enumeration(seed):
         assert cert.lower <= best + 1e-9 and best - 1e-9 <= cert.upper
         wrong = "suboptimal" if each.fun < best + 1e-9 else "optimal"
         assert cert.verdict in {"optimal", "kkt_point", "suboptimal"} - {wrong}
+
+
+def words(cert):
+    return " ".join(str(cert).split())
+
+
+def test_the_report_gives_the_gap_to_the_relaxation():
+    cert = kktlab.verify(commitment(), {"on": 1, "made": [150, 0]})
+    assert "bound, 3375, leaves a gap of 125, or 3.6%" in words(cert)
+
+
+def test_the_gap_of_a_poor_dispatch_adds_up():
+    cert = kktlab.verify(commitment(), {"on": 1, "made": [140, 10]})
+    assert [each.value for each in cert.gap_sources[:2]] == pytest.approx([250, 125])
+    assert cert.gap_sources[1].name == "relaxing the integers"
+
+
+@pytest.mark.parametrize(
+    ("on", "made", "is_cause"),
+    [(1 - 1e-9, [140, 0], False), (0.9, [150, 0], True), (9e-7, [1.8e-4, 150 - 1.8e-4], True)],
+)
+def test_rounding_is_a_cause_only_if_it_breaks_something(on, made, is_cause):
+    cert = kktlab.verify(commitment(), {"on": on, "made": made})
+    assert cert.verdict == "violates_constraints"
+    assert ("integers_rounded" in [each.kind for each in cert.findings]) == is_cause
+
+
+def test_a_binary_is_not_loosened_beyond_one():
+    call = {"c": [1, 9], "A_ub": [[1, -200], [-1, 0]], "b_ub": [0, -220], "integrality": [0, 1]}
+    call["bounds"] = [(0, None), (0, 1)]
+    loosening = kktlab.verify_scipy(linprog(**call), **call).loosening()
+    assert [each.amount for each in loosening.changes] == [20] and loosening.is_least
+
+
+def test_integer_values_that_leave_nothing_feasible_have_no_prices():
+    call = {"c": [1, 9], "A_ub": [[1, -200], [-1, 0]], "b_ub": [0, -150], "integrality": [0, 1]}
+    result = linprog(**call)
+    result.x = np.array([150.0, 0.0])
+    cert = kktlab.verify_scipy(result, **call)
+    assert "With the integers at these values, no point is feasible." in words(cert)
+    assert "conflicting" not in words(cert) and cert.to_frame().shadow_price.isna().all()

@@ -232,3 +232,37 @@ def test_compare_leaves_out_a_solver_that_cannot_take_the_problem(run, saved, so
 def test_the_violation_allowed_may_be_given(run, saved, options, code):
     files = saved("a.mps", LP), saved("a.csv", "x,3\ny,1.001\nw,0\n")
     assert run(f"verify {' '.join(files)} --atol 1e-2 {options}")[0] == code
+
+
+OWN_FUNCTION = """
+from dataclasses import dataclass
+import kktlab
+from kktlab.functions import Scalar
+from kktlab.model import Statement
+
+@dataclass(frozen=True)
+class Bowl(Scalar):
+    def at(self, u): return u * u / 2
+    def minimiser(self): return 0.0
+    def clip(self, slope): return slope
+    def conjugate_at(self, slope): return slope * slope / 2
+
+def build(builder):
+    x = builder.variable("x")
+    return builder.finish(builder.apply(Bowl(), x) - x)
+
+problem, solution = kktlab.Problem.from_statement(Statement(build)), {"x": 1}
+"""
+
+
+def test_recheck_loads_a_users_own_function(run, saved, monkeypatch):
+    from kktlab.functions.base import FUNCTIONS
+
+    saved("own.py", OWN_FUNCTION)
+    before = set(FUNCTIONS)
+    assert run("verify own.py --save own.json")[0] == 0
+    for name in set(FUNCTIONS) - before:
+        monkeypatch.delitem(FUNCTIONS, name)
+    code, _, error = run("recheck own.json")
+    assert code == 2 and "--load" in error
+    assert run("recheck own.json --load own.py")[0] == 0

@@ -246,3 +246,25 @@ def test_no_stated_cause_of_a_planted_fault_is_false(fault):
     refused, true = [kinds for kinds in stated if kinds is not None], causes.TRUE_CAUSES[fault]
     assert refused and all(kinds <= true for kinds in refused)
     assert any(refused) or not true or fault is causes.silent_early_stop
+
+
+def test_a_wrong_price_is_named_and_not_those_that_are_merely_not_unique():
+    # The first two rows share a multiplier of 1 in any way, and the third's is 3.
+    problem = Problem.from_matrices(q=[-1, -3], A_ub=[[1, 0], [1, 0], [0, 1]], b_ub=[2, 2, 5])
+    cert = verify(problem, Solution({"x": [2, 5]}, {"A_ub": [0.9, 0.1, 7]}))
+    assert "They give A_ub[2] a price of -7, but its price is -3. Remedy" in words(cert)
+
+
+def test_a_tie_loosens_a_row_and_leaves_a_variable_its_bound():
+    one, program = np.ones(1), (np.zeros(2, int), np.arange(2), np.ones(2))
+    lower, upper = np.array([400.0, 10.0]), np.full(2, np.inf)
+    blend = Program(
+        ["a", "b"], np.ones(2), lower, upper, ["oil"], program, -np.inf * one, 250 * one
+    )
+    cert = verify(Problem.from_statement(kktlab.model.Statement(blend.build)), INFEASIBLE)
+    assert "Raise the upper limit of oil by 160." in words(cert)
+
+
+def test_no_member_of_a_small_conflict_is_singled_out():
+    cert = verify(Problem.from_matrices(q=[1] * 5, A_ub=[[1] * 5], b_ub=[4], lb=1), INFEASIBLE)
+    assert "and 2 more cannot all hold." in words(cert)

@@ -12,13 +12,26 @@ from kktlab.explain.assessment import Assessment
 from kktlab.frontends.statsmodels.penalties import ElasticNet
 from kktlab.model import Finding
 
+SMALL_ERROR = 1e-3  # a relative error that a default stopping rule explains by itself
+
 
 def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Finding]:
     if cert.verdict is not Verdict.SUBOPTIMAL:
         return
     model, name = results.model, type(results.model).__name__
     returned = getattr(results, "mle_retvals", None) or {}
-    if not returned.get("converged", getattr(results, "converged", True)):
+    # A stopping rule is what is left to blame, which is plausible only for a small error.
+    stopping = (
+        "loose_tolerance" if cert.objective - cert.upper < SMALL_ERROR * cert.upper else "note"
+    )
+    # A row on the wrong side would add at least log 2 to the objective.
+    if name in ("Logit", "Probit") and cert.upper < cert.tol * min(cert.objective, 1):
+        yield Finding(
+            "separation",
+            "The features separate the two classes, so the likelihood has no maximum.",
+            "Drop the features that separate them, or use fit_regularized.",
+        )
+    elif not returned.get("converged", getattr(results, "converged", True)):
         yield Finding(
             "iteration_limit",
             f"statsmodels reports that this {name} did not converge.",
@@ -26,7 +39,7 @@ def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Find
         )
     elif not penalty.is_recorded:
         yield Finding(
-            "loose_tolerance",
+            stopping,
             "statsmodels' coordinate descent stops at maxiter, and never again moves a coefficient "
             "that has become zero.",
             "Raise maxiter, or pass the certificate's better solution as start_params.",
@@ -42,7 +55,7 @@ def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Find
     else:
         option = "p_tol, and raise max_iter" if name == "QuantReg" else "tolerance"
         yield Finding(
-            "loose_tolerance",
+            stopping,
             f"{name}'s stopping rule does not bound the relative error.",
             f"Lower its {option}, or verify with a larger tol if this is near enough.",
         )

@@ -215,3 +215,18 @@ REFUSED = {
 def test_a_refusal_names_its_cause(message):
     with pytest.raises(kktlab.KKTError, match=message):
         REFUSED[message]()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_separated_classes_are_named_as_the_cause():
+    x = np.linspace(-1, 1, 20)
+    fit = sm.Logit(1.0 * (x > 0), sm.add_constant(x)).fit(method="bfgs", disp=0)
+    assert kktlab.verify_estimator(fit).findings[0].kind == "separation"
+
+
+def test_a_changed_coefficient_is_not_blamed_on_the_stopping_rule():
+    x = np.linspace(-1, 1, 20)
+    fit = sm.Logit(1.0 * (np.arange(20) % 3 == 0), sm.add_constant(x)).fit(disp=0)
+    fit.params[0] += 1
+    cert = kktlab.verify_estimator(fit)
+    assert cert.verdict == "suboptimal" and cert.to_dict()["cause_kind"] is None

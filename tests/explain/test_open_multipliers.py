@@ -1,0 +1,26 @@
+"""The conditions hold at an optimum, whichever multipliers the solver left out."""
+
+import numpy as np
+import pytest
+
+import kktlab
+from benchmarks import energy, sensitivity
+
+
+@pytest.mark.parametrize("seed", range(1000, 1012))
+def test_a_degenerate_vertex_without_multipliers_meets_the_conditions(seed):
+    lp = sensitivity.degenerate_lp(np.random.default_rng(seed))
+    highs = lp.solved(*map(np.ones, lp.A.shape), 1.0)
+    found = kktlab.residuals(highs, highs.getSolution().col_value)
+    assert all(condition.ok for condition in found.values())
+
+
+@pytest.mark.parametrize("idle", [0, 100])
+def test_the_rows_duals_are_stationary_without_reduced_costs(idle):
+    highs = energy.solved(energy.build(48, is_dispatch=False))
+    answer = highs.getSolution()
+    point = {f"c{j}": value + idle * (j == 3) for j, value in enumerate(answer.col_value)}
+    duals = {f"r{i}": -value for i, value in enumerate(answer.row_dual)}
+    cert = kktlab.verify(highs, kktlab.Solution(point, duals))
+    assert cert.verdict == ("suboptimal" if idle else "optimal") and cert.multipliers_ok
+    assert cert.conditions.stationarity.residual < 1e-6
