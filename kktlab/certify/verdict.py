@@ -104,7 +104,9 @@ def accuracy(checker: Checker) -> float:
         return math.inf
     least = max(checker.least_tol(largest_error(checker)), checker.violations.least_tol)
     if least < 1 and checker.best_bound is not None:
-        waste = doubts.paid_by_violations(checker.claimed, checker.best_bound)
+        waste = doubts.paid_by_violations(
+            checker.claimed, checker.violations.amounts, checker.best_bound
+        )
         least = max(least, checker.least_tol(waste))
     return least if least < 1 else math.inf
 
@@ -120,7 +122,7 @@ def violations_pay(checker: Checker) -> bool:
     claimed, best = checker.claimed, checker.best_bound
     if claimed is None or best is None:
         return False
-    return not checker.accepts(doubts.paid_by_violations(claimed, best))
+    return not checker.accepts(doubts.paid_by_violations(claimed, checker.violations.amounts, best))
 
 
 def is_contradictory(checker: Checker) -> bool:

@@ -26,7 +26,7 @@ ROWS = [
     ("contour plot", "plots.field.MAX_ROWS", 1),
     ("Linked variables", "frontends.sympy.grouping.MAX_HESSIAN_ORDER", 1),
     ("to be semidefinite", "certify.exact.spectra.MAX_ORDER", 1),
-    ("already refuted", "search.floating.context.WORTH_SOLVING", 1),
+    ("already refuted", "search.floating.plan.CHEAP", 1),
     ("verify_estimator", "api.calls.DEFAULT_TIME_LIMIT", 1),
     ("kktlab compare", "cli.arguments._COMPARE_SECONDS", 1),
 ]

@@ -166,14 +166,11 @@ class Checker:
             return -np.inf
         near = self.incumbent or self.magnitudes.point
         lower = bound.bound(near.magnitude)
-        gap, atol = abs(near.objective - lower), self.tolerance.atol or 0
-        if gap <= max(self.tol * abs(lower), atol):
-            return lower
-        is_doubted = doubts.multipliers_cancel(bound, doubts.FAINT_SLOPE)
-        is_doubted = is_doubted or (
-            doubts.MARGIN * gap > abs(lower) and doubts.tangent_is_far(bound)
+        is_near = abs(near.objective - lower) <= max(
+            abs(lower) / doubts.MARGIN, self.tolerance.atol or 0
         )
-        return -np.inf if is_doubted else lower
+        is_doubted = not is_near and doubts.tangent_is_far(bound)
+        return -np.inf if is_doubted or doubts.tangent_adds_rounding(bound, near) else lower
 
     @staticmethod
     def _upper_from(point: Point, best: Lagrangian | None, lower: float) -> float:

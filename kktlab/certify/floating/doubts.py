@@ -18,19 +18,18 @@ from kktlab.model.numbers import EPS, Array, sum_by
 
 # A slope of this share of the objective's gradient could be real, so rounding must not hide it.
 LEAST_SLOPE = 1e-9
-FAINT_SLOPE = 1e-12  # and one of this share may be hidden only by a bound that meets a point
 # One quantity is taken to be safely larger than another if it is this many times as large.
 MARGIN = 1e3
 
 
-def multipliers_cancel(bound: Lagrangian, slope: float = LEAST_SLOPE) -> bool:
+def multipliers_cancel(bound: Lagrangian) -> bool:
     """Whether rounding in the gradient could hide a slope, because huge multipliers cancel.
 
     A column in large units has large terms, and a row in small units a large multiplier. Only
     both together are a sign of cancellation.
     """
     form = bound.form
-    least = slope * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
+    least = LEAST_SLOPE * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
     if not (is_large := ~(bound.leftover <= least) & ~form.computed).any():
         return False
     multipliers = form.rows.adjoint(np.abs(bound.multipliers), np.zeros(form.width), pattern)
@@ -63,6 +62,19 @@ def tangent_is_far(bound: Lagrangian) -> bool:
             )
     is_lost &= ~(bound.leftover**2 <= 2 * curvature * bound.computed_value[1])
     return bool((is_lost & ~_is_held_by_bound(bound)).any())
+
+
+def tangent_adds_rounding(bound: Lagrangian, near: Point) -> bool:
+    """Whether the gradient passes as zero only by the rounding of a distant point of tangency.
+    Far along a quadratic's null direction the slope is the same, and its terms are huge."""
+    form, terms = bound.form, bound.terms
+    parts = zip(form.terms, bound.dual.slopes, near.arguments, bound.weights, strict=True)
+    for number, (term, at, u, weight) in enumerate(parts):
+        if term.function.by_tangent and (np.abs(at) > MARGIN * np.abs(u)).any():
+            own = (np.abs(weight[:, None]) * term.function.minorant(u).terms).ravel()
+            terms = term.argument.adjoint(own, terms - bound.function_terms[number], np.abs)
+    is_added = (bound.terms > MARGIN * terms) & (terms > 0) & (form.cost != 0)
+    return bool(is_added.any() and (is_added & ~_is_held_by_bound(bound)).any())
 
 
 def _is_held_by_bound(bound: Lagrangian) -> Array:
@@ -104,9 +116,9 @@ def unpriced_gain(point: Point) -> float:
     return MARGIN * float(gain)
 
 
-def paid_by_violations(claimed: Point, bound: Lagrangian) -> float:
+def paid_by_violations(claimed: Point, violations: Array, bound: Lagrangian) -> float:
     """An error that the objective must be allowed as well. A point far from the optimum can win
     its objective back by allowed violations, as a slack of -1e-6 with a penalty of 1e9 does."""
     is_priced = bound.multipliers != 0
-    price = np.abs(bound.multipliers[is_priced]) @ claimed.violation[is_priced].clip(0)
+    price = np.abs(bound.multipliers[is_priced]) @ violations[is_priced].clip(0)
     return float(np.minimum(price, claimed.objective + price - bound.value)) / MARGIN
