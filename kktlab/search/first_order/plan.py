@@ -91,7 +91,8 @@ class FirstOrderPlan:
     @property
     def _affordable_steps(self) -> int:
         """As many as take the time of a few factorisations."""
-        ratio = self.search.fill / (STEP_OVERHEAD + costs.iteration(self.form).seconds)
+        seconds = self.search.fill + costs.factorisation(self.form).seconds * self._has_matrices
+        ratio = seconds / (STEP_OVERHEAD + costs.iteration(self.form).seconds)
         return int(min(ratio, MOST_ITERATIONS))
 
     @property
@@ -100,16 +101,24 @@ class FirstOrderPlan:
 
     @cached_property
     def is_costly(self) -> bool:
-        """Whether an interior-point method would take many times as long as a first-order one."""
+        """Whether an interior-point method would take many times as long as a first-order one,
+        or would not fit."""
         solve = self.search.solve_cost
         limit = max(10 * costs.FIRST_ORDER_ITERATIONS * costs.iteration(self.form).seconds, 1)
+        if not costs.fits_in_memory(solve.memory):
+            return True
         return solve.seconds > limit or solve.factorisations * self.search.fill > limit
 
     def _suits_claim(self) -> bool:
         if self.checker.claimed is None:
             return False
-        has_matrices = any(isinstance(term.function, Spectral) for term in self.form.terms)
-        return has_matrices or (self._has_few_equations and len(self._repair.dual.free) <= FEW)
+        return self._has_matrices or (
+            self._has_few_equations and len(self._repair.dual.free) <= FEW
+        )
+
+    @property
+    def _has_matrices(self) -> bool:
+        return any(isinstance(term.function, Spectral) for term in self.form.terms)
 
     @property
     def _has_few_equations(self) -> bool:

@@ -37,12 +37,13 @@ class FirstOrder:
     @property
     def has_proximal_steps(self) -> bool:
         """Whether it is a smooth function plus simple terms, over a box."""
-        form, simple = self.form, np.zeros(self.form.width, dtype=bool)
+        form, is_domain = self.form, self.form.rows_from("domain")
+        simple = (form.cost == 0) & ~form.in_functions  # only rows see these values
         for part in self.dual.kinks:
             is_boxed = (self.search.bounds.rows[:, part.columns] >= 0).any()
             simple[part.out] = part.function.separable or not is_boxed
         is_smooth = all(simple[term.out].all() for term in form.terms if term.function.kinked)
-        return is_smooth and bool((self.search.bounds.is_bound | form.rows_from("domain")).all())
+        return is_smooth and bool((self.search.bounds.is_bound | is_domain).all())
 
     def descend(self, steps: int, is_done: Callable[[], bool]) -> None:
         """Nesterov's accelerated steps, with a restart whenever the objective rises."""

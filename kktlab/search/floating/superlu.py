@@ -11,7 +11,7 @@ from scipy.sparse.linalg import spilu, splu
 from kktlab.errors import SolverError
 from kktlab.model.numbers import Array, Matrix
 from kktlab.search.scheduler import StepFailed
-from kktlab.solvers.costs import available_memory, fits_in_memory
+from kktlab.solvers import costs
 from kktlab.solvers.waiting import wait_for
 
 # Without pivoting such a matrix stalls refinement near 1e-9; a low threshold keeps the fill small.
@@ -32,10 +32,10 @@ class SparseLU:
         self._factors, in_use, user = factors, threading.Lock(), threading.current_thread()
 
         def factorise() -> None:
-            if fits_in_memory(memory):
+            if costs.fits_in_memory(memory):
                 factors.append(splu(K, "COLAMD", PIVOT_THRESHOLD, relax=1, panel_size=1))
             else:
-                cap = max(available_memory() / (ENTRY_BYTES * K.nnz), 1)
+                cap = max(costs.available_memory() / (ENTRY_BYTES * K.nnz), 1)
                 factors.append(spilu(K, 0, cap, diag_pivot_thresh=PIVOT_THRESHOLD))
 
         def drop_when_unused() -> None:
