@@ -179,13 +179,18 @@ class Plan:
         return needed if self.checker.farkas is None else Adds.CONFLICT
 
     def is_worth(self, step: Step) -> bool:
-        """Once a claim is refused, the search goes on toward the optimum only while that is cheap.
-        Where factorisations are not, a better point from a first-order method is enough."""
+        """Once the claim is settled, the search goes on toward the optimum only while that is
+        cheap. Where factorisations are not, a better point from a first-order method is enough."""
         cost, checker = step.cost, self.checker
-        if self.search.is_small or decide(checker) not in REFUSALS:
+        if self.search.is_small:
+            return True
+        verdict = decide(checker)
+        if verdict not in REFUSALS and (
+            verdict is not Verdict.OPTIMAL or self.supplied.is_supplied
+        ):
             return True
         if self.first_order.has_run and checker.incumbent and self.first_order.is_costly:
-            return step.is_first_order
+            return step.is_first_order and verdict in REFUSALS
         cheap = max(CHEAP, CHEAP_ITERATIONS * costs.iteration(self.form).seconds)
         if cost.seconds > cheap:
             return False
@@ -195,8 +200,7 @@ class Plan:
         )
 
     def _needs_accurate_answer(self) -> bool:
-        is_worth_it = self.supplied.is_supplied or not self.search.is_large
-        return is_worth_it and self.supplied.is_optimum_known and not self.supplied.optimal_pair
+        return self.supplied.is_optimum_known and not self.supplied.optimal_pair
 
     def _may_be_zero(self) -> bool:
         checker = self.checker

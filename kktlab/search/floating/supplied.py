@@ -44,7 +44,7 @@ class SuppliedMultipliers:
     def __init__(self, search: Search) -> None:
         self.search, self.checker, self.form = search, search.checker, search.form
         self.is_supplied = bool(self.checker.claim.multipliers)
-        has_prices = self.form.convex and self.form.rows.size
+        has_prices = self.form.convex and not self.form.rows_from("domain").all()
         self.is_settled = self.checker.claimed is None or not (self.is_supplied or has_prices)
         self.optimal_pair: tuple[Point, Lagrangian] | None = None
         self._tried_at: tuple[object, ...] = ()
