@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -90,14 +90,21 @@ def of_certificate(
     return Sensitivity(frames[0], frames[1], reasons, notes)
 
 
+def _keys(names: Any) -> Iterable[Any]:
+    """A library's variable or constraint may be iterable too, but has a name of its own."""
+    is_named = hasattr(names, "name") and not isinstance(names, pd.Index | pd.Series)
+    if is_named or isinstance(names, str) or not isinstance(names, Iterable):
+        return [names]
+    return names.values() if isinstance(names, Mapping) else names  # as gurobipy's addConstrs gives
+
+
 def _chosen(form: Form, rows: Array, names: Any) -> tuple[Array, Array]:
     variables = [each for each in form.variables if not each.hidden]
     if names is None:
         return rows, places_of(variables)
-    is_one = isinstance(names, str) or not isinstance(names, Iterable) or hasattr(names, "ctype")
     places = Places(c for c in form.constraints if c.source != "domain"), Places(variables)
     chosen: tuple[list[int], list[int]] = [], []
-    for key in [names] if is_one or hasattr(names, "id") else names:
+    for key in _keys(names):
         found = [each.get(key) for each in places]
         if not any(found):
             raise InputError(

@@ -19,7 +19,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import errors_in_supplied, multipliers_ok
 from kktlab.explain.blame import gradient
 from kktlab.explain.constraints import States, price_signs
-from kktlab.model import Finding
+from kktlab.model import Finding, Form
 from kktlab.model.numbers import Array
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.plan import Plan
@@ -61,15 +61,23 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
     differs = errors > checker.tolerance.for_multiplier(sizes, np.ones(1))
     names = tuple(each.name for each in search.form.constraints if differs[each.span].any())
     where = f" They differ from a set that does in {_listed(names)}." if names else ""
-    suspects = np.argsort(-errors * differs, kind="stable")[: min(differs.sum(), SINGLY)]
+    suspects = _suspects(search.form, errors * differs)
     if outside := dict(_outside_their_intervals(checker, right, suspects)):
         names = tuple(dict.fromkeys(search.form.constraint_of(row).name for row in outside))
         first, *others = outside
         where = f" {outside[first]}"
         if others:
-            where += f" Also wrong: {_listed(tuple(map(search.form.row_name, others)))}."
+            where += f" That of {search.form.row_name(others[0])} is wrong too."
     message = f"The supplied multipliers do not show that the point is optimal.{where}"
     yield Finding("wrong_multipliers", message, "Use those in cert.solution.dual.", names)
+
+
+def _suspects(form: Form, errors: Array) -> Array:
+    """The rows that differ most, a few from each constraint, lest one family hide the others."""
+    leading = (c.start + np.argsort(-errors[c.span])[:NAMED] for c in form.constraints)
+    rows = np.concatenate(list(leading))
+    rows = rows[errors[rows] > 0]
+    return np.asarray(rows[np.argsort(-errors[rows], kind="stable")[: 2 * SINGLY]])
 
 
 def _outside_their_intervals(

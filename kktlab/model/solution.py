@@ -44,8 +44,11 @@ class Solution:
 
 
 def name_of(key: Any) -> str:
-    """The name of a sympy or cvxpy variable, or the string itself."""
-    name = getattr(key, "name", key)
+    """The name of a library's variable or constraint, or the string itself."""
+    if isinstance(key, str):
+        return str(key)
+    attributes = ("name", "VarName", "ConstrName", "QCName")  # the last three are gurobipy's
+    name = next((getattr(key, each) for each in attributes if hasattr(key, each)), key)
     return str(name() if callable(name) else name)
 
 

@@ -24,3 +24,15 @@ def test_the_rows_duals_are_stationary_without_reduced_costs(idle):
     cert = kktlab.verify(highs, kktlab.Solution(point, duals))
     assert cert.verdict == ("suboptimal" if idle else "optimal") and cert.multipliers_ok
     assert cert.conditions.stationarity.residual < 1e-6
+
+
+@pytest.mark.parametrize("fault", ["sign", "carbon"])
+def test_a_fault_in_the_rows_duals_is_named_without_reduced_costs(fault):
+    model = energy.build(48, is_dispatch=False)
+    highs = energy.solved(model)
+    answer, carbon = highs.getSolution(), list(model.names).index("carbon")
+    point = {f"c{j}": value for j, value in enumerate(answer.col_value)}
+    duals = {f"r{i}": y if fault == "sign" else -y for i, y in enumerate(answer.row_dual)}
+    duals[f"r{carbon}"] += 5 * (fault == "carbon")
+    cause = kktlab.verify(highs, kktlab.Solution(point, duals)).findings[0].message
+    assert ("opposite sign" if fault == "sign" else f"They give r{carbon} a price") in cause

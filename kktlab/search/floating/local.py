@@ -129,6 +129,16 @@ def recover_locally(search: Search) -> Lagrangian:
         return plain
 
 
+def lacks_only_bounds(checker: Checker) -> bool:
+    return not checker.supplied.fixed_rows.all() and _absorbs_all(checker, [])
+
+
+def with_bounds(checker: Checker) -> Dual:
+    """A linear program's supplied multipliers, with the reduced costs that follow from them."""
+    checker.local = Lagrangian(checker.form, Dual(checker.supplied.rows, ()))
+    return _absorbed_in_bounds(checker)
+
+
 def _is_stationary(checker: Checker) -> bool:
     local = checker.local
     assert local is not None

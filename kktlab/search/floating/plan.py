@@ -26,7 +26,13 @@ from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend, least_squares
 from kktlab.search.floating.duals import DualRepair, repairs
 from kktlab.search.floating.exact_fit import fit_exactly
-from kktlab.search.floating.local import at_vertex, local_dual, needs_simplex
+from kktlab.search.floating.local import (
+    at_vertex,
+    lacks_only_bounds,
+    local_dual,
+    needs_simplex,
+    with_bounds,
+)
 from kktlab.search.floating.nonconvex import NonconvexPlan
 from kktlab.search.floating.points import lean_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
@@ -229,6 +235,11 @@ class Plan:
             with suppress(SolverError):
                 search.recovered = at_vertex(base)
                 self.supplied.consider(search.recovered, claimed)
+            if self.is_done():
+                return
+        if self.supplied.is_supplied and not self.form.terms and lacks_only_bounds(checker):
+            with suppress(StepFailed):  # as Pyomo's duals come, with no reduced costs
+                self.supplied.consider(DualRepair(base, quick=True).run(with_bounds(checker), 1))
             if self.is_done():
                 return
         guess = self._claimed_guess(base)
