@@ -159,6 +159,8 @@ def stationarity(checker: Checker, point: Point, local: Lagrangian, dropped: Arr
             return np.asarray(kinks)
         allowance = local_allowance(checker, 0.0)
         costs = np.where(is_rounding, 0, gradient**2 / (2 * _curvature(point, local, allowance)))
+        if not (costs + kinks).sum() <= allowance:  # the largest size is quicker to find than each
+            costs = np.fmin(costs, np.abs(gradient) * point.magnitude.max(initial=1))
         if not (costs + kinks).sum() <= allowance:
             costs = np.fmin(costs, np.abs(gradient) * checker.magnitudes.variables)
         return np.asarray(costs + kinks)

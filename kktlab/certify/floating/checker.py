@@ -54,6 +54,7 @@ class Checker:
         self.local: Lagrangian | None = None  # meant to be stationary at the claimed point
         self._enclosure_for: tuple[tuple[object, ...], tuple[Lagrangian | None, float, float]]
         self._enclosure_for = (None,), (None, -np.inf, np.inf)
+        self.last_confirmation: tuple[tuple[object, ...], bool] = (), False  # of multipliers
         self._zero_for: tuple[tuple[object, ...], float] = (), 0.0
 
     @cached_property

@@ -34,6 +34,13 @@ def multipliers_ok(checker: Checker) -> bool | None:
 
 
 def confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool:
+    asked = type(checker), dual, partner, checker.incumbent, checker.farkas, *checker.bounds
+    if checker.last_confirmation[0] != asked:
+        checker.last_confirmation = asked, _confirms(checker, dual, partner)
+    return checker.last_confirmation[1]
+
+
+def _confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool:
     if not checker.form.convex:
         return is_near_supplied(checker, dual) and is_kkt(checker, dual)
     points = dict.fromkeys(filter(None, (partner, checker.claimed, checker.incumbent)))

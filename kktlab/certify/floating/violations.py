@@ -123,8 +123,9 @@ class Violations:
     def _cone_terms(self) -> list[tuple[Term, Array, Array]]:
         """The terms that have a domain and are in a violated cone: each with its arguments, and
         the cone's row for each value (-1 for none)."""
-        form, point, cones = self.form, self.point, self.form.cone_entries
-        if cones is None:
+        form, point = self.form, self.point
+        have_domains = any(t.function.nonnegative(t.shape[1]) is not None for t in form.terms)
+        if not have_domains or (cones := form.cone_entries) is None:
             return []
         row_of = np.full(form.width, -1)
         row_of[cones.values] = np.where(point.violation[cones.value_rows] > 0, cones.value_rows, -1)

@@ -400,7 +400,7 @@ class Affine:
             rows, cols = block.rows, block.cols
             is_dense = isinstance(block.matrix, np.ndarray)
             if sparse.issparse(block.matrix) or (is_dense and not block.matrix[0].all()):
-                i, j = block.matrix.nonzero()
+                i, j, _ = entries_of(block.matrix)
                 found.append((rows[i], cols[j]))
             else:  # the first row has every column
                 found += [(rows[:1].repeat(len(cols)), cols), (rows, cols[:1].repeat(len(rows)))]
