@@ -4,9 +4,9 @@ A function is applied to a batch: `u` has one row of `d` arguments for each of `
 functions are stored negated. Cones need no interface of their own, since each is a sublevel set:
 `X` is positive semidefinite where `lambda_max(-X) <= 0`.
 
-`Function` lists its facts in three groups: those that the checker trusts, those that frontends,
-files and derivations read, and those that only guide the search. A fault in the last group can cost
-a verdict but cannot make a false one.
+`Function` lists its facts in three groups: those that the checker trusts, those that files hold,
+and those that only guide the search. A fault in the last group can cost a verdict but cannot make a
+false one.
 """
 
 from __future__ import annotations
@@ -202,12 +202,13 @@ class Function:
         the numbers, such as 1/3, that `p` may stand for within that relative error."""
         return self if self.provable else None
 
-    # ------------------------------------------------- for derivations and files
-
     def formula(self, sympy: Any, *u: Any) -> Any:
         """The value on the domain as an expression of the module `sympy`, or None. A separable
-        function gets one argument."""
+        function gets one argument. Derivations show it, and where a problem is not convex, or a
+        constraint qualification is tested, the checker takes its derivatives from it."""
         return None
+
+    # ----------------------------------------------------------------- for files
 
     def stored(self, *, exact: bool) -> dict[str, Any] | None:
         """The parameters as plain data, or None if they are not data."""

@@ -13,7 +13,7 @@ from kktlab.functions.smooth import Tangential
 from kktlab.model.numbers import EPS, Array
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
-ROUGH_STEP = 1e-4  # the same for gradients that are differences themselves
+LONG_STEP = 1e-4  # the same for gradients that are differences themselves
 DIFFERENCE_ERROR = 1e-10  # assumed of such a gradient, as a share of its size and its change
 TINY_STEP = 1e-9  # a step whose square is below rounding, and which is itself far above it
 FARTHEST_TANGENT = 1e6  # beyond so many sizes, the gradient's rounding would hide a real slope
@@ -75,8 +75,8 @@ class BlackBox(Tangential):
             moved = np.fmax(moved, np.minimum(np.abs(ahead), np.abs(behind)) / TINY_STEP)
             noise = np.fmax(noise, np.abs(ahead + behind) / EPS)
         # Beside a pole the gradient's rounding would hide any slope, as it does far away.
-        is_sharp = EPS * moved.max(axis=1) <= self.size
-        value = np.where(is_sharp & (np.abs(u).max(axis=1) <= FARTHEST_TANGENT), value, np.nan)
+        is_accurate = EPS * moved.max(axis=1) <= self.size
+        value = np.where(is_accurate & (np.abs(u).max(axis=1) <= FARTHEST_TANGENT), value, np.nan)
         return value, slope, np.abs(slope) + moved + np.minimum(noise, MAX_NOISE * moved)
 
     def _hessian_times(self, u: Array, moves: Array, share: float = STEP) -> Array:
@@ -99,7 +99,7 @@ class BlackBox(Tangential):
         one twice as long, which disagree at a kink and where higher derivatives prevail."""
         at, moves = self.clip(u.middle), np.eye(u.shape[1])
         _, slope, terms = self.first_order(at)
-        share, step = (VALUE_ERROR, STEP) if self.has_gradient else (DIFFERENCE_ERROR, ROUGH_STEP)
+        share, step = (VALUE_ERROR, STEP) if self.has_gradient else (DIFFERENCE_ERROR, LONG_STEP)
         if not second:
             change = (terms * u.radius / np.maximum(np.abs(at), LEAST_SIZE)).max(axis=1)
             return Interval.around(slope, share * terms + change[:, None]), None
@@ -107,14 +107,35 @@ class BlackBox(Tangential):
         hessian = Interval(np.min(ends, axis=0), np.max(ends, axis=0))
         hessian += Interval.around(0.0, share / step * terms[:, :, None])
         # Differences along the axes alone would miss the kinks of `|x y|`, which run along them.
-        mixed = _perturbations(u.shape[1]).T
+        mixed = self._inward(at, 2 * step)
         seen = np.array([self._hessian_times(row, mixed, step) for row in at])
         missed = np.abs(seen - hessian.middle @ mixed) - hessian.radius @ np.abs(mixed)
-        missed = (missed / np.abs(mixed).sum(axis=0)).max(axis=2).clip(0)
+        missed = (missed / np.abs(mixed).sum(axis=0).clip(EPS)).max(axis=2).clip(0)
+        if not self.has_gradient:
+            missed = np.maximum(missed, self._missed_by_long_steps(at, hessian, mixed)[:, None])
         hessian += Interval.around(0.0, missed[:, :, None])
         reach = u.radius + share * np.maximum(np.abs(at), 1)
         change = (hessian.magnitude @ reach[:, :, None])[:, :, 0]
         return Interval.around(slope, share * terms + change), hessian
+
+    def _inward(self, u: Array, share: float) -> Array:
+        """Mixed directions, as columns, along which a step of `share` stays in the box."""
+        moves, step = _perturbations(u.shape[1]), share * np.maximum(np.abs(u), 1).max()
+        can_rise, can_fall = (u + step <= self.high).all(axis=0), (u - step >= self.low).all(axis=0)
+        return np.where(can_rise & can_fall, moves, np.abs(moves) * (1.0 * can_rise - can_fall)).T
+
+    def _missed_by_long_steps(self, u: Array, hessian: Interval, moves: Array) -> Array:
+        """The curvature that values a short step apart show, beyond `hessian` and rounding."""
+        missed, value = np.zeros(len(u)), self.value(u)
+        low, high = self.enclose(u, u)
+        for move in moves.T if moves.any() else ():
+            near, far = (self.value(self.clip(u + k * STEP * move)) for k in (1, 2))
+            rounding = 4 * (high - low + VALUE_ERROR * np.abs(far))
+            expected = STEP**2 * hessian.middle @ move @ move
+            rounding += STEP**2 * hessian.radius @ np.abs(move) @ np.abs(move)
+            excess = np.abs(far - 2 * near + value - expected) - rounding
+            missed = np.maximum(missed, excess / (STEP * np.abs(move).sum()) ** 2)
+        return missed
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         at, d = self.clip(dual), u.shape[1]

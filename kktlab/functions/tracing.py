@@ -45,6 +45,12 @@ class _Recorded:
     def __sub__(self, other: Any) -> _Recorded:
         return self.then("add", -other)
 
+    def __rsub__(self, other: Any) -> _Recorded:
+        return (-self).then("add", other)
+
+    def __rtruediv__(self, other: Any) -> _Recorded:
+        return (self**-1).then("multiply", other)
+
     def __truediv__(self, other: Any) -> _Recorded:
         return self.then("multiply", other**-1)
 
@@ -61,7 +67,8 @@ def _record(steps: list[Step], step: Step) -> _Recorded:
 # What formulas use of sympy.
 _NAMES = SimpleNamespace(
     **{name: partial(_Recorded.then, operation=name) for name in UNARY},
-    Rational=operator.truediv,
+    sqrt=lambda u: u**0.5,
+    Rational=lambda p, q=1: p / q,
     Add=lambda *terms: reduce(operator.add, terms),
     Mul=lambda *factors: reduce(operator.mul, factors),
     Abs=lambda u, evaluate=False: abs(u),

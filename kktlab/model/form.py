@@ -178,7 +178,7 @@ class Form:
 
     @cached_property
     def variable_objective(self) -> Affine:
-        """`c'z`, without the constant term, whose digits could swamp it."""
+        """`c'z`, without the constant term, beside which it could be lost to rounding."""
         return self.objective.with_const(np.zeros(1))
 
     @cached_property

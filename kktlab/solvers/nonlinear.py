@@ -1,7 +1,7 @@
 """A form as a smooth nonlinear program, which is what scipy's methods take.
 
-`v` holds the user's variables, and then an epigraph variable for each kink that the problem pushes
-down. The rows are the form's, and then each linear piece of a kink less its epigraph variable.
+`v` holds the user's variables, and then an epigraph variable for each kink that the problem
+minimises. The rows are the form's, and then each linear piece of a kink less its epigraph variable.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class NonlinearProgram:
         self.lifts: dict[int, _Lift] = {}
         parts = [form.rows]
         for number, term in enumerate(form.terms):
-            if isinstance(term.function, Hinge | Max) and _is_pushed_down(form, term):
+            if isinstance(term.function, Hinge | Max) and _is_minimised(form, term):
                 lift = self.lifts[number] = self._lift(term, sum(part.size for part in parts))
                 pieces = term.argument.take(lift.entry) * lift.slope
                 parts.append(pieces - Affine.select(lift.columns.ravel()[lift.owner]))
@@ -116,12 +116,12 @@ class NonlinearProgram:
         return Dual(multipliers[: self.form.rows.size], tuple(slopes))
 
 
-def _is_pushed_down(form: Form, term: Term) -> bool:
+def _is_minimised(form: Form, term: Term) -> bool:
     """Whether nothing is gained by putting the term's values above the function."""
     if form.convex:
         return True
     rows, cols, vals = form.rows.entries
     own = np.isin(cols, term.out)
-    lifting = np.where(vals[own] > 0, form.lower[rows[own]], form.upper[rows[own]])
+    limits = np.where(vals[own] > 0, form.lower[rows[own]], form.upper[rows[own]])
     is_nested = form.in_functions[term.out].any()
-    return bool(np.isinf(lifting).all() and (form.cost[term.out] >= 0).all() and not is_nested)
+    return bool(np.isinf(limits).all() and (form.cost[term.out] >= 0).all() and not is_nested)

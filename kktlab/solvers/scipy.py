@@ -217,8 +217,8 @@ class _Scaled:
         excess = self.excess(w)
         if not ACCEPTABLE < np.abs(excess).max(initial=0) < OUTSIDE:
             return None
-        pull = self._slopes(w, (program.matrix.T @ (excess / self.row_scales))[None])[0]
-        found, left = self._balance(w, pull)
+        gradient = self._slopes(w, (program.matrix.T @ (excess / self.row_scales))[None])[0]
+        found, left = self._balance(w, gradient)
         if np.abs(left).max() > ACCEPTABLE**0.5 * np.abs(excess).max():
             return None
         return Answer(

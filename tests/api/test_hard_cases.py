@@ -64,7 +64,7 @@ def test_a_limit_near_zero_is_no_stricter_than_zero(limit):
 
 
 @pytest.mark.parametrize("claim", [kktlab.Solution(status="unbounded"), {"x": np.zeros(3)}])
-def test_a_tilted_valley_has_no_lower_bound(claim):
+def test_a_singular_quadratic_with_a_linear_term_has_no_lower_bound(claim):
     # Along (-1, 0, 1) only the linear term changes.
     root = np.array([[7, -3, 7], [2, 5, 2]])
     problem = from_matrices(root.T @ root, [90, -40, 90 - 2.0**-10], [[3, 1, 3]], [1])
@@ -79,7 +79,7 @@ def test_minimize_s_value_is_checked_even_if_it_is_nan():
 
 
 def test_a_right_jac_is_not_refused_beside_a_sharp_bend():
-    # A softened |v - 1| + 1, at a bound 1e-7 short of its least.
+    # A smoothed |v - 1| + 1, at a bound 1e-7 short of its least.
     call = {
         "fun": lambda v: np.hypot(v[0] - 1, 1e-8) + 1,
         "jac": lambda v: (v - 1) / np.hypot(v - 1, 1e-8),
@@ -106,7 +106,7 @@ def test_terms_that_cancel_inside_a_callable_give_no_false_bound():
         assert cert.lower <= 1 <= cert.upper
 
 
-def test_redundant_equations_hide_no_tilt():
+def test_redundant_equations_hide_no_descent_direction():
     # Along (-1, 0, 1) only the cost changes.
     A, b = [[-9, -9, -9], [-27, -27, -27]], [27, 81]
     rows = {"A_ub": [[-3, 0, -3], [1, 0, 1]], "b_ub": [10, 16], "A_eq": A, "b_eq": b}
@@ -218,7 +218,7 @@ BESIDE_A_BUDGET = [
 
 
 @pytest.mark.parametrize(("limits", "outside", "inside"), BESIDE_A_BUDGET)
-def test_a_solid_value_limits_as_a_constant_does(limits, outside, inside):
+def test_a_fixed_variable_limits_as_a_constant_does(limits, outside, inside):
     y = cp.Variable()
     problem = cp.Problem(cp.Minimize(y), [y >= 1e6, y + cp.sum(x) <= 2e6, *limits])
     assert kktlab.verify(problem, {x: inside, t: 1, y: 1e6})
@@ -261,7 +261,7 @@ def test_infinite_curvature_at_one_point_excuses_no_gradient(penalty):
     assert not kktlab.residuals(problem, {x: [0, 0]}).stationarity.ok
 
 
-def test_a_solvers_dust_passes_as_the_multipliers_of_a_feasibility_problem():
+def test_round_off_passes_as_the_multipliers_of_a_feasibility_problem():
     X = cp.Variable((3, 3), symmetric=True)
     problem = cp.Problem(cp.Minimize(0), [X >> 0, cp.diag(X) == [100, 1, 1]])
     problem.solve("CLARABEL")
@@ -271,15 +271,15 @@ def test_a_solvers_dust_passes_as_the_multipliers_of_a_feasibility_problem():
 @pytest.mark.parametrize("set_point", [1e4, 1e6])
 @pytest.mark.parametrize("in_a_band", [False, True])
 def test_a_large_set_point_is_measured_by_what_the_inputs_can_do(set_point, in_a_band):
-    place, speed, push = cp.Variable(21), cp.Variable(21), cp.Variable(20)
-    rules = [place[0] == set_point, speed[0] == 0, cp.abs(push) <= 1]
-    rules += [cp.diff(place) == speed[:-1] / 10, cp.diff(speed) == push / 10]
+    place, speed, acceleration = cp.Variable(21), cp.Variable(21), cp.Variable(20)
+    rules = [place[0] == set_point, speed[0] == 0, cp.abs(acceleration) <= 1]
+    rules += [cp.diff(place) == speed[:-1] / 10, cp.diff(speed) == acceleration / 10]
     rules += [place >= 0, place <= 2 * set_point] * in_a_band
     problem = cp.Problem(cp.Minimize(cp.sum_squares(place - set_point)), rules)
     problem.solve("CLARABEL")
     assert kktlab.verify(problem)
     k = np.arange(21)
-    drift = {place: set_point + k * (k - 1) / 200, speed: k / 10, push: np.ones(20)}
+    drift = {place: set_point + k * (k - 1) / 200, speed: k / 10, acceleration: np.ones(20)}
     assert kktlab.verify(problem, drift).verdict == "suboptimal"
 
 
@@ -308,7 +308,7 @@ def test_an_exact_fit_may_be_off_by_the_last_digits_of_its_offset(loss):
     assert kktlab.verify(problem, {x: [1.9, 1e9]}).verdict == "suboptimal"
 
 
-def test_a_solvers_dust_beside_tiny_targets_is_not_refused():
+def test_round_off_beside_tiny_targets_is_not_refused():
     target, share = np.array([0.5, 0.3, 0.2 - 1e-9, 1e-9]), cp.Variable(4, nonneg=True)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(share - target)), [cp.sum(share) == 1])
     is_tiny = target + 1e-5 * np.array([-1, 0, 0, 1])

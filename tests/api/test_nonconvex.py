@@ -247,3 +247,70 @@ def test_pyomo():
     assert (cert.verdict, cert.local_minimum) == ("suboptimal", False)
     model.v.set_values({0: -1, 1: -1})
     assert verify(model)
+
+
+@pytest.mark.parametrize(
+    ("centre", "x_unit", "y_unit"), [(1e3, 1, 1), (1e6, 1, 1), (0, 1e6, 1e-6), (0, 1, 1e-7)]
+)
+@pytest.mark.parametrize("point", [(0.6, 0.8), (1, 0)])
+def test_licq_depends_on_neither_origin_nor_units(centre, x_unit, y_unit, point):
+    u, v = (x - centre) / x_unit, y / y_unit
+    problem = Problem(u + v, h=[u**2 + v**2 - 1])
+    assert verify(problem, at(centre + point[0] * x_unit, point[1] * y_unit)).qualifications.licq
+
+
+def test_a_domain_that_repeats_a_constraint_is_not_a_second_one():
+    found = verify(Problem(x**1.5 + x + (y - 1) ** 2, g=[x >= 0]), at(0, 1)).qualifications
+    assert found.licq and found.active == ("g1",)
+
+
+def test_both_ends_of_a_short_interval_are_not_active_at_once():
+    problem = Problem(-1e7 * x + x * y + (y - 1) ** 2, g=[x >= 0, x <= 1e-7])
+    assert verify(problem, at(1e-7, 1)).qualifications.mfcq is not False
+
+
+@pytest.mark.parametrize("radius", [1, 1e4])
+def test_an_allowed_violation_gives_touching_discs_no_qualification(radius):
+    discs = [
+        (x - s * 0.6 * radius) ** 2 + (y - s * 0.8 * radius) ** 2 <= radius**2 for s in (1, -1)
+    ]
+    found = verify(Problem(x, g=discs), at(0.008, -0.006), feas_tol=1e-3).qualifications
+    assert not (found.licq or found.mfcq or found.slater)
+
+
+def test_nearly_parallel_equations_leave_no_direction_of_negative_curvature():
+    # Only the origin is feasible.
+    rows = np.array([[1, -1], [1, -1 - 1e-13]])
+    problem = Problem.from_matrices(np.eye(2) - 1, np.zeros(2), A_eq=rows, b_eq=np.zeros(2))
+    assert verify(problem, np.zeros(2)).local_minimum is not False
+
+
+def test_a_point_beside_a_maximum_is_not_called_stationary():
+    cert = verify(Problem(-((x - 1000) ** 2), g=[x >= 0, x <= 2000]), at(1005))
+    assert cert.verdict == "suboptimal" and "negative_curvature" not in kinds(cert)
+
+
+def test_a_better_point_is_shown_beside_a_kink():
+    assert verify(Problem(x**2 - abs(x)), at(0)).better.value == pytest.approx(-0.25)
+
+
+def test_the_time_limit_leaves_the_second_order_test_open():
+    cert = verify(CIRCLE, at(1, 1), time_limit=1e-9)
+    assert (cert.verdict, cert.local_minimum) == ("undecided", None)
+
+
+@pytest.mark.parametrize("has_jac", [True, False])
+@pytest.mark.parametrize(("cross", "is_minimum"), [(3, True), (-3, False)])
+def test_a_python_function_at_a_corner_of_its_bounds(cross, is_minimum, has_jac):
+    H, result = np.array([[2, cross], [cross, 2]]), OptimizeResult(x=np.zeros(2), success=True)
+    call = {"fun": lambda v: v @ H @ v / 2, "jac": H.dot if has_jac else None, "x0": result.x}
+    assert verify_scipy(result, bounds=[(0, 1)] * 2, **call).local_minimum is is_minimum
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_differences_do_not_step_over_a_narrow_extremum(sign):
+    def fun(v):  # the second derivative at 1e4 is `-18 sign`, and `2 sign` a little way off
+        return sign * ((v[0] - 1e4) ** 2 + 1e-3 * np.exp(-1e4 * (v[0] - 1e4) ** 2))
+
+    result = OptimizeResult(x=np.array([1e4]), success=True)
+    assert verify_scipy(result, fun=fun, x0=result.x).local_minimum is not (sign > 0)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
+import sympy as sp
 
 import kktlab
 from kktlab.functions import FUNCTIONS, Function, Hessian, Scalar
@@ -52,3 +53,17 @@ def test_no_wrong_point_passes(name, factor, monkeypatch):
     for objective, constraints, point in WRONG:
         problem = cp.Problem(cp.Minimize(objective), constraints)
         assert not kktlab.verify(problem, point, prove=name == "slope_sum")
+
+
+def test_the_checker_calls_none_of_them_without_convexity(monkeypatch, tmp_path):
+    # On the circle the objective is least at (-1, -1) and greatest at (1, 1).
+    u, v = sp.symbols("u v")
+    problem = kktlab.Problem(u + v + sp.exp(u + v) / 10 + u * v / 10, h=[u**2 + v**2 - 2])
+    for end in (-1, 1):
+        kktlab.verify(problem, {u: end, v: end}).save(tmp_path / f"{end}.json")
+    for kind in (Function, Scalar, Spectral, *FUNCTIONS.values()):
+        for name in vars(kind).keys() & UNTRUSTED:
+            monkeypatch.setattr(kind, name, None)
+    least, greatest = (kktlab.recheck(tmp_path / f"{end}.json") for end in (-1, 1))
+    assert least and least.local_minimum and least.qualifications.licq
+    assert (greatest.verdict, greatest.local_minimum) == ("suboptimal", False)

@@ -45,16 +45,16 @@ class Piece(NamedTuple):
     M: Interval  # (k, e, e)
 
 
-class Parabola(NamedTuple):
+class QuadraticPart(NamedTuple):
     """The sum of the pieces."""
 
     pieces: list[Piece]
     hessian: Interval
 
-    def plus(self, piece: Piece) -> Parabola:
+    def plus(self, piece: Piece) -> QuadraticPart:
         A, n = Interval.of(piece.A), piece.A.shape[2]
         own = A.reshape(-1, n).transpose() @ (piece.M @ A).reshape(-1, n)
-        return Parabola([*self.pieces, piece], self.hessian + own)
+        return QuadraticPart([*self.pieces, piece], self.hessian + own)
 
     def at(self, x: Array, linear: Interval) -> tuple[Interval, Interval]:
         """The value and the gradient, with `<linear, x>` added."""
@@ -100,17 +100,17 @@ class NonconvexLagrangian(Lagrangian):
         is_curved = np.zeros(self.form.width, dtype=bool)
         if all(each.all() for each in self._is_above_tangent) and not self.unmet.any():
             return 0.0, is_curved
-        for parabola in self._parabolas():
-            is_curved[~self.form.computed] = parabola.hessian.magnitude.any(axis=0)
+        for quadratic in self._with_penalties():
+            is_curved[~self.form.computed] = quadratic.hessian.magnitude.any(axis=0)
             is_met = not (self.unmet & ~is_curved).any()
-            if is_met and (least := self._minimum(parabola, is_curved)) > -np.inf:
+            if is_met and (least := self._minimum(quadratic, is_curved)) > -np.inf:
                 return least - self._tangent_error, is_curved
         return -np.inf, is_curved & False
 
-    def _minimum(self, parabola: Parabola, is_curved: Array) -> float:
+    def _minimum(self, quadratic: QuadraticPart, is_curved: Array) -> float:
         free = ~self.form.computed
         curved = np.flatnonzero(is_curved[free])
-        hessian = parabola.hessian[np.ix_(curved, curved)]
+        hessian = quadratic.hessian[np.ix_(curved, curved)]
         if not (len(curved) and hessian.is_finite and (hessian.low.diagonal() > 0).all()):
             return -np.inf
         scale = hessian.high.diagonal() ** -0.5
@@ -122,27 +122,27 @@ class NonconvexLagrangian(Lagrangian):
         error = noise(self.form.rows.size) * self.terms
         linear = (Interval.around(self.residual, error) * is_curved)[free]
         x = np.zeros(len(linear.low))
-        slope = scale * parabola.at(x, linear)[1].middle[curved]
+        slope = scale * quadratic.at(x, linear)[1].middle[curved]
         x[curved] = -scale * (vectors @ (slope @ vectors / values))
-        value, gradient = parabola.at(x, linear)
+        value, gradient = quadratic.at(x, linear)
         return float(value.low - np.sum((scale * gradient.magnitude[curved]) ** 2) / (2 * sigma))
 
-    def _parabolas(self) -> Iterator[Parabola]:
-        form, parabola = self.form, self.parabola
-        if parabola is None or not parabola.pieces:
+    def _with_penalties(self) -> Iterator[QuadraticPart]:
+        form, quadratic = self.form, self.quadratic
+        if quadratic is None or not quadratic.pieces:
             return
-        yield parabola
+        yield quadratic
         rows = form.equations[~form.rows.touches(form.computed)[form.equations]]
         if len(rows):
             A = matrices_of(form).rows[rows].toarray()[:, None, ~form.computed]
             b = (Interval.of(form.rows.const[rows]) - form.upper[rows]).reshape(-1, 1, 1)
             lengths = np.sum(A**2, axis=2, keepdims=True)
-            unit = parabola.hessian.magnitude.max() / np.where(lengths > 0, lengths, 1)
+            unit = quadratic.hessian.magnitude.max() / np.where(lengths > 0, lengths, 1)
             for rho in PENALTIES:
-                yield parabola.plus(Piece(A, b, Interval.of(rho * unit)))
+                yield quadratic.plus(Piece(A, b, Interval.of(rho * unit)))
 
     @cached_property
-    def parabola(self) -> Parabola | None:
+    def quadratic(self) -> QuadraticPart | None:
         """What `q` adds to the tangents; None if some function has nothing known below it."""
         form, free = self.form, ~self.form.computed
         has_curvature = [
@@ -154,7 +154,7 @@ class NonconvexLagrangian(Lagrangian):
         if not (all(has or above.all() for has, above in is_known) and is_small_enough(form)):
             return None
         n = variable_count(form)
-        total = Parabola([], Interval.zeros(n, n))
+        total = QuadraticPart([], Interval.zeros(n, n))
         for number in np.flatnonzero(has_curvature).tolist():
             term, function = form.terms[number], form.terms[number].function
             if isinstance(function, Smooth) and self._is_above_tangent[number].all():

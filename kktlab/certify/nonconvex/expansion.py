@@ -17,7 +17,7 @@ from kktlab.functions.intervals import Interval
 from kktlab.model import Form
 from kktlab.model.numbers import Array, Matrix, is_explicit
 
-# Jacobians and Hessians are held densely, and factorised where no time limit can interrupt.
+# Jacobians and Hessians are held densely, and a time limit cannot interrupt one factorisation.
 MAX_VARIABLES = 1000
 MAX_ENTRIES = 5_000_000
 MAX_CALLED_VARIABLES = 200  # of a Python function, whose Hessian takes two gradients for each

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import time
+
 import numpy as np
 
 from kktlab.model.numbers import EPS, Array
@@ -9,7 +12,7 @@ from kktlab.model.numbers import EPS, Array
 MAX_EXCHANGES = 50  # after the first guess, which is nearly always right
 
 
-def nonnegative_least_squares(A: Array, b: Array) -> Array:
+def nonnegative_least_squares(A: Array, b: Array, deadline: float = math.inf) -> Array:
     """Lawson and Hanson's method, from the columns whose least-squares weights are positive.
     The result is nonnegative, and callers check whether it is good enough."""
 
@@ -20,13 +23,13 @@ def nonnegative_least_squares(A: Array, b: Array) -> Array:
 
     x = fit(np.ones(A.shape[1], dtype=bool))
     while (x < 0).any():
-        x = fit(x > 0)
+        x = fit(x > 0) if time.monotonic() < deadline else x.clip(0)
     for _ in range(MAX_EXCHANGES):
-        pull = A.T @ (b - A @ x) - len(b) * EPS * np.abs(A.T) @ (np.abs(b) + np.abs(A) @ x)
-        if not (pull[x == 0] > 0).any():
+        descent = A.T @ (b - A @ x) - len(b) * EPS * np.abs(A.T) @ (np.abs(b) + np.abs(A) @ x)
+        if not (descent[x == 0] > 0).any() or time.monotonic() > deadline:
             break
         is_used = x > 0
-        is_used[np.where(is_used, 0, pull).argmax()] = True
+        is_used[np.where(is_used, 0, descent).argmax()] = True
         while (is_negative := (target := fit(is_used)) < 0).any():
             shares = np.where(is_negative, x / np.where(is_negative, x - target, 1), np.inf)
             x = (x + shares.min() * (target - x)).clip(0)

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kktlab.certify.floating.checker import Checker
+from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.nonconvex.expansion import (
     Expansion,
     is_small_enough,
@@ -27,15 +28,19 @@ from kktlab.certify.nonconvex.expansion import (
 from kktlab.certify.nonconvex.least_squares import nonnegative_least_squares
 from kktlab.certify.nonconvex.second_order import DEPENDENT
 from kktlab.functions.intervals import Interval
-from kktlab.model.numbers import Array
+from kktlab.model import Form
+from kktlab.model.numbers import TINY, Array
 
-NAMED = 5
+NAMED = 5  # constraints in a message
+NEWTON_STEPS = 4.0  # toward a zero of order `k`, one step goes only `1 / k` of the way
+UNCERTAIN = 1e3  # a column is scaled as if its error were this many times larger, so it adds little
+EQUILIBRATIONS = 3
 
 
 @dataclass(frozen=True)
 class Qualifications:
-    """Each is True if it holds within `sqrt(tol)` of the point, False if the gradients at the point
-    are within `tol` of failing it, and otherwise None. `active` names the rows concerned."""
+    """Each is False if a move by `tol` could make it fail, True if it holds over a move by
+    `sqrt(tol)`, and otherwise None. `active` names the rows concerned."""
 
     licq: bool | None = None
     mfcq: bool | None = None
@@ -82,46 +87,98 @@ def qualifications(checker: Checker) -> Qualifications:
     slater = True if form.convex and has_slater_point(checker) else None
     if point is None or not checker.violations.are_allowed:
         return Qualifications(slater=slater)
-    free, magnitudes = ~form.computed, checker.magnitudes
-    active = -point.violation <= checker.tolerance.absolute(magnitudes.row_sizes)
-    names = tuple(map(form.row_name, np.flatnonzero(active).tolist()))
-    is_linear = not form.rows.touches(form.computed)[active].any()
-    if not active.any():
-        return Qualifications(True, True, slater, names, is_linear)
-    if not is_small_enough(form):
-        return Qualifications(None, None, slater, names, is_linear)
-    sides, is_curved = nearer_limits(form, point.rows)[1][active], form.curved_rows[active]
-    sizes = np.maximum(point.magnitude, np.minimum(magnitudes.variables, 1))[free]
-    wide, narrow = (
-        Expansion(form, Interval.around(point.z[free], share * sizes)).jacobian[active]
-        * np.outer(np.where(sides == 0, 1, sides), sizes)
-        for share in (checker.tol**0.5, checker.tol)
+    allowed = checker.tolerance.absolute(checker.magnitudes.row_sizes)
+    active, free = -point.violation <= allowed, ~form.computed
+    is_linear = ~form.rows.touches(form.computed)
+    if not (active.any() and is_small_enough(form)):
+        holds = None if active.any() else True
+        return Qualifications(
+            holds, holds, slater, _names(form, active), is_linear[active].all().item()
+        )
+    limits, sides = nearer_limits(form, point.rows)
+    signs, x = np.where(sides == 0, 1, sides)[:, None], point.z[free]
+    J, missed = Expansion(form, Interval.of(x)).jacobian.middle, point.rows - limits
+    active &= ~_restates_another(form, J * signs, active & is_linear)
+    names, are_linear = _names(form, active), bool(is_linear[active].all())
+    if not np.isfinite(J[active]).all():
+        return Qualifications(None, None, slater, names, are_linear)
+    # No variable moves so far that it alone changes a row by more than the violation allowed.
+    sizes = np.maximum(np.abs(x), np.minimum(checker.magnitudes.variables[free], 1))
+    steepest = (np.abs(J[active]) / (allowed[active, None] + TINY)).max(axis=0)
+    near = np.maximum(1 / np.maximum(1 / (checker.tol * sizes), steepest), ROUNDING * np.abs(x))
+    # A qualification must also hold where the active rows are exactly at their limits.
+    step = _least_step(J[active] * sizes, missed[active])[0] * sizes
+    holds_far, holds_near = (
+        _tests(
+            (Expansion(form, Interval.around(x, radius)).jacobian * (signs * sizes))[active],
+            sides[active] == 0,
+            form.curved_rows[active],
+        )
+        for radius in (np.maximum(near / checker.tol**0.5, NEWTON_STEPS * np.abs(step)), near)
     )
-    holds, may_hold = (_tests(J, sides == 0, is_curved) for J in (wide, narrow))
+    # Linear rows that cannot all be at their limits, as in `0 <= x <= 1e-9`, are not all active.
+    rows = active & is_linear
+    left = _least_step(J[rows] * sizes, missed[rows])[1]
+    can_meet = (np.abs(left) <= ROUNDING * checker.magnitudes.row_sizes[rows]).all()
     licq, mfcq, has_direction = (
-        True if surely else False if maybe is False else None
-        for surely, maybe in zip(holds, may_hold, strict=True)
+        True if surely else False if maybe is False and can_meet else None
+        for surely, maybe in zip(holds_far, holds_near, strict=True)
     )
-    slater = slater or (has_direction if form.convex else None)
-    return Qualifications(licq, mfcq, slater, names, is_linear)
+    if form.convex and not slater and (point.is_feasible or not has_direction):
+        slater = has_direction
+    return Qualifications(licq, mfcq, slater, names, are_linear)
+
+
+def _names(form: Form, rows: Array) -> tuple[str, ...]:
+    return tuple(map(form.row_name, np.flatnonzero(rows).tolist()))
+
+
+def _restates_another(form: Form, gradients: Array, rows: Array) -> Array:
+    """Among linear `rows`, the domains that repeat another, as that of `sqrt(x)` does `x >= 0`."""
+    is_domain, is_repeat = form.rows_from("domain"), np.zeros(len(rows), dtype=bool)
+    normals = unit_rows(Interval.of(gradients)).middle
+    for row in np.flatnonzero(rows & is_domain):
+        is_same = rows & ~is_repeat & (np.abs(normals - normals[row]).max(axis=1) <= ROUNDING)
+        is_repeat[row] = np.count_nonzero(is_same) > 1
+    return is_repeat
+
+
+def _least_step(J: Array, missed: Array) -> tuple[Array, Array]:
+    """The shortest `d` that best solves `J d = missed`, and what it leaves of each equation."""
+    lengths = np.abs(J).max(axis=1, initial=TINY)
+    step = np.linalg.lstsq(J / lengths[:, None], missed / lengths * J.any(axis=1))[0]
+    return step, missed - J @ step
 
 
 def _tests(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | None, ...]:
-    """Whether each holds for all gradients in the intervals."""
+    """Whether each holds for all gradients in the intervals. That does not depend on the units of
+    the variables, so it may be shown in the given ones, or with the columns equilibrated."""
     if not J.is_finite:
         return None, None, None
+    given = _in_these_units(J, is_equation, is_curved)
+    if given[0]:
+        return given
+    for _ in range(EQUILIBRATIONS):
+        J = unit_rows(J)
+        largest = (np.abs(J.middle) + UNCERTAIN * J.radius).max(axis=0)
+        J = J * (1 / np.where(largest > 0, largest, 1))
+    scaled = _in_these_units(J, is_equation, is_curved)
+    return tuple(second or first for first, second in zip(given, scaled, strict=True))
+
+
+def _in_these_units(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | None, ...]:
     J = unit_rows(J)
-    normals, blur = J.middle, norm_bound(J.radius) + DEPENDENT
+    normals, error = J.middle, norm_bound(J.radius) + DEPENDENT
 
     def are_independent(rows: Array) -> bool:
-        return bool(np.linalg.matrix_rank(rows, blur) == len(rows)) if len(rows) else True
+        return bool(np.linalg.matrix_rank(rows, error) == len(rows)) if len(rows) else True
 
     def can_leave(is_strict: Array) -> bool | None:
         columns = np.c_[normals, is_strict]
         columns = np.r_[columns, -columns[is_equation]].T
         target = np.r_[np.zeros(normals.shape[1]), 1.0]
         missed = target - columns @ nonnegative_least_squares(columns, target)
-        if np.linalg.norm(missed) <= blur:
+        if np.linalg.norm(missed) <= error:
             return not is_strict.any()
         # What the best combination misses is the direction, if that combination is the best.
         return True if (missed @ columns <= DEPENDENT).all() else None

@@ -10,6 +10,7 @@ The least of `d'Hd` over the cone's unit vectors is the least eigenvalue on one 
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from itertools import chain, combinations, islice
 
@@ -43,18 +44,23 @@ class SecondOrder:
         return self.direction is not None
 
 
-def second_order_test(magnitudes: Magnitudes, tol: float) -> SecondOrder | None:
-    """None if no KKT point is found beside the given one. The answer must be the same at both."""
-    point = stationary_near(magnitudes, REACH * tol**0.5)
+def second_order_test(magnitudes: Magnitudes, tol: float, deadline: float) -> SecondOrder | None:
+    """None if no KKT point is found beside the given one. The answer must be the same at both,
+    and none is given after the `deadline`."""
+    point = stationary_near(magnitudes, REACH * tol**0.5, deadline)
     if point is None:
         return None
-    is_minimum, direction = _on_critical_cone(point, point.over)
-    if is_minimum is not None and _on_critical_cone(point, point.start)[0] != is_minimum:
+    is_minimum, direction = _on_critical_cone(point, point.over, deadline)
+    if is_minimum is not None and _on_critical_cone(point, point.start, deadline)[0] != is_minimum:
         is_minimum = None
     return SecondOrder(point, is_minimum, direction)
 
 
-def _on_critical_cone(point: Stationary, at: Expansion) -> tuple[bool | None, Array | None]:
+def _on_critical_cone(
+    point: Stationary, at: Expansion, deadline: float
+) -> tuple[bool | None, Array | None]:
+    if time.monotonic() > deadline:
+        return None, None
     form, scale, n = at.form, point.scale, len(point.x)
     H = at.hessian(point.multiplier_range) * np.outer(scale, scale)
     signs = np.where(point.sides == 0, 1, point.sides)
@@ -63,30 +69,37 @@ def _on_critical_cone(point: Stationary, at: Expansion) -> tuple[bool | None, Ar
         return None, None
     is_binding, normals = point.is_binding[point.is_active], J.middle
     is_curved = form.curved_rows[point.is_active]
-    blur = SAFETY * norm_bound(J.radius) + DEPENDENT
-    is_qualified = not is_curved.any() or _null_space(normals, blur)[0].shape[1] == n - len(normals)
+    error = SAFETY * norm_bound(J.radius)
+    cutoff, rounding = error + DEPENDENT, error + noise(n) * norm_bound(J.magnitude)
+    is_qualified = not is_curved.any() or _null_space(normals, cutoff)[0].shape[1] == n - len(
+        normals
+    )
     weak, most = np.flatnonzero(~is_binding), int(min(MAX_FACES, 2 + FACE_WORK / n**3))
     faces = chain.from_iterable(combinations(weak, count) for count in range(len(weak) + 1))
     doubtful, size = None, norm_bound(H.magnitude)
     for face in islice(faces, most):
-        basis, turn = _null_space(np.r_[normals[is_binding], normals[list(face)]], blur)
+        if time.monotonic() > deadline:
+            return None, doubtful
+        basis, angle = _null_space(np.r_[normals[is_binding], normals[list(face)]], cutoff)
         values, vectors = np.linalg.eigh(basis.T @ H.middle @ basis)
-        margin = SAFETY * (norm_bound(H.radius) + noise(n) * size) + 2 * turn * size
+        margin = SAFETY * (norm_bound(H.radius) + noise(n) * size) + 2 * angle * size
         if not len(values) or values[0] > margin:
             if not face:  # it is positive on a subspace that holds the whole cone
                 return True, None
             continue
         for d in (basis @ vectors[:, 0], -basis @ vectors[:, 0]):
             outside = (normals[weak] @ d).max(initial=0)
-            if outside <= blur and values[0] < -margin and is_qualified:
+            # Gradients that are only nearly dependent leave no such direction.
+            missed = np.abs(normals[is_binding] @ d).max(initial=outside)
+            if missed <= rounding and values[0] < -margin and is_qualified:
                 return False, d * scale
-            if outside <= BESIDE_CONE + turn and doubtful is None:
+            if outside <= BESIDE_CONE + angle and doubtful is None:
                 doubtful = d * scale
     return True if doubtful is None and 2 ** len(weak) <= most else None, doubtful
 
 
-def _null_space(normals: Array, blur: float) -> tuple[Array, float]:
-    """An orthonormal basis, and the angle by which errors of `blur` can turn it."""
+def _null_space(normals: Array, cutoff: float) -> tuple[Array, float]:
+    """An orthonormal basis, and the angle by which errors of `cutoff` can turn it."""
     _, values, vectors = np.linalg.svd(normals)
-    rank = np.count_nonzero(values > blur)
-    return vectors[rank:].T, blur / values[rank - 1] if rank else 0.0
+    rank = np.count_nonzero(values > cutoff)
+    return vectors[rank:].T, cutoff / values[rank - 1] if rank else 0.0

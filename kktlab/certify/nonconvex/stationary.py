@@ -6,6 +6,7 @@ a box that is a few Newton steps wide, which at convergence is the size of round
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,7 @@ class Stationary:
         return z
 
 
-def stationary_near(magnitudes: Magnitudes, reach: float) -> Stationary | None:
+def stationary_near(magnitudes: Magnitudes, reach: float, deadline: float) -> Stationary | None:
     """From the point of `magnitudes`, moving no variable by more than `reach` of its size."""
     form, free = magnitudes.form, ~magnitudes.form.computed
     if len(form.integers) or not (is_small_enough(form) and np.isfinite(magnitudes.point.z).all()):
@@ -60,9 +61,11 @@ def stationary_near(magnitudes: Magnitudes, reach: float) -> Stationary | None:
     start = at = Expansion(form, Interval.of(x), second=True)
     if not (at.gradient.is_finite and at.jacobian.is_finite and at.rows.is_finite):
         return None
-    y, held = _first_multipliers(at, magnitudes)
+    y, held = _first_multipliers(at, magnitudes, deadline)
     is_settled = False
     for left in reversed(range(min(max(WORK // n, FEWEST_STEPS), MOST_STEPS))):
+        if time.monotonic() > deadline:
+            return None
         limits, sides = nearer_limits(form, at.rows.middle)
         is_broken = (at.rows.low > form.upper) | (at.rows.high < form.lower)
         is_settled &= not (is_broken & ~held).any()
@@ -105,7 +108,9 @@ def stationary_near(magnitudes: Magnitudes, reach: float) -> Stationary | None:
     return Stationary(x, y, over, y_range, sides, over.rows.contains(limits), scale[:n], start)
 
 
-def _first_multipliers(at: Expansion, magnitudes: Magnitudes) -> tuple[Array, Array]:
+def _first_multipliers(
+    at: Expansion, magnitudes: Magnitudes, deadline: float
+) -> tuple[Array, Array]:
     """Those of the right signs that best meet stationarity and slackness, and the active rows."""
     form, y = at.form, np.zeros(at.form.rows.size)
     sizes, row_sizes = magnitudes.variables[~form.computed], magnitudes.row_sizes
@@ -120,10 +125,11 @@ def _first_multipliers(at: Expansion, magnitudes: Magnitudes) -> tuple[Array, Ar
         normals = (at.jacobian.middle[rows] * sizes).T * (signs / row_sizes[rows])
         costs = np.diag(np.sqrt(slack[rows]))[slack[rows] > 0]
         target = np.r_[-gradient, np.zeros(len(costs))]
-        shares = nonnegative_least_squares(np.r_[normals, costs], target)
+        shares = nonnegative_least_squares(np.r_[normals, costs], target, deadline)
         np.add.at(y, rows, signs * shares / row_sizes[rows])
-    pressure = np.abs(y) * row_sizes / (min(magnitudes.of_objective, np.abs(gradient).sum()) or 1)
-    held = (sides == 0) | (slack < pressure)
+    # A row is active if its slack is less than its multiplier, with both free of units.
+    objective_size = min(magnitudes.of_objective, np.abs(gradient).sum()) or 1
+    held = (sides == 0) | (slack < np.abs(y) * row_sizes / objective_size)
     return y * held, held
 
 

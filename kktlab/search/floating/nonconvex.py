@@ -14,7 +14,7 @@ from kktlab.certify.floating.multipliers import closes_gap
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.nonconvex.expansion import Expansion, is_small_enough, nearer_limits
 from kktlab.certify.nonconvex.stationary import Stationary, stationary_near
-from kktlab.certify.verdict import is_beaten, local_minimum
+from kktlab.certify.verdict import is_beaten, kkt_multipliers, local_minimum
 from kktlab.functions.intervals import Interval
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.numbers import EPS, Array
@@ -43,6 +43,7 @@ class NonconvexPlan:
     def __init__(self, search: Search, supplied: SuppliedMultipliers) -> None:
         self.search, self.supplied = search, supplied
         self.checker, self.form = search.checker, search.form
+        self.checker.deadline = search.deadline
         self.quadratic = QuadraticDual(search)
         self.best: Stationary | None = None  # the KKT point of least objective so far
 
@@ -172,7 +173,8 @@ class NonconvexPlan:
     def solve_locally(self) -> None:
         """Where the curvature does not decide, from a little way off in no special direction."""
         checker, start = self.checker, self.checker.incumbent or self.checker.claimed
-        if start is not None and self._direction is not None and not is_beaten(checker):
+        is_untested = checker.second_order is None and kkt_multipliers(checker)  # as at a kink
+        if start and (self._direction is not None or is_untested) and not is_beaten(checker):
             shares = np.random.default_rng(0).uniform(-POLISH, POLISH, self.form.width)
             z = np.clip(start.z + shares * checker.magnitudes.variables, *self.form.box)
             start = Point(self.form, z)
@@ -187,7 +189,7 @@ class NonconvexPlan:
         if answer.point is None or is_idle:
             return
         point = Point(self.form, answer.point)
-        if (found := stationary_near(Magnitudes(point), POLISH)) is not None:
+        if (found := stationary_near(Magnitudes(point), POLISH, self.search.deadline)) is not None:
             self.offer(found)
         elif not (point := self.project(point.z)).is_feasible:
             self.back_off(point)

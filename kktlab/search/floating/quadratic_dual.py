@@ -48,17 +48,17 @@ class QuadraticDual:
         if values[0] < -MARGINS[-1] * size or not is_flat.any():
             return
         # How each row curves along the flat directions, from the change in its gradient.
-        push = np.zeros(len(y))
+        change = np.zeros(len(y))
         for v in (scale * vectors[:, is_flat].T)[:MAX_DIRECTIONS]:
             step = STEP * np.abs(self.search.sizes[~form.computed]).max() / np.abs(v).max()
             moved = Expansion(form, Interval.of(point.x + step * v)).jacobian.middle
-            push += (moved - at.jacobian.middle) @ v / step
-        is_pushed = is_curved & ((push * point.sides >= 0) | point.is_binding)
-        push = _balanced(push * is_pushed, at.jacobian.middle[:, scale == 0], 0.0, is_pushed)
-        if not (rise := push @ push) > 0:
+            change += (moved - at.jacobian.middle) @ v / step
+        may_change = is_curved & ((change * point.sides >= 0) | point.is_binding)
+        change = _balanced(change * may_change, at.jacobian.middle[:, scale == 0], 0.0, may_change)
+        if not (rise := change @ change) > 0:
             return
         for margin in MARGINS:
-            rows = y + push * margin * size / rise
+            rows = y + change * margin * size / rise
             if checker.offer_dual(Dual(rows, dual.slopes)).value > -np.inf:
                 return
 
