@@ -7,7 +7,8 @@ Why `optimal` is true, in the order to read it:
 - `tolerance`: how far a point may be from the constraints, and its objective from those bounds.
 - `floating.checker` keeps the best bounds, and `verdict` compares the claim with them.
 
-`floating.doubts` can only withhold a verdict. `exact` finds the same bounds in rationals.
+`floating.doubts` can only withhold a verdict. `exact` finds the same bounds in rationals, and
+`nonconvex` finds them without convexity.
 """
 
 from kktlab.certify.evidence import Evidence, Proof

@@ -82,13 +82,13 @@ def kkt_multipliers(checker: Checker) -> Lagrangian | None:
 
 
 def local_minimum(checker: Checker) -> bool | None:
-    """The second-order test. A minimum must also be reached to within the tolerance."""
+    """The second-order test. It speaks of a KKT point whose objective is within the tolerance."""
     test, claimed = checker.second_order, checker.claimed
     if test is None or claimed is None or not checker.violations.are_allowed:
         return None
     least, (low, high) = test.stationary.over.objective, claimed.objective_range
     error = float(max(low - least.high, least.low - high))
-    return None if test.is_minimum and error > local_allowance(checker, error) else test.is_minimum
+    return None if error > local_allowance(checker, error) else test.is_minimum
 
 
 def largest_error(checker: Checker) -> float:

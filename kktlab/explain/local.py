@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 
 from kktlab.certify import Checker, Verdict
@@ -20,6 +21,8 @@ def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Itera
     if not form.convex:
         yield from _curvature(checker, verdict)
     elif not form.curved_rows.any() or has_slater_point(checker):
+        return
+    if time.monotonic() > checker.deadline:
         return
     found = qualifications(checker)
     if found.all_fail and not is_kkt:

@@ -43,6 +43,7 @@ class Checker:
         if self.claimed is not None and not np.isfinite(self.claimed.z).all():
             radius = tolerance.absolute(Magnitudes(self.claimed).variables) * ~form.computed
             self.claimed = Point(form, self.claimed.z, radius)
+        self.deadline = math.inf  # after which the second-order test gives no answer
         self.incumbent: Point | None = None
         self.bounds: list[Lagrangian] = []
         self.farkas: Lagrangian | None = None
@@ -72,7 +73,7 @@ class Checker:
     def second_order(self) -> SecondOrder | None:
         if self.form.convex or self.claimed is None:
             return None
-        return second_order_test(self.magnitudes, self.tol)
+        return second_order_test(self.magnitudes, self.tol, self.deadline)
 
     @cached_property
     def claimed_range(self) -> tuple[Any, Any]:
