@@ -170,7 +170,8 @@ class Checker:
         is_near = abs(near.objective - lower) <= max(
             abs(lower) / doubts.MARGIN, self.tolerance.atol or 0
         )
-        return -np.inf if not is_near and doubts.tangent_is_far(bound) else lower
+        is_doubted = not is_near and doubts.tangent_is_far(bound)
+        return -np.inf if is_doubted or doubts.tangent_adds_rounding(bound, near) else lower
 
     @staticmethod
     def _upper_from(point: Point, best: Lagrangian | None, lower: float) -> float:
@@ -261,8 +262,9 @@ class Checker:
         if self.form.logarithmic or point is None:
             return False
         least, most = point.objective_range
-        if best is not None and point is self.incumbent:
-            most += np.abs(best.multipliers) @ point.worst_violation.clip(0)
+        if best is not None and point is self.incumbent and high > 0:  # raised by its violations
+            price = np.abs(best.multipliers) @ point.worst_violation.clip(0)
+            high = max(high - FEW * price, min(low, high), 0)
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
             low += FEW * (best.computed_value[1] + best.leftover @ point.magnitude)
             low = min(low, 0)

@@ -64,6 +64,19 @@ def tangent_is_far(bound: Lagrangian) -> bool:
     return bool((is_lost & ~_is_held_by_bound(bound)).any())
 
 
+def tangent_adds_rounding(bound: Lagrangian, near: Point) -> bool:
+    """Whether the gradient passes as zero only by the rounding of a distant point of tangency.
+    Far along a quadratic's null direction the slope is the same, and its terms are huge."""
+    form, terms = bound.form, bound.terms
+    parts = zip(form.terms, bound.dual.slopes, near.arguments, bound.weights, strict=True)
+    for number, (term, at, u, weight) in enumerate(parts):
+        if term.function.by_tangent and (np.abs(at) > MARGIN * np.abs(u)).any():
+            own = (np.abs(weight[:, None]) * term.function.minorant(u).terms).ravel()
+            terms = term.argument.adjoint(own, terms - bound.function_terms[number], np.abs)
+    is_added = (bound.terms > MARGIN * terms) & (terms > 0) & (form.cost != 0)
+    return bool(is_added.any() and (is_added & ~_is_held_by_bound(bound)).any())
+
+
 def _is_held_by_bound(bound: Lagrangian) -> Array:
     """The variables whose bounds' multipliers can take up the rounding without changing sign."""
     form, (rows, columns, coefficients) = bound.form, bound.form.rows.singletons
@@ -103,9 +116,9 @@ def unpriced_gain(point: Point) -> float:
     return MARGIN * float(gain)
 
 
-def paid_by_violations(claimed: Point, bound: Lagrangian) -> float:
+def paid_by_violations(claimed: Point, violations: Array, bound: Lagrangian) -> float:
     """An error that the objective must be allowed as well. A point far from the optimum can win
     its objective back by allowed violations, as a slack of -1e-6 with a penalty of 1e9 does."""
     is_priced = bound.multipliers != 0
-    price = np.abs(bound.multipliers[is_priced]) @ claimed.violation[is_priced].clip(0)
+    price = np.abs(bound.multipliers[is_priced]) @ violations[is_priced].clip(0)
     return float(np.minimum(price, claimed.objective + price - bound.value)) / MARGIN
