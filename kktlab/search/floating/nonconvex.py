@@ -11,6 +11,7 @@ from kktlab.certify import Checker, Tolerance, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.multipliers import closes_gap
+from kktlab.certify.floating.prices import gradients
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.nonconvex.expansion import Expansion, is_small_enough, nearer_limits
 from kktlab.certify.nonconvex.stationary import Stationary, stationary_near
@@ -185,8 +186,8 @@ class NonconvexPlan:
         answer = solve_accurately(
             self.form, start.z if start and is_usable else None, self.search.time_left()
         )
-        is_idle = answer.status == "stopped (diverging)" and is_beaten(self.checker)
-        if answer.point is None or is_idle:
+        is_needless = answer.status == "stopped (diverging)" and is_beaten(self.checker)
+        if answer.point is None or is_needless:
             return
         point = Point(self.form, answer.point)
         if (found := stationary_near(Magnitudes(point), POLISH, self.search.deadline)) is not None:
@@ -204,9 +205,7 @@ class NonconvexPlan:
 
 
 def tangents_at(point: Point, multipliers: Array) -> Dual:
-    parts = zip(point.form.terms, point.arguments, strict=True)
-    slopes = (term.function.dual_at(u, np.full((len(u), 1), 1e-300)) for term, u in parts)
-    return Dual(multipliers, tuple(slopes))
+    return Dual(multipliers, gradients(point))
 
 
 def with_status(form: Form, answer: Answer, deadline: float) -> Answer:
