@@ -68,10 +68,10 @@ def test_a_better_point_keeps_its_integers_whole():
 
 
 def test_only_the_marked_entries_are_integers():
-    x = cp.Variable((2, 2), name="x", integer=[(0,), (1,)])
+    x = cp.Variable((2, 2), name="x", integer=[(0, 1), (1, 1)])
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 0.4)))
-    assert kktlab.verify(problem, [[0.4, 0], [0.4, 0.4]]).verdict == "kkt_point"
-    assert kktlab.verify(problem, [[0.4, 0.4], [0, 0.4]]).verdict == "violates_constraints"
+    assert kktlab.verify(problem, [[0.4, 0], [0.4, 0]]).verdict == "kkt_point"
+    assert kktlab.verify(problem, [[0.4, 0], [0, 0.4]]).verdict == "violates_constraints"
 
 
 @pytest.mark.parametrize(

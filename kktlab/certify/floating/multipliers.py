@@ -7,6 +7,7 @@ that is wrong by half may cost less than `tol` of it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,10 +18,11 @@ from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.violations import Violations
-from kktlab.certify.tolerance import scale_at_zero
+from kktlab.certify.tolerance import MULTIPLIER_ERROR, scale_at_zero
+from kktlab.functions.spectral import outer
 from kktlab.model import Claim
 from kktlab.model.dual import gather
-from kktlab.model.numbers import EPS, Array
+from kktlab.model.numbers import EPS, TINY, Array
 
 NO_COST = 0.01  # of the objective's allowance, for a multiplier no larger than a violation may be
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
@@ -68,23 +70,39 @@ def multiplier_sizes(checker: Checker) -> Array:
 
 def errors_in_supplied(checker: Checker, dual: Lagrangian) -> tuple[Array, Array]:
     """For each row: the supplied multiplier's distance from that of `dual`, and the size of the
-    latter. A cone's multiplier counts as one vector."""
+    latter. For a cone they are those of its worst entry, and `Z_ij` has the size `sqrt(Z_ii Z_jj)`."""
     form, given = checker.form, checker.claim.multipliers
     errors = np.abs(checker.supplied.rows - dual.multipliers) * checker.supplied.known_rows
     sizes = np.abs(dual.multipliers)
     for constraint, found in gather(form, dual.multipliers, dual.weighted_slopes).items():
-        if constraint.cone is not None and constraint.name in given:
-            for whole, flat in ((errors, found - given[constraint.name]), (sizes, found)):
-                whole[constraint.span] = np.linalg.norm(flat.reshape(constraint.size, -1), axis=1)
+        if constraint.cone is not None and constraint.name in given and constraint.size:
+            apart = np.abs(found - given[constraint.name]).reshape(constraint.size, -1)
+            own = np.abs(found).reshape(apart.shape)
+            if constraint.kind == "psd":
+                own = outer(np.sqrt(own[:, :: math.isqrt(own.shape[1]) + 1]))
+            excess = apart - MULTIPLIER_ERROR * math.sqrt(checker.tol) * own
+            worst = np.arange(len(own)), excess.argmax(axis=1)
+            errors[constraint.span], sizes[constraint.span] = apart[worst], own[worst]
     return errors, sizes
+
+
+def allowed_errors(checker: Checker, right: Array) -> Array:
+    """For each row's multiplier. On a row with plenty of slack it is no price, and only has to be
+    negligible beside the objective's gradient."""
+    form, tolerance, magnitudes = checker.form, checker.tolerance, checker.magnitudes
+    is_slack = -magnitudes.point.violation > tolerance.negligible(magnitudes.row_sizes)
+    varying = np.maximum(magnitudes.row_sizes - magnitudes.point.row_constants, TINY)
+    on_slack = tolerance.negligible(magnitudes.of_objective / varying)
+    on_slack = np.minimum(on_slack, tolerance.absolute(np.inf)) * (form.lower < form.upper)
+    allowed = tolerance.for_multiplier(right, multiplier_sizes(checker))
+    return np.asarray(np.maximum(allowed, np.where(is_slack, on_slack, 0)))
 
 
 def is_near_supplied(checker: Checker, dual: Lagrangian) -> bool:
     errors, right = errors_in_supplied(checker, dual)
-    allowed = checker.tolerance.for_multiplier
-    if (errors <= allowed(right, np.zeros(1))).all():  # which needs no sizes
+    if (errors <= checker.tolerance.for_multiplier(right, np.zeros(1))).all():  # needs no sizes
         return True
-    return bool((errors <= allowed(right, multiplier_sizes(checker))).all())
+    return bool((errors <= allowed_errors(checker, right)).all())
 
 
 def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:

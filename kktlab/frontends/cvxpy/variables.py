@@ -54,9 +54,10 @@ def _has(variable: Node, kind: str) -> bool:
 
 
 def _marked(variable: Node, kind: str) -> Array:
-    """The entries that are "integer", or "boolean". cvxpy takes an index array for each axis."""
+    """The entries that are "integer", or "boolean", as cvxpy itself reads their list."""
     marked, index = np.zeros(variable.shape, dtype=bool), variable.attributes[kind]
-    marked[index if isinstance(index, bool) else tuple(index)] = _has(variable, kind)
+    if _has(variable, kind):
+        marked[True if index is True else variable._discrete_numpy_index(index)] = True
     return marked
 
 
