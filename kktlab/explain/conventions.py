@@ -61,7 +61,7 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
     differs = errors > checker.tolerance.for_multiplier(sizes, np.ones(1))
     names = tuple(each.name for each in search.form.constraints if differs[each.span].any())
     where = f" They differ from a set that does in {_listed(names)}." if names else ""
-    suspects = _suspects(search.form, errors * differs)
+    suspects = _suspects(search.form, np.where(differs, errors / (errors + sizes), 0))
     if outside := dict(_outside_their_intervals(checker, right, suspects)):
         names = tuple(dict.fromkeys(search.form.constraint_of(row).name for row in outside))
         first, *others = outside
@@ -73,11 +73,13 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
 
 
 def _suspects(form: Form, errors: Array) -> Array:
-    """The rows that differ most, a few from each constraint, lest one family hide the others."""
+    """The rows that differ most, a few from each constraint, lest one family hide the others.
+    Those of one variable come last: beside its bounds their multipliers are seldom unique."""
     leading = (c.start + np.argsort(-errors[c.span])[:NAMED] for c in form.constraints)
     rows = np.concatenate(list(leading))
     rows = rows[errors[rows] > 0]
-    return np.asarray(rows[np.argsort(-errors[rows], kind="stable")[: 2 * SINGLY]])
+    order = np.lexsort([-errors[rows], np.isin(rows, form.rows.singletons[0])])
+    return np.asarray(rows[order[: 2 * SINGLY]])
 
 
 def _outside_their_intervals(

@@ -166,12 +166,12 @@ def test_many_unnamed_columns_are_one_vector_and_keep_highs_names():
 @pytest.mark.parametrize(
     ("name", "pick"),
     [
-        ("pulp", lambda m: m.constraints["cap"]),
+        ("pulp:HiGHS", lambda m: m.constraints["cap"]),
         ("gurobipy", lambda m: m.getConstrByName("cap")),
         ("gurobipy", lambda m: gurobipy.tupledict({1: m.getConstrByName("cap")})),
     ],
 )
 def test_sensitivity_takes_the_librarys_own_constraints(name, pick):
-    model = solved(name, SMALL)
+    model = solved(name, SMALL)[0].model
     found = kktlab.sensitivity(model, names=pick(model))
     assert found.constraints.price_high.to_dict() == {"cap": 1} and found.variables.empty
