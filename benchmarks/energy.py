@@ -1,4 +1,4 @@
-"""Are wrong prices noticed in an energy model, where penalties and the objective dwarf them?
+"""Are wrong prices noticed in an energy model, where penalties and the objective are far larger?
 
     python benchmarks/energy.py [week | year]... [--prices 20]
 

@@ -159,8 +159,8 @@ def curved(seed):
     ][kind]
     A[2] = [A[0] + A[1], gradient + A[0], A[2]][rng.integers(3)]
     y, x.value = rng.integers(0, 3, 4), at
-    pull, shift = A.T @ y[:3] + y[3] * gradient, cp.Parameter(4, value=np.zeros(4))
-    objective = cp.sum_squares(x - at) - pull @ x + (kind == 1) * cp.norm1(x - at)
+    balance, shift = A.T @ y[:3] + y[3] * gradient, cp.Parameter(4, value=np.zeros(4))
+    objective = cp.sum_squares(x - at) - balance @ x + (kind == 1) * cp.norm1(x - at)
     rows = [-A @ x >= -A @ at + shift[:3], function <= function.value + shift[3]]
     problem = cp.Problem(cp.Minimize(objective), rows)
     found = kktlab.sensitivity(problem).constraints
@@ -169,7 +169,8 @@ def curved(seed):
     d = cp.Variable(n)
     growth = cp.max(d) if kind == 5 else gradient @ d
     tangent = cp.Problem(
-        cp.Minimize((kind == 1) * cp.norm1(d) - pull @ d), [-A @ d >= shift[:3], growth <= shift[3]]
+        cp.Minimize((kind == 1) * cp.norm1(d) - balance @ d),
+        [-A @ d >= shift[:3], growth <= shift[3]],
     )
 
     def value(row, step):

@@ -53,7 +53,7 @@ class Monitor:
             term.argument.keep_magnitudes()
         self._search = Search.unclaimed(form, 1e-6, math.inf)
         with np.errstate(all="ignore"):
-            self._repair = FirstOrder(self._search, ITERATIONS)
+            self._repair = FirstOrder(self._search, ITERATIONS, may_factorise=True)
             self._repair.dual.offer_flattest()
         self._lower = -math.inf  # in the checker's terms
         self._history: list[Update] = []
@@ -73,8 +73,7 @@ class Monitor:
                 supplied = split(form, claim.multipliers)
                 guess = BasePoint(self._search, near).guess(supplied)
                 repair.dual.offer(near, guess, ~supplied.known_rows)
-            else:
-                repair.bound_at(near)
+            repair.bound_at(near)
             lower, upper = enclosure(checker)
             checker.keep_only_best_bound()
         self._lower = min(max(self._lower, lower), upper) if lower > -math.inf else lower

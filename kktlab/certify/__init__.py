@@ -1,5 +1,9 @@
 """The checker. It alone gives verdicts, from the problem's data and evidence that it distrusts.
 
+A problem is a `model.Form`. Its vector `z` holds the variables and, as "computed" entries, the
+value of each function, so that the objective and every row are linear in `z`. The "terms" of a sum
+are the absolute values of its summands, added up: they set its rounding error.
+
 Why `optimal` is true, in the order to read it:
 
 - `floating.primal`: a feasible point bounds the optimal value from above.

@@ -105,12 +105,12 @@ class States(Mapping[str, ConstraintState]):
             sizes = checker.magnitudes.row_sizes
             is_negligible = -point.violation <= checker.tolerance.negligible(sizes)
             closeness = -point.violation / sizes
-            pressure = np.abs(multipliers) / multiplier_sizes(checker)
+            shares = np.abs(multipliers) / multiplier_sizes(checker)
             is_zero = -point.violation <= checker.tolerance.absolute(sizes)
             broken = checker.violations.broken.copy()
         # An interior-point answer has neither quite zero: the smaller share is the one that is.
-        is_pressed = (closeness < pressure) & (is_negligible | (closeness < checker.tol))
-        active = is_zero | is_pressed
+        is_binding = (closeness < shares) & (is_negligible | (closeness < checker.tol))
+        active = is_zero | is_binding
         if self._is_optimal:  # otherwise the multipliers are those of another point
             multipliers = np.where(active, multipliers, 0)
         price = multipliers * price_signs(form) + 0.0

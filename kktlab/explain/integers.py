@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,11 @@ def with_integers(stated: Assessment, fixed: Assessment | None) -> Assessment:
     holds = verdict is Verdict.OPTIMAL
     about_proof = [each for each in stated.findings if each.kind in ("not_proved", "overruled")]
     own = _of_fixed(fixed, verdict) if verdict is not Verdict.INFEASIBLE else stated.findings
+    end = "lower" if stated.record.form.maximize else "upper"
+    is_better = fixed.better is not None and not stated.proved
+    if is_better and (getattr(fixed, end) > getattr(stated, end)) == (end == "lower"):
+        bound: dict[str, Any] = {end: getattr(fixed, end)}
+        stated = replace(stated, better=fixed.better, blame=fixed.blame, **bound)
     return replace(
         stated,
         verdict=verdict,
@@ -81,7 +87,18 @@ def _findings(stated: Assessment, fixed: Assessment, verdict: Verdict) -> Iterat
     elif verdict is Verdict.VIOLATES_CONSTRAINTS:
         yield from _rounding(stated.constraints.checker)
     if verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
+        yield from _hidden_by_rounding(stated.constraints.checker)
         yield Finding("note", "The multipliers and prices are those with the integers fixed.")
+
+
+def _hidden_by_rounding(checker: Checker) -> Iterator[Finding]:
+    if checker.claim.fractions is None or not checker.form.rows.size:
+        return
+    moved = checker.form.rows.linear(checker.claim.fractions, np.abs)
+    if moved[row := int(moved.argmax())] > checker.tolerance.absolute(np.inf):
+        name = checker.form.row_name(row)
+        message = f"The verdict is on the rounded point. Rounding moved {name} by {moved[row]:.2g}."
+        yield Finding("note", message, "Round the integers before you use the point.", (name,))
 
 
 def _room_for_better(stated: Assessment) -> str:

@@ -107,15 +107,15 @@ class Ranging:
         """The limits on the multipliers' changes that keep them complementary to another optimal
         point. Unless that is exact, a slack within `tol` of its largest entry is none."""
         program, x = self.program, point / self.program.column_units
-        is_pressed = multiplier_signs(self.pair.slacks == 0) * np.sign(self.pair.multipliers) > 0
+        is_binding = multiplier_signs(self.pair.slacks == 0) * np.sign(self.pair.multipliers) > 0
         cleaned = without_round_off(x, ROUND_OFF[0], program.limits[:, : len(x)])
         found = slacks(program.entries, program.limits, cleaned)
-        if found is not None and not found[is_pressed].any():
+        if found is not None and not found[is_binding].any():
             return self._multiplier_changes(found == 0)
         values, terms = program.entries.at(x)
         near = tol * np.maximum(terms, np.abs(x).max())
         is_near = np.stack([values - program.limits[0], program.limits[1] - values]) <= near
-        return self._multiplier_changes(is_near | is_pressed | (np.diff(program.limits.T).T == 0))
+        return self._multiplier_changes(is_near | is_binding | (np.diff(program.limits.T).T == 0))
 
     def cost_end(self, column: int, direction: int, changes: Array) -> float:
         """How far a cost can go while the point of `changes_at` stays optimal. The multiplier of

@@ -25,7 +25,7 @@ def slackness(problem: Any, solution: Any = None, *, ax: Axes | None = None) -> 
     form, local = certificate.record.form, certificate.record.evidence.local
     if certificate.record.claim.point is None or local is None:
         raise InputError(f"There is no point to draw. The verdict is {certificate.verdict}.")
-    # A multiplier that presses on a lower limit is negative in the form.
+    # A multiplier of a lower limit is negative in the form.
     both = (form.lower > -np.inf) & (form.upper < np.inf)
     signed = multipliers_of(certificate)
     multipliers = np.where(both, np.abs(signed), np.where(form.upper < np.inf, 1, -1) * signed)

@@ -116,7 +116,7 @@ def accurate_answers(
             program = ConicProgram(
                 form, sizes if scaled else origin + 1, scaled=scaled, margin=margin
             )
-            if turn == 0 and not fits_in_memory(clarabel.memory(program)):
+            if turn == 0 and not fits_in_memory(clarabel.iteration(program).memory):
                 return
             left = None if time_limit is None else max(deadline - time.monotonic(), 1e-3)
             found = clarabel.solve(program, left, **(clarabel.ACCURATE | settings | options))

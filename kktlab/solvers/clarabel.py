@@ -25,6 +25,7 @@ _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasi
 COLLAPSED = EPS**2
 # It keeps one triangle of factors, and orders them better than the estimate does.
 OVERESTIMATE = 3.0
+SETUP_SPEED = 1e9  # bytes a second, at which it orders and lays out a dense block
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
 # the looser "reduced" tolerances, set to the usual ones, decide what it calls that.
@@ -67,8 +68,10 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     if not all(np.isfinite(part).all() for part in numbers):
         raise SolverError("The problem's numbers overflow. Restate it in more moderate units.")
     # Rust aborts the whole process when an allocation fails.
-    if not costs.fits_in_memory(needed := memory(program)):
-        raise SolverError(f"Clarabel {costs.lacks_memory(needed)}. Try solver='SCS'.")
+    if not costs.fits_in_memory((step := iteration(program)).memory):
+        raise SolverError(f"Clarabel {costs.lacks_memory(step.memory)}. Try solver='SCS'.")
+    if step.seconds > (time_limit or math.inf) + GRACE:  # nothing can interrupt its setup
+        raise SolverError("One step of Clarabel would take longer than the time limit.")
     # Its presolve drops rows with such limits, and its decomposition then panics on the old rows.
     if program.b.max(initial=0) >= clarabel.get_infinity() / 2:
         settings.chordal_decomposition_enable = False
@@ -84,19 +87,21 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     return replace(answer, inaccurate="Almost" in word and "reduced_tol_feas" not in options)
 
 
-def memory(program: ConicProgram) -> float:
-    """Roughly the bytes that its factorisation needs."""
-    needed, (height, width) = 100.0 * program.A.nnz, program.A.shape
+def iteration(program: ConicProgram) -> costs.Cost:
+    """Roughly what its factorisation needs. Only its dense blocks are timed."""
+    seconds, needed, (height, width) = 0.0, 100.0 * program.A.nnz, program.A.shape
     is_used = (abs(program.A) @ np.ones(width) > 0) | (program.b != 0)
     for cone, span in program.spans():
         if cone.kind == "psd":
             pattern = np.tri(math.isqrt(2 * cone.width), dtype=bool)
             pattern[pattern] = is_used[span].reshape(cone.count, -1).any(axis=0)
-            needed += cone.count * costs.semidefinite_cone(pattern).memory
+            block = costs.semidefinite_cone(pattern)
+            seconds += cone.count * (block.seconds + block.memory / SETUP_SPEED)
+            needed += cone.count * block.memory
     if not costs.fits_in_memory(needed + 8.0 * (height + width) ** 2):
         K = sparse.block_array([[program.P, program.A.T], [program.A, None]], format="csr")
         needed += costs.sparse_factorisation(K).memory / OVERESTIMATE
-    return float(needed)
+    return costs.Cost(seconds, float(needed))
 
 
 def _run(data: tuple[Any, ...], time_limit: float | None, least_mu: float) -> Any:

@@ -99,7 +99,9 @@ def semidefinite_cone(pattern: Array) -> Cost:
         linked[node] = linked[:, node] = False
         degrees[clique], last = linked[clique].sum(axis=1), len(clique)
     blocks = np.array([*orders, np.count_nonzero(degrees)]) ** 2 / 2
-    return Cost(DENSE * float((blocks**3).sum()), 80 * float((blocks**2).sum()))
+    split = Cost(DENSE * float((blocks**3).sum()), 80 * float((blocks**2).sum()))
+    whole = len(pattern) ** 2 / 2  # cliques that overlap much are merged
+    return min(split, Cost(DENSE * whole**3, 80 * whole**2), key=lambda cost: cost.memory)
 
 
 def sparse_factorisation(K: Matrix) -> Cost:

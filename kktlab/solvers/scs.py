@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kktlab.errors import SolverError
 from kktlab.model.numbers import Array
 from kktlab.solvers.answer import Answer
 from kktlab.solvers.conic import ConicProgram
@@ -33,7 +34,10 @@ def answers(
     x, y = np.zeros(A.shape[1]), np.zeros(len(b))
     x, y = (x, y) if start is None else (start[0], start[1][order])
     settings = {"eps_abs": ACCURACY, "eps_rel": ACCURACY, "max_iters": ROUND, "verbose": False}
-    solver = wait_for(partial(scs.SCS, data, cones, **settings), time_left(), "SCS")
+    try:
+        solver = wait_for(partial(scs.SCS, data, cones, **settings), time_left(), "SCS")
+    except ValueError as error:  # as which it reports a failed allocation
+        raise SolverError(f"SCS failed: {error}") from None
     found: Any = {"x": x, "y": y, "s": b - A @ x}
     while True:
         solve = partial(solver.solve, True, found["x"], found["y"], found["s"])

@@ -158,3 +158,39 @@ def test_a_problem_with_no_bound_has_an_infinite_gap():
     assert kktlab.Monitor(cp.Problem(cp.Minimize(x[0] + cp.abs(x[1])))).update([0, 0]) == np.inf
     with pytest.raises(kktlab.UnsupportedError, match="convex"):
         kktlab.Monitor(cp.Problem(cp.Minimize(cp.sum(cp.Variable(2, integer=True)))))
+
+
+def squares(x):
+    return cp.sum_squares(A @ x - B)
+
+
+def lasso(x):
+    return squares(x) + 4 * cp.norm1(x)
+
+
+GRAM = A.T @ A + np.eye(60)
+SPELLINGS = {
+    "norms squared": lambda x: (cp.norm(A @ x - B) ** 2 + cp.norm(x) ** 2, []),
+    "Gram form": lambda x: (cp.quad_form(x, GRAM) - 2 * B @ A @ x + cp.norm1(x), []),
+    "mixed norm": lambda x: (squares(x) + 4 * cp.mixed_norm(x.reshape((12, 5), "C"), 2, 1), []),
+    "sparse groups": lambda x: (lasso(x) + cp.norm(x[:30]) + cp.norm(x[30:]), []),
+    "a zero weight": lambda x: (squares(x) + cp.norm1(cp.multiply(np.arange(60) / 9, x)), []),
+    "ball by its norm": lambda x: (squares(x), [cp.norm(x) ** 2 <= 0.09]),
+    "ball by a sum": lambda x: (squares(x), [cp.sum(x**2) <= 0.09]),
+    "ellipsoid": lambda x: (squares(x), [cp.quad_form(x, GRAM) <= 1]),
+    "l1 ball": lambda x: (squares(x), [cp.sum(cp.abs(x)) <= 1]),
+    "under a simplex": lambda x: (squares(x), [x >= 0, cp.sum(x) <= 0.5]),
+    "log_sum_exp": lambda x: (
+        cp.sum(cp.log_sum_exp(cp.vstack([np.zeros(30), -SIGNED @ x]), axis=0)) + cp.norm1(x),
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_the_gap_is_finite_and_closes_however_the_model_is_written(name):
+    x = cp.Variable(60)
+    monitor, optimum = monitored(*SPELLINGS[name](x))
+    assert np.isfinite(monitor.update(2 * x.value + 0.01))
+    assert monitor.update(x.value * (1 + 1e-8)) < 2e-3 * abs(optimum)
+    assert monitor.lower - 1e-6 <= optimum <= monitor.upper + 1e-6

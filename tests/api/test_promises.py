@@ -270,3 +270,20 @@ def test_accuracy_is_infinite_where_no_tol_would_pass():
     assert kktlab.verify(unbounded, [2]).accuracy == np.inf
     assert kktlab.verify(bounded, Solution(status="infeasible")).accuracy == np.inf
     assert kktlab.verify(bounded, [2 - 1e-9], feas_tol=0).accuracy == np.inf
+
+
+@pytest.mark.parametrize(("small", "is_ok"), [(1, True), (0, False), (20, False), (-20, False)])
+def test_a_large_entry_of_a_matrix_multiplier_excuses_no_other(small, is_ok):
+    X = cp.Variable((2, 2), symmetric=True)
+    cone = X >> np.eye(2)
+    problem = cp.Problem(cp.Minimize(1e4 * X[0, 0] + X[1, 1]), [cone])
+    claim = kktlab.Solution({X: np.eye(2)}, {cone: np.diag([1e4, small])})
+    assert kktlab.verify(problem, claim).ok is is_ok
+
+
+def test_round_off_on_slack_limits_passes_as_a_state_settles():
+    x, u = cp.Variable(), cp.Variable()
+    limits = [x == u + 1e-6, u <= 1, u >= -1]
+    problem = cp.Problem(cp.Minimize(x**2 + u**2), limits)
+    duals = dict(zip(limits, [-1e-6, 1e-10, 1e-10], strict=True))
+    assert kktlab.verify(problem, kktlab.Solution({x: 5e-7, u: -5e-7}, duals)).ok

@@ -128,7 +128,7 @@ def test_stationarity_may_be_off_by_rounding_and_no_more(cost, scale, error, hol
     assert found == (close(2 * cost) if holds else -INF) and found < 2 * cost
 
 
-def test_a_far_tangent_of_a_tilted_valley_bounds_nothing():
+def test_a_far_tangent_of_an_unbounded_problem_bounds_nothing():
     # (x + y)^2 + x + y - y / 1024 is unbounded, but far out its tangent is flat to rounding.
     builder, x, y = start("x y")
     curve = apply(builder, Quadratic(np.full((2, 2), 2.0), True), x, y)
@@ -227,7 +227,7 @@ def test_a_false_farkas_ray_is_dropped(gap, ray):
 
 @pytest.mark.parametrize("unit", [1e-3, -1e3])
 @pytest.mark.parametrize("side", [1, -1])
-def test_a_farkas_ray_must_reach_as_far_as_the_bounds_push_a_variable(unit, side):
+def test_a_farkas_ray_must_reach_as_far_as_the_bounds_keep_a_variable(unit, side):
     # Two rows that are parallel to within rounding meet at 2^48, where the third sends x.
     builder, x, y = start("x y")
     builder.inequality("apart", 1.0 - (x - y) * side)

@@ -315,7 +315,7 @@ def test_a_convex_problem_has_no_kkt_points():
     assert decide(checker_for(floor(), [2], local=dual([3]))) == "undecided"
 
 
-def test_a_multiplier_must_press_on_the_limit_that_the_point_is_at():
+def test_a_multiplier_must_belong_to_the_limit_that_the_point_is_at():
     form = box(-3.0, convex=False)
     assert decide(checker_for(form, [5], local=dual([3]))) == "kkt_point"
     assert decide(checker_for(form, [2], local=dual([3]))) == "undecided"

@@ -119,7 +119,7 @@ def test_slack_and_violation_do_not_cancel():
     assert measured("complementary_slackness", floor(), [1], dual([3]))[:2] == (False, 3)
 
 
-def test_slackness_is_at_the_limit_that_the_multiplier_presses_on():
+def test_slackness_is_at_the_limit_that_the_multiplier_belongs_to():
     assert measured("complementary_slackness", box(), [3], dual([-3]))[:2] == (False, 3)
     assert measured("complementary_slackness", box(), [3], dual([3]))[:2] == (False, 6)
 

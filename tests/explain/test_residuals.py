@@ -20,7 +20,7 @@ def test_a_kink_takes_up_only_as_much_as_its_slopes_allow():
     assert not off_the_kink.ok and off_the_kink.residual == pytest.approx(1 - 0.2)
 
 
-def test_a_bound_pushes_only_where_it_is_met_and_only_one_way():
+def test_a_bound_has_a_multiplier_only_where_it_is_met_and_only_one_way():
     w = cp.Variable(3, name="w", nonneg=True)
     problem = kktlab.Problem(cp.sum_squares(w - TARGET))
     assert all(c.ok for c in kktlab.residuals(problem, {"w": [3, 0.2, 0]}).values())

@@ -70,7 +70,7 @@ def multiplier_sizes(checker: Checker) -> Array:
 
 def errors_in_supplied(checker: Checker, dual: Lagrangian) -> tuple[Array, Array]:
     """For each row: the supplied multiplier's distance from that of `dual`, and the size of the
-    latter. For a cone they are those of its worst entry, and `Z_ij` has the size `sqrt(Z_ii Z_jj)`."""
+    latter. A cone counts by its worst entry, and `Z_ij` has the size `sqrt(Z_ii Z_jj)`."""
     form, given = checker.form, checker.claim.multipliers
     errors = np.abs(checker.supplied.rows - dual.multipliers) * checker.supplied.known_rows
     sizes = np.abs(dual.multipliers)

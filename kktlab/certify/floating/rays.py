@@ -24,7 +24,7 @@ def recession_form(form: Form) -> Form:
         argument = _without_constant(term.argument)
         growth, held = term.function.recession(argument, len(term.out))
         terms.append(
-            idle(term) if growth is None else replace(term, function=growth, argument=argument)
+            zero_term(term) if growth is None else replace(term, function=growth, argument=argument)
         )
         limits += held
     added = sum(limit.size for limit in limits)
@@ -39,7 +39,7 @@ def recession_form(form: Form) -> Form:
     )
 
 
-def idle(term: Term) -> Term:
+def zero_term(term: Term) -> Term:
     """A stand-in for `term` whose values are all zero."""
     return replace(term, function=Hinge(), argument=Affine.constant(np.zeros(len(term.out))))
 

@@ -17,13 +17,14 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.primal import Point
-from kktlab.functions import Function, LambdaMax
+from kktlab.functions import Function, LambdaMax, LogSumExp, Max
 from kktlab.functions.spectral import Spectral
 from kktlab.model import Dual
 from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import Index
 from kktlab.model.numbers import TINY, Array, Matrix, dense, sum_by
 from kktlab.search.first_order.least_change import FEW, least_change
-from kktlab.search.first_order.simple import Simple, simple_terms
+from kktlab.search.first_order.simple import Simple, simple_terms, varying
 from kktlab.search.floating.context import Search
 
 DEEP = 100.0  # how far inside its cones the interior point is sought, against the gradient's size
@@ -45,15 +46,19 @@ class _State:
 class DualBound:
     """`iterations` limits each run of LSQR."""
 
-    def __init__(self, search: Search, iterations: int) -> None:
+    def __init__(self, search: Search, iterations: int, *, may_factorise: bool = False) -> None:
         form = self.form = search.form
         self.checker, self.bounds, self.iterations = search.checker, search.bounds, iterations
         ends = accumulate([t.argument.size for t in form.terms], initial=form.rows.size)
         self._spans = [slice(*span) for span in pairwise(ends)]
-        self.simple = simple = list(simple_terms(form))
-        self._constraints = [part for part in simple if part.rows is not None]
-        self.kinks = [part for part in simple if part.rows is None and part.function.kinked]
-        self._smooth = [part for part in simple if part.rows is None and not part.function.kinked]
+        self.simple = simple = simple_terms(form, may_factorise=may_factorise)
+        self._constraints = [part for part in simple if not part.has_fixed_weight]
+        self._outer = [part.outer for part in simple if part.outer is not None]
+        fixed = [part for part in simple if part.has_fixed_weight]
+        # An entrywise kink clips exactly what it can take, and so goes before a norm.
+        fixed.sort(key=lambda part: not part.function.separable)
+        self.kinks = [part for part in fixed if part.function.kinked]
+        self._smooth = [part for part in fixed if not part.function.kinked]
         # Bounds on the entries of a matrix, such as `diag(X) == 1`, are like any other row.
         in_matrices = self._columns([p for p in simple if isinstance(p.function, Spectral)])
         self._has_side = (self.bounds.rows >= 0) & ~in_matrices
@@ -69,10 +74,11 @@ class DualBound:
     def _columns(self, parts: list[Simple]) -> Array:
         return reduce(np.logical_or, (p.columns for p in parts), np.zeros(self.form.width, bool))
 
-    def offer(self, point: Point, guess: Dual, is_open: Array | np.bool_) -> Lagrangian:
-        """`is_open` marks the rows whose multipliers the guess does not know."""
-        state = self._start(guess)
-        if (is_open := is_open & self._is_general).any():
+    def offer(self, point: Point, guess: Dual, is_open: Array | None) -> Lagrangian:
+        """`is_open` marks the rows whose multipliers the guess does not know. With None it is a
+        solver's whole dual point, whose slopes at kinks are worth keeping."""
+        state = self._start(guess, keep_kinks=is_open is None)
+        if is_open is not None and (is_open := is_open & self._is_general).any():
             self._choose_multipliers(state, point, np.flatnonzero(is_open))
         if len(self.free):
             self._cancel_free(state, point)
@@ -95,8 +101,8 @@ class DualBound:
 
     # ---------------------------------------------------------------- states
 
-    def _start(self, guess: Dual) -> _State:
-        """The slopes of simple kinks start at zero, since the gradient will fix them."""
+    def _start(self, guess: Dual, *, keep_kinks: bool = False) -> _State:
+        """The slopes of simple kinks can start at zero, since the gradient will fix them."""
         form = self.form
         values = np.zeros(self._spans[-1].stop if self._spans else form.rows.size)
         values[: form.rows.size] = rows = admissible(form, guess.rows)
@@ -104,7 +110,7 @@ class DualBound:
         for number in reversed(range(len(form.terms))):
             term, slopes = form.terms[number], guess.slopes[number]
             weighted = gradient[term.out, None] * slopes
-            for part in self.kinks:
+            for part in () if keep_kinks else self.kinks:
                 weighted[part.groups if part.number == number else slice(0)] = 0
             values[self._spans[number]] = weighted.ravel()
             if term.function.by_tangent:
@@ -226,7 +232,7 @@ class DualBound:
             is_plain = not (term.function.by_tangent or term.argument.uses(self.form.computed))
             parts.append(np.full(term.argument.size, 1.0 * is_plain))
         movable = np.concatenate(parts)
-        for part in self.kinks + self._constraints:
+        for part in self.kinks + self._constraints + self._outer:
             movable[part.places] = 0
         return movable
 
@@ -249,15 +255,24 @@ class DualBound:
         self._into_bounds(state, point, curvature)
         last = [*self._constraints, *reversed(self.kinks)]
         for part in [*self._smooth, *last] if curved else last:
-            weighted = self._add(state, part, part.cancelling(state.gradient))
-            state.gradient[part.columns] = 0
-            if part.rows is not None:
-                state.gradient[part.out] = weight = _best_weight(part, weighted)
-                state.values[part.rows] = weight / part.factors
+            self._take_the_rest(state, part, part.cols)
         self._into_bounds(state, None, None)
         for part in () if curved else self._smooth:
             self._add(state, part, part.cancelling(state.gradient))
         return state
+
+    def _take_the_rest(self, state: _State, part: Simple, columns: Index) -> None:
+        gradient = np.zeros(self.form.width)
+        gradient[columns] = state.gradient[columns]
+        weighted = self._add(state, part, part.cancelling(gradient))
+        state.gradient[columns] = 0
+        if part.rows is not None:
+            state.values[part.rows] = multipliers = _best_multipliers(part, part.rows, weighted)
+            state.gradient[part.out] = multipliers * part.factors
+        elif part.outer is not None and (needed := part.function.gauge(weighted)) is not None:
+            state.gradient[part.out] -= needed  # the outer slopes must give it this weight
+            self._take_the_rest(state, part.outer, part.out)
+            state.gradient[part.out] = needed
 
     def _clip_into_kinks(self, state: _State, point: Point | None, curvature: Array) -> None:
         """With curvature this is Moreau's formula for the proximal step."""
@@ -268,7 +283,8 @@ class DualBound:
                 u = point.arguments[part.number][part.groups]
                 coefficients = _coefficients(part)
                 change -= part.cancelling(curvature) * u / np.where(coefficients, coefficients, 1)
-            self._add(state, part, weight * part.function.clip(change / weight))
+            old = state.values[part.places].reshape(part.shape)
+            self._add(state, part, weight * part.function.clip((old + change) / weight) - old)
 
     def _into_bounds(self, state: _State, point: Point | None, curvature: Array | None) -> None:
         """Without `curvature` they take everything, even with the wrong sign."""
@@ -298,11 +314,11 @@ class DualBound:
         form = self.form
         sign = (form.upper < np.inf) * 1.0 - (form.lower > -np.inf)
         margins = [sign * state.values[: form.rows.size]]
-        for part in self.kinks + self._constraints:
+        for part in self.kinks + self._constraints + self._outer:
             weighted = state.values[part.places].reshape(part.shape)
             if part.is_cone:
                 margins.append(-part.function.value(-weighted))
-            elif part.rows is None and (gauge := part.function.gauge(weighted)) is not None:
+            elif part.has_fixed_weight and (gauge := part.function.gauge(weighted)) is not None:
                 margins.append(state.gradient[part.out] - gauge)
         return np.concatenate(margins)
 
@@ -323,8 +339,14 @@ class DualBound:
         return state
 
     def _zero(self) -> _State:
-        flat = tuple(np.zeros(term.shape) for term in self.form.terms)
-        return self._start(Dual(np.zeros(self.form.rows.size), flat))
+        """Slopes that must add up to one do so on constant arguments, where there are any."""
+        flat = []
+        for term in self.form.terms:
+            slopes = np.zeros(term.shape)
+            if isinstance(term.function, Max | LogSumExp):
+                slopes = term.function.clip(1.0 * ~varying(term.argument).reshape(term.shape))
+            flat.append(slopes)
+        return self._start(Dual(np.zeros(self.form.rows.size), tuple(flat)))
 
     @cached_property
     def _flattest(self) -> tuple[_State, Array]:
@@ -371,9 +393,11 @@ def _coefficients(part: Simple) -> Array:
     return coefficients
 
 
-def _best_weight(part: Simple, weighted: Array) -> Array:
-    """The multiplier of a simple constraint: exactly, if its function is a norm or a square."""
+def _best_multipliers(part: Simple, rows: Array, weighted: Array) -> Array:
+    """Of simple constraints, for each value: exactly, if the function is a norm or a square."""
     if (gauge := part.function.gauge(weighted)) is not None:
-        return gauge
-    conjugate = part.function.minorant(weighted).conjugate
-    return np.asarray(np.sqrt(np.abs(conjugate) * part.factors / (np.abs(part.limits) + TINY)))
+        largest = np.full(rows.max() + 1, -np.inf)
+        np.maximum.at(largest, rows, gauge / part.factors)
+        return np.asarray(largest[rows])
+    conjugates = np.abs(part.function.minorant(weighted).conjugate) / part.factors
+    return np.asarray(np.sqrt(np.bincount(rows, conjugates)[rows] / (np.abs(part.limits) + TINY)))

@@ -152,7 +152,7 @@ class FirstOrderPlan:
         for answer in islice(scs.answers(program, start, search.time_left), ROUNDS):
             assert answer.point is not None and answer.dual is not None
             near = self._repair.primal.offer(answer.point)
-            found = self._repair.dual.offer(Point(form, answer.point), answer.dual, np.False_)
+            found = self._repair.dual.offer(Point(form, answer.point), answer.dual, None)
             self.supplied.consider(found, near)
             widths.append(self.checker.upper - self.checker.lower)
             is_stalled = len(widths) > STALLED and not widths[-1] < widths[-1 - STALLED] / 2

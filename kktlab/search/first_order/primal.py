@@ -38,7 +38,7 @@ class FeasiblePoint:
         self.checker, (self.low, self.high) = search.checker, search.bounds.limits
         self._columns = np.flatnonzero(~form.computed & (self.low < self.high))
         is_general = ~search.bounds.is_bound & ~form.rows.touches(form.computed)
-        self._equations = np.flatnonzero(is_general & (form.lower == form.upper))
+        self._linear = np.flatnonzero(is_general)
         self._has_only_bounds = bool(search.bounds.is_bound.all())
         self._interior: Point | None = None
 
@@ -70,21 +70,26 @@ class FeasiblePoint:
         return np.asarray(mixed)
 
     @cached_property
-    def _equation_matrix(self) -> Matrix:
-        return self.form.rows.take(self._equations).matrix(self._columns, dense=None)
+    def _linear_matrix(self) -> Matrix:
+        return self.form.rows.take(self._linear).matrix(self._columns, dense=None)
 
     def _onto_equations(self, z: Array) -> Array:
-        """Each variable moves in proportion to its room, so that few reach a bound."""
-        form, rows, columns, last = self.form, self._equations, self._columns, np.inf
+        """And onto broken linear inequalities. Each variable moves in proportion to its room, so
+        that few reach a bound."""
+        form, rows, columns, last = self.form, self._linear, self._columns, np.inf
+        is_held = (form.lower == form.upper)[rows]
         for _ in range(INTERIOR_ROUNDS if len(rows) else 0):
-            residual = (form.upper - form.rows(z))[rows]
+            values = form.rows(z)[rows]
+            residual = values.clip(form.lower[rows], form.upper[rows]) - values
+            is_held |= residual != 0
             if not 0 < (error := np.abs(residual).max()) < last / 2:
                 break
             size = np.abs(z[columns]).max() or 1.0
             room = np.minimum(np.minimum(z - self.low, self.high - z)[columns], size)
             z, last = z.copy(), error
+            A = self._linear_matrix if is_held.all() else self._linear_matrix[is_held]
             weights = room if room.any() else room + 1
-            z[columns] += least_change(self._equation_matrix, weights, residual, self.iterations)
+            z[columns] += least_change(A, weights, residual[is_held], self.iterations)
             z = np.clip(z, self.low, self.high)
         return z
 

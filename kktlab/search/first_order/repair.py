@@ -20,9 +20,11 @@ CHECK_EVERY = 10  # steps between two bounds, each of which costs a few steps
 class FirstOrder:
     """`iterations` limits each run of LSQR."""
 
-    def __init__(self, search: Search, iterations: int) -> None:
+    def __init__(self, search: Search, iterations: int, *, may_factorise: bool = False) -> None:
         self.search, self.form = search, search.form
-        self.primal, self.dual = FeasiblePoint(search, iterations), DualBound(search, iterations)
+        self.primal = FeasiblePoint(search, iterations)
+        self.dual = DualBound(search, iterations, may_factorise=may_factorise)
+        self._all_rows = np.ones(self.form.rows.size, dtype=bool)
 
     def gradients_at(self, point: Point) -> Dual:
         slopes = (
@@ -32,16 +34,17 @@ class FirstOrder:
         return Dual(np.zeros(self.form.rows.size), tuple(slopes))
 
     def bound_at(self, point: Point) -> Lagrangian:
-        return self.dual.offer(point, self.gradients_at(point), np.True_)
+        return self.dual.offer(point, self.gradients_at(point), self._all_rows)
 
     @property
     def has_proximal_steps(self) -> bool:
         """Whether it is a smooth function plus simple terms, over a box."""
         form, is_domain = self.form, self.form.rows_from("domain")
         simple = (form.cost == 0) & ~form.in_functions  # only rows see these values
-        for part in self.dual.kinks:
-            is_boxed = (self.search.bounds.rows[:, part.columns] >= 0).any()
-            simple[part.out] = part.function.separable or not is_boxed
+        is_taken = (self.search.bounds.rows >= 0).any(axis=0)
+        for part in self.dual.kinks:  # the step is exact only if a norm has its variables to itself
+            simple[part.out] = part.function.separable or not (is_taken & part.columns).any()
+            is_taken = is_taken | part.columns
         is_smooth = all(simple[term.out].all() for term in form.terms if term.function.kinked)
         return is_smooth and bool((self.search.bounds.is_bound | is_domain).all())
 

@@ -115,7 +115,7 @@ class BasePoint:
                 )
         return Dual(rows, tuple(reversed(slopes)))
 
-    def without_idle(self, dual: Dual) -> Dual:
+    def without_steep_slopes(self, dual: Dual) -> Dual:
         """At the edge of its domain, a function of almost no weight can still add to the gradient,
         by an enormous slope that no repair can move. This leaves that part to the domain's row."""
 
@@ -123,8 +123,8 @@ class BasePoint:
             term, u = self.form.terms[number], self.point.arguments[number]
             if term.function.nonnegative(term.shape[1]) is None:
                 return dual.slopes[number]
-            is_idle = weight * self.sizes[term.out] < NEGLIGIBLE * self.scale
+            is_weightless = weight * self.sizes[term.out] < NEGLIGIBLE * self.scale
             gentle = term.function.dual_at(u, self.smoothing(number, weight))
-            return np.where(is_idle[:, None], gentle, dual.slopes[number])
+            return np.where(is_weightless[:, None], gentle, dual.slopes[number])
 
         return self.with_slopes(dual.rows, slope_for)

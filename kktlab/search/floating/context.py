@@ -20,6 +20,7 @@ from kktlab.solvers.scaling import variable_sizes
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
+PROOF_BYTES = 300e6  # for the libraries that exact arithmetic loads
 FAR_REACH = 1e12  # nearly dependent columns can put every feasible point this many sizes away
 ALWAYS_CHEAP = 0.03  # seconds for a solve; no fill can make so small a problem costly
 
@@ -43,7 +44,10 @@ class Search:
         checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
-        verdict = decide(checker)
+        return self._is_left_open(decide(checker)) and costs.fits_in_memory(PROOF_BYTES)
+
+    def _is_left_open(self, verdict: Verdict) -> bool:
+        checker = self.checker
         if verdict is Verdict.OPTIMAL:
             return checker.repaired is not None and multipliers_ok(checker) is False
         if checker.farkas is not None and not checker.farkas.bound(FAR_REACH * self.sizes) > 0:

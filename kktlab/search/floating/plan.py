@@ -34,7 +34,7 @@ from kktlab.search.floating.local import (
     with_bounds,
 )
 from kktlab.search.floating.nonconvex import NonconvexPlan
-from kktlab.search.floating.points import lean_inward, repair_point
+from kktlab.search.floating.points import move_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.floating.whitening import can_whiten, solve_whitened
 from kktlab.search.scheduler import Adds, Step, StepFailed
@@ -323,7 +323,7 @@ class Plan:
                 rays.least_violation(self.search)
         elif answer.point is not None:
             base = BasePoint(self.search, Point(self.form, answer.point))
-            self._polish_at(base, answer.dual and base.without_idle(answer.dual))
+            self._polish_at(base, answer.dual and base.without_steep_slopes(answer.dual))
 
     def polish(self, answer: Answer) -> Answer:
         """A solver's last answer, whose point is the claim, with its violations removed and
@@ -332,7 +332,9 @@ class Plan:
         assert checker.claimed is not None
         base = BasePoint(self.search, checker.claimed)
         cost = costs.factorisation(self.form)
-        polish = partial(self._polish_at, base, answer.dual and base.without_idle(answer.dual))
+        polish = partial(
+            self._polish_at, base, answer.dual and base.without_steep_slopes(answer.dual)
+        )
         cheap = [
             step for step in self.steps() if step.adds is Adds.MULTIPLIERS or step.name in POLISHING
         ]
@@ -372,7 +374,7 @@ class Plan:
 
         # With no objective, an interior-point method ends near the centre of the feasible set.
         if needs_point() and (centre := solved(rays.without_objective(form), 0.0)) is not None:
-            lean_inward(self.search, base.point, centre)
+            move_inward(self.search, base.point, centre)
         margin = min(affordable / (price or 1), 1e-6) * row_scales
         if needs_point() and (inside := solved(form, margin)) is not None:
             repair_point(self.search, Point(form, inside))

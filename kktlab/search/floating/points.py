@@ -29,7 +29,7 @@ def repair_point(search: Search, start: Point) -> Point:
     """The last point reached; the checker has it if it is feasible.
 
     Each slack changes in proportion to itself, so that few change sign. One that reaches zero is
-    an equation from then on. A curved row is pushed until it holds with a margin.
+    an equation from then on. A curved row is tightened until it holds with a margin.
     """
     point = search.checker.offer_point(start.z)
     if _is_polished(point):
@@ -108,7 +108,7 @@ def _repair(search: Search, start: Point, sizes: Array, tight: float, most: int)
     return point
 
 
-def lean_inward(search: Search, rough: Point, deep: Array) -> None:
+def move_inward(search: Search, rough: Point, deep: Array) -> None:
     """Moves a nearly feasible point toward one deep inside, just until no curved row is broken."""
     form = search.form
     strict = form.curved_rows | form.rows_from("domain")

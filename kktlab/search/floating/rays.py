@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.floating.rays import idle, recession_form, with_apexes
+from kktlab.certify.floating.rays import recession_form, with_apexes, zero_term
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
@@ -106,4 +106,4 @@ def _directions(search: Search, far: Form, hint: Array | None) -> Iterator[Array
 def _with_fixed_arguments(far: Form) -> Form:
     """Rays that move no function's argument are a linear program's, which needs no interior."""
     flat = with_apexes(far, np.zeros(far.width), 0)
-    return replace(flat, terms=tuple(map(idle, flat.terms)))
+    return replace(flat, terms=tuple(map(zero_term, flat.terms)))

@@ -34,8 +34,8 @@ def move_optimum_toward_claim(search: Search) -> None:
     if claimed is None or best is None or dual is None or is_free.sum() < 2:
         return
     base = BasePoint(search, best)
-    pressure = np.abs(dual.multipliers) * base.row_scales / base.share
-    is_held = pressure > np.maximum(np.abs(dual.limits - best.rows) / base.row_scales, checker.tol)
+    shares = np.abs(dual.multipliers) * base.row_scales / base.share
+    is_held = shares > np.maximum(np.abs(dual.limits - best.rows) / base.row_scales, checker.tol)
     at = best.rows.clip(form.lower, form.upper)
     lower, upper = (np.where(is_held, at, limit) for limit in (form.lower, form.upper))
     fixed = np.flatnonzero(~is_free)

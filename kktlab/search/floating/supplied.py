@@ -17,6 +17,7 @@ import numpy as np
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.multipliers import (
+    allowed_errors,
     closes_gap,
     confirms,
     is_complementary,
@@ -216,7 +217,7 @@ class SuppliedMultipliers:
         if not self.is_settled:
             near = self._best_near_supplied(point, right)
             known = checker.repaired
-            is_doubted = known and known.value > -np.inf and known not in checker.bounds
+            is_doubted = known is not None and known.value > -np.inf and known not in checker.bounds
             # Nor does the pair show that a curved row is slack at the optimum.
             is_doubted = is_doubted or (known in checker.bounds and self.form.curved_rows.any())
             checker.repaired = known if self.is_settled or is_doubted else near
@@ -225,7 +226,7 @@ class SuppliedMultipliers:
     def _best_near_supplied(self, point: Point, right: Lagrangian) -> Lagrangian | None:
         """None if no multipliers within the allowed distance close the gap."""
         checker, supplied = self.checker, self.checker.supplied
-        radius = checker.tolerance.for_multiplier(supplied.rows, multiplier_sizes(checker))
+        radius = allowed_errors(checker, supplied.rows)
         radius = np.where(supplied.known_rows, radius, np.inf)
         there = self.search.about(self._without_inactive(point))
         if not _may_be_stationary(there.form, supplied.rows, radius, right):
