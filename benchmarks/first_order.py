@@ -51,9 +51,6 @@ def sparse_lasso(rng, scale):
     return cp.Minimize(cp.sum_squares(A @ x - b) + 0.1 * np.abs(A.T @ b).max() * cp.norm1(x)), []
 
 
-# The search was not tuned to these three.
-
-
 def lovasz_theta(rng, scale):
     n = round(50 * scale**0.5)
     X, edges = cp.Variable((n, n), PSD=True), np.nonzero(np.triu(rng.random((n, n)) < 0.2, 1))
@@ -74,11 +71,35 @@ def factor_portfolio(rng, scale):
     return cp.Maximize(rng.normal(size=n) @ w - 5 * risk), [cp.sum(w) == 1, w >= 0]
 
 
+# The search was not tuned to these three.
+
+
+def nearest_correlation(rng, scale):
+    n = round(60 * scale**0.5)
+    noise, X = rng.uniform(-1, 1, (n, n)), cp.Variable((n, n), PSD=True)
+    return cp.Minimize(cp.sum_squares(X - (noise + noise.T) / 2)), [cp.diag(X) == 1]
+
+
+def sparse_logistic(rng, scale):
+    m, n = 1000 * scale, 300
+    A, x, b = sparse.random_array((m, n), density=0.03, rng=rng), cp.Variable(n), cp.Variable()
+    labels = np.sign(A @ rng.normal(size=n) + rng.normal(size=m))
+    return cp.Minimize(cp.sum(cp.logistic(-cp.multiply(labels, A @ x + b))) + cp.norm1(x)), []
+
+
+def quantile_trend(rng, scale):
+    n = 2000 * scale
+    x, series = cp.Variable(n), np.sin(np.arange(n) / 150) + 0.3 * rng.normal(size=n)
+    loss = cp.sum(cp.maximum(0.8 * (series - x), 0.2 * (x - series)))
+    return cp.Minimize(loss + 20 * cp.norm1(cp.diff(x, 2))), []
+
+
 FAMILIES = {
     each.__name__: each
     for each in (
         *(max_cut, completion, graphical_lasso, sparse_lasso),
         *(lovasz_theta, total_variation, factor_portfolio),
+        *(nearest_correlation, sparse_logistic, quantile_trend),
     )
 }
 SCALES = {"usual": 1, "large": 10}

@@ -25,6 +25,7 @@ _STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasi
 COLLAPSED = EPS**2
 # It keeps one triangle of factors, and orders them better than the estimate does.
 OVERESTIMATE = 3.0
+FEWEST_STEPS = 5  # after fewer, its iterate is of no use
 SETUP_SPEED = 1e9  # bytes a second, at which it orders and lays out a dense block
 
 # Far tighter than the defaults. Where Clarabel cannot get there it returns its best iterate, and
@@ -70,8 +71,8 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     # Rust aborts the whole process when an allocation fails.
     if not costs.fits_in_memory((step := iteration(program)).memory):
         raise SolverError(f"Clarabel {costs.lacks_memory(step.memory)}. Try solver='SCS'.")
-    if step.seconds > (time_limit or math.inf) + GRACE:  # nothing can interrupt its setup
-        raise SolverError("One step of Clarabel would take longer than the time limit.")
+    if FEWEST_STEPS * step.seconds > (time_limit or math.inf) + GRACE:  # nothing can interrupt its setup
+        raise SolverError("Even Clarabel's first steps would take longer than the time limit.")
     # Its presolve drops rows with such limits, and its decomposition then panics on the old rows.
     if program.b.max(initial=0) >= clarabel.get_infinity() / 2:
         settings.chordal_decomposition_enable = False

@@ -77,6 +77,7 @@ def conic_solve(form: Form) -> Cost:
             block = semidefinite_cone(np.ones((order, order), dtype=bool)).times(2)
         seconds, memory = seconds + number * block.seconds, memory + number * block.memory
     is_linear = all(isinstance(term.function, LambdaMax) for term in form.terms)
+    is_linear = is_linear and not form.cost[form.computed].any()
     if form.terms and is_linear and form.width <= MAX_SCHUR:
         cubes = sum(number * order**3 for _, number, order in _spectral(form))
         own = 3e-4 + 3e-7 * count + DENSE * (form.width**3 + (form.width + 1000) * cubes)

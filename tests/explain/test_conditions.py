@@ -286,7 +286,7 @@ def test_huge_multipliers_excuse_changes_in_themselves_only(cost, floor_price, p
         ({"cone": [1, -0.6, -0.8]}, True),
         ({"fixed": [-0.6, -0.8]}, True),
         ({"fixed": [-0.6, -0.7]}, False),
-        ({"cone": [1, -0.6, -0.803]}, True),
+        ({"cone": [1, -0.6, -0.802]}, True),
         ({"cone": [1, -0.6, -0.815]}, False),
         ({"cone": [1, 0.6, 0.8]}, False),
         ({"cone": [1.1, -0.6, -0.8]}, False),

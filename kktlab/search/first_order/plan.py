@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -19,8 +21,9 @@ from kktlab.search.first_order.least_change import FEW
 from kktlab.search.first_order.repair import FirstOrder
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
+from kktlab.search.floating.duals import DualRepair
 from kktlab.search.floating.supplied import SuppliedMultipliers
-from kktlab.search.scheduler import Adds, Step
+from kktlab.search.scheduler import Adds, Step, StepFailed
 from kktlab.solvers import costs, has_conic_form, scs
 from kktlab.solvers.conic import ConicProgram
 
@@ -152,7 +155,11 @@ class FirstOrderPlan:
         for answer in islice(scs.answers(program, start, search.time_left), ROUNDS):
             assert answer.point is not None and answer.dual is not None
             near = self._repair.primal.offer(answer.point)
-            found = self._repair.dual.offer(Point(form, answer.point), answer.dual, None)
+            point = Point(form, answer.point)
+            found = self._repair.dual.offer(point, answer.dual, None)
+            if found.value == -math.inf and self._affordable_steps < MOST_ITERATIONS:
+                with suppress(StepFailed):  # few variables, and no simple term to absorb the rest
+                    found = DualRepair(BasePoint(search, point)).run(answer.dual)
             self.supplied.consider(found, near)
             widths.append(self.checker.upper - self.checker.lower)
             is_stalled = len(widths) > STALLED and not widths[-1] < widths[-1 - STALLED] / 2
