@@ -122,6 +122,7 @@ def judge(row, options):
                 "tol": tol,
                 "verdict": str(cert.verdict),
                 "holds": holds,
+                "ok": cert.ok,
                 "fault": fault,
                 "ratio": seconds / solve_time,
                 "solve": solve_time,
@@ -137,13 +138,14 @@ def judge(row, options):
 def report(table):
     table["kind"] = np.where(table["set"].isin(CONIC_SETS), "conic", "LP and QP")
     strict = table[table.tol == TOLERANCES[0]]
-    print("\n| Problems | Solver | Said optimal | Holds at 1e-6 | At 1e-3 | Undecided at 1e-6 |")
-    print("|---|---|---|---|---|---|")
+    print("\n| Problems | Solver | Said optimal | Holds at 1e-6 | Is ok | At 1e-3 | Undecided |")
+    print("|---|---|---|---|---|---|---|")
     for (kind, solver), group in table[table.claim == "optimal"].groupby(["kind", "solver"]):
         first, second = (group[group.tol == tol] for tol in TOLERANCES)
         cells = (
             len(first),
             first.holds.sum(),
+            sum(first.holds & (first.ok == 1)),
             second.holds.sum(),
             sum(first.verdict == "undecided"),
         )
@@ -154,9 +156,9 @@ def report(table):
     infeasible = strict[strict["set"] == "netlib-infeasible"]
     print("Infeasible LPs shown so:", infeasible[infeasible.verdict == "infeasible"].name.nunique())
     slow = strict.query("kind != 'conic' and solver == 'CLARABEL' and solve > 0.1")
-    ratios = slow[slow.verdict == "optimal"].ratio
-    if len(ratios):
-        print(f"verify / solve, {len(ratios)} right answers: {statistics.median(ratios):.2f}")
+    for is_ok, ratios in slow[slow.verdict == "optimal"].groupby("ok").ratio:
+        median = statistics.median(ratios)
+        print(f"verify / solve, {len(ratios)} optimal points with ok={is_ok}: {median:.2f}")
     faults = table[table.fault.notna()]
     print("Misjudged:", faults[["name", "solver", "tol", "fault"]].values.tolist())
     return len(faults)

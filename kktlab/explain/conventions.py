@@ -16,7 +16,7 @@ import numpy as np
 
 from kktlab.certify import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import errors_in_supplied, multipliers_ok
+from kktlab.certify.floating.multipliers import closes_gap, errors_in_supplied, multipliers_ok
 from kktlab.explain.blame import gradient
 from kktlab.explain.constraints import States, price_signs
 from kktlab.model import Finding, Form
@@ -38,7 +38,8 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
     right = checker.prices or checker.best_bound or search.recovered
     if right is None:
         return
-    for names, factor in islice(dict.fromkeys(_guesses(search, right)), TRIALS):
+    guesses = () if _are_nearly_right(search) else _guesses(search, right)
+    for names, factor in islice(dict.fromkeys(guesses), TRIALS):
         if not _are_right_once_divided(search, names, factor):
             continue
         subject = f"The multipliers of {_listed(names)}"
@@ -100,6 +101,17 @@ def _outside_their_intervals(
 
 def _listed(names: tuple[str, ...]) -> str:
     return ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+
+
+def _are_nearly_right(search: Search) -> bool:
+    """If a small change to each constraint's closes the gap, no sign or factor is off."""
+    checker, found = search.checker, search.recovered
+    if found is None or not closes_gap(checker, found):
+        return False
+    given, known = checker.supplied.rows, checker.supplied.known_rows
+    errors = np.abs(given - found.multipliers) * known
+    spans = (each.span for each in search.form.constraints if each.size)
+    return all(errors[span].max() <= FIT * np.abs(given[span]).max() for span in spans)
 
 
 def _guesses(search: Search, right: Lagrangian) -> Iterator[tuple[tuple[str, ...], float]]:

@@ -219,7 +219,9 @@ class SuppliedMultipliers:
             known = checker.repaired
             is_doubted = known is not None and known.value > -np.inf and known not in checker.bounds
             # Nor does the pair show that a curved row is slack at the optimum.
-            is_doubted = is_doubted or (known in checker.bounds and bool(self.form.curved_rows.any()))
+            is_doubted = is_doubted or (
+                known in checker.bounds and bool(self.form.curved_rows.any())
+            )
             checker.repaired = known if self.is_settled or is_doubted else near
         self.is_settled = True
 
