@@ -1,6 +1,6 @@
 """How large a Python function's value and variables are.
 
-The checker measures against a problem's constants, and cannot see those inside a function.
+They set the steps of finite differences, and the units in which the function is searched.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from kktlab.certify.floating.rounding import UNDERFLOW
 from kktlab.frontends.callables import Differentiable
 from kktlab.frontends.derivatives import MAX_CHECKED
 from kktlab.model.numbers import Array
@@ -20,12 +21,18 @@ NEARLY_CONSTANT = 1e-3  # a relative change in the value
 FAR_BELOW = 12  # powers of two below its unit, a variable leaves a smooth value nearly constant
 
 
+def largest_entry(x: Array, start: Array) -> float:
+    """Zero where a solver has only underflowed toward it, since such a unit has no reciprocal."""
+    largest = float(np.abs(np.r_[x, start]).max())
+    return largest if largest > UNDERFLOW else 0.0
+
+
 class Measures:
     """Of the objective, around the point `x` that was reached from `start`."""
 
     def __init__(self, objective: Differentiable, x: Array, start: Array) -> None:
         self.objective, self.x = objective, x
-        self.largest = float(np.abs(np.r_[x, start]).max())
+        self.largest = largest_entry(x, start)
         self.here, self.at_zero, at_start = (
             float(np.nan_to_num(self._value(at), posinf=0, neginf=0)) for at in (x, 0 * x, start)
         )

@@ -14,7 +14,7 @@ from kktlab.frontends import matrices
 from kktlab.frontends.callables import Box, Differentiable
 from kktlab.frontends.derivatives import check_derivative, side_of_tangent, sides_of_tangent
 from kktlab.frontends.linprog import limits_of
-from kktlab.frontends.measures import Measures
+from kktlab.frontends.measures import Measures, largest_entry
 from kktlab.functions.blackbox import BlackBox
 from kktlab.model import Affine, Builder, Form, Solution
 from kktlab.model.numbers import Array, Matrix, real_array
@@ -59,7 +59,7 @@ class Minimisation:
         for index in np.flatnonzero(low > high)[:1]:
             raise InputError(f"The lower bound of x[{index}] is above its upper bound.")
         start = self.x if call.get("x0") is None else matrices.real_vector(call["x0"], "x0", n)
-        largest = np.full(n, np.abs(np.r_[self.x, start]).max() or 1.0)
+        largest = np.full(n, largest_entry(self.x, start) or 1.0)
         self.box = Box(low, high, largest).with_sizes(largest)
         # Where the functions are first called: not on a violated bound, which may be a pole.
         inset = INSET * self.box.sizes * ((self.x < low) | (self.x > high))

@@ -392,3 +392,10 @@ def test_the_tol_of_minimize_does_not_loosen_the_verdict():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(kktlab.KKTError, match=message):
         verify_scipy(OptimizeResult(x=np.ones(2)), **call)
+
+
+@pytest.mark.parametrize("near_zero", [1e-320, 1e-200])
+def test_a_point_that_has_underflowed_toward_zero_is_judged(near_zero):
+    result = OptimizeResult(x=np.array([near_zero]))
+    cert = kktlab.verify_scipy(result, fun=lambda x: x @ x + x[0], jac=lambda x: 2 * x + 1)
+    assert cert.verdict == "suboptimal"
