@@ -92,6 +92,9 @@ class Cones(Protocol):
     def size(self, entries: Affine) -> Array:
         """How large to expect each entry; positive."""
 
+    def vanishes(self, entries: Affine) -> Array:
+        """Which entries are known to be zero at every point."""
+
     def add(self, cone: str, parts: list[Affine], count: int = 1, power: Any = None) -> None:
         """Put `Affine.side_by_side(parts, count)` in `count` cones of one kind.
 

@@ -83,13 +83,15 @@ def diagonal_of(matrices: Affine, order: int) -> Affine:
     return matrices.take(index * order + index % order)
 
 
-def symmetric_variable(cones: Cones, size: Array, order: int) -> Affine:
-    """One symmetric matrix of new variables for each entry of `size`."""
-    rows, cols = np.triu_indices(order)
+def symmetric_variable(cones: Cones, size: Array, order: int, pattern: Any = True) -> Affine:
+    """One symmetric matrix of new variables for each entry of `size`, zero outside `pattern`."""
+    pattern = np.broadcast_to(pattern, (order, order))
+    rows, cols = np.nonzero(np.triu(pattern))
     index = np.zeros((order, order), dtype=np.intp)
     index[rows, cols] = index[cols, rows] = np.arange(len(rows))
     shifts = len(rows) * np.arange(len(size))[:, None, None]
-    return cones.variable(np.repeat(size, len(rows))).take((index + shifts).ravel())
+    matrices = cones.variable(np.repeat(size, len(rows))).take((index + shifts).ravel())
+    return matrices if pattern.all() else (matrices * np.tile(pattern.ravel(), len(size))).merge()
 
 
 @dataclass(frozen=True)
@@ -264,6 +266,16 @@ class TraceNorm(Spectral):
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         order = math.isqrt(size.shape[1])
+        is_used = ~cones.vanishes(u).reshape(t.size, order, order).all(axis=0)
+        is_first = np.arange(order) < np.where(is_used.any(axis=1), is_used.argmax(axis=1), 0).max()
+        is_diagonal = is_first[:, None] == is_first
+        if not (is_used & is_diagonal).any():
+            # The nuclear norm's own cone, [[U, X], [X', V]], is half the work of the general two.
+            kept = np.tile(is_diagonal.ravel(), t.size)
+            blocks = symmetric_variable(cones, size.max(axis=1), order, is_diagonal)
+            cones.add("psd", [blocks - u * ~kept], t.size)
+            cones.add("nonneg", [t - row_sums(diagonal_of(blocks, order), t.size)])
+            return
         positive = symmetric_variable(cones, size.max(axis=1), order)
         cones.add("psd", [positive], t.size)
         cones.add("psd", [positive - u], t.size)

@@ -19,6 +19,7 @@ from kktlab.functions import Quadratic, Square
 from kktlab.functions.spectral import grading
 from kktlab.model import Dual, Form, Term
 from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import NO_INDEX
 from kktlab.model.numbers import TINY, Array, Matrix
 from kktlab.solvers.answer import Answer
 
@@ -44,6 +45,7 @@ class ConeWriter:
         self.width = len(sizes)
         self.cones: list[Cone] = []
         self.rows: list[Affine] = []
+        self.zeros = NO_INDEX  # the variables that stand for arguments that are always zero
 
     def variable(self, size: Array) -> Affine:
         start, self.width = self.width, self.width + size.size
@@ -54,6 +56,11 @@ class ConeWriter:
 
     def size(self, entries: Affine) -> Array:
         return _positive(entries.terms(self.sizes))
+
+    def vanishes(self, entries: Affine) -> Array:
+        is_varying = np.ones(self.width, dtype=bool)
+        is_varying[self.zeros] = False
+        return np.asarray(~entries.touches(is_varying) & (entries.const == 0))
 
     def add(self, cone: str, parts: list[Affine], count: int = 1, power: Any = None) -> None:
         rows = Affine.side_by_side(parts, count)
@@ -178,6 +185,7 @@ class ConicProgram:
         for term in form.terms:
             size = writer.size(term.argument).reshape(term.shape)
             u = writer.variable(size)
+            writer.zeros = u.cols[term.argument.terms(np.ones(form.width)) == 0]
             in_cones = form.is_nested[term.out].any() or not isinstance(
                 term.function, Square | Quadratic
             )
