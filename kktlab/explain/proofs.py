@@ -47,6 +47,8 @@ def assess_exactly(
     if value_ok(final):
         findings = [finding for finding in findings if finding.kind != "wrong_value"]
     remarks = [] if is_proved else [not_proved(_what_is_missing(exact, proved))]
+    if is_excused := is_proved and proved.excuses_last_digits:
+        remarks = [not_proved("the objective is optimal only up to the last digits of the data")]
     if before not in (decide(final), Verdict.UNDECIDED):
         findings = [_overruled(before)]  # the others explained that verdict
     found = assess(final, [*findings, *remarks], title)
@@ -54,7 +56,7 @@ def assess_exactly(
         return found
     return replace(
         found,
-        proved=True,
+        proved=not is_excused,
         exact=ExactAnswer(exact.proof, exact.bound) if exact.bound and exact.is_exact else {},
         record=replace(found.record, proof=exact.proof),
     )

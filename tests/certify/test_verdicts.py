@@ -235,14 +235,25 @@ def test_bounds_that_cross_by_more_than_tol_decide_nothing():
 # ------------------------------------------------------------ an optimum of zero
 
 
+def beside_one(cost, limit):
+    """Minimise `cost * x` over `x >= limit`. The point has a `y = 1`, and so a size of 1."""
+    builder, x, y = start("x y")
+    builder.inequality("floor", limit - x)
+    builder.inequality("order", x - y)
+    return builder.finish(x * cost)
+
+
 @pytest.mark.parametrize(("cost", "most"), [(1e-9, 1e-15), (1.0, 1e-6), (1e6, 1e-6)])
 @pytest.mark.parametrize(("share", "verdict"), [(0.5, "optimal"), (1.1, "suboptimal")])
 def test_at_zero_the_error_is_at_most_tol_and_tol_of_the_size(cost, most, share, verdict):
-    checker = checker_for(
-        floor(cost, 0.0), [share * most / cost], points=[[0]], duals=[dual([cost])]
-    )
-    result = assess(checker)
+    evidence = {"points": [[0, 1]], "duals": [dual([cost, 0])]}
+    result = assess(checker_for(beside_one(cost, 0.0), [share * most / cost, 1], **evidence))
     assert result.verdict == verdict and "zero_optimum" in kinds(result)
+
+
+@pytest.mark.parametrize(("x", "verdict"), [(1e-9, "optimal"), (1e-7, "suboptimal")])
+def test_only_a_solvers_error_from_the_origin_has_the_origins_size(x, verdict):
+    assert decide(checker_for(floor(1.0, 0.0), [x], points=[[0]], duals=[dual([1])])) == verdict
 
 
 @pytest.mark.parametrize(
@@ -255,8 +266,8 @@ def test_at_zero_the_error_is_at_most_tol_and_tol_of_the_size(cost, most, share,
     ],
 )
 def test_only_evidence_that_the_optimum_is_zero_loosens_the_tolerance(optimum, point, verdict):
-    checker = checker_for(floor(1.0, optimum), [1e-7], points=[[point]], duals=[dual([1])])
-    assert decide(checker) == verdict
+    evidence = {"points": [[point, 1]], "duals": [dual([1, 0])]}
+    assert decide(checker_for(beside_one(1.0, optimum), [1e-7, 1], **evidence)) == verdict
 
 
 @pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])

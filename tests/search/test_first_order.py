@@ -18,7 +18,9 @@ def little_memory(monkeypatch):
 
 
 @pytest.mark.parametrize("has_multipliers", [True, False])
-@pytest.mark.parametrize("family", ["max_cut", "completion", "graphical_lasso", "lovasz_theta"])
+@pytest.mark.parametrize(
+    "family", ["max_cut", "completion", "graphical_lasso", "lovasz_theta", "nearest_correlation"]
+)
 def test_a_matrix_problem_is_decided_with_no_room_to_factorise(
     family, has_multipliers, little_memory
 ):

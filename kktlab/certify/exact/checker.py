@@ -20,6 +20,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import confirms, multipliers_ok
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.violations import Violations
+from kktlab.certify.verdict import largest_error
 from kktlab.errors import NotProved
 from kktlab.model import Dual
 from kktlab.model.numbers import Array
@@ -186,6 +187,12 @@ class ProvedChecker(Checker):
         if verdict is Verdict.OPTIMAL:
             return self._violations(1).are_allowed
         return verdict not in (Verdict.UNDECIDED, Verdict.KKT_POINT)
+
+    @property
+    def excuses_last_digits(self) -> bool:
+        """Whether it passes only by the allowance for rounding the data, which no proof makes."""
+        least = self._relative(largest_error(self), self.lower, self.upper, surely=True)
+        return decide(self) is Verdict.OPTIMAL and not least <= self.tol
 
     def lower_from(self, bound: Lagrangian) -> Any:
         return self.lower if bound in self.bounds else self._floating.lower_from(bound)

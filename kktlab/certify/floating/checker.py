@@ -267,8 +267,8 @@ class Checker:
             price = np.abs(best.multipliers) @ point.worst_violation.clip(0)
             high = max(high - FEW * price, min(low, high), 0)
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
-            low += FEW * (best.computed_value[1] + best.leftover @ point.magnitude)
-            low = min(low, 0)
+            error = best.computed_value[1] + best.leftover @ point.magnitude
+            low = min(low + FEW * error, max(low, high), 0)
         distance = max(high, -low) if surely else max(low, -high)
         if distance <= 0 or distance <= FEW * (most - least) < math.inf:
             return True

@@ -24,6 +24,7 @@ from kktlab.model import Claim
 from kktlab.model.dual import gather
 from kktlab.model.numbers import EPS, TINY, Array
 
+SLOPE_ERROR = 10.0  # times `tol`, as a share of the slope
 NO_COST = 0.01  # of the objective's allowance, for a multiplier no larger than a violation may be
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
 
@@ -125,15 +126,17 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
 
 
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
-    """For each term. A tangent's slope must be within `sqrt(tol)` of the gradient. Any other must
-    have a Fenchel gap of `tol <slope, u>`, or one that negligible errors explain: in the slope and
-    the argument together, or at a kink in either."""
+    """For each term. A smooth function's slope must be within `10 tol` of the gradient, since a
+    small price can be the difference of large slopes. At a kink the Fenchel gap may be
+    `tol <slope, u>`. Negligible errors are allowed besides: in the slope, or at a kink in either."""
     small = float(checker.tolerance.negligible(np.inf))
     parts = zip(checker.form.terms, point.arguments, dual.weights, dual.minorants, strict=True)
     for term, u, weight, minorant in parts:
         function, slope, weight = term.function, minorant.slope, np.abs(weight)
         if function.by_tangent:
-            error = np.abs(slope - function.minorant(u).slope) - checker.tol**0.5 * np.abs(slope)
+            error = np.abs(slope - function.minorant(u).slope) - SLOPE_ERROR * checker.tol * np.abs(
+                slope
+            )
             error = (error - ROUNDING * minorant.terms).max(axis=1)
             yield bool(((weight * error <= small) | (weight == 0)).all())
             continue
@@ -144,7 +147,10 @@ def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Itera
         gaps = weight * (value + conjugate - (slope * u).sum(axis=1))
         products = weight * np.abs(slope * u).sum(axis=1)
         rounding = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
-        allowed = checker.tol * products + rounding + small**2
+        share = (
+            checker.tol if function.kinked else min((SLOPE_ERROR * checker.tol) ** 2, checker.tol)
+        )
+        allowed = share * products + rounding + small**2
         if function.kinked:
             allowed += small * (weight + np.abs(u).max(axis=1))
         yield bool(((gaps <= allowed) | (weight == 0)).all())

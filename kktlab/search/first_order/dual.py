@@ -17,8 +17,9 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.rounding import noise
 from kktlab.functions import Function, LambdaMax, LogSumExp, Max
-from kktlab.functions.spectral import Spectral
+from kktlab.functions.spectral import Spectral, compose, decompose
 from kktlab.model import Dual
 from kktlab.model.affine import Affine
 from kktlab.model.affine.pieces import Index
@@ -276,7 +277,8 @@ class DualBound:
 
     def _clip_into_kinks(self, state: _State, point: Point | None, curvature: Array) -> None:
         """With curvature this is Moreau's formula for the proximal step."""
-        for part in self.kinks:
+        cones = [p for p in self._constraints if p.is_cone and curvature[p.cols].all()]
+        for part in self.kinks + cones:
             weight = state.gradient[part.out, None]
             change = part.cancelling(state.gradient)
             if point is not None and curvature.any():
@@ -284,7 +286,7 @@ class DualBound:
                 coefficients = _coefficients(part)
                 change -= part.cancelling(curvature) * u / np.where(coefficients, coefficients, 1)
             old = state.values[part.places].reshape(part.shape)
-            self._add(state, part, weight * part.function.clip((old + change) / weight) - old)
+            self._add(state, part, _in_range(part, old + change, weight) - old)
 
     def _into_bounds(self, state: _State, point: Point | None, curvature: Array | None) -> None:
         """Without `curvature` they take everything, even with the wrong sign."""
@@ -317,7 +319,8 @@ class DualBound:
         for part in self.kinks + self._constraints + self._outer:
             weighted = state.values[part.places].reshape(part.shape)
             if part.is_cone:
-                margins.append(-part.function.value(-weighted))
+                rounding = noise(part.shape[1] ** 0.5) * np.linalg.norm(weighted, axis=1)
+                margins.append(rounding - part.function.value(-weighted))
             elif part.has_fixed_weight and (gauge := part.function.gauge(weighted)) is not None:
                 margins.append(state.gradient[part.out] - gauge)
         return np.concatenate(margins)
@@ -376,6 +379,14 @@ class DualBound:
             )
         state = self._absorb(state, None, True)
         return state, self._margins(state)
+
+
+def _in_range(part: Simple, weighted: Array, weight: Array) -> Array:
+    """The nearest weighted slopes. A cone's weight is free, and follows from them."""
+    if isinstance(part.function, LambdaMax):
+        values, vectors = decompose(weighted)
+        return compose(values.clip(0), vectors)
+    return weighted.clip(0) if part.is_cone else weight * part.function.clip(weighted / weight)
 
 
 def _curvature(

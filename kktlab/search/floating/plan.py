@@ -43,7 +43,8 @@ from kktlab.solvers.conic import ConicProgram
 
 PATIENCE = 3.0  # seconds after which a refusal does not wait for a second try at the optimum
 CHEAP, CHEAP_ITERATIONS = 1.0, 100  # seconds, and iterations of a first-order method
-POLISHING = "make the active constraints equations", "find a vertex"  # steps that `solve` takes too
+# The steps that `solve` takes too.
+POLISHING = "make the active constraints equations", "find a vertex", "take Newton steps"
 REFUSALS = Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS, Verdict.WRONG_STATUS
 
 
@@ -123,7 +124,7 @@ class Plan:
                 tries=3,
             ),
             Step(
-                POLISHING[0],
+                "make the active constraints equations",
                 Adds.POINT,
                 solve.times(1.05),
                 lambda: list(supplied.on_active_set()),
@@ -145,7 +146,7 @@ class Plan:
                 lambda: supplied.optimal_pair and has_conic_form(form),
             ),
             Step(
-                POLISHING[1],
+                "find a vertex",
                 Adds.ENCLOSURE | Adds.MULTIPLIERS,
                 solve.times(1.1),
                 self.find_vertex,
