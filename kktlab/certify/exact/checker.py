@@ -191,8 +191,9 @@ class ProvedChecker(Checker):
     @property
     def excuses_last_digits(self) -> bool:
         """Whether it passes only by the allowance for rounding the data, which no proof makes."""
-        least = self._relative(largest_error(self), self.lower, self.upper, surely=True)
-        return decide(self) is Verdict.OPTIMAL and not least <= self.tol
+        if decide(self) is not Verdict.OPTIMAL:
+            return False
+        return self._relative(largest_error(self), self.lower, self.upper, surely=True) > self.tol
 
     def lower_from(self, bound: Lagrangian) -> Any:
         return self.lower if bound in self.bounds else self._floating.lower_from(bound)

@@ -342,7 +342,8 @@ class Plan:
         steps = [Step("polish the answer", Adds.ENCLOSURE, cost, polish), *cheap]
         scheduler.run(steps, self.needed, self.search.deadline)
         point, dual = self.supplied.optimal_pair or (checker.incumbent, checker.best_bound)
-        if point is None or dual is None or not checker.is_tight:
+        is_improved = checker.is_tight or decide(checker) is Verdict.SUBOPTIMAL
+        if point is None or dual is None or not is_improved:
             return answer
         return Answer("optimal", point.z, Dual(dual.multipliers, dual.dual.slopes))
 
