@@ -251,8 +251,8 @@ def test_at_zero_the_error_is_at_most_tol_and_tol_of_the_size(cost, most, share,
     assert result.verdict == verdict and "zero_optimum" in kinds(result)
 
 
-@pytest.mark.parametrize(("x", "verdict"), [(1e-9, "optimal"), (1e-7, "suboptimal")])
-def test_only_a_solvers_error_from_the_origin_has_the_origins_size(x, verdict):
+@pytest.mark.parametrize(("x", "verdict"), [(1e-7, "optimal"), (1e-5, "suboptimal")])
+def test_near_the_origin_the_size_is_one(x, verdict):
     assert decide(checker_for(floor(1.0, 0.0), [x], points=[[0]], duals=[dual([1])])) == verdict
 
 

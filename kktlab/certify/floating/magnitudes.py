@@ -11,7 +11,6 @@ from propcache import cached_property
 from kktlab.certify.floating.primal import Point
 from kktlab.model.numbers import Array
 
-ORIGIN = 1e-8  # the default tolerance of interior-point solvers
 STEP = 1e-6  # a move by this share of the sizes shows a function's slope
 # The objective's size is its change over a move by this share, which takes no constant to zero.
 WHOLE = 0.9
@@ -25,8 +24,8 @@ class Magnitudes:
     def variables(self) -> Array:
         """Over `z`: the largest entry among the variables that each is connected to.
 
-        The origin has no largest entry. There, and within a solver's error of it, the size is the
-        distance at which a constant starts to matter, or 1 if that is less.
+        The origin has no largest entry. So a size is at least the distance at which a constant
+        starts to matter, or 1 if that is less.
         """
         form, magnitude = self.form, self.point.magnitude
         of_entry, of_row = form.components
@@ -39,9 +38,7 @@ class Magnitudes:
             if constant := np.abs(term.argument.const).sum():
                 distance = constant / term.argument.linear(ones, np.abs).sum()
                 np.fmin.at(sizes, of_entry[term.out], distance)
-        largest = np.zeros(count)
-        np.maximum.at(largest, of_entry, magnitude * ~form.computed)
-        sizes = np.where(largest <= ORIGIN * sizes, sizes, largest)
+        np.maximum.at(sizes, of_entry, magnitude * ~form.computed)
         return np.where(form.computed, magnitude, sizes[of_entry])
 
     @cached_property
