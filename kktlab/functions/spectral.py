@@ -266,7 +266,7 @@ class TraceNorm(Spectral):
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         order = math.isqrt(size.shape[1])
-        is_used = ~cones.vanishes(u).reshape(t.size, order, order).all(axis=0)
+        is_used = ~np.asarray(cones.vanishes(u).reshape(t.size, order, order).all(axis=0))
         is_first = np.arange(order) < np.where(is_used.any(axis=1), is_used.argmax(axis=1), 0).max()
         is_diagonal = is_first[:, None] == is_first
         if not (is_used & is_diagonal).any():
