@@ -281,3 +281,16 @@ def test_a_python_callable_is_not_saved(tmp_path):
     with pytest.raises(UnsupportedError, match="given by code"):
         certificate.save(tmp_path / "c.json")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "proved", "bounds"),
+    [
+        ("integers", "kkt_point", False, (3375, 3500)),  # off by 0.01, within its feas_tol
+        ("integers_proved", "optimal", True, (5850, 5850)),
+    ],
+)
+def test_files_of_format_2_open(name, verdict, proved, bounds):
+    found = kktlab.recheck(DATA / f"format2_{name}.json")
+    assert (found.verdict, found.proved) == (verdict, proved)
+    assert (found.lower, found.upper) == pytest.approx(bounds)
