@@ -140,7 +140,7 @@ def assert_true_of_the_original(recheck, altered, problem):
         assert found.lower - 1e-9 <= -0.5 <= found.upper + 1e-9
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("format1_*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(DATA.glob("format*.json")), ids=lambda path: path.stem)
 def test_no_altered_field_escapes_as_another_error(path, recheck):
     content = json.loads(path.read_text())["content"]
     altered, truth, refused = list(variants(content)), recheck(content), 0

@@ -128,7 +128,7 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
     """For each term. A smooth function's slope must be within `10 tol` of the gradient, since a
     small price can be the difference of large slopes. At a kink the Fenchel gap may be
-    `tol <slope, u>`. Negligible errors are allowed besides: in the slope, or at a kink in either."""
+    `tol <slope, u>`. Negligible errors are allowed too: in the slope, or at a kink in either."""
     small = float(checker.tolerance.negligible(np.inf))
     parts = zip(checker.form.terms, point.arguments, dual.weights, dual.minorants, strict=True)
     for term, u, weight, minorant in parts:
