@@ -40,6 +40,18 @@ def coefficients(form: Form) -> int:
     return form.rows.stored + sum(term.argument.stored for term in form.terms)
 
 
+def _by_storage(form: Form) -> tuple[int, int, float]:
+    """The coefficients that are listed one by one, the rest, and the bytes to work on them all.
+    Dense blocks go through BLAS, and a kernel is never held."""
+    maps = [form.rows, *(term.argument for term in form.terms)]
+    blocks = [piece.matrix for each in maps for piece in each.pieces if not piece.count]
+    whole = [matrix for matrix in blocks if not sparse.issparse(matrix)]
+    unlisted = sum(math.prod(matrix.shape) for matrix in whole)
+    held = sum(matrix.size for matrix in whole if isinstance(matrix, np.ndarray))
+    listed = coefficients(form) - unlisted
+    return listed, unlisted, 100.0 * listed + 8.0 * held
+
+
 def _spectral(form: Form) -> Iterator[tuple[Term, int, int]]:
     """Each term that is a function of matrices, with their number and their order."""
     for term in form.terms:
@@ -49,15 +61,15 @@ def _spectral(form: Form) -> Iterator[tuple[Term, int, int]]:
 
 def iteration(form: Form) -> Cost:
     """Of a first-order method: two products with the data, and any eigendecompositions."""
-    count = coefficients(form)
+    listed, unlisted, memory = _by_storage(form)
     cubes = sum(number * order**3 for _, number, order in _spectral(form))
-    return Cost(5e-5 + 4e-9 * count + EIGENVALUES * cubes, 100.0 * count)
+    return Cost(5e-5 + 4e-9 * listed + 1e-9 * unlisted + EIGENVALUES * cubes, memory)
 
 
 def factorisation(form: Form) -> Cost:
     """Of a KKT system. A function of a matrix puts a dense block over its variables in it."""
-    count = coefficients(form)
-    seconds, memory = 3e-4 + 3e-7 * count, 100.0 * count
+    listed, unlisted, memory = _by_storage(form)
+    seconds = 3e-4 + 3e-7 * listed + 2e-8 * unlisted
     for term, number, order in _spectral(form):
         used = len(term.argument.used)
         seconds += used * number * order**3 * EIGENVALUES + 2e-7 * used**2 + DENSE * used**3

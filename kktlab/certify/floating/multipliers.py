@@ -24,7 +24,7 @@ from kktlab.model import Claim
 from kktlab.model.dual import gather
 from kktlab.model.numbers import EPS, TINY, Array
 
-SLOPE_ERROR = 10.0  # times `tol`, as a share of the slope
+SLOPE_ERROR = 10.0  # times `tol` is the finest relative accuracy that is asked of a slope
 NO_COST = 0.01  # of the objective's allowance, for a multiplier no larger than a violation may be
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
 
@@ -126,17 +126,24 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
 
 
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
-    """For each term. A smooth function's slope must be within `10 tol` of the gradient, since a
-    small price can be the difference of large slopes. At a kink the Fenchel gap may be
-    `tol <slope, u>`. Negligible errors are allowed too: in the slope, or at a kink in either."""
-    small = float(checker.tolerance.negligible(np.inf))
+    """For each term. At a kink the Fenchel gap may be `tol <slope, u>`. A smooth function's slopes
+    may be off by `sqrt(tol)` of the largest, and by less where a price is small beside them, since
+    it can be their difference. Negligible errors are allowed too; at a kink, also in `u`."""
+    small, root = float(checker.tolerance.negligible(np.inf)), math.sqrt(checker.tol)
+    prices = np.abs(dual.multipliers)
+    is_price = prices > checker.tolerance.absolute(np.inf)
+    least = np.inf
+    if is_price.any() and not all(term.function.kinked for term in checker.form.terms):
+        least = (prices * checker.magnitudes.row_sizes)[is_price].min()
     parts = zip(checker.form.terms, point.arguments, dual.weights, dual.minorants, strict=True)
     for term, u, weight, minorant in parts:
         function, slope, weight = term.function, minorant.slope, np.abs(weight)
+        total = weight @ np.abs(slope * u).sum(axis=1)
+        of_largest = root * min(least / (total + TINY), 1) * is_price.any()
+        of_itself = min(SLOPE_ERROR * checker.tol, root) if is_price.any() else root
         if function.by_tangent:
-            error = np.abs(slope - function.minorant(u).slope) - SLOPE_ERROR * checker.tol * np.abs(
-                slope
-            )
+            error = np.abs(slope - function.minorant(u).slope) - of_itself * np.abs(slope)
+            error -= of_largest * np.abs(slope).max(axis=1, keepdims=True)
             error = (error - ROUNDING * minorant.terms).max(axis=1)
             yield bool(((weight * error <= small) | (weight == 0)).all())
             continue
@@ -146,14 +153,12 @@ def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Itera
             value, conjugate = function.value(u), function.conjugate(slope)
         gaps = weight * (value + conjugate - (slope * u).sum(axis=1))
         products = weight * np.abs(slope * u).sum(axis=1)
-        rounding = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
-        share = (
-            checker.tol if function.kinked else min((SLOPE_ERROR * checker.tol) ** 2, checker.tol)
-        )
-        allowed = share * products + rounding + small**2
+        allowed = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
         if function.kinked:
-            allowed += small * (weight + np.abs(u).max(axis=1))
-        yield bool(((gaps <= allowed) | (weight == 0)).all())
+            allowed += checker.tol * products + small * (weight + np.abs(u).max(axis=1))
+        else:
+            allowed += of_itself**2 * products + of_largest**2 * products.max()
+        yield bool(((gaps <= allowed + small**2) | (weight == 0)).all())
 
 
 def is_kkt(checker: Checker, dual: Lagrangian) -> bool:
