@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -126,39 +127,54 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
 
 
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
-    """For each term. At a kink the Fenchel gap may be `tol <slope, u>`. A smooth function's slopes
-    may be off by `sqrt(tol)` of the largest, and by less where a price is small beside them, since
-    it can be their difference. Negligible errors are allowed too; at a kink, also in `u`."""
-    small, root = float(checker.tolerance.negligible(np.inf)), math.sqrt(checker.tol)
-    prices = np.abs(dual.multipliers)
+    """For each term. A price can be the difference of large slopes. So where there are prices, a
+    smooth function's slope may be off by `10 tol` of itself, or by what would move the smallest
+    price by `sqrt(tol)`. Where there are none, it may be off by `sqrt(tol)` of itself."""
+    prices, root = np.abs(dual.multipliers), math.sqrt(checker.tol)
     is_price = prices > checker.tolerance.absolute(np.inf)
-    least = np.inf
-    if is_price.any() and not all(term.function.kinked for term in checker.form.terms):
-        least = (prices * checker.magnitudes.row_sizes)[is_price].min()
-    parts = zip(checker.form.terms, point.arguments, dual.weights, dual.minorants, strict=True)
-    for term, u, weight, minorant in parts:
-        function, slope, weight = term.function, minorant.slope, np.abs(weight)
-        total = weight @ np.abs(slope * u).sum(axis=1)
-        of_largest = root * min(least / (total + TINY), 1) * is_price.any()
-        of_itself = min(SLOPE_ERROR * checker.tol, root) if is_price.any() else root
-        if function.by_tangent:
-            error = np.abs(slope - function.minorant(u).slope) - of_itself * np.abs(slope)
-            error -= of_largest * np.abs(slope).max(axis=1, keepdims=True)
-            error = (error - ROUNDING * minorant.terms).max(axis=1)
-            yield bool(((weight * error <= small) | (weight == 0)).all())
-            continue
-        value, conjugate = point.z[term.out], minorant.conjugate
-        if function.separable:  # entry by entry
-            u, slope, weight = u.reshape(-1, 1), slope.reshape(-1, 1), weight.repeat(u.shape[1])
-            value, conjugate = function.value(u), function.conjugate(slope)
-        gaps = weight * (value + conjugate - (slope * u).sum(axis=1))
-        products = weight * np.abs(slope * u).sum(axis=1)
-        allowed = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
-        if function.kinked:
-            allowed += checker.tol * products + small * (weight + np.abs(u).max(axis=1))
+    of_itself = min(SLOPE_ERROR * checker.tol, root) if is_price.any() else root
+    for number, term in enumerate(checker.form.terms):
+        holds = partial(_is_subgradient, checker, dual, point, number, of_itself)
+        if holds(0.0):
+            yield True
+        elif is_price.any() and not term.function.kinked:
+            magnitudes, slopes = checker.magnitudes, np.abs(dual.weighted_slopes[number]).ravel()
+            total = slopes @ term.argument.linear(magnitudes.variables, np.abs)
+            least = (prices * magnitudes.row_sizes)[is_price].min()
+            yield holds(root * min(least / total, 1))
         else:
-            allowed += of_itself**2 * products + of_largest**2 * products.max()
-        yield bool(((gaps <= allowed + small**2) | (weight == 0)).all())
+            yield False
+
+
+def _is_subgradient(
+    checker: Checker,
+    dual: Lagrangian,
+    point: Point,
+    number: int,
+    of_itself: float,
+    of_largest: float,
+) -> bool:
+    """At a kink the Fenchel gap may be `tol <slope, u>`. Negligible errors are allowed too: in the
+    slope, and at a kink in the argument."""
+    term, u, minorant = checker.form.terms[number], point.arguments[number], dual.minorants[number]
+    function, slope, weight = term.function, minorant.slope, np.abs(dual.weights[number])
+    small = float(checker.tolerance.negligible(np.inf))
+    if function.by_tangent:
+        error = np.abs(slope - function.minorant(u).slope) - of_itself * np.abs(slope)
+        error -= of_largest * np.abs(slope).max(axis=1, keepdims=True) + ROUNDING * minorant.terms
+        return bool(((weight * error.max(axis=1) <= small) | (weight == 0)).all())
+    value, conjugate = point.z[term.out], minorant.conjugate
+    if function.separable:  # entry by entry
+        u, slope, weight = u.reshape(-1, 1), slope.reshape(-1, 1), weight.repeat(u.shape[1])
+        value, conjugate = function.value(u), function.conjugate(slope)
+    gaps = weight * (value + conjugate - (slope * u).sum(axis=1))
+    products = weight * np.abs(slope * u).sum(axis=1)
+    allowed = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
+    if function.kinked:
+        allowed += checker.tol * products + small * (weight + np.abs(u).max(axis=1))
+    else:
+        allowed += of_itself**2 * products + of_largest**2 * products.max()
+    return bool(((gaps <= allowed + small**2) | (weight == 0)).all())
 
 
 def is_kkt(checker: Checker, dual: Lagrangian) -> bool:
