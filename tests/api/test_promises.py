@@ -287,3 +287,10 @@ def test_round_off_on_slack_limits_passes_as_a_state_settles():
     problem = cp.Problem(cp.Minimize(x**2 + u**2), limits)
     duals = dict(zip(limits, [-1e-6, 1e-10, 1e-10], strict=True))
     assert kktlab.verify(problem, kktlab.Solution({x: 5e-7, u: -5e-7}, duals)).ok
+
+
+@pytest.mark.parametrize(("on_slack", "is_ok"), [(9e-5, True), (1.5e-4, False)])
+def test_a_slack_row_has_no_price_above_the_largest_violation(on_slack, is_ok):
+    problem = Problem.from_matrices(q=[1e6], lb=[10], ub=[20])
+    claim = Solution({"x": [10]}, {"lb": [1e6], "ub": [on_slack]})
+    assert kktlab.verify(problem, claim).ok is is_ok
