@@ -105,7 +105,8 @@ def is_near_supplied(checker: Checker, dual: Lagrangian) -> bool:
     if (errors <= checker.tolerance.for_multiplier(right, np.zeros(1))).all():  # needs no sizes
         return True
     # A negligible multiplier may stand for a zero, and must not double the allowance.
-    limit, given = checker.tolerance.absolute(np.inf), np.abs(checker.supplied.rows)
+    limit = checker.tolerance.absolute(np.inf)
+    given = np.minimum(np.abs(checker.supplied.rows), errors + right)  # for a cone, of one entry
     errors = np.where((right <= limit) & (given > limit), np.maximum(errors, given), errors)
     return bool((errors <= allowed_errors(checker, right)).all())
 
