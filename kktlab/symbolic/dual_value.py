@@ -11,7 +11,6 @@ import numpy as np
 from kktlab.api.calls import solve, verify
 from kktlab.api.problem import Problem
 from kktlab.certify import Verdict
-from kktlab.certify.floating.checker import ZERO
 from kktlab.errors import InputError, SolverError, UnsupportedError
 from kktlab.model import Builder, Constraint, Form, Solution, Statement, to_claim
 from kktlab.model.affine import Affine
@@ -30,6 +29,7 @@ from kktlab.symbolic.relaxation import (
 # A solver's multipliers meet their equations to about this share of the terms, and no better.
 # Taken strictly, the dual function of a linear program would be minus infinity at all of them.
 EQUATION_TOL = EPS**0.5
+ZERO = 1e-12  # an interior-point method comes no nearer to zero than this share of the terms
 
 
 def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:

@@ -24,10 +24,7 @@ from kktlab.model import Claim, Dual, Form
 from kktlab.model.dual import Supplied, split
 from kktlab.model.numbers import Array
 
-# A value is zero "to rounding" if it is within a few of its own rounding errors, or if moving the
-# data by this share would make it zero. An interior-point method comes no nearer.
-ZERO = 1e-12
-FEW = 4.0
+FEW = 4.0  # a value within this many of its own rounding errors is zero "to rounding"
 
 
 class Checker:
@@ -56,7 +53,6 @@ class Checker:
         self._enclosure_for: tuple[tuple[object, ...], tuple[Lagrangian | None, float, float]]
         self._enclosure_for = (None,), (None, -np.inf, np.inf)
         self.last_confirmation: tuple[tuple[object, ...], bool] = (), False  # of multipliers
-        self._zero_for: tuple[tuple[object, ...], float] = (), 0.0
 
     @cached_property
     def supplied(self) -> Supplied:
@@ -262,20 +258,14 @@ class Checker:
         point = self.incumbent or self.claimed
         if self.form.logarithmic or point is None:
             return False
-        least, most = point.objective_range
-        if best is not None and point is self.incumbent and high > 0:  # raised by its violations
-            price = np.abs(best.multipliers) @ point.worst_violation.clip(0)
-            high = max(high - FEW * price, min(low, high), 0)
+        rounding = float(np.ptp(point.objective_range))
+        if best is not None and point is self.incumbent:  # the rows' rounding, at their prices
+            rounding += np.abs(best.multipliers) @ np.where(best.multipliers, point.row_rounding, 0)
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
             error = best.computed_value[1] + best.leftover @ point.magnitude
             low = min(low + FEW * error, max(low, high), 0)
         distance = max(high, -low) if surely else max(low, -high)
-        if distance <= 0 or distance <= FEW * (most - least) < math.inf:
-            return True
-        if distance <= ZERO and self._zero_for[0] != (point,):
-            at = Magnitudes(point)
-            self._zero_for = (point,), at.objective_change(at.variables, ZERO)
-        return bool(distance <= ZERO and distance <= self._zero_for[1])
+        return bool(distance <= 0 or distance <= FEW * rounding < math.inf)
 
     @cached_property
     def _last_digits(self) -> float:

@@ -85,6 +85,10 @@ class Point:
         low, high = _widened(form.rows, form.rows.enclose(*self._rounded), self.magnitude, 0.0)
         return _beyond(form, low, high)
 
+    @property
+    def row_rounding(self) -> Array:
+        return np.asarray(self.worst_violation - self.violation)
+
     @cached_property
     def unmet(self) -> Array:
         """The rows that keep this point from counting as feasible.
@@ -95,8 +99,8 @@ class Point:
         form = self.form
         met = _at_most(self.violation, max(ROUNDING, _noise_of(form.rows)) * self.row_terms)
         if form.terms and form.rows.size:
-            error = self.worst_violation - self.violation
-            met |= _at_most(self.violation, error * max(ROUNDING / _noise_of(form.rows), 1))
+            share = max(ROUNDING / _noise_of(form.rows), 1)
+            met |= _at_most(self.violation, share * self.row_rounding)
             met = np.where(form.curved_rows, self.worst_violation <= 0, met)
         return ~met
 

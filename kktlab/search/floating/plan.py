@@ -25,7 +25,6 @@ from kktlab.search.floating.conflict import shrink_conflict
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend, least_squares
 from kktlab.search.floating.duals import DualRepair, repairs
-from kktlab.search.floating.exact_fit import fit_exactly
 from kktlab.search.floating.local import (
     at_vertex,
     lacks_only_bounds,
@@ -37,6 +36,7 @@ from kktlab.search.floating.nonconvex import NonconvexPlan
 from kktlab.search.floating.points import move_inward, repair_point
 from kktlab.search.floating.supplied import SuppliedMultipliers
 from kktlab.search.floating.whitening import can_whiten, solve_whitened
+from kktlab.search.floating.zero_optimum import approach_zero
 from kktlab.search.scheduler import Adds, Step, StepFailed
 from kktlab.solvers import Answer, accurate_answers, clarabel, costs, has_conic_form, highs
 from kktlab.solvers.conic import ConicProgram
@@ -153,11 +153,12 @@ class Plan:
                 lambda: not form.terms and (self._needs_accurate_answer() or not self.is_done()),
             ),
             Step(
-                "make every penalty zero",
+                "make the objective zero",
                 Adds.POINT,
                 solve.times(1.2),
-                partial(fit_exactly, search),
-                lambda: checker.incumbent and checker.lower > -np.inf and self._may_be_zero(),
+                partial(approach_zero, search),
+                lambda: checker.incumbent and checker.best_bound and self._may_be_zero(),
+                tries=2,
             ),
             Step(
                 "find a strictly feasible point",
@@ -210,7 +211,8 @@ class Plan:
 
     def _may_be_zero(self) -> bool:
         checker = self.checker
-        return checker.is_zero(surely=False) and not checker.is_zero()
+        constants = {0, checker.constant}
+        return any(checker.is_zero(c, surely=False) and not checker.is_zero(c) for c in constants)
 
     def is_done(self) -> bool:
         checker = self.checker
