@@ -43,9 +43,15 @@ class Tolerance:
         """The violation allowed where there is no constant: `tol * min(size, 100)`."""
         return np.asarray(self.tol * np.minimum(size, LARGEST_SIZE))
 
-    def for_multiplier(self, right: Array, size: Array) -> Array:
-        """Promise 3: how far a multiplier may be from the value `right`."""
-        relative = MULTIPLIER_ERROR * math.sqrt(self.tol) * np.abs(right)
+    @property
+    def most(self) -> float:
+        """The largest violation that any size allows."""
+        return LARGEST_SIZE * self.tol
+
+    def for_multiplier(self, value: Array, size: Array | float) -> Array:
+        """Promise 3: how far the right multiplier may be from a supplied `value`."""
+        share = MULTIPLIER_ERROR * math.sqrt(self.tol)
+        relative = share / (1 + share) * np.abs(value)  # at most `share` of the right one
         allowed = np.maximum(relative, self.absolute(size))
         return np.asarray(allowed if self.feas_tol is None else np.fmax(allowed, self.feas_tol))
 
@@ -53,7 +59,7 @@ class Tolerance:
         """A slack or multiplier this small is zero for complementary slackness. An interior-point
         method leaves both near `sqrt(tol)` on a constraint that is barely active."""
         root = math.sqrt(self.tol)
-        largest = max(LARGEST_SIZE * self.tol, BARELY_ACTIVE * root)
+        largest = max(self.most, BARELY_ACTIVE * root)
         return np.asarray(np.minimum(MULTIPLIER_ERROR * root * size, largest))
 
 

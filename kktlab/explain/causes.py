@@ -62,7 +62,7 @@ def diagnose(
     if good_multipliers is False and verdict in (Verdict.OPTIMAL, Verdict.KKT_POINT):
         is_cut_short = any(each.kind in LEAVE_OPEN for each in search.findings)
         with suppress(OutOfTime):
-            findings += () if is_cut_short or checker.repaired else wrong_multipliers(search)
+            findings += () if is_cut_short else wrong_multipliers(search)
     if good_value is False and checker.claimed is not None and not stale:
         actual = in_users_terms(checker, checker.claimed.objective)
         message = (

@@ -12,7 +12,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import is_near_supplied, local_allowance
+from kktlab.certify.floating.multipliers import local_allowance
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.tolerance import LARGEST_SIZE, MULTIPLIER_ERROR
 from kktlab.explain.assessment import Condition, Entry, Residuals
@@ -118,7 +118,7 @@ def dual_feasibility(checker: Checker, local: Lagrangian, dropped: Array) -> Mea
     def rank(ok: bool) -> tuple[Entry, ...]:
         return worst(dropped, form.row_name) + worst(outside, form.column_name)
 
-    return Measured(residual, lambda: not residual or is_near_supplied(checker, local), rank)
+    return Measured(residual, lambda: not residual or checker.allowed.contains(local), rank)
 
 
 def complementary_slackness(checker: Checker, point: Point, local: Lagrangian) -> Measured:

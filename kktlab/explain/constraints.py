@@ -12,7 +12,6 @@ from propcache import cached_property
 
 from kktlab.certify import Checker, Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import multiplier_sizes
 from kktlab.model import Constraint, Form
 from kktlab.model.form import FIXED
 from kktlab.model.numbers import Array
@@ -105,7 +104,7 @@ class States(Mapping[str, ConstraintState]):
             sizes = checker.magnitudes.row_sizes
             is_negligible = -point.violation <= checker.tolerance.negligible(sizes)
             closeness = -point.violation / sizes
-            shares = np.abs(multipliers) / multiplier_sizes(checker)
+            shares = np.abs(multipliers) / checker.magnitudes.of_multipliers
             is_zero = -point.violation <= checker.tolerance.absolute(sizes)
             broken = checker.violations.broken.copy()
         # An interior-point answer has neither quite zero: the smaller share is the one that is.
@@ -143,7 +142,7 @@ class States(Mapping[str, ConstraintState]):
             analysis = Analysis(self.checker, time.monotonic() + PATIENCE)
             found = np.array([ends[:2] for ends, _ in analysis.of_rows(rows, ranges=False)])
             # A curved problem's multipliers are inexact, which alone opens a small interval.
-            noise = self.checker.tolerance.absolute(multiplier_sizes(self.checker)[rows])
+            noise = self.checker.tolerance.absolute(self.checker.magnitudes.of_multipliers[rows])
             is_noise = bool(form.terms) & (np.diff(found) <= noise[:, None])
             return np.where(is_noise, found.mean(axis=1, keepdims=True), found)
 

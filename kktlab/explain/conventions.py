@@ -16,7 +16,7 @@ import numpy as np
 
 from kktlab.certify import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import closes_gap, errors_in_supplied, multipliers_ok
+from kktlab.certify.floating.multipliers import closes_gap, multipliers_ok
 from kktlab.explain.blame import gradient
 from kktlab.explain.constraints import States, price_signs
 from kktlab.model import Finding, Form
@@ -42,6 +42,7 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
     for names, factor in islice(dict.fromkeys(guesses), TRIALS):
         if not _are_right_once_divided(search, names, factor):
             continue
+        checker.repaired = None  # the cause settles what the search left open
         subject = f"The multipliers of {_listed(names)}"
         if factor == -1:
             message = f"{subject} have the opposite sign: negated, they are right."
@@ -58,11 +59,16 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
             )
             yield Finding("multiplier_factor", message, remedy, names)
         return
-    errors, sizes = errors_in_supplied(checker, right)
-    differs = errors > checker.tolerance.for_multiplier(sizes, np.ones(1))
+    if checker.repaired is not None:  # nothing has refuted them
+        return
+    allowed, shares = checker.allowed, np.zeros(search.form.rows.size)
+    errors = allowed.errors(right)
+    is_far = errors > checker.tolerance.for_multiplier(allowed.own_sizes, 1.0)
+    np.maximum.at(shares, allowed.rows[is_far], (errors / (errors + allowed.own_sizes))[is_far])
+    differs = shares > 0
     names = tuple(each.name for each in search.form.constraints if differs[each.span].any())
     where = f" They differ from a set that does in {_listed(names)}." if names else ""
-    suspects = _suspects(search.form, np.where(differs, errors / (errors + sizes), 0))
+    suspects = _suspects(search.form, shares)
     if outside := dict(_outside_their_intervals(checker, right, suspects)):
         names = tuple(dict.fromkeys(search.form.constraint_of(row).name for row in outside))
         first, *others = outside

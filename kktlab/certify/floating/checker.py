@@ -10,6 +10,7 @@ from propcache import cached_property
 
 from kktlab.certify.evidence import Evidence
 from kktlab.certify.floating import doubts
+from kktlab.certify.floating.allowed import AllowedMultipliers
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.primal import Point
@@ -65,6 +66,10 @@ class Checker:
     @cached_property
     def violations(self) -> Violations:
         return Violations(self.magnitudes, self.claim, self.tolerance)
+
+    @cached_property
+    def allowed(self) -> AllowedMultipliers:
+        return AllowedMultipliers(self.magnitudes, self.claim, self.supplied, self.tolerance)
 
     @cached_property
     def second_order(self) -> SecondOrder | None:

@@ -66,6 +66,11 @@ class Magnitudes:
         """A constant objective has no units to tighten anything by."""
         return self.objective_change(self.variables, WHOLE) if self.form.cost.any() else np.inf
 
+    @cached_property
+    def of_multipliers(self) -> Array:
+        """The objective's size for each unit of a row's size."""
+        return np.asarray(self.of_objective / np.where(self.row_sizes > 0, self.row_sizes, 1))
+
     def objective_change(self, variables: Array, share: float) -> float:
         """How far the objective can move when its variables and constants move by `share`."""
         form, z = self.form, self.point.z

@@ -19,14 +19,12 @@ from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.violations import Violations
-from kktlab.certify.tolerance import MULTIPLIER_ERROR, scale_at_zero
-from kktlab.functions.spectral import outer
+from kktlab.certify.tolerance import scale_at_zero
 from kktlab.model import Claim
-from kktlab.model.dual import gather
-from kktlab.model.numbers import EPS, TINY, Array
+from kktlab.model.numbers import EPS, Array
 
 SLOPE_ERROR = 10.0  # times `tol` is the finest relative accuracy that is asked of a slope
-NO_COST = 0.01  # of the objective's allowance, for a multiplier no larger than a violation may be
+NO_COST = 0.01  # of the objective's allowance
 LEAST_MOVE = 10.0  # a change of slope is charged over at least this many `tol` of its argument
 
 
@@ -46,13 +44,20 @@ def confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool:
 
 def _confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool:
     if not checker.form.convex:
-        return is_near_supplied(checker, dual) and is_kkt(checker, dual)
+        return checker.allowed.contains(dual) and is_kkt(checker, dual)
     points = dict.fromkeys(filter(None, (partner, checker.claimed, checker.incumbent)))
     return (
         closes_gap(checker, dual)
-        and is_near_supplied(checker, dual)
-        and any(is_complementary(checker, dual, point) for point in points)
+        and checker.allowed.contains(dual)
+        and any(is_complementary(checker, dual, point, checker.supplied.rows) for point in points)
     )
+
+
+def refutes(checker: Checker, point: Array) -> bool:
+    """Whether this point of the penalised problem shows that the supplied multipliers are wrong."""
+    penalised = Checker(checker.allowed.penalised(), Claim(), checker.tolerance)
+    penalised.offer_point(point)
+    return bool(penalised.upper < checker.lower)
 
 
 def closes_gap(checker: Checker, bound: Lagrangian) -> bool:
@@ -64,56 +69,12 @@ def closes_gap(checker: Checker, bound: Lagrangian) -> bool:
     return checker.accepts(reference - checker.lower_from(bound))
 
 
-def multiplier_sizes(checker: Checker) -> Array:
-    """The objective's size for each unit of a row's size."""
-    sizes = checker.magnitudes.row_sizes
-    return np.asarray(checker.magnitudes.of_objective / np.where(sizes > 0, sizes, 1))
-
-
-def errors_in_supplied(checker: Checker, dual: Lagrangian) -> tuple[Array, Array]:
-    """For each row: the supplied multiplier's distance from that of `dual`, and the size of the
-    latter. A cone counts by its worst entry, and `Z_ij` has the size `sqrt(Z_ii Z_jj)`."""
-    form, given = checker.form, checker.claim.multipliers
-    errors = np.abs(checker.supplied.rows - dual.multipliers) * checker.supplied.known_rows
-    sizes = np.abs(dual.multipliers)
-    for constraint, found in gather(form, dual.multipliers, dual.weighted_slopes).items():
-        if constraint.cone is not None and constraint.name in given and constraint.size:
-            apart = np.abs(found - given[constraint.name]).reshape(constraint.size, -1)
-            own = np.abs(found).reshape(apart.shape)
-            if constraint.kind == "psd":
-                own = outer(np.sqrt(own[:, :: math.isqrt(own.shape[1]) + 1]))
-            excess = apart - MULTIPLIER_ERROR * math.sqrt(checker.tol) * own
-            worst = np.arange(len(own)), excess.argmax(axis=1)
-            errors[constraint.span], sizes[constraint.span] = apart[worst], own[worst]
-    return errors, sizes
-
-
-def allowed_errors(checker: Checker, right: Array) -> Array:
-    """For each row's multiplier. On a row with plenty of slack it is no price, and only has to be
-    negligible beside the objective's gradient."""
-    form, tolerance, magnitudes = checker.form, checker.tolerance, checker.magnitudes
-    is_slack = -magnitudes.point.violation > tolerance.negligible(magnitudes.row_sizes)
-    varying = np.maximum(magnitudes.row_sizes - magnitudes.point.row_constants, TINY)
-    on_slack = tolerance.negligible(magnitudes.of_objective / varying)
-    on_slack = np.minimum(on_slack, tolerance.absolute(np.inf)) * (form.lower < form.upper)
-    allowed = tolerance.for_multiplier(right, multiplier_sizes(checker))
-    return np.asarray(np.maximum(allowed, np.where(is_slack, on_slack, 0)))
-
-
-def is_near_supplied(checker: Checker, dual: Lagrangian) -> bool:
-    errors, right = errors_in_supplied(checker, dual)
-    if (errors <= checker.tolerance.for_multiplier(right, np.zeros(1))).all():  # needs no sizes
-        return True
-    # A negligible multiplier may stand for a zero, and must not double the allowance.
-    limit = checker.tolerance.absolute(np.inf)
-    given = np.minimum(np.abs(checker.supplied.rows), errors + right)  # for a cone, of one entry
-    errors = np.where((right <= limit) & (given > limit), np.maximum(errors, given), errors)
-    return bool((errors <= allowed_errors(checker, right)).all())
-
-
-def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
+def is_complementary(
+    checker: Checker, dual: Lagrangian, point: Point, given: Array | float = 0.0
+) -> bool:
     """Whether the point is nearly feasible, each row's slack or multiplier is negligible, and each
-    slope is nearly a subgradient there."""
+    slope is nearly a subgradient there. A negligible multiplier stands for a zero, so the one that
+    was `given` for it must be negligible too."""
     tolerance, violations = checker.tolerance, checker.violations
     if point is not checker.claimed:
         violations = Violations(Magnitudes(point), Claim(), tolerance)
@@ -122,12 +83,15 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
     slack = np.where(dual.multipliers, np.sign(dual.multipliers) * (dual.limits - point.rows), 0)
     is_zero = slack <= np.maximum(tolerance.absolute(point.row_terms), ROUNDING * point.row_terms)
     if not is_zero.all():
-        is_free = np.abs(dual.multipliers) * slack <= NO_COST * checker.allowance
-        is_zero |= is_free & (np.abs(dual.multipliers) <= tolerance.absolute(np.inf))
+        is_zero |= is_negligible(checker, np.fmax(np.abs(dual.multipliers), np.abs(given)), slack)
     if not is_zero.all():
         is_zero |= slack <= tolerance.negligible(checker.magnitudes.row_sizes)
-        is_zero |= np.abs(dual.multipliers) <= tolerance.negligible(multiplier_sizes(checker))
     return bool(is_zero.all()) and all(_are_subgradients(checker, dual, point))
+
+
+def is_negligible(checker: Checker, prices: Array, slack: Array) -> Array:
+    """Which prices are no larger than a violation may be, and cost all but nothing."""
+    return (prices <= checker.tolerance.most) & (prices * slack <= NO_COST * checker.allowance)
 
 
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
@@ -135,7 +99,7 @@ def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Itera
     smooth function's slope may be off by `10 tol` of itself, or by what would move the smallest
     price by `sqrt(tol)`. Where there are none, it may be off by `sqrt(tol)` of itself."""
     prices, root = np.abs(dual.multipliers), math.sqrt(checker.tol)
-    is_price = prices > checker.tolerance.absolute(np.inf)
+    is_price = prices > checker.tolerance.most
     of_itself = min(SLOPE_ERROR * checker.tol, root) if is_price.any() else root
     for number, term in enumerate(checker.form.terms):
         holds = partial(_is_subgradient, checker, dual, point, number, of_itself)

@@ -71,8 +71,10 @@ class Plan:
         search.findings += scheduler.run(self.steps(), self.needed, search.deadline, self.is_worth)
         if self.nonconvex is not None:
             self.nonconvex.run()
-        if self.form.convex and self.supplied.is_supplied and decide(checker) is Verdict.UNDECIDED:
-            checker.repaired = checker.repaired or search.recovered  # nothing has refuted them
+        if self.supplied.is_refuted:
+            checker.repaired = None
+        elif self.form.convex and self.supplied.is_supplied and decide(checker) not in REFUSALS:
+            checker.repaired = checker.repaired or search.recovered or checker.best_bound
         if checker.claimed is not None:
             self.supplied.complete_as_given()
             found = checker.repaired if multipliers_ok(checker) else None
@@ -141,9 +143,9 @@ class Plan:
             Step(
                 "solve near the supplied multipliers",
                 Adds.MULTIPLIERS,
-                solve,
+                solve.times(1.3),
                 supplied.solve_near_supplied,
-                lambda: supplied.optimal_pair and has_conic_form(form),
+                lambda: form.convex and supplied.is_supplied and supplied.is_optimum_known,
             ),
             Step(
                 "find a vertex",

@@ -1,8 +1,7 @@
 """Finding optimal multipliers, near any supplied ones, and a point that they are complementary to.
 
-A bound within `tol` is not enough for prices, since small ones hardly show in it. Where the search
-finds such a pair far from the supplied multipliers, and none near, those are wrong. Where it finds
-only a near miss, they are left unconfirmed.
+A bound within `tol` is not enough for prices, since small ones hardly show in it. Supplied ones
+that are neither confirmed nor refuted are left unconfirmed.
 """
 
 from __future__ import annotations
@@ -17,12 +16,10 @@ import numpy as np
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.multipliers import (
-    allowed_errors,
     closes_gap,
     confirms,
     is_complementary,
-    is_near_supplied,
-    multiplier_sizes,
+    is_negligible,
 )
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual, Form
@@ -31,13 +28,12 @@ from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend
 from kktlab.search.floating.duals import DualRepair
+from kktlab.search.floating.penalised import Penalised
 from kktlab.search.floating.points import repair_point
 from kktlab.search.scheduler import OutOfTime, StepFailed
-from kktlab.solvers import clarabel
-from kktlab.solvers.conic import ConicProgram
 
-INSIDE = 0.9  # the share of a multiplier's allowance that a solver may use, leaving some to repair
-SURELY = 10.0  # allowances by which a solver's bound must fall short, beside its own error
+# The shares of a multiplier's allowance that a solver may use: to refute, and then to confirm.
+OUTSIDE, INSIDE = 1.05, 0.9
 FINE = 1e-13  # the accuracy to which a point is sought on its active constraints
 
 
@@ -47,6 +43,7 @@ class SuppliedMultipliers:
         self.is_supplied = bool(self.checker.claim.multipliers)
         has_prices = self.form.convex and not self.form.rows_from("domain").all()
         self.is_settled = self.checker.claimed is None or not (self.is_supplied or has_prices)
+        self.is_refuted = False
         self.optimal_pair: tuple[Point, Lagrangian] | None = None
         self._tried_at: tuple[object, ...] = ()
 
@@ -94,7 +91,7 @@ class SuppliedMultipliers:
         return bool(
             (np.abs(dual.residual) <= checker.tol * dual.terms).all()
             and gap * math.sqrt(checker.tol) <= max(checker.allowance, checker.tol**2)
-            and is_near_supplied(checker, dual)
+            and checker.allowed.contains(dual)
         )
 
     @property
@@ -194,68 +191,42 @@ class SuppliedMultipliers:
         negligible = checker.tolerance.negligible(checker.magnitudes.row_sizes)
         sizes = form.rows.terms(self.search.sizes_at(point.z))
         active = np.maximum(np.minimum(negligible, checker.tol * sizes), FINE * point.row_terms)
-        is_small = np.abs(given) <= INSIDE * checker.tolerance.negligible(multiplier_sizes(checker))
         limits = []
         for limit, side in ((form.lower, -1), (form.upper, 1)):
             slack = side * (limit - point.rows)
+            is_small = is_negligible(checker, np.abs(given) / INSIDE, slack)
             stays = (slack <= active) | ((side * given > 0) & (is_small | (slack <= negligible)))
             limits.append(np.where(stays | (form.lower == form.upper), limit, side * np.inf))
         return replace(form, lower=limits[0], upper=limits[1])
 
     def solve_near_supplied(self) -> None:
-        """The last resort where the optimal multipliers are not unique: the best bound from those
-        within the allowed distance. If that falls short, the supplied ones are wrong."""
-        assert self.optimal_pair is not None
-        checker, (point, right) = self.checker, self.optimal_pair
-        given = checker.supplied.rows
+        """The last resort: the best bound from the multipliers within the allowed distance."""
+        checker, given = self.checker, self.checker.supplied.rows
+        point, right = self.optimal_pair or (checker.incumbent, checker.best_bound)
+        assert point is not None and right is not None
         # The pair is optimal only to the tolerance, so a row that is slack there may be active.
-        is_priced = np.abs(given) > checker.tolerance.negligible(multiplier_sizes(checker))
+        is_priced = np.abs(given) > checker.tolerance.negligible(checker.magnitudes.of_multipliers)
         if (is_priced & (admissible(self._without_inactive(point), given) == 0)).any():
             for other in self._best_with_active(point, given * is_priced):
                 if other.objective <= point.objective_range[1]:
                     self.repair_at(point := other)
         if not self.is_settled:
-            near = self._best_near_supplied(point, right)
-            known = checker.repaired
-            is_doubted = known is not None and known.value > -np.inf and known not in checker.bounds
-            # Nor does the pair show that a curved row is slack at the optimum.
-            is_doubted = is_doubted or (
-                known in checker.bounds and bool(self.form.curved_rows.any())
-            )
-            checker.repaired = known if self.is_settled or is_doubted else near
+            self.is_refuted = checker.allowed.has_wrong_sign or self._are_refuted_at(point, right)
         self.is_settled = True
 
-    def _best_near_supplied(self, point: Point, right: Lagrangian) -> Lagrangian | None:
-        """None if no multipliers within the allowed distance close the gap."""
-        checker, supplied = self.checker, self.checker.supplied
-        radius = allowed_errors(checker, supplied.rows)
-        radius = np.where(supplied.known_rows, radius, np.inf)
+    def _are_refuted_at(self, point: Point, right: Lagrangian) -> bool:
         there = self.search.about(self._without_inactive(point))
-        if not _may_be_stationary(there.form, supplied.rows, radius, right):
-            return None
-        base = BasePoint(there, Point(there.form, point.z))
-        prices = supplied.rows - INSIDE * radius, supplied.rows + INSIDE * radius
-        # In these sizes no entry of the gradient is too small for the solver to see.
-        sizes = np.maximum(base.sizes, base.share / np.where(right.terms, right.terms, np.inf))
-        program = ConicProgram(there.form, sizes, prices=prices)
-        answer = clarabel.solve(program, self.search.time_left(), **clarabel.ACCURATE)
-        if answer.dual is None:
-            return None
-        found = Lagrangian(self.form, answer.dual)
-        self._offer(DualRepair(base).run(answer.dual), point)
-        gap = found.row_gaps(point).sum() + found.function_gaps(point).sum()
-        return found if answer.status != "optimal" or gap <= SURELY * checker.allowance else None
-
-
-def _may_be_stationary(form: Form, rows: Array, radius: Array, right: Lagrangian) -> bool:
-    """Whether each entry of the gradient, by itself, can be made zero within `radius` of `rows`.
-    The slopes of functions may take up any amount."""
-    least, most = np.maximum(rows - radius, form.signs[0]), np.minimum(rows + radius, form.signs[1])
-    if (least > most).any():
+        penalised = Penalised(BasePoint(self.search, point), there.form)
+        if penalised.refutes_along(penalised.one_variable()):
+            return True
+        for share in (OUTSIDE, INSIDE):
+            dual, move = penalised.solve(share, right)
+            if share == OUTSIDE and move is not None and penalised.refutes_along(move):
+                return True
+            if dual is not None:
+                with suppress(StepFailed):
+                    base = BasePoint(there, Point(there.form, point.z))
+                    self._offer(DualRepair(base).run(dual), point)
+            if dual is None or self.is_settled:
+                break
         return False
-    is_open = np.isinf(most - least)
-    middle, reach = (np.where(is_open, 0, value / 2) for value in (most + least, most - least))
-    gradient = form.rows.adjoint(middle, form.cost.copy())
-    allowed = form.rows.adjoint(reach, FINE * right.terms, np.abs)
-    is_free = form.rows.adjoint(1.0 * is_open, np.zeros(form.width), np.abs) > 0
-    return bool((is_free | form.in_functions | form.computed | (np.abs(gradient) <= allowed)).all())
