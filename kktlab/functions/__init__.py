@@ -10,19 +10,18 @@ from kktlab.functions.exponential import (
     NegEntropy,
     NegLog,
     RelativeEntropy,
+    XExp,
 )
 from kktlab.functions.norms import Norm, QuadOverLin
 from kktlab.functions.order import LambdaSumLargest, SumLargest
 from kktlab.functions.piecewise import Hinge, Max
 from kktlab.functions.powers import NegGeoMean, NegPowerSum, Power
-from kktlab.functions.quadratic import Huber, Quadratic, Square
+from kktlab.functions.quadratic import Huber, Quadratic, Square, SquaredHinge
 from kktlab.functions.quantum import QuantumRelativeEntropy
 from kktlab.functions.scalar import Scalar
 from kktlab.functions.smooth import Smooth
 from kktlab.functions.spectral import LambdaMax, NegLogDet, TraceNorm
-from kktlab.functions.squared_hinge import SquaredHinge
 from kktlab.functions.traces import NegMatrixEntropy, TraceInverse
-from kktlab.functions.xexp import XExp
 
 __all__ = [
     "FUNCTIONS",

@@ -322,11 +322,6 @@ def onto_apex(u: Array, radius: Array) -> Array:
     return np.where(is_near[:, None], 0, u)
 
 
-def spread(t: Affine, d: int) -> Affine:
-    """Each entry of `t`, `d` times over."""
-    return t.take(np.repeat(np.arange(t.size), d))
-
-
 def row_sums(u: Affine, count: int) -> Affine:
     """The sum of each of `count` equal groups of entries."""
     return u.sum_into(np.repeat(np.arange(count), u.size // count), count)

@@ -12,7 +12,7 @@ from kktlab.functions.intervals import Interval
 from kktlab.functions.powers import Power
 from kktlab.functions.quadratic import Quadratic, Square
 from kktlab.functions.smooth import Smooth
-from kktlab.functions.tape import Tape, partials_of, unary
+from kktlab.functions.tape import ChainRule, Tape
 from kktlab.functions.tracing import tape_for
 from kktlab.model.numbers import dense
 
@@ -40,43 +40,22 @@ def derivatives(function: Function, u: Interval, *, second: bool) -> Derivatives
     if tape is None:
         unknown = Interval.of(np.full((*u.shape, 1), np.nan))
         return Derivatives(unknown[:, :, 0], unknown * unknown.transpose(0, 2, 1))
-    return _along_tape(tape, u, second)
+    rule = ChainRule(tape, _values(tape, u), lambda shape: Interval.zeros(*shape))
+    gradients = rule.gradients(u.shape[1])
+    return Derivatives(gradients[-1].transpose(), rule.hessian(gradients) if second else None)
 
 
-def _along_tape(tape: Tape, u: Interval, second: bool) -> Derivatives:
-    """As `tape.differentiate`, over intervals."""
-    m, d = u.shape
+def _values(tape: Tape, u: Interval) -> list[Interval]:
+    """Of every step."""
     values: list[Interval] = []
-    gradients, partials = Interval.zeros(len(tape), d, m), []
-    for index, (operation, operands, number) in enumerate(tape):
+    for operation, operands, number in tape:
         if operation == "argument":
             values.append(u[:, int(number)])
-            gradients[index, int(number)] = 1.0
         elif operation == "constant":
-            values.append(Interval.of(np.full(m, number)))
+            values.append(Interval.of(np.full(u.shape[0], number)))
         elif operation in ("add", "multiply"):
             left, right = (values[operand] for operand in operands)
             values.append(left + right if operation == "add" else left * right)
         else:
             values.append(values[operands[0]].apply(operation, number))
-        partials.append(partials_of(tape[index], values, values[-1]))
-        for operand, partial in zip(operands, partials[-1], strict=True):
-            if tape[operand][0] != "constant":
-                gradients[index] += gradients[operand] * partial
-    if not second:
-        return Derivatives(gradients[-1].transpose(), None)
-    influence, lefts, rights = Interval.zeros(len(tape), m), [gradients[0] * 0.0], [0]
-    influence[-1] = 1.0
-    for index, (operation, operands, number) in reversed(list(enumerate(tape))):
-        for operand, partial in zip(operands, partials[index], strict=True):
-            if tape[operand][1]:
-                influence[operand] += influence[index] * partial
-        if operands and operation != "add":
-            weight = influence[index]
-            if operation != "multiply":
-                curvature = unary(operation, number).second
-                weight = weight * 0.5 * curvature(values[operands[0]], values[index])  # type: ignore[arg-type]
-            lefts.append(gradients[operands[0]] * weight)
-            rights.append(operands[-1])
-    half = Interval.stack(lefts).transpose(2, 1, 0) @ gradients[rights].transpose(2, 0, 1)
-    return Derivatives(gradients[-1].transpose(), half + half.transpose(0, 2, 1))
+    return values

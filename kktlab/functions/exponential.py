@@ -1,4 +1,4 @@
-"""The exponential family: exp, log, entropies, the logistic loss and log-sum-exp."""
+"""The exponential family: exp, `u exp u`, log, entropies, the logistic loss and log-sum-exp."""
 
 from __future__ import annotations
 
@@ -7,17 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import (
-    Cones,
-    Function,
-    Hessian,
-    filled,
-    onto_apex,
-    row_sums,
-    spread,
-    typed,
-)
+from kktlab.functions.base import Cones, Function, Hessian, filled, onto_apex, row_sums, typed
 from kktlab.functions.piecewise import Hinge, Max, onto_simplex
+from kktlab.functions.quadratic import squares_below
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
@@ -26,10 +18,6 @@ from kktlab.model.numbers import EPS, TINY, Array
 def x_log(x: Array, y: Array) -> Array:
     """`x log y`, and 0 where `x` is."""
     return typed(x * np.log(np.where(x == 0, 1, y)))
-
-
-def softmax(u: Array) -> Array:
-    return onto_simplex(np.exp(u - u.max(axis=1, keepdims=True)))
 
 
 def _sum_exp_at_most_one(cones: Cones, u: Affine, count: int) -> None:
@@ -69,6 +57,47 @@ class Exp(Scalar):
     def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         level = cones.size(t)
         cones.add("exp", [u - np.log(level), filled(u, 1.0), t * (1 / level)], u.size)
+
+
+@dataclass(frozen=True)
+class XExp(Scalar):
+    """`u exp u`, continued below zero by its tangent `u`, so that it is convex everywhere."""
+
+    def at(self, u: Array) -> Array:
+        return np.asarray(u * np.exp(np.maximum(u, 0)))
+
+    def minimiser(self) -> float:
+        return -np.inf
+
+    def clip(self, dual: Array) -> Array:
+        return np.asarray(np.maximum(dual, 1))
+
+    def _tangency(self, slope: Array) -> Array:
+        from scipy.special import lambertw
+
+        return np.asarray(np.maximum(lambertw(np.e * slope).real - 1, 0))
+
+    def conjugate_at(self, slope: Array) -> Array:
+        at = self._tangency(slope)
+        return np.asarray(at * (slope - np.exp(at)))
+
+    def unit(self) -> float:
+        return 1.0
+
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        at = np.maximum(u, 0)
+        return np.asarray((1 + at) * np.exp(at))
+
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
+        at = self._tangency(slope)
+        return np.asarray((2 + at) * np.exp(at))
+
+    def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        # With w = max(u, 0), the value is w exp(w^2 / w) + u - w.
+        w, square = cones.variable(size), cones.variable(size * size)
+        cones.add("nonneg", [w - u])
+        squares_below(cones, w, square, size)
+        cones.add("exp", [square, w, t - u + w], u.size)
 
 
 @dataclass(frozen=True)
@@ -211,13 +240,13 @@ class LogSumExp(Function):
         return 1.0
 
     def dual_at(self, u: Array, smoothing: Array) -> Array:
-        return softmax(u)
+        return onto_simplex(np.exp(u - u.max(axis=1, keepdims=True)))
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         return Hessian(dual, null=np.ones(u.shape))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
-        _sum_exp_at_most_one(cones, u - spread(t, size.shape[1]), t.size)
+        _sum_exp_at_most_one(cones, u - t.repeat(size.shape[1]), t.size)
 
 
 @dataclass(frozen=True)

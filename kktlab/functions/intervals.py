@@ -37,10 +37,6 @@ class Interval:
     def zeros(*shape: int) -> Interval:
         return Interval(np.zeros(shape), np.zeros(shape))
 
-    @staticmethod
-    def stack(parts: list[Interval]) -> Interval:
-        return Interval(np.array([p.low for p in parts]), np.array([p.high for p in parts]))
-
     @property
     def shape(self) -> tuple[int, ...]:
         return self.low.shape

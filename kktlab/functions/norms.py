@@ -8,16 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import (
-    Cones,
-    Function,
-    Hessian,
-    fraction,
-    onto_apex,
-    row_sums,
-    spread,
-    typed,
-)
+from kktlab.functions.base import Cones, Function, Hessian, fraction, onto_apex, row_sums, typed
 from kktlab.functions.piecewise import smooth_sign
 from kktlab.functions.powers import Power
 from kktlab.model.affine import Affine
@@ -95,7 +86,7 @@ class Norm(Function):
             cones.add("soc", [t, u], t.size)
             return
         shares = cones.variable(np.repeat(self.value(size), size.shape[1]))
-        cones.add("power", [shares, spread(t, size.shape[1]), u], u.size, 1 / self.p)
+        cones.add("power", [shares, t.repeat(size.shape[1]), u], u.size, 1 / self.p)
         cones.add("nonneg", [t - row_sums(shares, t.size)])
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Hessian, row_sums, spread, typed
+from kktlab.functions.base import Cones, Function, Hessian, row_sums, typed
 from kktlab.functions.piecewise import Hinge
-from kktlab.functions.spectral import Spectral, diagonal_of, on_diagonal, symmetric_variable
+from kktlab.functions.spectral import Spectral, on_diagonal, symmetric_variable, traces
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, Array
 
@@ -83,7 +83,7 @@ class SumLargest(Function):
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         threshold, excess = cones.variable(size.max(axis=1)), cones.variable(size)
-        cones.add("nonneg", [excess, excess - u + spread(threshold, size.shape[1])])
+        cones.add("nonneg", [excess, excess - u + threshold.repeat(size.shape[1])])
         cones.add("nonneg", [t - threshold * self.k - row_sums(excess, t.size)])
 
 
@@ -103,5 +103,5 @@ class LambdaSumLargest(Spectral):
         order, top = math.isqrt(size.shape[1]), size.max(axis=1)
         threshold, excess = cones.variable(top), symmetric_variable(cones, top, order)
         cones.add("psd", [excess], t.size)
-        cones.add("psd", [excess - u + on_diagonal(spread(threshold, order), order)], t.size)
-        cones.add("nonneg", [t - threshold * self.k - row_sums(diagonal_of(excess, order), t.size)])
+        cones.add("psd", [excess - u + on_diagonal(threshold.repeat(order), order)], t.size)
+        cones.add("nonneg", [t - threshold * self.k - traces(excess, order)])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Hessian, fraction, spread, typed
+from kktlab.functions.base import Cones, Function, Hessian, fraction, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
@@ -110,4 +110,4 @@ class Max(Function):
         return Hessian(dual / (below + smoothing / u.shape[1]), null=np.ones(u.shape))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
-        cones.add("nonneg", [spread(t, size.shape[1]) - u])
+        cones.add("nonneg", [t.repeat(size.shape[1]) - u])

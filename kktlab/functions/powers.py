@@ -9,16 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kktlab.functions.base import (
-    Cones,
-    Function,
-    Hessian,
-    filled,
-    fraction,
-    row_sums,
-    spread,
-    typed,
-)
+from kktlab.functions.base import Cones, Function, Hessian, filled, fraction, row_sums, typed
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
@@ -215,7 +206,7 @@ class NegPowerSum(NegMean):
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         expected = power_sum(size, self.p)[:, 0]
         total, shares = cones.variable(expected), cones.variable(np.repeat(expected, size.shape[1]))
-        each = spread(total, size.shape[1])
+        each = total.repeat(size.shape[1])
         if self.p > 0:
             cones.add("power", [u, each, shares], u.size, self.p)
         else:

@@ -1,4 +1,4 @@
-"""Quadratics: a sum of squares, a quadratic form, and the Huber loss."""
+"""Quadratics: a sum of squares, a quadratic form, the Huber loss and the squared hinge."""
 
 from __future__ import annotations
 
@@ -107,6 +107,43 @@ class Huber(Scalar):
         inner, outer = cones.variable(inner_size), cones.variable(size)
         cones.add("nonneg", [outer - u + inner, outer + u - inner])
         squares_below(cones, inner, t - outer * (2 * self.threshold), inner_size)
+
+
+@dataclass(frozen=True)
+class SquaredHinge(Scalar):
+    """`max(u, 0)^2`. As one function it needs no computed entry for the hinge inside."""
+
+    provable = True
+
+    def at(self, u: Array) -> Array:
+        rising = np.maximum(u, 0)
+        return typed(rising * rising)
+
+    def clip(self, dual: Array) -> Array:
+        return typed(np.maximum(dual, 0))
+
+    def conjugate_at(self, slope: Array) -> Array:
+        return typed(slope * slope / 4)
+
+    def minimiser(self) -> float:
+        return 0.0
+
+    def monotonicity(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return np.ones(low.shape, dtype=bool), high <= 0
+
+    def argument_size(self, value: Array, d: int) -> Array:
+        return super().argument_size(np.sqrt(value), d)
+
+    def dual_at(self, u: Array, smoothing: Array) -> Array:
+        return self.clip(2 * u)
+
+    def curvature_at(self, u: Array, slope: Array, smoothing: Array) -> Array:
+        return np.asarray(2.0 * (slope > 0))
+
+    def epigraph_at(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
+        above = cones.variable(size)
+        cones.add("nonneg", [above - u])
+        squares_below(cones, above, t, size)
 
 
 @dataclass(frozen=True, eq=False)

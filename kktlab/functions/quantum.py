@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, Hessian, Minorant, block_diagonal, row_sums
+from kktlab.functions.base import Cones, Function, Hessian, Minorant, block_diagonal
 from kktlab.functions.exponential import x_log
-from kktlab.functions.spectral import compose, decompose, diagonal_of
+from kktlab.functions.spectral import compose, decompose, traces
 from kktlab.functions.traces import NegMatrixEntropy
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array
@@ -110,7 +110,6 @@ class QuantumRelativeEntropy(Function):
         count, square = t.size, size.shape[1] // 2
         order = math.isqrt(square)
         index = np.arange(u.size).reshape(count, 2, order, order)
-        x = u.take(index[:, 0].ravel())
         whole = np.arange(count * (square + 1) ** 2).reshape(count, square + 1, square + 1)
         corner = whole[:, :square, :square].reshape(count, order, order, order, order)
 
@@ -122,7 +121,7 @@ class QuantumRelativeEntropy(Function):
         right = placed(index[:, 1, :, :, None], np.diagonal(corner, axis1=1, axis2=3))
         edges = np.stack([whole[:, -1, :-1], whole[:, :-1, -1]])
         border = placed(index[:, 0].reshape(count, square), edges)
-        trace = row_sums(diagonal_of(x, order), count)
+        trace = traces(u.take(index[:, 0].ravel()), order)
         nodes, weights = np.polynomial.legendre.leggauss(NODES)
         for s, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
             integrand = cones.variable(size.max(axis=1))

@@ -56,8 +56,7 @@ def grading(u: Array) -> Array | None:
 
     An eigensolver errs by a share of the largest entry, which would hide a row in other units.
     """
-    order = math.isqrt(u.shape[1])
-    diagonal = np.abs(u[:, :: order + 1])
+    diagonal = np.abs(diagonals(u))
     if not (diagonal < GRADED * diagonal.max(axis=1, keepdims=True)).any():
         return None
     entries = np.abs(symmetric(u))
@@ -70,6 +69,15 @@ def grading(u: Array) -> Array | None:
 
 def outer(vectors: Array) -> Array:
     return np.asarray((vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1))
+
+
+def diagonals(u: Array) -> Array:
+    """The diagonal of each row, read as a square matrix."""
+    return u[:, :: math.isqrt(u.shape[1]) + 1]
+
+
+def traces(matrices: Affine, order: int) -> Affine:
+    return row_sums(diagonal_of(matrices, order), matrices.size // order**2)
 
 
 def on_diagonal(entries: Affine, order: int) -> Affine:
@@ -115,10 +123,18 @@ class Spectral(Function, abstract=True):
         """Proofs run the formulas of `inner`, on enclosures of the eigenvalues."""
         return self.inner.exact(exponents) if self.provable else None
 
+    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
+        # A decreasing function cannot grow along its domain, which has its own rows.
+        is_decreasing = self.semidefinite_domain and self.inner.minimiser() == np.inf
+        return (None, []) if is_decreasing else super().recession(u, count)
+
+    def argument_size(self, value: Array, d: int) -> Array:
+        return self.inner.argument_size(value, d)
+
     def variation(self, size: Array) -> Array:
         if not self.semidefinite_domain:
             return super().variation(size)
-        return self.inner.variation(size[:, :: math.isqrt(size.shape[1]) + 1])
+        return self.inner.variation(diagonals(size))
 
     def slope_sum(self) -> float | None:
         """Of the diagonal."""
@@ -222,18 +238,18 @@ class LambdaMax(Spectral):
             values, vectors = decompose(dual / outer(d))
             if (values[:, 0] > -GRADED * values[:, -1]).all():
                 slope = compose(values.clip(0), vectors) * outer(d)
-                trace = slope[:, :: d.shape[1] + 1].sum(axis=1, keepdims=True)
+                trace = diagonals(slope).sum(axis=1, keepdims=True)
                 terms = _solver_error(values) / EPS * outer(d) / trace
                 coarse = np.broadcast_to(terms.max(axis=1, keepdims=True), dual.shape)
                 return Minorant(slope / trace, np.zeros(len(dual)), lambda: terms, coarse)
         return super().minorant(dual)
 
     def gauge(self, weighted: Array) -> Array:
-        return typed(weighted[:, :: math.isqrt(weighted.shape[1]) + 1].sum(axis=1))
+        return typed(diagonals(weighted).sum(axis=1))
 
     def related_sizes(self, known: Array) -> Array:
         # An entry of a semidefinite matrix is at most the geometric mean of its diagonal ones.
-        diagonal = known[:, :: math.isqrt(known.shape[1]) + 1]
+        diagonal = diagonals(known)
         needed = (symmetric(known) ** 2 / np.where(diagonal, diagonal, np.inf)[:, None]).max(axis=2)
         return np.where(known > 0, known, outer(np.sqrt(np.where(diagonal, diagonal, needed))))
 
@@ -244,8 +260,7 @@ class LambdaMax(Spectral):
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         order = math.isqrt(size.shape[1])
-        level = on_diagonal(t.take(np.repeat(np.arange(t.size), order)), order)
-        cones.add("psd", [level - u], t.size)
+        cones.add("psd", [on_diagonal(t.repeat(order), order) - u], t.size)
 
 
 def _rayleigh(low: Array, high: Array, d: Array | float) -> Array:
@@ -274,13 +289,12 @@ class TraceNorm(Spectral):
             kept = np.tile(is_diagonal.ravel(), t.size)
             blocks = symmetric_variable(cones, size.max(axis=1), order, is_diagonal)
             cones.add("psd", [blocks - u * ~kept], t.size)
-            cones.add("nonneg", [t - row_sums(diagonal_of(blocks, order), t.size)])
+            cones.add("nonneg", [t - traces(blocks, order)])
             return
         positive = symmetric_variable(cones, size.max(axis=1), order)
         cones.add("psd", [positive], t.size)
         cones.add("psd", [positive - u], t.size)
-        traces = row_sums(diagonal_of(positive * 2.0 - u, order), t.size)
-        cones.add("nonneg", [t - traces])
+        cones.add("nonneg", [t - traces(positive * 2.0 - u, order)])
 
 
 @dataclass(frozen=True)
@@ -322,12 +336,6 @@ class NegLogDet(Spectral):
         assert times is not None
         scale = outer(d)[:, :, None]
         return Hessian(operator=lambda moves: times(moves / scale) / scale)
-
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, []
-
-    def argument_size(self, value: Array, d: int) -> Array:
-        return np.zeros((len(value), d))
 
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         # det U >= prod(diag Z) exactly where [[U, Z], [Z', diag Z]] is PSD for a triangular Z.

@@ -92,8 +92,8 @@ def evaluate(tape: Tape, u: Array, *, project: bool = False) -> list[Array]:
     return values
 
 
-def partials_of(step: Step, values: list[Any], own: Any) -> list[Any]:
-    """A step's derivatives in its operands, at numbers or over intervals."""
+def _partials(step: Step, values: list[Any], own: Any) -> list[Any]:
+    """A step's derivatives in its operands."""
     operation, operands, number = step
     if operation == "add":
         return [1.0, 1.0]
@@ -102,23 +102,59 @@ def partials_of(step: Step, values: list[Any], own: Any) -> list[Any]:
     return [unary(operation, number).first(values[index], own) for index in operands]
 
 
-def _influences(tape: Tape, partials: list[list[Array | float]], count: int) -> Array:
-    """The derivative of the result with respect to each step."""
-    influence = np.zeros((len(tape), count))
-    influence[-1] = 1
-    for index in reversed(range(len(tape))):
-        for operand, partial in zip(tape[index][1], partials[index], strict=True):
+class ChainRule:
+    """Derivatives from every step's value: at numbers, or over intervals if `zeros` makes those."""
+
+    def __init__(self, tape: Tape, values: list[Any], zeros: Callable[..., Any] = np.zeros) -> None:
+        self.tape, self.values, self.zeros = tape, values, zeros
+        self.count = values[0].shape[0]
+        self.arguments = [(i, int(step[2])) for i, step in enumerate(tape) if step[0] == "argument"]
+        # Each step with each operand that is not a constant, and its derivative in that operand.
+        self.edges = [
+            (index, operand, partial)
+            for index, step in enumerate(tape)
+            for operand, partial in zip(
+                step[1], _partials(step, values, values[index]), strict=True
+            )
+            if tape[operand][0] != "constant"
+        ]
+
+    def gradients(self, d: int, *, absolute: bool = False) -> Any:
+        """(steps, d, m): each step's gradient, or with `absolute` the sizes summed in it."""
+        gradients = self.zeros((len(self.tape), d, self.count))
+        for index, column in self.arguments:
+            gradients[index, column] = 1.0
+        for index, operand, partial in self.edges:
+            gradients[index] += gradients[operand] * (abs(partial) if absolute else partial)
+        return gradients
+
+    def influences(self) -> Any:
+        """The derivative of the result with respect to each step."""
+        influence = self.zeros((len(self.tape), self.count))
+        influence[-1] = 1.0
+        for index, operand, partial in reversed(self.edges):
             influence[operand] += influence[index] * partial
-    return influence
+        return influence
+
+    def hessian(self, gradients: Any) -> Any:
+        """The sum of each step's own curvature, times its influence."""
+        tape, values, weights = self.tape, self.values, self.influences()
+        curved = [index for index, step in enumerate(tape) if step[1] and step[0] != "add"]
+        for index in curved:
+            operation, operands, number = tape[index]
+            if operation != "multiply":
+                second = unary(operation, number).second(values[operands[0]], values[index])
+                weights[index] *= second * 0.5
+        left, right = (gradients[[tape[index][1][end] for index in curved]] for end in (0, -1))
+        half = (left * weights[curved][:, None]).transpose(2, 1, 0) @ right.transpose(2, 0, 1)
+        return half + half.transpose(0, 2, 1)
 
 
 def gradient(tape: Tape, u: Array) -> Array:
-    values = evaluate(tape, u)
-    partials = [partials_of(step, values, own) for step, own in zip(tape, values, strict=True)]
-    total = np.zeros(u.shape)
-    for (operation, _, number), part in zip(tape, _influences(tape, partials, len(u)), strict=True):
-        if operation == "argument":
-            total[:, int(number)] += part
+    rule, total = ChainRule(tape, evaluate(tape, u)), np.zeros(u.shape)
+    influence = rule.influences()
+    for index, column in rule.arguments:
+        total[:, column] += influence[index]
     return total
 
 
@@ -130,30 +166,9 @@ class Derivatives(NamedTuple):
 
 
 def differentiate(tape: Tape, u: Array) -> Derivatives:
-    """Gradients go forwards; the Hessian sums each step's own curvature, times its influence."""
-    m, d = u.shape
-    values = evaluate(tape, u)
-    partials = [partials_of(step, values, own) for step, own in zip(tape, values, strict=True)]
-    gradients, terms = np.zeros((2, len(tape), d, m))
-    for index, (operation, operands, number) in enumerate(tape):
-        if operation == "argument":
-            gradients[index, int(number)] = terms[index, int(number)] = 1
-        for operand, partial in zip(operands, partials[index], strict=True):
-            gradients[index] += partial * gradients[operand]
-            terms[index] += abs(partial) * terms[operand]
-    influence = _influences(tape, partials, m)
-    left, right, weights = [], [], []
-    for index, (operation, operands, number) in enumerate(tape):
-        if operands and operation != "add":
-            left.append(operands[0])
-            right.append(operands[-1])
-            own: Array | float = 1.0
-            if operation != "multiply":
-                own = unary(operation, number).second(values[operands[0]], values[index]) / 2
-            weights.append(influence[index] * own)
-    weighted = gradients[left] * np.reshape(weights, (-1, 1, m))
-    half = weighted.transpose(2, 1, 0) @ gradients[right].transpose(2, 0, 1)
-    return Derivatives(values[-1], gradients[-1].T, terms[-1].T, half + half.transpose(0, 2, 1))
+    rule, d = ChainRule(tape, evaluate(tape, u)), u.shape[1]
+    gradients, terms = rule.gradients(d), rule.gradients(d, absolute=True)
+    return Derivatives(rule.values[-1], gradients[-1].T, terms[-1].T, rule.hessian(gradients))
 
 
 def enclose(tape: Tape, low: Array, high: Array) -> Interval:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kktlab.functions.base import Cones, Function, filled, row_sums
+from kktlab.functions.base import Cones, filled, row_sums
 from kktlab.functions.exponential import NegEntropy
 from kktlab.functions.order import LambdaSumLargest
 from kktlab.functions.powers import Power
-from kktlab.functions.spectral import Spectral, diagonal_of, symmetric_variable
+from kktlab.functions.spectral import Spectral, diagonal_of, symmetric_variable, traces
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array
 
@@ -23,12 +23,6 @@ class TraceInverse(Spectral):
     inner = Power(-1.0)
     semidefinite_domain = True
 
-    def recession(self, u: Affine, count: int) -> tuple[Function | None, list[Affine]]:
-        return None, []
-
-    def argument_size(self, value: Array, d: int) -> Array:
-        return self.inner.argument_size(value, d)
-
     def epigraph(self, cones: Cones, u: Affine, t: Affine, size: Array) -> None:
         # T >= inv U exactly where [[U, I], [I, T]] is PSD; both are brought to size 1 first.
         order, scale = math.isqrt(size.shape[1]), size.max(axis=1)
@@ -38,7 +32,7 @@ class TraceInverse(Spectral):
         index = np.arange(u.size).reshape(t.size, order, order)
         whole = np.block([[index, index + u.size], [index + u.size, index + 2 * u.size]])
         cones.add("psd", [parts.take(whole.ravel())], t.size)
-        cones.add("nonneg", [t * scale - row_sums(diagonal_of(inverse, order), t.size)])
+        cones.add("nonneg", [t * scale - traces(inverse, order)])
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from scipy import sparse
 from kktlab.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or a `products.Operator`
+Matrix: TypeAlias = Any  # a 2-d ndarray, a scipy sparse array, or an operator (see `products`)
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # stands in for zero under a division; its reciprocal is still finite

@@ -33,7 +33,7 @@ class _Product(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KernelMatrix:
-    """`K[i, j] = k(X[i], X[j])`, as a `products.Operator`, where `k(x, y)` is by `kind`:
+    """`K[i, j] = k(X[i], X[j])`, as an operator, where `k(x, y)` is by `kind`:
 
     "linear": `x'y`; "poly": `(gamma x'y + coef0)^degree`; "rbf": `exp(-gamma |x - y|^2)`;
     "sigmoid": `tanh(gamma x'y + coef0)`.

@@ -1,9 +1,12 @@
-"""Reading a matrix that may be dense, sparse, or known only by its products."""
+"""Reading a matrix that may be dense, sparse, or known only by its products.
+
+The last kind is an operator, such as a kernel matrix. It has `shape`, `T`, `@`, `abs`, `diagonal`
+and `toarray`, which raises `UnsupportedError` where the entries would not fit in memory.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
@@ -11,20 +14,6 @@ from kktlab.model.numbers import Array, Matrix, is_sparse
 
 CHUNK = 1 << 16  # entries of |A| formed at a time, so that they stay in cache
 Entrywise = Callable[[Array], Array]  # a multiplicative function of each entry, such as np.abs
-
-
-class Operator(Protocol):
-    """A matrix known only by its products, such as a kernel matrix."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    @property
-    def T(self) -> Operator: ...
-    def __matmul__(self, vector: Array) -> Array: ...
-    def __abs__(self) -> Operator: ...
-    def diagonal(self) -> Array: ...
-    def toarray(self) -> Array:
-        """The entries; raises `UnsupportedError` where they would not fit in memory."""
 
 
 def pattern(values: Array) -> Array:

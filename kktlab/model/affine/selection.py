@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from kktlab.model.affine.maps import Affine, Block
+from kktlab.model.affine import Affine, Block
 from kktlab.model.numbers import Array
 
 
