@@ -54,9 +54,8 @@ UNARY = {
     ),
     "erf": Unary(_erf, lambda u, f: _bell(u), lambda u, f: -2 * u * _bell(u)),
 }
-ARITY = {"argument": 0, "constant": 0, "add": 2, "multiply": 2, "power": 1} | dict.fromkeys(
-    UNARY, 1
-)
+ARITY = {"argument": 0, "constant": 0, "add": 2, "multiply": 2, "power": 1}
+ARITY |= dict.fromkeys(UNARY, 1)
 
 
 def unary(operation: str, p: float) -> Unary:
@@ -112,10 +111,8 @@ class ChainRule:
         # Each step with each operand that is not a constant, and its derivative in that operand.
         self.edges = [
             (index, operand, partial)
-            for index, step in enumerate(tape)
-            for operand, partial in zip(
-                step[1], _partials(step, values, values[index]), strict=True
-            )
+            for index, (step, own) in enumerate(zip(tape, values, strict=True))
+            for operand, partial in zip(step[1], _partials(step, values, own), strict=True)
             if tape[operand][0] != "constant"
         ]
 

@@ -187,8 +187,7 @@ class Builder:
 
 def _with_finite_data(form: Form) -> Form:
     """Turns `g <= inf` into a free row, and refuses any other number that is not finite."""
-    maps = [form.rows, form.objective, *[term.argument for term in form.terms]]
-    if all(each.is_moderate for each in maps):
+    if all(each.is_moderate for each in (form.objective, *form.maps)):
         return form
     const = form.rows.const
     if not np.isfinite(const).all():

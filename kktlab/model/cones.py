@@ -84,10 +84,8 @@ def add_cone(
                 part = arguments.take((d * members + listed).ravel()) * scale
             if function is not None:
                 if (held := function.nonnegative(len(listed))) is not None:
-                    added = np.arange(len(numbers) * np.count_nonzero(held))
-                    domain_row[members, listed[held]] = builder.height + added.reshape(
-                        len(numbers), -1
-                    )
+                    added = builder.height + np.arange(len(numbers) * np.count_nonzero(held))
+                    domain_row[members, listed[held]] = added.reshape(len(numbers), -1)
                 part = builder.apply(function, part, len(numbers), name)
                 value[members, listed] = part.cols[:, None]
             summands.append(part)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from kktlab.functions.spectral import diagonals
 from kktlab.model.form import ConeLinks, Constraint, Form
 from kktlab.model.numbers import Array
 
@@ -93,7 +93,7 @@ def gather(form: Form, rows: Array, weighted_slopes: Sequence[Array]) -> dict[Co
 
 def _cone_row_multiplier(constraint: Constraint, cone: ConeLinks, slopes: Array) -> Array:
     if constraint.kind == "psd":
-        return np.asarray(slopes[:, :: math.isqrt(slopes.shape[1]) + 1].sum(axis=1))
+        return np.asarray(diagonals(slopes).sum(axis=1))
     if cone.power is not None:
         gauge = ((np.maximum(-slopes[:, :-1], 0) / cone.power) ** cone.power).prod(axis=1)
         return np.asarray(np.maximum(gauge, np.abs(slopes[:, -1])))

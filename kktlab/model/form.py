@@ -11,8 +11,9 @@ constraint, cones and bounds and domains included, is a row.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -22,11 +23,12 @@ from kktlab.functions import Function
 from kktlab.model.affine import Affine
 from kktlab.model.affine.pieces import NO_INDEX, filled
 from kktlab.model.layout import Layout
-from kktlab.model.numbers import Array, is_exact, is_moderate, join, rational
+from kktlab.model.numbers import Array, is_moderate, join
 
 # Who stated a constraint. Solvers give multipliers for the user's own only.
 Source = Literal["user", "attribute", "domain"]
 FIXED = "the integer values"  # the name of the constraint that holds them
+_START = attrgetter("start")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +98,8 @@ class ConeEntries:
         for number in np.bincount(numbers).nonzero()[0].tolist():
             is_own = numbers == number
             entries = inside[is_own]
-            places.append(
-                (number, entries, index[is_own] * form.terms[number].shape[1] + position[entries])
-            )
+            flat = index[is_own] * form.terms[number].shape[1] + position[entries]
+            places.append((number, entries, flat))
         row_of = filled(form.width, -1)
         row_of[value] = row[inside]
         values = (row_of >= 0).nonzero()[0]
@@ -171,6 +172,11 @@ class Form:
     logarithmic: bool = False  # the objective is the logarithm of the user's
     notes: tuple[str, ...] = ()  # what a reader of the certificate should know about the form
 
+    @property
+    def maps(self) -> list[Affine]:
+        """The rows, and then each term's argument."""
+        return [self.rows, *[term.argument for term in self.terms]]
+
     @cached_property
     def cost(self) -> Array:
         """`c`, as a vector."""
@@ -233,18 +239,31 @@ class Form:
         """The continuous relaxation."""
         return replace(self, variables=tuple(replace(v, integer=None) for v in self.variables))
 
+    def with_numbers(self, changed: Callable[[Array], Array]) -> Form:
+        """With each array of constants, coefficients or limits changed, but no block's matrix."""
+
+        def affine(rows: Affine) -> Affine:
+            blocks = tuple(replace(block, scale=changed(block.scale)) for block in rows.blocks)
+            const, vals = changed(rows.const), changed(rows.vals)
+            return Affine(const, rows.rows, rows.cols, vals, blocks, selects=rows.selects)
+
+        terms = tuple(replace(term, argument=affine(term.argument)) for term in self.terms)
+        rows, lower, upper = affine(self.rows), changed(self.lower), changed(self.upper)
+        objective = affine(self.objective)
+        return replace(self, objective=objective, terms=terms, rows=rows, lower=lower, upper=upper)
+
     def with_integers_at(self, point: Array, *, exact: bool = False) -> Form:
         """The continuous problem that is left when equations hold the integers at `point`."""
         count, values = len(self.integers), point[self.integers]
         names = [f"{self.column_name(j)} as given" for j in self.integers.tolist()]
         layout = Layout.plain((count,))
         held = Constraint(FIXED, "equality", self.rows.size, count, layout, "domain", names)
-        lower, upper = (np.append(limit, values) for limit in (self.lower, self.upper))
+        lower, upper = (join([limit, values]) for limit in (self.lower, self.upper))
         return replace(
             self.relaxed(),
             rows=Affine.stack([self.rows, Affine.select(self.integers, exact=exact)]),
-            lower=rational(lower) if is_exact(lower) else lower,
-            upper=rational(upper) if is_exact(upper) else upper,
+            lower=lower,
+            upper=upper,
             constraints=(*self.constraints, held),
         )
 
@@ -337,16 +356,8 @@ class Form:
 
     # ------------------------------------------------------------------- names
 
-    @cached_property
-    def _constraint_starts(self) -> list[int]:
-        return [constraint.start for constraint in self.constraints]
-
-    @cached_property
-    def _variable_starts(self) -> list[int]:
-        return [variable.start for variable in self.variables]
-
     def constraint_of(self, row: int) -> Constraint:
-        return self.constraints[bisect_right(self._constraint_starts, row) - 1]
+        return self.constraints[bisect_right(self.constraints, row, key=_START) - 1]
 
     def row_name(self, row: int) -> str:
         constraint = self.constraint_of(row)
@@ -356,7 +367,7 @@ class Form:
         if self.computed[column]:
             term, index = map(int, self.owner[:, column])
             return self.terms[term].name(index)
-        variable = self.variables[bisect_right(self._variable_starts, column) - 1]
+        variable = self.variables[bisect_right(self.variables, column, key=_START) - 1]
         return variable.entry(column - variable.start)
 
     @cached_property

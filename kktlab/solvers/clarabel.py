@@ -71,9 +71,8 @@ def solve(program: ConicProgram, time_limit: float | None = None, **options: Any
     # Rust aborts the whole process when an allocation fails.
     if not costs.fits_in_memory((step := iteration(program)).memory):
         raise SolverError(f"Clarabel {costs.lacks_memory(step.memory)}. Try solver='SCS'.")
-    if (
-        FEWEST_STEPS * step.seconds > (time_limit or math.inf) + GRACE
-    ):  # nothing can interrupt its setup
+    # Nothing can interrupt its setup.
+    if FEWEST_STEPS * step.seconds > (time_limit or math.inf) + GRACE:
         raise SolverError("Even Clarabel's first steps would take longer than the time limit.")
     # Its presolve drops rows with such limits, and its decomposition then panics on the old rows.
     if program.b.max(initial=0) >= clarabel.get_infinity() / 2:

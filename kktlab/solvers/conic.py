@@ -114,7 +114,11 @@ class ConicProgram:
         writer = ConeWriter(_positive(sizes))
         objective, ceilings = self._write_rows(writer, margin, prices)
         self._arguments: list[Array] = []  # for each term, the variables that stand for them
-        self._in_cones: list[bool] = []
+        # A quadratic that only the objective uses goes into `P`.
+        self._in_cones = [
+            form.is_nested[term.out].any() or not isinstance(term.function, Square | Quadratic)
+            for term in form.terms
+        ]
         self._links: set[int] = set()  # the cones that only equate an argument with its variable
         substituted, curvatures = self._write_terms(writer)
         substituted.append((self._capped[1], ceilings))
@@ -163,15 +167,15 @@ class ConicProgram:
         self._capped = capping, values, factors = _capped_values(form)
         is_equation, has_upper = form.lower == form.upper, form.upper < np.inf
         has_upper[capping] = False
-        self._sides = [
-            (np.flatnonzero(is_equation), 1.0),
-            (np.flatnonzero(~is_equation & (form.lower > -np.inf)), 1.0),
-            (np.flatnonzero(~is_equation & has_upper), -1.0),
-        ]
-        limits = (form.lower, form.lower + margin, form.upper - margin)
-        for cone, (index, sign), limit in zip(
-            ("zero", "nonneg", "nonneg"), self._sides, limits, strict=True
+        self._sides: list[tuple[Array, float, slice]] = []  # rows, their sign and their place
+        start = 0
+        for cone, is_own, sign, limit in (
+            ("zero", is_equation, 1.0, form.lower),
+            ("nonneg", ~is_equation & (form.lower > -np.inf), 1.0, form.lower + margin),
+            ("nonneg", ~is_equation & has_upper, -1.0, form.upper - margin),
         ):
+            index = np.flatnonzero(is_own)
+            self._sides.append((index, sign, slice(start, start := start + len(index))))
             writer.add(cone, [(rows.take(index) - limit[index]) * sign])
         writer.add("nonneg", [Affine.select(np.arange(form.width, writer.width))])
         room = (form.upper - margin)[capping] - rows.take(capping)
@@ -182,15 +186,11 @@ class ConicProgram:
     ) -> tuple[list[tuple[Array, Affine]], list[tuple[Array, Matrix]]]:
         form = self.form
         substituted, curvatures = [], []
-        for term in form.terms:
+        for term, in_cones in zip(form.terms, self._in_cones, strict=True):
             size = writer.size(term.argument).reshape(term.shape)
             u = writer.variable(size)
             writer.zeros = u.cols[term.argument.terms(np.ones(form.width)) == 0]
-            in_cones = form.is_nested[term.out].any() or not isinstance(
-                term.function, Square | Quadratic
-            )
             self._arguments.append(u.cols)
-            self._in_cones.append(bool(in_cones))
             if in_cones:
                 term.function.epigraph(writer, u, Affine.select(term.out), size)
             else:
@@ -230,17 +230,12 @@ class ConicProgram:
         v = np.zeros(len(self.q))
         is_known = self._kept < len(z)
         v[is_known] = z[self._kept[is_known]] / self._units[is_known]
-        y, start = np.zeros(len(self.b)), 0
-        for index, sign in self._sides:
-            own = -sign * rows[index]
-            y[start : (start := start + len(index))] = (
-                own if index is self._sides[0][0] else own.clip(0)
-            )
+        y, start = np.zeros(len(self.b)), self._sides[-1][2].stop
+        for number, (index, sign, span) in enumerate(self._sides):
+            y[span] = (-sign * rows[index]).clip(0 if number else -np.inf)  # equations come first
         gradient = np.zeros(self._written.shape[1])
-        for term, columns, weight, weighted in zip(
-            self.form.terms, self._arguments, weights, slopes, strict=True
-        ):
-            gradient[columns], gradient[term.out] = -weighted.ravel(), weight
+        for k, term in enumerate(self.form.terms):
+            gradient[self._arguments[k]], gradient[term.out] = -slopes[k].ravel(), weights[k]
         y[start:] = lsqr(self._written[start:].T, gradient, iter_lim=WARM_ITERATIONS)[0]
         return v, y / (self._row_scale * self._unit)
 
@@ -257,11 +252,10 @@ class ConicProgram:
 
     def _dual(self, written: Array, multipliers: Array) -> Dual:
         multipliers = multipliers * self._row_scale * self._unit
-        rows, start = np.zeros(self.form.rows.size), 0
-        for index, sign in self._sides:
-            rows[index] -= sign * multipliers[start : start + len(index)]
-            start += len(index)
-        multipliers[:start] = 0
+        rows = np.zeros(self.form.rows.size)
+        for index, sign, span in self._sides:
+            rows[index] -= sign * multipliers[span]
+            multipliers[span] = 0
         # A link's multiplier on a nested value would cancel that value's weight.
         for number, (_, span) in enumerate(self.spans()):
             if number in self._links:
@@ -270,16 +264,12 @@ class ConicProgram:
         capping, values, factors = self._capped
         rows[capping] = gradient[values] / factors
         slopes = []
-        for term, columns, in_cones in zip(
-            self.form.terms, self._arguments, self._in_cones, strict=True
-        ):
-            u, weight = written[columns].reshape(term.shape), gradient[term.out, None]
-            if term.function.by_tangent or not in_cones:
-                slopes.append(term.function.dual_at(u, np.full(weight.shape, TINY)))
+        for number, term in enumerate(self.form.terms):
+            columns, weight = self._arguments[number].reshape(term.shape), gradient[term.out, None]
+            if term.function.by_tangent or not self._in_cones[number]:
+                slopes.append(term.function.dual_at(written[columns], np.full(weight.shape, TINY)))
             else:
-                slopes.append(
-                    -gradient[columns].reshape(term.shape) / np.where(weight > 0, weight, 1)
-                )
+                slopes.append(-gradient[columns] / np.where(weight > 0, weight, 1))
         return Dual(rows, tuple(slopes))
 
 

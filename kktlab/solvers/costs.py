@@ -37,14 +37,13 @@ class Cost(NamedTuple):
 
 
 def coefficients(form: Form) -> int:
-    return form.rows.stored + sum(term.argument.stored for term in form.terms)
+    return sum([each.stored for each in form.maps])
 
 
 def _by_storage(form: Form) -> tuple[int, int, float]:
     """The coefficients that are listed one by one, the rest, and the bytes to work on them all.
     Dense blocks go through BLAS, and a kernel is never held."""
-    maps = [form.rows, *(term.argument for term in form.terms)]
-    blocks = [piece.matrix for each in maps for piece in each.pieces if not piece.count]
+    blocks = [piece.matrix for each in form.maps for piece in each.pieces if not piece.count]
     whole = [matrix for matrix in blocks if not sparse.issparse(matrix)]
     unlisted = sum(math.prod(matrix.shape) for matrix in whole)
     held = sum(matrix.size for matrix in whole if isinstance(matrix, np.ndarray))
@@ -134,9 +133,8 @@ def sparse_factorisation(K: Matrix) -> Cost:
         for _ in range(3):
             degrees = np.diff(graph.indptr)
             keys = degrees + np.random.default_rng(0).random(len(degrees))
-            is_gone = (keys <= _least_neighbour(graph, keys)) & (
-                degrees <= 2 * graph.nnz / (len(keys) or 1)
-            )
+            is_gone = keys <= _least_neighbour(graph, keys)
+            is_gone &= degrees <= 2 * graph.nnz / (len(keys) or 1)
             if (degrees[is_gone] ** 2.0).sum() > 20 * K.nnz:
                 break
             eliminated.append(degrees[is_gone])
@@ -163,13 +161,12 @@ def _envelope(graph: Matrix) -> Array:
 
 def fill(form: Form) -> float:
     """The seconds that fill adds to one factorisation of the KKT system."""
-    maps = [form.rows, *(term.argument for term in form.terms)]
-    height = sum(each.size for each in maps)
+    height = sum(each.size for each in form.maps)
     few, many = sorted((height, form.width))
     as_dense = DENSE * 10 * few**2 * many
     if as_dense < factorisation(form).seconds or coefficients(form) > few * many / 10:
         return as_dense / 10
-    A = sparse.vstack([each.matrix(np.arange(form.width)) for each in maps])
+    A = sparse.vstack([each.matrix(np.arange(form.width)) for each in form.maps])
     return sparse_factorisation(sparse.block_array([[None, A.T], [A, None]], format="csr")).seconds
 
 

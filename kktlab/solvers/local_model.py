@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -24,20 +22,18 @@ class LocalModel:
 def hessian_times(model: LocalModel, moves: Array) -> Array:
     """The weighted Hessian times each of `k` steps of the arguments, all (m, d, k)."""
     hessian = model.hessian
-    apply: Callable[[Array], Any]
-    if hessian.diagonal is not None:
-        apply = hessian.diagonal[:, :, None].__mul__
-    elif hessian.operator is not None:
-        apply = hessian.operator
-    else:
-        apply = lambda m: (hessian.matrix @ m.reshape(-1, m.shape[2])).reshape(m.shape)  # noqa: E731
+
+    def apply(steps: Array) -> Array:
+        if hessian.diagonal is not None:
+            return np.asarray(hessian.diagonal[:, :, None] * steps)
+        if hessian.operator is not None:
+            return hessian.operator(steps)
+        return np.asarray(hessian.matrix @ steps.reshape(-1, steps.shape[2])).reshape(steps.shape)
+
     product = apply(moves)
     if hessian.null is not None:
         along = apply(hessian.null[:, :, None])
         curvature = (along[:, :, 0] * hessian.null).sum(axis=1) + hessian.null_curvature
-        tau = (
-            np.einsum("md,mdk->mk", along[:, :, 0], moves)
-            / np.where(curvature, curvature, 1)[:, None]
-        )
-        product = product - along * tau[:, None, :]
+        tau = np.einsum("md,mdk->mk", along[:, :, 0], moves)
+        product = product - along * (tau / np.where(curvature, curvature, 1)[:, None])[:, None, :]
     return np.asarray(model.weight[:, None, None] * product)

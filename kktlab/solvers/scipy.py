@@ -37,25 +37,18 @@ class _OutOfTime(Exception):
     """Leaves scipy's loop."""
 
 
+@np.errstate(all="ignore")
 def solve(form: Form, start: Array | None, time_limit: float | None, **options: Any) -> Answer:
     """A local solution. `options` are SLSQP's `maxiter`, `ftol` and `disp`."""
     for name in options.keys() - OPTIONS.keys():
         raise SolverError(f"scipy's solver has no option {name}. It has: {', '.join(OPTIONS)}.")
-    program = NonlinearProgram(form)
+    program, answer = NonlinearProgram(form), Answer("stopped (time limit)")
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    with np.errstate(all="ignore"):
-        return _solve(program, start, deadline, OPTIONS | options)
-
-
-def _solve(
-    program: NonlinearProgram, start: Array | None, deadline: float, options: dict[str, Any]
-) -> Answer:
-    form, answer = program.form, Answer("stopped (time limit)")
     try:
         first = here = _start(program, start, deadline)
         answer = Answer("stopped (no convergence)", here.z[: form.width])
         for _ in range(ROUNDS):
-            reached = here.polish(here.descend(options))
+            reached = here.polish(here.descend(OPTIONS | options))
             if not here.is_defined(reached):
                 break
             last, here = here, _Scaled(program, reached * here.units, deadline)
@@ -168,12 +161,12 @@ class _Scaled:
     def _slopes(self, w: Array, seeds: Array) -> Array:
         return _finite(self.program.gradients(self._at(w), seeds) * self.units, 0)
 
-    def gradient(self, w: Array, multipliers: Array | None = None) -> Array:
-        """Of the objective, or of the Lagrangian."""
-        seed = self.program.cost / self.scale
-        if multipliers is not None:
-            seed = seed + self.program.matrix.T @ (multipliers / self.row_scales)
-        return np.asarray(self._slopes(w, seed[None])[0])
+    def gradient(self, w: Array, y: Array | None = None, *, objective: bool = True) -> Array:
+        """Of the objective, and of the rows times any multipliers `y`."""
+        seed = self.program.cost / self.scale if objective else 0.0
+        if y is not None:
+            seed = seed + self.program.matrix.T @ (y / self.row_scales)
+        return np.asarray(self._slopes(w, np.atleast_2d(seed))[0])
 
     def rows(self, w: Array) -> Array:
         return _finite(self.program.rows(self._at(w)) / self.row_scales, OUTSIDE)
@@ -199,8 +192,7 @@ class _Scaled:
     def _least_violation(self, w: Array, wanted: Array, margin: float) -> Array:
         def penalty(w: Array) -> tuple[float, Array]:
             excess = self.excess(w, margin) * wanted
-            seed = self.program.matrix.T @ (excess / self.row_scales)
-            return excess @ excess / 2, self._slopes(w, seed[None])[0]
+            return excess @ excess / 2, self.gradient(w, excess, objective=False)
 
         return self._minimise(penalty, True, w, "L-BFGS-B", tol=EPS**2)
 
@@ -217,13 +209,11 @@ class _Scaled:
         excess = self.excess(w)
         if not ACCEPTABLE < np.abs(excess).max(initial=0) < OUTSIDE:
             return None
-        gradient = self._slopes(w, (program.matrix.T @ (excess / self.row_scales))[None])[0]
-        found, left = self._balance(w, gradient)
+        found, left = self._balance(w, self.gradient(w, excess, objective=False))
         if np.abs(left).max() > ACCEPTABLE**0.5 * np.abs(excess).max():
             return None
-        return Answer(
-            "infeasible", None, program.dual(self._at(w), (excess + found) / self.row_scales)
-        )
+        ray = program.dual(self._at(w), (excess + found) / self.row_scales)
+        return Answer("infeasible", None, ray)
 
     def _minimise(
         self, f: Callable[[Array], Any], jac: Any, w: Array, method: str, **arguments: Any

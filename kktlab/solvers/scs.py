@@ -17,7 +17,8 @@ from kktlab.solvers.conic import ConicProgram
 from kktlab.solvers.waiting import wait_for
 
 INTERRUPTED = -5  # it catches Ctrl-C itself, and reports it as a status
-KINDS = ("zero", "nonneg", "soc", "psd", "exp", "power")  # in the order that it takes them
+# Its names for the cones, in the order that it takes them.
+KINDS = {"zero": "z", "nonneg": "l", "soc": "q", "psd": "s", "exp": "ep", "power": "p"}
 ROUND = 110  # iterations between two answers; it adapts its scaling only after 100
 ACCURACY = 1e-11
 
@@ -52,19 +53,14 @@ def answers(
 
 
 def _in_order(program: ConicProgram) -> tuple[Array, dict[str, Any]]:
-    rows, cones = [], {"z": 0, "l": 0, "ep": 0}
-    lists: dict[str, list[Any]] = {"q": [], "s": [], "p": []}
-    for cone, span in sorted(program.spans(), key=lambda each: KINDS.index(each[0].kind)):
+    cones: dict[str, Any] = {"z": 0, "l": 0, "q": [], "s": [], "ep": 0, "p": []}
+    rows = []
+    for cone, span in sorted(program.spans(), key=lambda each: [*KINDS].index(each[0].kind)):
         index = np.arange(span.start, span.stop).reshape(cone.count, cone.width)
+        order = math.isqrt(2 * cone.width)
         if cone.kind == "psd":  # its triangle goes by rows where Clarabel's goes by columns
-            order = math.isqrt(2 * cone.width)
             index = index[:, np.lexsort(np.tril_indices(order))]
-            lists["s"] += [order] * cone.count
-        elif cone.kind in ("soc", "power"):
-            key, size = ("q", cone.width) if cone.kind == "soc" else ("p", cone.power)
-            lists[key] += [size] * cone.count
-        else:
-            key = {"zero": "z", "nonneg": "l", "exp": "ep"}[cone.kind]
-            cones[key] += cone.count if key == "ep" else index.size
+        each: Any = {"soc": [cone.width], "psd": [order], "exp": 1, "power": [cone.power]}
+        cones[KINDS[cone.kind]] += each.get(cone.kind, cone.width) * cone.count
         rows.append(index.ravel())
-    return np.concatenate(rows), cones | lists
+    return np.concatenate(rows), cones

@@ -17,10 +17,10 @@ from kktlab.explain.assessment import Assessment
 from kktlab.explain.integers import with_integers
 from kktlab.model import Claim, Dual, Finding, Form
 from kktlab.model.claim import Status
+from kktlab.model.composition import is_monotone
 from kktlab.model.numbers import Array
 from kktlab.storage import container
 from kktlab.storage.comparing import first_difference
-from kktlab.storage.composition import is_monotone
 from kktlab.storage.forms import FormReader
 from kktlab.storage.values import Damaged, Node
 

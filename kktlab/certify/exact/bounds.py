@@ -88,13 +88,11 @@ class ExactProblem:
         """`point` with every function's value; with `project`, at arguments in its domain."""
         form = self.form
         z = Enclosure(np.where(form.computed, ZERO, point))
-        for term, argument, function in zip(
-            form.terms, self.arguments, self.functions, strict=True
-        ):
+        for number, term in enumerate(form.terms):
             with _within(term):
-                u: Any = argument(z).reshape(term.shape)
+                u: Any = self.arguments[number](z).reshape(term.shape)
                 u = term.function.project(u) if project else u
-                values = function.value(u)
+                values = self.functions[number].value(u)
             if z.low is z.high and not values.is_point:
                 z = Enclosure(z.low, z.low.copy())
             z.low[term.out], z.high[term.out] = values.low, values.high
@@ -123,9 +121,8 @@ class ExactProblem:
         if not np.where(is_high, self.has_upper[active], self.has_lower[active]).all():
             raise NotProved("a multiplier has the wrong sign")
         limits = np.where(is_high, self.upper[active], self.lower[active])
-        residual, value = self.rows.adjoint(
-            Enclosure(y), self.cost if objective else zeros(form.width)
-        )
+        cost = self.cost if objective else zeros(form.width)
+        residual, value = self.rows.adjoint(Enclosure(y), cost)
         value -= dot(y[active], limits)
         if objective:
             value += self.objective.const[0]

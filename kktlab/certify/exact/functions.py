@@ -9,13 +9,14 @@ from propcache import cached_property
 
 from kktlab.certify.exact import spectra
 from kktlab.certify.exact.enclosure import Enclosure, Points
-from kktlab.certify.exact.maps import Entries, ExactMap
+from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ZERO, zeros
 from kktlab.errors import NotProved
 from kktlab.functions import Function, Max, Quadratic
 from kktlab.functions.spectral import Spectral, symmetric
 from kktlab.model import Term
 from kktlab.model.affine import Affine
+from kktlab.model.affine.pieces import Entries
 from kktlab.model.numbers import Array, rational
 
 SHORT = 2**20  # an exponent that is a multiple of 1 / SHORT is taken to be meant exactly

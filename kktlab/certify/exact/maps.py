@@ -14,10 +14,10 @@ from kktlab.certify.exact.products import SlicedMatrix
 from kktlab.certify.exact.rationals import ZERO, nonzero, shared_denominator, zeros
 from kktlab.errors import NotProved
 from kktlab.model.affine import SMALL, Affine
+from kktlab.model.affine.pieces import Entries
 from kktlab.model.affine.products import entries_of
 from kktlab.model.numbers import Array, is_explicit, rational
 
-Entries = tuple[Array, Array, Array]  # rows, columns and rationals; repeats add up
 Known = dict[int, tuple[Array, SlicedMatrix]]
 
 
@@ -50,6 +50,8 @@ class Dense:
 
 @dataclass(frozen=True, eq=False)
 class ExactMap:
+    """Its entries are rationals, and repeats add up."""
+
     shape: tuple[int, int]
     rows: Array
     cols: Array

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import reduce
 from itertools import zip_longest
 from typing import Any
@@ -13,7 +12,6 @@ from flint import fmpq
 
 from kktlab.functions import Function
 from kktlab.model import Dual, Form
-from kktlab.model.affine import Affine
 from kktlab.model.numbers import Array, is_exact
 
 ZERO, ONE = fmpq(0), fmpq(1)
@@ -81,25 +79,7 @@ def rounded_dual(dual: Dual) -> Dual:
 
 def rounded_form(form: Form) -> Form:
     """An exact form in floats."""
-    return form_with(form, approximate)
-
-
-def form_with(form: Form, changed: Callable[[Array], Array]) -> Form:
-    """With each array of rationals changed."""
-
-    def affine(rows: Affine) -> Affine:
-        blocks = tuple(replace(block, scale=changed(block.scale)) for block in rows.blocks)
-        const, vals = changed(rows.const), changed(rows.vals)
-        return Affine(const, rows.rows, rows.cols, vals, blocks, selects=rows.selects)
-
-    return replace(
-        form,
-        objective=affine(form.objective),
-        terms=tuple(replace(term, argument=affine(term.argument)) for term in form.terms),
-        rows=affine(form.rows),
-        lower=changed(form.lower),
-        upper=changed(form.upper),
-    )
+    return form.with_numbers(approximate)
 
 
 def has_same_numbers(a: Form, b: Form) -> bool:
@@ -107,7 +87,7 @@ def has_same_numbers(a: Form, b: Form) -> bool:
 
     def parts(form: Form) -> Iterator[Any]:
         yield from (form.lower, form.upper)
-        for rows in (form.objective, form.rows, *(term.argument for term in form.terms)):
+        for rows in (form.objective, *form.maps):
             yield from (rows.const, rows.rows, rows.cols, rows.vals)
             for block in rows.blocks:
                 yield from (block.matrix, block.rows, block.cols, block.scale)

@@ -11,9 +11,9 @@ from flint import fmpq_mat
 from scipy import sparse
 
 from kktlab.certify.exact.enclosure import Enclosure
-from kktlab.certify.exact.maps import Entries
 from kktlab.certify.exact.rationals import ZERO, binary_order, nearest, nonzero, power_of_two, zeros
 from kktlab.errors import NotProved
+from kktlab.model.affine.pieces import Entries
 from kktlab.model.numbers import EPS, Array, rational
 
 UNDERFLOW = 1e-250  # far more than all that underflow can lose, in matrices scaled to size 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,16 +12,7 @@ from propcache import cached_property
 from scipy import sparse
 
 from kktlab.errors import InputError
-from kktlab.model.affine.pieces import (
-    NO_INDEX,
-    NO_VALUES,
-    SMALL,
-    Index,
-    Piece,
-    as_array,
-    as_slice,
-    compact,
-)
+from kktlab.model.affine.pieces import NO_VALUES, SMALL, Index, Piece, as_array, as_slice, compact
 from kktlab.model.affine.products import entries_of, merged
 from kktlab.model.affine.stored import Block, StoredMap
 from kktlab.model.numbers import (
@@ -62,7 +54,7 @@ class Affine(StoredMap):
         size = cols.stop - cols.start if type(cols) is slice else len(cols)
         if exact:
             const, vals = rational(np.zeros(size)), rational(np.ones(size))
-            return Affine(const, NO_INDEX, as_array(cols), vals, selects=True)
+            return Affine(const, cols=as_array(cols), vals=vals, selects=True)
         pieces = [Piece(slice(0, size), cols, 1.0, size)] if size else []
         return Affine._of(size, None, pieces, True, size)
 
@@ -176,16 +168,14 @@ class Affine(StoredMap):
             return Affine._of(size, const, [piece], True, size)
         const = self.const[index]
         if self.selects:
-            return Affine(const, NO_INDEX, self.cols[index], self.vals[index], selects=True)
+            return Affine(const, cols=self.cols[index], vals=self.vals[index], selects=True)
         if self.is_constant:
             return Affine(const)
         if size == self.size:
             position = np.full(size, -1)
             position[index] = np.arange(size)
             if position.min() >= 0:
-                blocks = tuple(
-                    Block(b.matrix, position[b.rows], b.cols, b.scale) for b in self.blocks
-                )
+                blocks = tuple(replace(b, rows=position[b.rows]) for b in self.blocks)
                 return Affine(const, position[self.rows], self.cols, self.vals, blocks)
         starts, cols, vals = self._by_row
         counts = starts[index + 1] - starts[index]
@@ -249,9 +239,8 @@ class Affine(StoredMap):
                 ones = rational(np.ones(height))
                 return Affine(ones * 0, blocks=(Block(matrix, np.arange(height), self.cols, ones),))
             cols = as_slice(self.pieces[0].cols if len(self.pieces) == 1 else self.cols)
-            return Affine._of(
-                height, None, [Piece(slice(0, height), cols, 1.0, 0, matrix)], False, 0
-            )
+            whole = Piece(slice(0, height), cols, 1.0, 0, matrix)
+            return Affine._of(height, None, [whole], False, 0)
         if self.exact or exact_matrix:
             rows, cols, vals = entries_of(matrix)
             return (self.take(cols) * vals).sum_into(rows, height).merge()

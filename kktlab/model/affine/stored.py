@@ -159,13 +159,9 @@ class StoredMap:
     @cached_property
     def stored(self) -> int:
         """How many coefficients it holds."""
-        return sum(
-            [
-                p.count
-                or (p.matrix.nnz if sparse.issparse(p.matrix) else math.prod(p.matrix.shape))
-                for p in self.pieces
-            ]
-        )
+        matrices = [piece.matrix for piece in self.pieces if not piece.count]
+        sizes = [each.nnz if sparse.issparse(each) else math.prod(each.shape) for each in matrices]
+        return sum([piece.count for piece in self.pieces]) + sum(sizes)
 
     @property
     def is_moderate(self) -> bool:

@@ -65,10 +65,8 @@ def active_set(context: Context, exact: ExactChecker, point: Array, dual: Dual) 
     limits = [own.limits, active_limits.minus(problem.rows.const)]
 
     start = own.matrix.shape[0] + height
-    for term, argument, (_, weighted_slopes) in zip(
-        form.terms, problem.arguments, space.spans, strict=True
-    ):
-        size, weighted_slopes = weighted_slopes.size, weighted_slopes.ravel()
+    for term, argument, span in zip(form.terms, problem.arguments, space.spans, strict=True):
+        size, weighted_slopes = term.argument.size, span[1].ravel()
         allowed = Box(zeros(size), zeros(size))
         parts.append((argument.linear, start, 0))
         if isinstance(term.function, Hinge):

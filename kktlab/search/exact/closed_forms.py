@@ -40,9 +40,7 @@ def answer(origin: Any, claimed: Solution) -> Mapping[str, Any]:
         return sympy.simplify(expression.xreplace(point))
 
     levels = {name: at(expression) for name, expression in constraints.items()}
-    if not all(
-        level == 0 or (name in origin.g and level.is_negative) for name, level in levels.items()
-    ):
+    if not all(v == 0 or (name in origin.g and v.is_negative) for name, v in levels.items()):
         return {}
     unknowns = {name: sympy.Dummy() for name, level in levels.items() if level == 0}
     sign = -1 if origin.maximize else 1

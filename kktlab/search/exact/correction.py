@@ -31,12 +31,9 @@ def corrected(
     numbers, matrix = Dyadic.of_floats(near), polyhedron.matrix
     clipping = polyhedron.bounds.shortfall(numbers)
     x = plus_sparse(rational(near), clipping)
-    if matrix.dense:
-        activity = matrix.times(
-            numbers + Dyadic.of(clipping) if nonzero(clipping).any() else numbers
-        )
-    else:
-        activity = Dyadic.of(matrix(x))
+    if matrix.dense and nonzero(clipping).any():
+        numbers += Dyadic.of(clipping)
+    activity = matrix.times(numbers) if matrix.dense else Dyadic.of(matrix(x))
     shortfall, gain = _by_slacks(polyhedron, x, activity, units)
     violated = nonzero(shortfall)
     if not violated.any():
@@ -157,10 +154,9 @@ def _least_change(
     entries = joined([(rows, cols, vals), (rows, cols + n, -vals)])
     bounds = Box(zeros(2 * n), np.concatenate([room.upper, -room.lower]))
     matrix = ExactMap((len(involved), 2 * n), *entries)
-    changes = Polyhedron(
-        matrix, polyhedron.limits[involved].minus(activity[involved].rationals()), bounds
-    )
-    program = Program(changes, rational(np.tile(1 / units[used], 2)), time_left)
+    limits = polyhedron.limits[involved].minus(activity[involved].rationals())
+    cost = rational(np.tile(1 / units[used], 2))
+    program = Program(Polyhedron(matrix, limits, bounds), cost, time_left)
     for vertex in program.vertices(optimal=False, magnified=True):
         if vertex.point is not None:
             require_short(vertex.point, time_left() / NONLINEAR_COST)

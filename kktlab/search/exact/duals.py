@@ -22,7 +22,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
 from kktlab.errors import NotProved
 from kktlab.functions import Function
-from kktlab.functions.spectral import Spectral
+from kktlab.functions.spectral import Spectral, diagonals
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array, rational
@@ -103,9 +103,8 @@ class DualSpace:
         positive = Box(zeros(count), np.full(count, np.inf, dtype=object))
         box = Box.free(count * d)
         self._bounds += [Box(fixed, fixed) if is_fixed else positive, box]
-        for end, side, limits in zip(
-            _slope_range(function), (box.lower, box.upper), _SIGNS, strict=True
-        ):
+        sides = box.lower, box.upper
+        for end, side, limits in zip(_slope_range(function), sides, _SIGNS, strict=True):
             if abs(end) <= TINY:
                 side[:] = ZERO
             elif np.isfinite(end) and is_fixed:
@@ -115,8 +114,8 @@ class DualSpace:
                 self._add_entries(rows, weighted_slopes, ONE)
                 self._add_entries(rows, np.repeat(weights, d), -rational(end))
         if (total := function.slope_sum()) is not None:
-            stride = math.isqrt(d) + 1 if isinstance(function, Spectral) else 1  # the diagonal
-            summed = weighted_slopes[:, ::stride]
+            is_matrix = isinstance(function, Spectral)
+            summed = diagonals(weighted_slopes) if is_matrix else weighted_slopes
             box.lower[summed - weighted_slopes[0, 0]] = ZERO
             rows = self._add_rows(count, ZERO, ZERO)
             self._add_entries(np.repeat(rows, summed.shape[1]), summed, ONE)
@@ -178,9 +177,8 @@ class DualSpace:
         return Dual(unknowns[: self.context.form.rows.size], tuple(slopes))
 
     def exact_dual(self, dual: Dual) -> Dual:
-        return self.dual_from(
-            corrected(self.polyhedron, *self.locate(dual), self.context.time_left)
-        )
+        near, units = self.locate(dual)
+        return self.dual_from(corrected(self.polyhedron, near, units, self.context.time_left))
 
 
 def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[Dual]:
@@ -199,11 +197,12 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
         perturbation = (Affine.select(np.arange(form.width)) * cost).sum()
         return replace(form, objective=form.objective * float(objective) + perturbation)
 
+    def repaired(other: Form, z: Array, dual: Dual) -> Lagrangian:
+        return DualRepair(BasePoint(context.searching(other), Point(other, z))).run(dual)
+
     for share in MARGINS:
-        other = perturbed(share)
         with suppress(StepFailed):
-            repair = DualRepair(BasePoint(context.searching(other), Point(other, point.z)))
-            found = repair.run(start)
+            found = repaired(perturbed(share), point.z, start)
             if not found.unmet.any():
                 yield _mix(found, centre, share)
     if not (objective and has_conic_form(form)):
@@ -216,8 +215,7 @@ def with_margins(context: Context, start: Dual, *, objective: bool) -> Iterator[
         if answer.dual is not None and answer.point is not None:
             found = Lagrangian(other, answer.dual)
             with suppress(StepFailed):
-                repair = DualRepair(BasePoint(context.searching(other), Point(other, answer.point)))
-                found = repair.run(answer.dual)
+                found = repaired(other, answer.point, answer.dual)
             yield _mix(found, centre, share)
 
 

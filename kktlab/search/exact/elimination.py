@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from kktlab.certify.exact.maps import Entries
 from kktlab.certify.exact.rationals import ONE, ZERO, zeros
 from kktlab.errors import NotProved
+from kktlab.model.affine.pieces import Entries
 from kktlab.model.numbers import Array
 
 MAX_DENSE = 2000  # the order beyond which flint's dense solver takes minutes
@@ -21,6 +21,7 @@ WORTH = 0.5
 DENSE_SPEED = 2e9  # of flint's solver: the order squared times the answer's bits, each second
 LONG_SPEED = 3e9  # of reducing and checking long fractions: their bits to the power 1.5, a second
 TOO_LONG = "solving the active constraints exactly would pass the time limit"
+Line = dict[int, Any]  # the nonzero entries of a row or a column
 
 
 def require_short(values: Iterable[Any], seconds: float) -> None:
@@ -34,14 +35,13 @@ class Elimination:
 
     def __init__(self, entries: Entries, order: int, time_left: Callable[[], float]) -> None:
         self.order, self.time_left = order, time_left
-        self.rows: dict[int, dict[int, Any]] = {i: {} for i in range(order)}
+        self.rows: dict[int, Line] = {i: {} for i in range(order)}
         self.cols: dict[int, set[int]] = {j: set() for j in range(order)}
         for i, j, value in zip(*(part.tolist() for part in entries), strict=True):
             self.rows[i][j] = value
             self.cols[j].add(i)
-        # For each pivot: its row and column, its value, the rest of its row, and the multiples of
-        # that row that were taken from the others.
-        self.steps: list[tuple[int, int, Any, dict[int, Any], list[tuple[int, Any]]]] = []
+        # For each pivot: its row and column, its value, and the rest of that row and that column.
+        self.steps: list[tuple[int, int, Any, Line, Line]] = []
         self._eliminate()
 
     def _eliminate(self) -> None:
@@ -65,21 +65,19 @@ class Elimination:
                 self.time_left()
             if work > WORTH * len(rows) and len(rows) <= MAX_DENSE:
                 return
-            row, multiples = self._pivot(i, j)
-            for k, _ in multiples:
+            row, column = self._pivot(i, j)
+            for k in column:
                 heapq.heappush(heap, (len(rows[k]), 0, k))
             for k in row:
                 heapq.heappush(heap, (len(cols[k]), 1, k))
 
-    def _pivot(self, i: int, j: int) -> tuple[dict[int, Any], list[tuple[int, Any]]]:
+    def _pivot(self, i: int, j: int) -> tuple[Line, Line]:
         row, cols = self.rows.pop(i), self.cols
         for k in row:
             cols[k].discard(i)
-        pivot, multiples = row.pop(j), []
-        for other in cols.pop(j):
-            target = self.rows[other]
-            multiple = target.pop(j) / pivot
-            multiples.append((other, multiple))
+        pivot, column = row.pop(j), {k: self.rows[k].pop(j) for k in cols.pop(j)}
+        for other, entry in column.items():
+            target, multiple = self.rows[other], entry / pivot
             for k, value in row.items():
                 left = target.get(k, ZERO) - multiple * value
                 if left:
@@ -88,39 +86,26 @@ class Elimination:
                 else:
                     del target[k]
                     cols[k].discard(other)
-        self.steps.append((i, j, pivot, row, multiples))
-        return row, multiples
+        self.steps.append((i, j, pivot, row, column))
+        return row, column
 
-    def solve(self, right: Array) -> Array:
-        b, x = right.tolist(), zeros(self.order).tolist()
-        for i, _, _, _, multiples in self.steps:
+    def solve(self, right: Array, *, transposed: bool = False) -> Array:
+        b, x, steps = right.tolist(), zeros(self.order).tolist(), self.steps
+        if transposed:
+            steps = [(j, i, pivot, column, row) for i, j, pivot, row, column in steps]
+        for i, _, pivot, _, column in steps:
             self.time_left()
-            for other, multiple in multiples if b[i] else ():
-                b[other] -= multiple * b[i]
-        common = self._solve_rest(b, x, transposed=False)
-        for i, j, pivot, row, _ in reversed(self.steps):
+            if column and b[i]:
+                ratio = b[i] / pivot
+                for k, value in column.items():
+                    b[k] -= value * ratio
+        common = self._solve_rest(b, x, transposed=transposed)
+        for i, j, pivot, row, _ in reversed(steps):
             self.time_left()
             known = sum((value * x[k] for k, value in row.items() if x[k]), ZERO)
             x[j] = (b[i] * common - known) / pivot
-        return self._divided(x, common)
-
-    def solve_transposed(self, right: Array) -> Array:
-        c, y = right.tolist(), zeros(self.order).tolist()
-        for i, j, pivot, row, _ in self.steps:
-            self.time_left()
-            y[i] = c[j] / pivot
-            for k, value in row.items() if y[i] else ():
-                c[k] -= value * y[i]
-        common = self._solve_rest(c, y, transposed=True)
-        for i, _, _, _, multiples in reversed(self.steps):
-            self.time_left()
-            known = sum((multiple * y[other] for other, multiple in multiples if y[other]), ZERO)
-            y[i] = y[i] * common - known
-        return self._divided(y, common)
-
-    def _divided(self, numerators: list[Any], common: Any) -> Array:
-        require_short(numerators, self.time_left())
-        return np.array([value / common for value in numerators], dtype=object)
+        require_short(x, self.time_left())
+        return np.array([value / common for value in x], dtype=object)
 
     def _solve_rest(self, right: list[Any], found: list[Any], *, transposed: bool) -> Any:
         """Fills in numerators, and returns their denominator: sums of those reduce quickly."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -42,9 +42,7 @@ class Plan:
         near = checker.incumbent or checker.claimed
         self.context = Context(exact.problem, near.z if near else None, checker.tol, deadline)
         form = self.form = self.context.form
-        self.is_small = (
-            form.width + form.rows.size + sum(t.argument.size for t in form.terms) <= SMALL
-        )
+        self.is_small = form.width + sum(each.size for each in form.maps) <= SMALL
 
     @contextmanager
     def attempt(self, kind: str) -> Iterator[None]:
@@ -70,6 +68,7 @@ class Plan:
         point, dual = next(iter(evidence.points), None), next(iter(evidence.duals), None)
         cost, solve = costs.factorisation(form).times(IN_RATIONALS), costs.conic_solve(form)
         has_ray = evidence.farkas is not None or evidence.direction is not None
+        has_start = point is not None or evidence.farkas is not None
         everything = Adds.ENCLOSURE | Adds.RAY
         return [
             Step("pivot exactly", everything, cost, self.solve_linear, lambda: not form.terms),
@@ -113,11 +112,7 @@ class Plan:
                 Adds.RAY | Adds.POINT,
                 cost.times(10),
                 self.least_violation,
-                lambda: (
-                    form.terms
-                    and (point is not None or evidence.farkas)
-                    and exact.proof.point is None
-                ),
+                lambda: form.terms and has_start and exact.proof.point is None,
             ),
             Step(
                 "make the supplied multipliers exact",
@@ -155,10 +150,8 @@ class Plan:
         if self._confirms(exact):
             return
         supplied = checker.supplied
-        start = Dual(
-            np.where(supplied.known_rows, rational(supplied.rows), found.rows), found.slopes
-        )
-        trial = ExactChecker(exact.problem)
+        rows = np.where(supplied.known_rows, rational(supplied.rows), found.rows)
+        start, trial = Dual(rows, found.slopes), ExactChecker(exact.problem)
         trial.take(replace(exact.proof, dual=start))
         if not self._confirms(trial):
             with suppress(NotProved, OverflowError):
@@ -207,7 +200,8 @@ class Plan:
         context, exact = self.context, self.exact
         with self.attempt("dual"):
             space = duals.DualSpace(context, objective=True)
-            for gap, point, dual in interior.InteriorPoints(self.form).iterates(context.time_left):
+            for gap, point, dual in interior.InteriorPoints(self.form).iterates():
+                context.time_left()
                 allowed = self.checker.tol * abs(float(self.form.objective(point)[0]))
                 if not self.is_open() or gap < FINEST * allowed:
                     return
@@ -226,18 +220,12 @@ class Plan:
 
     def correct_both(self, point: Array | None, dual: Dual | None) -> None:
         if point is not None and self.is_open():
-            self.correct_point(self.context, point, dual, "point", self.exact.offer_point)
+            self.correct_point(self.context, point, dual, "point")
         if dual is not None and self.is_open():
             self.correct_dual(dual, objective=True)
 
-    def correct_point(
-        self,
-        context: Context,
-        start: Array,
-        dual: Dual | None,
-        kind: str,
-        offer: Callable[[Array], bool],
-    ) -> None:
+    def correct_point(self, context: Context, start: Array, dual: Dual | None, kind: str) -> None:
+        offer = self.exact.offer_point if kind == "point" else self.exact.offer_direction
         with self.attempt(kind):
             for near in points.with_margins(context, start, dual):
                 with self.attempt(kind):
@@ -260,7 +248,6 @@ class Plan:
         start = self.evidence.direction
         assert start is not None
         with self.attempt("direction"):
-            recession = Context(
-                self.exact.problem.recession_problem, start, self.checker.tol, self.context.deadline
-            )
-            self.correct_point(recession, start, None, "direction", self.exact.offer_direction)
+            cone, deadline = self.exact.problem.recession_problem, self.context.deadline
+            recession = Context(cone, start, self.checker.tol, deadline)
+            self.correct_point(recession, start, None, "direction")

@@ -91,37 +91,26 @@ class LinearRows:
         ends = Box.free(form.width)
         sources, coefficients = np.full((2, form.width), -1), zeros((2, form.width))
         alone = (counts[rows] == 1) & ~is_dropped[rows]
-        # A column's only such row needs no comparing, and most are of that kind.
-        only = alone & (np.bincount(cols[alone], minlength=form.width)[cols] == 1)
-        only &= ~np.logical_and(*limits.finite)[rows]
-        i, j, value = rows[only], cols[only], vals[only]
-        is_dropped[i], is_rising = True, value > ZERO
-        for own, limit in enumerate((limits.lower, limits.upper)):
-            for side, end in enumerate((ends.lower, ends.upper)):
-                at = limits.finite[own][i] & (is_rising == (own == side))
-                end[j[at]] = limit[i[at]] / value[at]
-                sources[side, j[at]], coefficients[side, j[at]] = i[at], value[at]
-        alone &= ~only
-        for i, j, value in zip(*(part[alone].tolist() for part in (rows, cols, vals)), strict=True):
-            pair = (limits.lower[i], limits.upper[i])[:: 1 if value > ZERO else -1]
-            low, high = old = ends.lower[j], ends.upper[j]
-            if _is_finite(pair[0]):
-                low = max(low, pair[0] / value) if _is_finite(low) else pair[0] / value
-            if _is_finite(pair[1]):
-                high = min(high, pair[1] / value) if _is_finite(high) else pair[1] / value
-            if _is_finite(low) and _is_finite(high) and low > high:
-                continue  # it stays a row, which a ray of infeasibility can use
-            ends.lower[j], ends.upper[j], is_dropped[i] = low, high, True
-            for side, end in enumerate((low, high)):
-                if end is not old[side]:
-                    sources[side, j], coefficients[side, j] = i, value
+        i, j, value = rows[alone], cols[alone], vals[alone]
+        is_rising = value > ZERO
+        for side, end in enumerate((ends.lower, ends.upper)):
+            from_lower = is_rising != side
+            at = np.flatnonzero(np.where(from_lower, limits.finite[0][i], limits.finite[1][i]))
+            bounds = np.where(from_lower, limits.lower[i], limits.upper[i])[at] / value[at]
+            # Where a column has several, the tightest is written last.
+            order, shared = np.arange(len(at)), np.flatnonzero(np.bincount(j[at])[j[at]] > 1)
+            tightest_first = np.argsort(bounds[shared] if side else -bounds[shared], kind="stable")
+            order[shared] = shared[tightest_first[::-1]]
+            at, bounds = at[order], bounds[order]
+            end[j[at]], sources[side, j[at]], coefficients[side, j[at]] = bounds, i[at], value[at]
+        # Bounds that cross stay rows, which a ray of infeasibility can use.
+        crosses = (sources >= 0).all(axis=0)
+        crosses[crosses] = ends.lower[crosses] > ends.upper[crosses]
+        ends.lower[crosses], ends.upper[crosses], sources[:, crosses] = -np.inf, np.inf, -1
+        is_dropped[i[~crosses[j]]] = True
         limits = Box(
             np.where(is_dropped, -np.inf, limits.lower), np.where(is_dropped, np.inf, limits.upper)
         )
         kept = ~is_dropped[rows]
         matrix = ExactMap(matrix.shape, rows[kept], cols[kept], vals[kept], matrix.dense)
         return LinearRows(Polyhedron(matrix, limits, ends), sources, coefficients)
-
-
-def _is_finite(limit: object) -> bool:
-    return not isinstance(limit, float)

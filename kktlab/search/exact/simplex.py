@@ -70,7 +70,7 @@ class Vertex:
     def prices(self) -> Array:
         """The rows' multipliers, positive at an upper limit."""
         y = zeros(len(self.program.right))
-        y[self.equations] = -self.factors.solve_transposed(self.program.cost[self.basic])
+        y[self.equations] = -self.factors.solve(self.program.cost[self.basic], transposed=True)
         return y
 
     @cached_property
@@ -146,17 +146,13 @@ class Program:
                 return
 
     def _highs(self) -> highspy.Highs:
-        matrix = sparse.csc_array(self._floats * self._row_scale[:, None] * self._units)
-        lp = highspy.HighsLp()
-        lp.num_row_, lp.num_col_ = matrix.shape
-        lp.col_cost_ = lp.col_lower_ = lp.col_upper_ = np.zeros(matrix.shape[1])
-        lp.row_lower_ = lp.row_upper_ = np.zeros(matrix.shape[0])
-        stored = lp.a_matrix_
-        stored.start_, stored.index_, stored.value_ = matrix.indptr, matrix.indices, matrix.data
-        highs = highspy.Highs()
+        A = sparse.csc_array(self._floats * self._row_scale[:, None] * self._units)
+        highs, (m, n) = highspy.Highs(), A.shape
         for name, value in _OPTIONS.items():
             highs.setOptionValue(name, value)
-        if highs.passModel(lp) == highspy.HighsStatus.kError:
+        highs.addRows(m, *np.zeros((2, m)), 0, [], [], [])
+        status = highs.addCols(n, *np.zeros((3, n)), A.nnz, A.indptr[:-1], A.indices, A.data)
+        if status == highspy.HighsStatus.kError:
             raise NotProved("the coefficients are too far apart for HiGHS")
         return highs
 
@@ -169,10 +165,7 @@ class Program:
         room, units = self.bounds.minus(x), self._units * (worst or 1)
         lower, upper = approximate(room.lower) / units, approximate(room.upper) / units
         if worst:
-            lower, upper = (
-                np.where(lower < -FAR, -np.inf, lower),
-                np.where(upper > FAR, np.inf, upper),
-            )
+            lower[lower < -FAR], upper[upper > FAR] = -np.inf, np.inf
         columns = np.arange(len(x), dtype=np.int32)
         highs.changeColsBounds(len(x), columns, lower, upper)
         highs.changeColsCost(len(x), columns, np.clip(cost, -FAR, FAR))

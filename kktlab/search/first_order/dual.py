@@ -50,9 +50,9 @@ class DualBound:
     def __init__(self, search: Search, iterations: int, *, may_factorise: bool = False) -> None:
         form = self.form = search.form
         self.checker, self.bounds, self.iterations = search.checker, search.bounds, iterations
-        ends = accumulate([t.argument.size for t in form.terms], initial=form.rows.size)
+        ends = accumulate([each.size for each in form.maps])
         self._spans = [slice(*span) for span in pairwise(ends)]
-        self.simple = simple = simple_terms(form, may_factorise=may_factorise)
+        simple = simple_terms(form, may_factorise=may_factorise)
         self._constraints = [part for part in simple if not part.has_fixed_weight]
         self._outer = [part.outer for part in simple if part.outer is not None]
         fixed = [part for part in simple if part.has_fixed_weight]
@@ -148,7 +148,7 @@ class DualBound:
 
     @cached_property
     def _stacked(self) -> Affine:
-        return Affine.stack([self.form.rows, *(term.argument for term in self.form.terms)])
+        return Affine.stack(self.form.maps)
 
     @cached_property
     def _free_columns(self) -> Matrix:
@@ -210,20 +210,20 @@ class DualBound:
         for _ in range(ROUNDS):
             weights = self._movable.copy()
             rows = np.abs(state.values[: form.rows.size])
-            weights[: form.rows.size] *= np.where(
-                form.lower < form.upper, rows, rows.max(initial=1)
-            )
+            rows[form.lower >= form.upper] = rows.max(initial=1)
+            weights[: form.rows.size] *= rows
             for term, span, u in zip(form.terms, self._spans, point.arguments, strict=True):
                 if term.function.separable and weights[span].any():
                     weight = state.gradient[term.out, None] + TINY
                     slopes = state.values[span].reshape(term.shape) / weight
                     own = _curvature(term.function, u, slopes, weight, np.abs(u).mean() + TINY)
                     weights[span] *= own.ravel()
-            target = -state.gradient[self.free]
-            if self._move(
-                state, least_change(self._free_columns, weights, target, self.iterations)
-            ):
+            if self._move_free(state, weights):
                 return
+
+    def _move_free(self, state: _State, weights: Array) -> bool:
+        target = -state.gradient[self.free]
+        return self._move(state, least_change(self._free_columns, weights, target, self.iterations))
 
     @cached_property
     def _movable(self) -> Array:
@@ -241,16 +241,13 @@ class DualBound:
         """Kinks and bounds take what they can of the gradient, and a curved term, a constraint or
         they themselves take the rest."""
         curvature = np.zeros(self.form.width)
-        for part in self._smooth if curved and point is not None else ():
-            if part.function.separable and (part.columns & self._is_limited).any():
-                assert point is not None
-                u, weight = (
-                    point.arguments[part.number][part.groups],
-                    state.gradient[part.out, None],
-                )
+        for part in self._smooth if curved else ():
+            if point and part.function.separable and (part.columns & self._is_limited).any():
+                u = point.arguments[part.number][part.groups]
+                weight = state.gradient[part.out, None]
                 slopes = state.values[part.places].reshape(part.shape) / weight
                 own = _curvature(part.function, u, slopes, weight, TINY)
-                part.add_gradient(own * _coefficients(part), curvature)
+                part.add_gradient(own * part.coefficients, curvature)
         if len(self.kinks) > 1 or self._smooth or self._constraints or self._is_bounded.any():
             self._clip_into_kinks(state, point, curvature)
         self._into_bounds(state, point, curvature)
@@ -283,8 +280,8 @@ class DualBound:
             change = part.cancelling(state.gradient)
             if point is not None and curvature.any():
                 u = point.arguments[part.number][part.groups]
-                coefficients = _coefficients(part)
-                change -= part.cancelling(curvature) * u / np.where(coefficients, coefficients, 1)
+                divisor = np.where(part.coefficients, part.coefficients, 1)
+                change -= part.cancelling(curvature) * u / divisor
             old = state.values[part.places].reshape(part.shape)
             self._add(state, part, _in_range(part, old + change, weight) - old)
 
@@ -373,10 +370,7 @@ class DualBound:
             A = self._stacked.matrix(np.flatnonzero(is_held), dense=None).T
             self._move(state, least_change(A, self._movable, target[is_held], self.iterations))
         if len(self.free):
-            target = -state.gradient[self.free]
-            self._move(
-                state, least_change(self._free_columns, self._movable, target, self.iterations)
-            )
+            self._move_free(state, self._movable)
         state = self._absorb(state, None, True)
         return state, self._margins(state)
 
@@ -396,12 +390,6 @@ def _curvature(
     diagonal = function.hessian(u, slopes, np.full(weight.shape, smoothing)).diagonal
     assert diagonal is not None
     return np.asarray(np.nan_to_num(weight * diagonal).clip(0))
-
-
-def _coefficients(part: Simple) -> Array:
-    coefficients = np.zeros(part.shape)
-    coefficients.ravel()[part.entries] = part.vals
-    return coefficients
 
 
 def _best_multipliers(part: Simple, rows: Array, weighted: Array) -> Array:

@@ -50,7 +50,7 @@ class FirstOrderPlan:
         self._last: Lagrangian | None = None
 
     def steps(self) -> list[Step]:
-        form, checker = self.form, self.checker
+        form = self.form
         if not (form.convex and form.terms):
             return []
         iteration, factorisation = costs.iteration(form), costs.factorisation(form)
@@ -69,12 +69,7 @@ class FirstOrderPlan:
                 Adds.ENCLOSURE,
                 once,
                 lambda: self._repair.descend(self._affordable_steps, self.is_done),
-                lambda: (
-                    checker.incumbent
-                    and self._suits_claim()
-                    and self._repair.has_proximal_steps
-                    and self._affordable_steps >= LEAST_STEPS
-                ),
+                self._can_descend,
             ),
             step(
                 "solve the problem with SCS",
@@ -115,17 +110,19 @@ class FirstOrderPlan:
     def _suits_claim(self) -> bool:
         if self.checker.claimed is None:
             return False
-        return self._has_matrices or (
-            self._has_few_equations and len(self._repair.dual.free) <= FEW
-        )
+        if self._has_matrices:
+            return True
+        equations = np.count_nonzero(~self.search.bounds.is_bound[self.form.equations])
+        return bool(equations <= FEW and len(self._repair.dual.free) <= FEW)
+
+    def _can_descend(self) -> bool:
+        is_suited = self.checker.incumbent is not None and self._suits_claim()
+        is_suited = is_suited and self._repair.has_proximal_steps
+        return is_suited and self._affordable_steps >= LEAST_STEPS
 
     @property
     def _has_matrices(self) -> bool:
         return any(isinstance(term.function, Spectral) for term in self.form.terms)
-
-    @property
-    def _has_few_equations(self) -> bool:
-        return bool(np.count_nonzero(~self.search.bounds.is_bound[self.form.equations]) <= FEW)
 
     def _is_measured(self) -> bool:
         """Whether the claim is refused, and the enclosure narrow: in itself or beside the error."""
@@ -140,10 +137,9 @@ class FirstOrderPlan:
         assert claimed is not None
         near = self._repair.primal.offer(claimed.z)
         guess = self.guess(BasePoint(self.search, claimed))
-        self._last = self.search.recovered = self._repair.dual.offer(
-            claimed, guess, ~known.known_rows
-        )
-        self.supplied.consider(self._last, near)
+        found = self._repair.dual.offer(claimed, guess, ~known.known_rows)
+        self._last = self.search.recovered = found
+        self.supplied.consider(found, near)
 
     def solve(self) -> None:
         """Goes on from the claim, until the enclosure decides."""

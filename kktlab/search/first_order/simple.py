@@ -35,6 +35,7 @@ class Simple:
     entries: Index  # which of these arguments are not constant, and their variables
     cols: Index
     vals: Array
+    coefficients: Array  # those values in the arguments' shape, with zero for a constant
     columns: Array  # over z, whether it has that variable
     rows: Array | None = None  # for each value; `sum(factors * values) <= limits` in each row
     factors: Array = field(default_factory=lambda: NO_VALUES)
@@ -76,11 +77,11 @@ class Simple:
 def simple_terms(form: Form, *, may_factorise: bool) -> list[Simple]:
     """With `may_factorise`, a positive definite quadratic of the variables is simple too."""
     uses = 1 * (form.cost != 0)
-    for rows in (form.rows, *(term.argument for term in form.terms)):
+    for rows in form.maps:
         if rows.uses(form.computed):
             uses += np.bincount(rows.entries[1], minlength=form.width)
     found, inner, in_rows = [], [], np.zeros(form.width, dtype=bool)
-    starts = accumulate([term.argument.size for term in form.terms], initial=form.rows.size)
+    starts = accumulate([each.size for each in form.maps])
     for number, (term, start) in enumerate(zip(form.terms, starts, strict=False)):
         function, is_alone = term.function, uses[term.out] == 1
         inverse = _inverse(term) if may_factorise and isinstance(function, Quadratic) else None
@@ -137,6 +138,7 @@ def _part(
         as_slice(entries),
         as_slice(own),
         value[places[entries]],
+        value[places].reshape(-1, d),
         np.bincount(own, minlength=form.width) > 0,
         inverse=inverse,
     )

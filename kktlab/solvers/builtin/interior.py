@@ -75,9 +75,8 @@ def applies(form: Form) -> bool:
     """Whether the only functions are those of semidefinite cones, each alone in its own row."""
     if not form.terms or any(type(term.function) is not LambdaMax for term in form.terms):
         return False
-    rows, cols, vals = (
-        part[form.computed[form.rows.singletons[1]]] for part in form.rows.singletons
-    )
+    is_value = form.computed[form.rows.singletons[1]]
+    rows, cols, vals = (part[is_value] for part in form.rows.singletons)
     return bool(
         max(form.width - form.computed.sum(), len(form.equations)) <= MAX_SCHUR
         and not (form.computed & (form.in_functions | (form.cost != 0))).any()
@@ -91,7 +90,7 @@ def applies(form: Form) -> bool:
 def solve(form: Form, deadline: float) -> Answer:
     """The first iterate with a negligible gap, or else the one with the least."""
     best, answer = math.inf, Answer("stopped (no step)")
-    for gap, point, dual in InteriorPoints(form).iterates(lambda: math.inf):
+    for gap, point, dual in InteriorPoints(form).iterates():
         at = Point(form, point)
         size = abs(at.objective) + np.finfo(float).tiny
         error = (gap + np.abs(dual.rows) @ np.maximum(at.violation, 0)) / size
@@ -122,7 +121,7 @@ class InteriorPoints:
                 self.sides.append((sign, rows))
                 self.cones.append(_Cones(sign * G[rows], (sign * (h - limit))[rows, None, None]))
 
-    def iterates(self, time_left: Callable[[], float]) -> Iterator[tuple[float, Array, Dual]]:
+    def iterates(self) -> Iterator[tuple[float, Array, Dual]]:
         """The gap `<S, Y>`, the point and the dual point, for as long as steps can be taken."""
         cones, x, prices = self.cones, np.zeros(len(self.free)), np.zeros(len(self.e))
         S, Y = [], []
@@ -132,7 +131,6 @@ class InteriorPoints:
             S.append(identity * (1 + max(norms.max(), np.abs(cone.b).max())))
             Y.append(identity * ((1 + np.abs(self.cost)) / (1 + norms)).max())
         for _ in range(MAX_STEPS):
-            time_left()
             try:
                 x, prices, S, Y = self._step(x, prices, S, Y)
             except np.linalg.LinAlgError:
@@ -152,16 +150,10 @@ class InteriorPoints:
 
         def direction(targets: list[Array]) -> tuple[Array, Array, list[Array], list[Array]]:
             dx, dp, dS = np.zeros(len(x)), np.zeros(len(prices)), list(residuals)
-            dY = [
-                _symmetric((target - y @ residual) @ inverse) - y
-                for target, y, residual, inverse in zip(
-                    targets, Y, residuals, inverses, strict=True
-                )
-            ]
+            parts = zip(targets, Y, residuals, inverses, strict=True)
+            dY = [_symmetric((target - y @ r) @ inverse) - y for target, y, r, inverse in parts]
             for _ in range(REFINEMENTS):
-                gradient = sum(
-                    c.A.T @ (y + dy).ravel() for c, y, dy in zip(cones, Y, dY, strict=True)
-                )
+                gradient = sum(cone.A.T @ (Y[k] + dY[k]).ravel() for k, cone in enumerate(cones))
                 top = gradient - self.cost - self.E.T @ (prices + dp)
                 move, rise = np.split(solve(np.r_[top, -self.e - self.E @ (x + dx)]), [len(x)])
                 dx, dp = dx + move, dp + rise
@@ -173,13 +165,11 @@ class InteriorPoints:
         _, _, dS, dY = direction([0 * s for s in S])
         a, b = min(_longest_step(roots[0], dS), 1), min(_longest_step(roots[1], dY), 1)
         gap = _inner(S, Y)
-        centring = max(_inner(_moved(S, a, dS), _moved(Y, b, dY)) / gap, 0) ** max(
-            1, 3 * min(a, b) ** 2
-        )
-        level = max(centring, 0.02) * gap / sum(s.shape[0] * s.shape[1] for s in S)
-        dx, dp, dS, dY = direction(
-            [level * np.eye(ds.shape[1]) - dy @ ds for ds, dy in zip(dS, dY, strict=True)]
-        )
+        left = max(_inner(_moved(S, a, dS), _moved(Y, b, dY)) / gap, 0)
+        centring = max(left ** max(1, 3 * min(a, b) ** 2), 0.02)
+        level = centring * gap / sum(s.shape[0] * s.shape[1] for s in S)
+        targets = [level * np.eye(ds.shape[1]) - dy @ ds for ds, dy in zip(dS, dY, strict=True)]
+        dx, dp, dS, dY = direction(targets)
         a, b = min(0.9 * _longest_step(roots[0], dS), 1), min(0.9 * _longest_step(roots[1], dY), 1)
         return x + a * dx, prices + b * dp, _moved(S, a, dS), _moved(Y, b, dY)
 
@@ -191,9 +181,8 @@ class InteriorPoints:
         scale = 1 / np.sqrt(np.where(M.diagonal() > 0, M.diagonal(), 1))
         lengths = np.linalg.norm(E * scale, axis=1)
         scale = np.r_[scale, 1 / np.where(lengths > 0, lengths, 1)]
-        K = np.block([[_symmetric(M), E.T], [E, np.zeros((len(E), len(E)))]]) * np.outer(
-            scale, scale
-        )
+        K = np.block([[_symmetric(M), E.T], [E, np.zeros((len(E), len(E)))]])
+        K *= np.outer(scale, scale)
         K += np.diag(np.where(np.arange(len(K)) < n, REGULARISATION, -REGULARISATION))
         if not np.isfinite(K).all():
             raise np.linalg.LinAlgError

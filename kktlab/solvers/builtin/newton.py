@@ -109,17 +109,18 @@ class Newton:
         slope, moved = loss.function.clip(slope), np.zeros(len(is_free))
         if not is_free.any():
             return slope, moved
-        shifts = (np.broadcast_to(unit[:, None], loss.shape) for unit in np.eye(len(is_free)))
+
+        def change_for(shift: Array) -> Array:
+            return loss.hessian_times(model, np.broadcast_to(shift[:, None], loss.shape))
+
         is_coupled = model.hessian.null is not None
-        changes = (
-            loss.hessian_times(model, s) for s in (shifts if is_coupled else [np.ones(loss.shape)])
-        )
-        hessian = np.array([loss.gather(change).sum(axis=1) for change in changes])
+        units = np.eye(len(is_free)) if is_coupled else np.ones((1, len(is_free)))
+        hessian = np.array([loss.gather(change_for(unit)).sum(axis=1) for unit in units])
         inverse = np.linalg.pinv(hessian if is_coupled else np.diag(hessian[0]), rtol=1e-10)
         for _ in range(2):
             shift = inverse @ loss.gradient(slope).sum(axis=1)
-            change = loss.hessian_times(model, np.broadcast_to(shift[:, None], loss.shape))
-            slope, moved = loss.function.clip(slope - change / loss.divisor), moved - shift
+            slope = loss.function.clip(slope - change_for(shift) / loss.divisor)
+            moved -= shift
         return slope, moved
 
     def _better(
@@ -196,15 +197,15 @@ class Newton:
         damped = self.l2.copy()
         damped[:, columns] += damping * gram.diagonal()
         parts = []
-        for own, l2 in zip(moves[:, columns], damped[:, columns], strict=True):
-            own = np.flatnonzero(own & (gram.diagonal() + l2 > 0))
-            parts.append((columns[own], len(own) and cholesky(gram[np.ix_(own, own)], l2[own])))
+        for row, l2 in enumerate(damped[:, columns]):
+            own = np.flatnonzero(moves[row, columns] & (gram.diagonal() + l2 > 0))
+            if len(own):
+                parts.append((row, columns[own], cholesky(gram[np.ix_(own, own)], l2[own])))
 
         def precondition(descent: Array) -> Array:
             scaled = np.zeros(descent.shape)
-            for row, (own, solve) in enumerate(parts):
-                if callable(solve):
-                    scaled[row, own] = solve(descent[row, own])
+            for row, own, solve in parts:
+                scaled[row, own] = solve(descent[row, own])
             return scaled
 
         return precondition, damped
