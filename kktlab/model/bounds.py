@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +21,14 @@ class Bounds:
     coefficients: Array  # (2, width)
 
     @staticmethod
-    def of(form: Form) -> Bounds:
+    def of(form: Form, is_held: Array | None = None) -> Bounds:
+        """A row whose multiplier `is_held` does not count, so `with_net` leaves it alone."""
         rows, cols, vals = form.rows.singletons
         plain = ~form.computed[cols]
+        if is_held is not None:
+            plain &= ~is_held[rows]
+            lower, upper = np.where(is_held, [[-np.inf], [np.inf]], [form.lower, form.upper])
+            form = replace(form, lower=lower, upper=upper)
         rows, cols, vals = rows[plain], cols[plain], vals[plain]
         is_bound = np.zeros(form.rows.size, dtype=bool)
         is_bound[rows] = True
