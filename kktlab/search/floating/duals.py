@@ -8,6 +8,7 @@ import numpy as np
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.model import Dual
+from kktlab.model.bounds import Bounds
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import NEGLIGIBLE, BasePoint
 from kktlab.search.floating.repair_model import RepairModel, WorkingSet, absorbs_alone
@@ -52,6 +53,8 @@ class DualRepair:
         step_weights: Array | float = 1.0,
     ) -> None:
         self.base, self.form, self.bounds = base, base.form, base.search.bounds
+        if (is_held := self.bounds.is_bound & (step_weights == 0)).any():
+            self.bounds = Bounds.of(self.form, is_held)
         self.quick, self.newton, self.step_weights = quick, newton, step_weights
         self.decisive = decisive
         self.first_move: Array | None = None  # the move of the point that goes with the first step
@@ -63,7 +66,7 @@ class DualRepair:
         state = base.check(dual)
         if not state.unmet.any():
             return state
-        working = WorkingSet.starting(base, state, self.step_weights)
+        working = WorkingSet.starting(self.bounds, state, self.step_weights)
         if self.decisive and (active := self._without_inactive(state, working)) is not None:
             state = base.check(active)
         model, step, models, last_error = None, None, 0, state.residual
@@ -126,12 +129,10 @@ class DualRepair:
         before = np.where(net, np.abs(net * (z - bounds.limit_for(net))), 0)
         is_cheap = np.abs(wanted) * slack <= 2 * before + base.budget
         is_cheap |= (slack <= base.nearness * base.sizes) | (wanted == 0)
-        absorbs = is_cheap & ~working.held_bounds
         # Pinned equations may outnumber the multipliers, and agree only if all aim at zero.
-        if (state.unmet & ~absorbs).any():
-            absorbs &= ~working.pinned_bounds
+        absorbs = is_cheap & ~working.pinned_bounds if (state.unmet & ~is_cheap).any() else is_cheap
         # Where the multiplier would have to change sign, it is zero from now on.
-        stuck = ~is_cheap & (wanted * net < 0) & ~working.held_bounds
+        stuck = ~is_cheap & (wanted * net < 0)
         working.pinned_bounds |= stuck
         settled = np.where(absorbs, wanted, np.where(stuck, 0, net))
         return settled, np.where(absorbs, 0, state.residual + settled - net)

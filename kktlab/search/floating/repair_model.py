@@ -9,6 +9,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.model import Form
+from kktlab.model.bounds import Bounds
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.system import System
@@ -36,23 +37,19 @@ class WorkingSet:
     """Which multipliers may change during one repair. The bounds' go by variable."""
 
     step_weights: Array
-    held_bounds: Array  # at the supplied value
+    bounds: Bounds  # without those that are held at the supplied value
     pinned_rows: Array  # at zero
     pinned_bounds: Array
     first_rows: Array  # the multipliers at the start, which a pinned one moves like once released
     first_bounds: Array
 
     @staticmethod
-    def starting(base: BasePoint, state: Lagrangian, step_weights: Array | float) -> WorkingSet:
-        form, bounds = base.form, base.search.bounds
+    def starting(bounds: Bounds, state: Lagrangian, step_weights: Array | float) -> WorkingSet:
+        form = state.form
         step_weights = np.broadcast_to(step_weights, form.rows.size)
-        rows, cols, _ = bounds.entries
-        held = np.zeros(form.width, dtype=bool)
-        held[cols] = True
-        held[cols[step_weights[rows] > 0]] = False
         pinned = np.zeros(form.rows.size, dtype=bool), np.zeros(form.width, dtype=bool)
         first = state.multipliers, bounds.net(form, state.multipliers)
-        return WorkingSet(step_weights, held, *pinned, *first)
+        return WorkingSet(step_weights, bounds, *pinned, *first)
 
     def release(self, base: BasePoint, move: Array) -> None:
         """Frees the pinned multipliers that `move` would have taken the right way."""
@@ -73,7 +70,7 @@ class RepairModel:
         quick: bool,
         newton: bool,
     ) -> None:
-        form, bounds, z = base.form, base.search.bounds, base.point.z
+        form, bounds, z = base.form, working.bounds, base.point.z
         self.base, self.state, self.working, self.quick = base, state, working, quick
         self._error, self._newton = error, newton
         self.alone = np.zeros(form.width)  # each variable's curvature in terms it has to itself
@@ -84,13 +81,11 @@ class RepairModel:
             nearest = np.abs(z - bounds.limits).min(axis=0)
             slack = np.where(net != 0, np.abs(z - bounds.limit_for(net)), nearest)
             own = self._penalties(np.where(net, net, working.first_bounds), slack, base.sizes)
-            self.own = own * ~(working.pinned_bounds | working.held_bounds)
+            self.own = own * ~working.pinned_bounds
             is_stopped = (DOMINANT * np.abs(net) > state.terms) & (
                 slack <= base.nearness * base.sizes
             )
-            is_stopped = (
-                is_stopped | (bounds.limits[0] == bounds.limits[1])
-            ) & ~working.held_bounds
+            is_stopped |= bounds.limits[0] == bounds.limits[1]
         is_dominant = (
             self.alone > 0 if quick else self.alone * base.sizes**2 > DOMINANT * base.scale
         )
@@ -118,7 +113,7 @@ class RepairModel:
                 / base.scale
             )
             rows = np.where(working.step_weights < 1, np.minimum(rows, cap), rows)
-        rows[base.search.bounds.is_bound | working.pinned_rows] = 0
+        rows[working.bounds.is_bound | working.pinned_rows] = 0
         if self.quick:
             rows[form.rows.touches(form.computed)] = 0
         units = base.sizes / np.sqrt(base.usual_scale)
