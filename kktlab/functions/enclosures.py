@@ -12,7 +12,7 @@ from kktlab.functions.intervals import Interval
 from kktlab.functions.powers import Power
 from kktlab.functions.quadratic import Quadratic, Square
 from kktlab.functions.smooth import Smooth
-from kktlab.functions.tape import ChainRule, Tape
+from kktlab.functions.tape import ChainRule, ranges
 from kktlab.functions.tracing import tape_for
 from kktlab.model.numbers import dense
 
@@ -40,22 +40,7 @@ def derivatives(function: Function, u: Interval, *, second: bool) -> Derivatives
     if tape is None:
         unknown = Interval.of(np.full((*u.shape, 1), np.nan))
         return Derivatives(unknown[:, :, 0], unknown * unknown.transpose(0, 2, 1))
-    rule = ChainRule(tape, _values(tape, u), lambda shape: Interval.zeros(*shape))
+    values = [Interval(*ends) for ends in ranges(tape, u.low, u.high)]
+    rule = ChainRule(tape, values, lambda shape: Interval.zeros(*shape))
     gradients = rule.gradients(u.shape[1])
     return Derivatives(gradients[-1].transpose(), rule.hessian(gradients) if second else None)
-
-
-def _values(tape: Tape, u: Interval) -> list[Interval]:
-    """Of every step."""
-    values: list[Interval] = []
-    for operation, operands, number in tape:
-        if operation == "argument":
-            values.append(u[:, int(number)])
-        elif operation == "constant":
-            values.append(Interval.of(np.full(u.shape[0], number)))
-        elif operation in ("add", "multiply"):
-            left, right = (values[operand] for operand in operands)
-            values.append(left + right if operation == "add" else left * right)
-        else:
-            values.append(values[operands[0]].apply(operation, number))
-    return values

@@ -170,18 +170,23 @@ def differentiate(tape: Tape, u: Array) -> Derivatives:
 
 def enclose(tape: Tape, low: Array, high: Array) -> Interval:
     """Bounds on the projected value over each box, whose sides may be infinite."""
-    ranges: list[Interval] = []
+    return ranges(tape, low, high)[-1]
+
+
+def ranges(tape: Tape, low: Array, high: Array) -> list[Interval]:
+    """The same for every step."""
+    found: list[Interval] = []
     for operation, operands, number in tape:
         if operation == "argument":
-            ranges.append((low[:, int(number)], high[:, int(number)]))
+            found.append((low[:, int(number)], high[:, int(number)]))
         elif operation == "constant":
-            ranges.append((np.full(len(low), number),) * 2)
+            found.append((np.full(len(low), number),) * 2)
         else:
-            least, most = range_of(operation, [ranges[index] for index in operands], number)
+            least, most = range_of(operation, [found[index] for index in operands], number)
             least = least * (1 - STEP_ERROR * np.sign(least))
             most = most * (1 + STEP_ERROR * np.sign(most))
-            ranges.append((np.fmax(least, -np.inf), np.fmin(most, np.inf)))
-    return ranges[-1]
+            found.append((np.fmax(least, -np.inf), np.fmin(most, np.inf)))
+    return found
 
 
 def range_of(operation: str, inputs: list[Interval], number: float) -> Interval:
