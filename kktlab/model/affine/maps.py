@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kktlab.errors import InputError
 from kktlab.model.affine.pieces import NO_VALUES, SMALL, Index, Piece, as_array, as_slice, compact
-from kktlab.model.affine.products import entries_of, merged
+from kktlab.model.affine.products import entries_of
 from kktlab.model.affine.stored import Block, StoredMap
 from kktlab.model.numbers import (
     Array,
@@ -275,7 +275,12 @@ class Affine(StoredMap):
 
     def merge(self) -> Affine:
         """The same map with repeated entries added up, no zeros and no blocks."""
-        return Affine(self.const, *merged(self.entries))
+        rows, cols, vals = self.entries
+        width = max(self.width, 1)
+        places, index = np.unique(rows * width + cols, return_inverse=True)
+        vals = sum_by(index, vals, len(places))
+        keep = vals != 0
+        return Affine(self.const, places[keep] // width, places[keep] % width, vals[keep])
 
     @property
     def _is_uniform(self) -> bool:

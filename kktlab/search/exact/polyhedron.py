@@ -104,7 +104,7 @@ class LinearRows:
             at, bounds = at[order], bounds[order]
             end[j[at]], sources[side, j[at]], coefficients[side, j[at]] = bounds, i[at], value[at]
         # Bounds that cross stay rows, which a ray of infeasibility can use.
-        crosses = (sources >= 0).all(axis=0)
+        crosses = (sources[0] >= 0) & (sources[1] >= 0)
         crosses[crosses] = ends.lower[crosses] > ends.upper[crosses]
         ends.lower[crosses], ends.upper[crosses], sources[:, crosses] = -np.inf, np.inf, -1
         is_dropped[i[~crosses[j]]] = True
