@@ -49,10 +49,12 @@ class Tolerance:
         return LARGEST_SIZE * self.tol
 
     def for_multiplier(self, value: Array, size: Array | float) -> Array:
-        """Promise 3: how far the right multiplier may be from a supplied `value`."""
-        share = MULTIPLIER_ERROR * math.sqrt(self.tol)
-        relative = share / (1 + share) * np.abs(value)  # at most `share` of the right one
-        allowed = np.maximum(relative, self.absolute(size))
+        """Promise 3: how far the right multiplier may be from a supplied `value`. One that is no
+        larger than a violation may stand for a zero, so a larger value may not be taken for it."""
+        share, value = MULTIPLIER_ERROR * math.sqrt(self.tol), np.abs(value)
+        excess = value - self.most
+        absolute = np.minimum(self.absolute(size), np.where(excess > 0, excess, np.inf))
+        allowed = np.maximum(share / (1 + share) * value, absolute)  # that share of the right one
         return np.asarray(allowed if self.feas_tol is None else np.fmax(allowed, self.feas_tol))
 
     def negligible(self, size: Array | float) -> Array:

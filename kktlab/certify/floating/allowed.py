@@ -55,11 +55,9 @@ class AllowedMultipliers:
         point, sizes = magnitudes.point, magnitudes.row_sizes
         is_slack = (-point.violation > tolerance.negligible(sizes)) & (form.lower < form.upper)
         varying = np.maximum(sizes - point.row_constants, TINY)
-        on_slack = np.minimum(
-            tolerance.negligible(magnitudes.of_objective / varying), tolerance.most
-        )
-        radius = tolerance.for_multiplier(self.own_sizes, magnitudes.of_multipliers[self.rows])
-        return np.maximum(radius, np.where(is_slack, on_slack, 0)[self.rows])
+        on_slack = np.where(is_slack, tolerance.negligible(magnitudes.of_objective / varying), 0)
+        absolute = np.maximum(on_slack / tolerance.tol, magnitudes.of_multipliers)
+        return tolerance.for_multiplier(self.own_sizes, absolute[self.rows])
 
     def errors(self, dual: Lagrangian) -> Array:
         """Each supplied entry's distance from that of `dual`."""

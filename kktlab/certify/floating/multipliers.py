@@ -49,15 +49,19 @@ def _confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool
     return (
         closes_gap(checker, dual)
         and checker.allowed.contains(dual)
-        and any(is_complementary(checker, dual, point, checker.supplied.rows) for point in points)
+        and any(is_complementary(checker, dual, point) for point in points)
     )
 
 
-def refutes(checker: Checker, point: Array) -> bool:
-    """Whether this point of the penalised problem shows that the supplied multipliers are wrong."""
-    penalised = Checker(checker.allowed.penalised(), Claim(), checker.tolerance)
-    penalised.offer_point(point)
-    return bool(penalised.upper < checker.lower)
+def refutes(checker: Checker, z: Array) -> bool:
+    """Whether this point of the penalised problem shows that the supplied multipliers are wrong.
+    What rounding may hide of its violations is charged at their prices."""
+    point, best = Point(checker.allowed.penalised(), z), checker.best_bound
+    if best is None or not point.is_feasible:
+        return False
+    prices = np.maximum(2 * np.abs(checker.supplied.rows), np.abs(best.multipliers))
+    charge = prices @ point.worst_violation[: len(prices)].clip(0)
+    return bool(point.objective_range[1] + charge < checker.lower)
 
 
 def closes_gap(checker: Checker, bound: Lagrangian) -> bool:
@@ -69,12 +73,9 @@ def closes_gap(checker: Checker, bound: Lagrangian) -> bool:
     return checker.accepts(reference - checker.lower_from(bound))
 
 
-def is_complementary(
-    checker: Checker, dual: Lagrangian, point: Point, given: Array | float = 0.0
-) -> bool:
+def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
     """Whether the point is nearly feasible, each row's slack or multiplier is negligible, and each
-    slope is nearly a subgradient there. A negligible multiplier stands for a zero, so the one that
-    was `given` for it must be negligible too."""
+    slope is nearly a subgradient there."""
     tolerance, violations = checker.tolerance, checker.violations
     if point is not checker.claimed:
         violations = Violations(Magnitudes(point), Claim(), tolerance)
@@ -83,7 +84,7 @@ def is_complementary(
     slack = np.where(dual.multipliers, np.sign(dual.multipliers) * (dual.limits - point.rows), 0)
     is_zero = slack <= np.maximum(tolerance.absolute(point.row_terms), ROUNDING * point.row_terms)
     if not is_zero.all():
-        is_zero |= is_negligible(checker, np.fmax(np.abs(dual.multipliers), np.abs(given)), slack)
+        is_zero |= is_negligible(checker, np.abs(dual.multipliers), slack)
     if not is_zero.all():
         is_zero |= slack <= tolerance.negligible(checker.magnitudes.row_sizes)
     return bool(is_zero.all()) and all(_are_subgradients(checker, dual, point))
