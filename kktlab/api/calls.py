@@ -13,7 +13,13 @@ from numpy.typing import ArrayLike
 
 from kktlab.api.certificate import Certificate
 from kktlab.api.claims import as_solution, with_claim
-from kktlab.api.options import FeasTol, check_positive, tolerance_for
+from kktlab.api.options import (
+    DEFAULT_TIME_LIMIT,
+    FeasTol,
+    check_positive,
+    deadline_after,
+    tolerance_for,
+)
 from kktlab.api.problem import Problem, as_problem
 from kktlab.api.registry import registered_solvers
 from kktlab.certify import Checker, Tolerance, Verdict, decide
@@ -37,7 +43,6 @@ from kktlab.search.integers import from_relaxation
 from kktlab.solvers import Answer, solve_accurately, solve_with
 from kktlab.solvers.highs import solve_with_integers
 
-DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
 SOLVE_TOL = 1e-7  # what `solve` polishes to, so that the default `tol` has room to spare
 UNASKED_PROOF = 10.0  # seconds for a proof that is tried only because floats could not decide
 _RAYS = ("infeasible", "unbounded", "infeasible_or_unbounded")
@@ -102,8 +107,7 @@ def verify(
     after `time_limit` seconds. With `prove`, the verdict is then established in exact arithmetic,
     for the data exactly as given: see `Certificate.proved`.
     """
-    check_positive("time_limit", time_limit, optional=True)
-    deadline = time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
+    deadline = deadline_after(time_limit)
     held, claimed = with_claim(problem, solution)
     with np.errstate(all="ignore"):
         # A proof may succeed where the search in floats gets nowhere, so time is kept back for it.

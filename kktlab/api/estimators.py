@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kktlab.api.calls import DEFAULT_TIME_LIMIT, verify
+from kktlab.api.calls import verify
 from kktlab.api.certificate import Certificate
-from kktlab.api.options import FeasTol
+from kktlab.api.options import FeasTol, deadline_after
 from kktlab.api.problem import Problem
 from kktlab.errors import InputError
 from kktlab.frontends import is_from, sklearn, statsmodels
-from kktlab.frontends.data import deadline_after
-from kktlab.frontends.sklearn.causes import causes as sklearn_causes
 from kktlab.frontends.sklearn.pipelines import require_same_data
-from kktlab.frontends.statsmodels.causes import causes as statsmodels_causes
-from kktlab.model import Finding
 from kktlab.report.progress import working
 
 # The remedies of these findings are for someone who wrote the problem and called a solver.
@@ -48,24 +42,18 @@ def verify_estimator(
     was given. A note in the certificate states the objective. The other arguments are those of
     `verify`.
     """
-    judge = partial(
-        verify, tol=tol, atol=atol, feas_tol=feas_tol, prove=prove, time_limit=time_limit
-    )
+    is_statsmodels = is_from("statsmodels", model)
     with np.errstate(all="ignore"):
-        if is_from("statsmodels", model):
-            stated = statsmodels.read(model, X, y, sample_weight, alpha, L1_wt)
-            cert = judge(Problem.from_statement(stated.statement), stated.claim)
-            return _explained(cert, statsmodels_causes(model, stated.penalty, cert))
-        if alpha is not None or L1_wt is not None:
+        if is_statsmodels:
+            statement, claim, causes = statsmodels.read(model, X, y, sample_weight, alpha, L1_wt)
+        elif alpha is None and L1_wt is None:
+            deadline = deadline_after(time_limit)
+            statement, claim, causes = sklearn.read(model, X, y, sample_weight, tol, deadline)
+        else:
             raise InputError("alpha and L1_wt are only for results of statsmodels. Leave them out.")
-        deadline = deadline_after(DEFAULT_TIME_LIMIT if time_limit is None else time_limit)
-        fitted = sklearn.read(model, X, y, sample_weight, tol, deadline)
-        cert = judge(Problem.from_statement(fitted.statement), fitted.claim)
-        if not cert:
+        problem = Problem.from_statement(statement)
+        cert = verify(problem, claim, tol, atol, prove, time_limit, feas_tol=feas_tol)
+        if not (cert or is_statsmodels):
             require_same_data(model, X, y)
-        return _explained(cert, sklearn_causes(fitted, cert))
-
-
-def _explained(cert: Certificate, causes: Iterable[Finding]) -> Certificate:
-    general = [finding for finding in cert.findings if finding.kind not in FOR_SOLVERS]
-    return replace(cert, findings=(*causes, *general))
+        general = [finding for finding in cert.findings if finding.kind not in FOR_SOLVERS]
+        return replace(cert, findings=(*causes(cert), *general))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from kktlab.model import Form
 from kktlab.model.places import Places
 from kktlab.model.solution import name_of
 
+DEFAULT_TIME_LIMIT = 300.0  # seconds; a search that has got nowhere by then rarely will
 FeasTol: TypeAlias = float | Mapping[Any, float] | None
 
 
@@ -24,6 +26,11 @@ def check_positive(
     if not ((optional and value is None) or (isinstance(value, Real) and 0 < float(value) < below)):
         limit = "finite" if below == math.inf else f"below {below}"
         raise InputError(f"{name} must be a number that is positive and {limit}, but is {value!r}.")
+
+
+def deadline_after(time_limit: float | None) -> float:
+    check_positive("time_limit", time_limit, optional=True)
+    return time.monotonic() + (time_limit or DEFAULT_TIME_LIMIT)
 
 
 def tolerance_for(form: Form, tol: float, atol: float | None, feas_tol: FeasTol) -> Tolerance:

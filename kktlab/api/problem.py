@@ -79,11 +79,9 @@ class Problem:
         ranges, infinity = {}, np.inf
         if any(part is not None for part in (A, lower, upper)):
             ranges, infinity = {"A": (A, lower, upper)}, matrices.OSQP_INFINITY
-        return cls.from_statement(
-            matrices.statement(
-                P, q, A_ub, b_ub, A_eq, b_eq, lb, ub, ranges=ranges, infinity=infinity
-            )
-        )
+        systems = {"A_ub": A_ub, "b_ub": b_ub, "A_eq": A_eq, "b_eq": b_eq}
+        given = {"P": P, "q": q, **systems, "lb": lb, "ub": ub}
+        return cls.from_statement(matrices.statement(given, ranges, infinity))
 
     def _hold(self, statement: Statement) -> None:
         self.statement = statement

@@ -46,11 +46,7 @@ def prove(
         return assess(checker, [*findings, not_proved(str(error).rstrip("."))], title)
     plan.run()
     found = assess_exactly(checker, plan.exact, findings, title)
-    if (
-        found.proved
-        and not found.exact
-        and found.verdict is Verdict.OPTIMAL
-        and checker.form.convex
-    ):
+    is_proved_optimal = found.proved and found.verdict is Verdict.OPTIMAL
+    if is_proved_optimal and checker.form.convex and not found.exact:
         return replace(found, exact=closed_forms.answer(problem.statement.origin, claimed))
     return found

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from kktlab.api.calls import DEFAULT_TIME_LIMIT, verify
+from kktlab.api.calls import verify
 from kktlab.api.certificate import Certificate
-from kktlab.api.options import FeasTol
+from kktlab.api.options import FeasTol, deadline_after
 from kktlab.api.problem import Problem
 from kktlab.certify import Verdict
 from kktlab.errors import InputError
-from kktlab.frontends.data import deadline_after
 from kktlab.frontends.linprog import from_linprog, from_milp
 from kktlab.frontends.minimize import Minimisation
 from kktlab.model import Finding, Statement
@@ -63,7 +62,7 @@ def verify_scipy(
         statement, solution = read(result, call)
         return judge(Problem.from_statement(statement), solution)
 
-    deadline = deadline_after(DEFAULT_TIME_LIMIT if time_limit is None else time_limit)
+    deadline = deadline_after(time_limit)
     stated = Minimisation(result, call, bool(convex))
     for function in stated.without_jac:
         function.deadline = deadline

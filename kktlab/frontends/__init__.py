@@ -49,7 +49,9 @@ def register_frontend(kind: type | str, frontend: Frontend | str) -> None:
 def frontend_for(model: Any) -> Frontend | None:
     for name in _class_names(model.__class__):
         if (found := _FRONTENDS.get(name)) is not None:
-            return cast(Frontend, import_module(found)) if isinstance(found, str) else found
+            if isinstance(found, str):
+                found = _FRONTENDS[name] = cast(Frontend, import_module(found))
+            return found
     return None
 
 

@@ -48,7 +48,7 @@ class Differentiable:
         self._fun, self._jac, self._args = fun, jac, args
         self.has_derivative = jac is True or callable(jac)
         # At the claimed point an exception is the user's to see; elsewhere it marks the domain.
-        self.size = len(self._values(at))
+        self.size = len(self._split(at)[0])
         if self.has_derivative:
             self._evaluate(at)
         self._cached = lru_cache(CACHED_POINTS)(self._evaluate_or_nan)
@@ -69,12 +69,9 @@ class Differentiable:
         value, derivative = returned if self._jac is True else (returned, None)
         return _floats(value).ravel(), derivative
 
-    def _values(self, x: Array) -> Array:
-        return self._split(x)[0]
-
     def values(self, x: Array) -> Array:
         try:
-            return self._values(x)
+            return self._split(x)[0]
         except (ArithmeticError, ValueError):  # as `math.log` and `math.exp` raise
             return np.full(self.size, np.nan)
 

@@ -122,10 +122,6 @@ def same_columns(X: Any, names: list[str] | None) -> None:
         raise InputError(f"X does not have the columns that the model was fitted on: {fault}.")
 
 
-def deadline_after(time_limit: Any) -> float:
-    return time.monotonic() + parameter(time_limit, "time_limit", strict=True)
-
-
 def deadline_from(time_limit: float | None = None, **options: Any) -> float:
     """When an instance's own solver must stop. It has no other option."""
     for name in options:

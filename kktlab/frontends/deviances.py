@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.losses import number, sparse_sum
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.losses import sparse_sum
+from kktlab.frontends.matrices import dot, number
 from kktlab.functions import Exp, Function, Logistic, NegLog, Power, Square
 from kktlab.functions.distributions import NegLogGumbelCdf, NegLogNormalCdf
 from kktlab.model import Affine, Builder
@@ -38,12 +38,9 @@ class PowerDeviance:
 
     @property
     def is_convex(self) -> bool:
-        """Whether both terms are convex in `z`, for `y >= 0`."""
-        return self._curvature(2 - self.p) >= 0 >= self._curvature(1 - self.p)
-
-    def _curvature(self, k: Fraction) -> Fraction:
-        """Has the sign of the second derivative of `B_k` in `z`."""
-        return k - self.link
+        """Whether both terms are convex in `z`, for `y >= 0`. The second derivative of `B_k` in `z`
+        has the sign of `k - link`."""
+        return 2 - self.p >= self.link >= 1 - self.p
 
     def __call__(self, builder: Builder, z: Affine, y: Array, weights: Array) -> Affine:
         if self.link:
@@ -69,6 +66,9 @@ class PowerDeviance:
         if builder.exact and Fraction(power.p) != k / self.link:
             raise UnsupportedError(f"The exponent {k / self.link} is not a floating-point number.")
         return sparse_sum(builder, power, z, weights * power.sign)
+
+
+POISSON = PowerDeviance(p=Fraction(1), link=Fraction(0))
 
 
 def _box_cox(y: Array, k: Fraction) -> Array:
@@ -101,16 +101,12 @@ class BinomialDeviance:
         return total
 
 
-def _linear(builder: Builder, z: Affine, weights: Array) -> Affine:
-    return dot(weights, z)
+def _of(function: Function, sign: int = 1) -> WeightedSum:
+    return lambda builder, z, weights: sparse_sum(builder, function, z if sign > 0 else -z, weights)
 
 
-def _of(function: Function) -> WeightedSum:
-    return lambda builder, z, weights: sparse_sum(builder, function, z, weights)
-
-
-def _mirrored(loss: WeightedSum) -> WeightedSum:
-    return lambda builder, z, weights: loss(builder, -z, weights)
+def _negated(builder: Builder, z: Affine, weights: Array) -> Affine:
+    return dot(weights, -z)
 
 
 def _neg_log_complement(builder: Builder, z: Affine, weights: Array) -> Affine:
@@ -122,19 +118,18 @@ def _neg_log_complement_exp(builder: Builder, z: Affine, weights: Array) -> Affi
     """`-log(1 - exp z)`."""
     kept = np.flatnonzero(weights != 0)
     if not len(kept):
-        return _linear(builder, z, weights)
+        return dot(weights, z)
     mean = builder.apply(Exp(), z.take(kept), len(kept), "mean")
     return _neg_log_complement(builder, mean, weights[kept])
 
 
-_normal, _gumbel = _of(NegLogNormalCdf()), _of(NegLogGumbelCdf())
 BINOMIAL = {
-    "logit": BinomialDeviance(_mirrored(_of(Logistic())), _of(Logistic())),
-    "probit": BinomialDeviance(_normal, _mirrored(_normal)),
-    "cloglog": BinomialDeviance(_gumbel, _of(Exp())),
-    "loglog": BinomialDeviance(_mirrored(_of(Exp())), _mirrored(_gumbel)),
-    "log": BinomialDeviance(_mirrored(_linear), _neg_log_complement_exp, highest=0.0),
-    "logc": BinomialDeviance(_neg_log_complement_exp, _mirrored(_linear), highest=0.0),
+    "logit": BinomialDeviance(_of(Logistic(), -1), _of(Logistic())),
+    "probit": BinomialDeviance(_of(NegLogNormalCdf()), _of(NegLogNormalCdf(), -1)),
+    "cloglog": BinomialDeviance(_of(NegLogGumbelCdf()), _of(Exp())),
+    "loglog": BinomialDeviance(_of(Exp(), -1), _of(NegLogGumbelCdf(), -1)),
+    "log": BinomialDeviance(_negated, _neg_log_complement_exp, highest=0.0),
+    "logc": BinomialDeviance(_neg_log_complement_exp, _negated, highest=0.0),
     "identity": BinomialDeviance(_of(NegLog()), _neg_log_complement, 0.0, 1.0),
 }
 

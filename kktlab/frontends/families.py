@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from kktlab.frontends.program import Program
+from kktlab.errors import InputError
+from kktlab.frontends.program import Program, distinct_names, untaken
 from kktlab.model import Form, Layout
 from kktlab.model.numbers import Array
 
@@ -40,7 +41,7 @@ class Families:
     @staticmethod
     def of(names: Sequence[str], shapes: Mapping[str, Shape], rest: str) -> Families:
         """A family is a vector unless `shapes` has it. `rest` names the vector of scalars."""
-        names = _distinct(names)
+        names = distinct_names(names)
         taken = set(names)
         indexed: defaultdict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(names):
@@ -48,11 +49,9 @@ class Families:
         scalars = indexed.pop("", [])
         for name in indexed.keys() & taken:  # as `x` is, beside `x[0]`
             scalars += indexed.pop(name)
-        groups = [
-            (name, places, shapes.get(name, (len(places),))) for name, places in indexed.items()
-        ]
+        groups = [(name, own, shapes.get(name, (len(own),))) for name, own in indexed.items()]
         if len(scalars) > MAX_SCALARS:
-            groups.append((_untaken(rest, taken | set(indexed)), scalars, (len(scalars),)))
+            groups.append((untaken(rest, taken | set(indexed)), scalars, (len(scalars),)))
         else:
             groups += [(names[at], [at], ()) for at in scalars]
         groups.sort(key=lambda group: group[1][0])
@@ -66,6 +65,12 @@ class Families:
     @property
     def ordered_names(self) -> list[str]:
         return [name for family in self.members for name in family.labels or [family.name]]
+
+    def name_at(self, position: Any, key: Any) -> str:
+        """Of an object that knows its position among the model's columns or rows."""
+        if isinstance(position, int) and 0 <= position < len(self.names):
+            return self.names[position]
+        raise InputError(f"The solution's key {key!r} is neither a name nor a part of the model.")
 
     def split(self, values: Array) -> Iterator[tuple[str, Array]]:
         """Reordered values by family, without the families for which all are masked."""
@@ -88,8 +93,8 @@ def reordered(program: Program, columns: Families, rows: Families) -> Program:
         row_lower=program.row_lower[rows.order],
         row_upper=program.row_upper[rows.order],
         A=(row[A[0]], column[A[1]], A[2]),
-        products=q and (column[q[0]], column[q[1]], q[2]),
-        row_products=r and (row[r[0]], column[r[1]], column[r[2]], r[3]),
+        products=(column[q[0]], column[q[1]], q[2]),
+        row_products=(row[r[0]], column[r[1]], column[r[2]], r[3]),
     )
 
 
@@ -104,7 +109,7 @@ def renamed(form: Form, columns: Families, rows: Families) -> Form:
     constraints, taken = [], {family.name for family in rows.members}
     for whole in form.constraints:
         if whole.name != "rows":
-            constraints.append(replace(whole, name=_untaken(whole.name, taken)))
+            constraints.append(replace(whole, name=untaken(whole.name, taken)))
             continue
         for family in rows.members:
             size = family.span.stop - family.span.start
@@ -115,27 +120,10 @@ def renamed(form: Form, columns: Families, rows: Families) -> Form:
 def renamed_multipliers(multipliers: Mapping[str, Array], rows: Families) -> dict[str, Array]:
     """A reordered program's multipliers, under the names that `renamed` gives."""
     taken = {family.name for family in rows.members}
-    named = {_untaken(name, taken): each for name, each in multipliers.items() if name != "rows"}
+    named = {untaken(name, taken): each for name, each in multipliers.items() if name != "rows"}
     return named | dict(rows.split(multipliers["rows"]) if "rows" in multipliers else ())
 
 
 def _fields(family: Family, offset: int) -> dict[str, Any]:
     start, layout = offset + family.span.start, Layout.plain(family.shape)
     return {"name": family.name, "start": start, "layout": layout, "labels": family.labels}
-
-
-def _untaken(name: str, taken: Collection[str]) -> str:
-    return _untaken(f"{name}'", taken) if name in taken else name
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Most libraries let a name repeat. Its second use becomes `name #2`."""
-    taken = set(names)
-    if len(taken) == len(names):
-        return list(names)
-    uses: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        uses[name] += 1
-        distinct.append(name if uses[name] == 1 else _untaken(f"{name} #{uses[name]}", taken))
-    return distinct

@@ -8,7 +8,7 @@ import numpy as np
 from gurobipy import GRB, GurobiError, QConstr
 
 from kktlab.frontends.families import Families
-from kktlab.frontends.library import Answer, LibraryModel, at_position, limits, unsupported
+from kktlab.frontends.library import Answer, LibraryModel, limits, unsupported
 from kktlab.frontends.program import Program
 from kktlab.model.numbers import Array
 
@@ -48,9 +48,8 @@ class GurobiModel(LibraryModel):
         for at in np.flatnonzero(np.isin(kinds, (GRB.SEMICONT, GRB.SEMIINT)))[:1]:
             raise unsupported(f"the semi-continuous variable {columns[at]}")
         lower, upper = np.array(self._of_columns("LB")), np.array(self._of_columns("UB"))
-        row_lower, row_upper = limits(
-            self._of_rows("Sense", "QCSense"), self._of_rows("RHS", "QCRHS")
-        )
+        senses = self._of_rows("Sense", "QCSense")
+        row_lower, row_upper = limits(senses, self._of_rows("RHS", "QCRHS"))
         A, row_products = self._row_terms()
         Q = model.getQ().tocoo() if model.NumQNZs else None
         rows = self._of_rows("ConstrName", "QCName")
@@ -66,7 +65,7 @@ class GurobiModel(LibraryModel):
             constant=model.ObjCon,
             maximize=model.ModelSense == GRB.MAXIMIZE,
             integer=kinds != GRB.CONTINUOUS,
-            products=None if Q is None else (Q.row, Q.col, Q.data),
+            products=Program.products if Q is None else (Q.row, Q.col, Q.data),
             row_products=row_products,
         )
         super().__init__(program, model.ModelName)
@@ -91,17 +90,15 @@ class GurobiModel(LibraryModel):
     def name(self, key: Any, entries: Families) -> str:
         if isinstance(key, QConstr):
             places = {each: at for at, each in enumerate(self.quadratic, start=len(self.linear))}
-            return at_position(key, places.get(key), entries)
-        return at_position(key, getattr(key, "index", None), entries)
+            return entries.name_at(places.get(key), key)
+        return entries.name_at(getattr(key, "index", None), key)
 
     def _of_columns(self, attribute: str) -> list[Any]:
         return list(self.model.getAttr(attribute, self.variables))
 
     def _of_rows(self, linear: str, quadratic: str) -> list[Any]:
-        return [
-            *self.model.getAttr(linear, self.linear),
-            *self.model.getAttr(quadratic, self.quadratic),
-        ]
+        get = self.model.getAttr
+        return [*get(linear, self.linear), *get(quadratic, self.quadratic)]
 
     def _row_terms(self) -> tuple[Any, Any]:
         """The linear entries, and the products."""
@@ -115,7 +112,7 @@ class GurobiModel(LibraryModel):
             linear.append((np.full(c.nnz, row), c.row, c.data))
             products.append((np.full(Q.nnz, row), Q.row, Q.col, Q.data))
         A, r = (tuple(map(np.concatenate, zip(*each, strict=True))) for each in (linear, products))
-        return A, r or None
+        return A, r or Program.row_products
 
 
 statement, solution, is_solved = GurobiModel.frontend()

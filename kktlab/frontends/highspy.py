@@ -8,7 +8,7 @@ import numpy as np
 from highspy import HessianFormat, HighsModelStatus, HighsVarType, MatrixFormat, ObjSense
 
 from kktlab.frontends.families import Families
-from kktlab.frontends.library import Answer, LibraryModel, at_position, row_entries, unsupported
+from kktlab.frontends.library import Answer, LibraryModel, row_entries, unsupported
 from kktlab.frontends.program import Program
 from kktlab.model.numbers import Array
 
@@ -52,8 +52,7 @@ class HighsModel(LibraryModel):
         return bool(status != HighsModelStatus.kNotset or model.getSolution().value_valid)
 
     def answer(self) -> Answer:
-        model = self.model
-        status, found = model.getModelStatus(), model.getSolution()
+        model, status, found = self.model, self.model.getModelStatus(), self.model.getSolution()
         return Answer(
             _STATUSES.get(status) or model.modelStatusToString(status).lower(),
             found.col_value if found.value_valid else None,
@@ -64,7 +63,7 @@ class HighsModel(LibraryModel):
         )
 
     def name(self, key: Any, entries: Families) -> str:
-        return at_position(key, getattr(key, "index", key), entries)
+        return entries.name_at(getattr(key, "index", key), key)
 
 
 def _names(given: list[str], count: int, letter: str) -> list[str]:
@@ -79,10 +78,8 @@ def _entries(matrix: Any) -> tuple[Array, Array, Array]:
     return row_entries(counts, matrix.index_[:size], matrix.value_[:size])
 
 
-def _products(hessian: Any) -> tuple[Array, Array, Array] | None:
+def _products(hessian: Any) -> tuple[Array, Array, Array]:
     """Of `x'Qx/2`. In a triangle of `Q`, an entry off the diagonal stands for two."""
-    if not hessian.dim_:
-        return None
     i, j, values = _entries(hessian)
     is_mirrored = (i != j) & (hessian.format_ == HessianFormat.kTriangular)
     return i, j, np.where(is_mirrored, values, values / 2)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.families import Families, Shape, renamed, renamed_multipliers, reordered
@@ -43,17 +42,14 @@ class LibraryModel(ABC):
     library: ClassVar[str]
     how_to_solve: ClassVar[str]
     model: Any  # the library's own
+    # Of the families whose shape the library tells, as only linopy does. Others are vectors.
+    column_shapes: Mapping[str, Shape] = {}
+    row_shapes: Mapping[str, Shape] = {}
 
-    def __init__(
-        self,
-        program: Program,
-        title: str = "",
-        column_shapes: Mapping[str, Shape] | None = None,
-        row_shapes: Mapping[str, Shape] | None = None,
-    ) -> None:
-        self.title, self.shapes = title, {**(column_shapes or {}), **(row_shapes or {})}
-        self.columns = Families.of(program.columns, column_shapes or {}, "columns")
-        self.rows = Families.of(program.rows, row_shapes or {}, "rows")
+    def __init__(self, program: Program, title: str = "") -> None:
+        self.title = title
+        self.columns = Families.of(program.columns, self.column_shapes, "columns")
+        self.rows = Families.of(program.rows, self.row_shapes, "rows")
         self.program = reordered(program, self.columns, self.rows)
 
     @classmethod
@@ -101,11 +97,8 @@ class LibraryModel(ABC):
         given = Solution(given) if isinstance(given, Mapping) else given
         if not isinstance(given, Solution):
             return given
-        primal, dual = (
-            self._by_name(given.primal, self.columns),
-            self._by_name(given.dual, self.rows),
-        )
-        return replace(given, primal=primal, dual=dual)
+        primal = self._by_name(given.primal, self.columns)
+        return replace(given, primal=primal, dual=self._by_name(given.dual, self.rows))
 
     def claimed(self, answer: Answer | None) -> Solution:
         if answer is not None and read_status(answer.status) not in ("optimal", "unknown"):
@@ -125,44 +118,34 @@ class LibraryModel(ABC):
             if answer.reduced_costs is not None:
                 reduced_costs = np.array(answer.reduced_costs, dtype=float)[self.columns.order]
         values = self._completed(np.array(answer.values, dtype=float)[self.columns.order])
-        multipliers = program.solution(values, duals, reduced_costs).dual
-        return Solution(
-            dict(self.columns.split(values)),
-            renamed_multipliers(multipliers, self.rows),
-            answer.status,
-            answer.value,
-            answer.solver,
-        )
+        dual = renamed_multipliers(program.solution(values, duals, reduced_costs).dual, self.rows)
+        primal = dict(self.columns.split(values))
+        return Solution(primal, dual, answer.status, answer.value, answer.solver)
 
     def _build(self, builder: Builder) -> Form:
         return renamed(self.program.build(builder), self.columns, self.rows)
 
     def _completed(self, values: Array) -> Array:
         """Solvers may give no value to a variable that is used nowhere. Its bounds give one."""
-        for at in np.flatnonzero(np.isnan(values)).tolist():
-            if self._is_used[at]:
-                raise InputError(
-                    f"The variable {self.program.columns[at]} has no value. {self.how_to_solve}."
-                )
-            lower, upper = self.program.lower[at], self.program.upper[at]
-            values[at] = np.clip(np.clip(0, np.ceil(lower), np.floor(upper)), lower, upper)
-        return values
-
-    @cached_property
-    def _is_used(self) -> Array:
-        program = self.program
+        program, missing = self.program, np.flatnonzero(np.isnan(values))
+        if not len(missing):
+            return values
         used = np.asarray(program.cost != 0) | (program.formulas is not None)
+        for columns in (*program.products[:2], *program.row_products[1:3]):
+            used[columns] = True
         used[program.A[1][program.A[2] != 0]] = True
-        for products in filter(None, (program.products, program.row_products)):
-            used[products[-3]] = used[products[-2]] = True
-        return np.asarray(used)
+        for name in (program.columns[at] for at in missing[used[missing]]):
+            raise InputError(f"The variable {name} has no value. {self.how_to_solve}.")
+        lower, upper = program.lower[missing], program.upper[missing]
+        values[missing] = np.clip(np.clip(0, np.ceil(lower), np.floor(upper)), lower, upper)
+        return values
 
     def _by_name(self, given: Mapping[Any, Any], entries: Families) -> dict[str, Any]:
         named, left_out = {}, self.left_out(entries) if given else {}
         for key, whole in given.items():
             owner = key if isinstance(key, str) else self.name(key, entries)
-            if isinstance(whole, np.ndarray) and owner not in self.shapes:
-                whole = whole.ravel()  # only linopy tells a family's shape
+            has_shape = owner in self.column_shapes or owner in self.row_shapes
+            whole = whole.ravel() if isinstance(whole, np.ndarray) and not has_shape else whole
             for name, value in self._entries(owner, self.labelled(owner, whole, entries)):
                 if name in named:
                     raise InputError(f"The solution gives {name} twice.")
@@ -184,17 +167,17 @@ class LibraryModel(ABC):
             yield index if is_label else name + self.subscript(index), entry
 
 
-def at_position(key: Any, position: Any, entries: Families) -> str:
-    """The name of an object that knows its position among the model's columns or rows."""
-    if not (isinstance(position, int) and 0 <= position < len(entries.names)):
-        raise InputError(f"The solution's key {key!r} is neither a name nor a part of the model.")
-    return entries.names[position]
-
-
 def limits(senses: Sequence[str] | Array, rhs: Any) -> tuple[Array, Array]:
     """The lower and upper limits of rows whose senses are "<", "=" or ">"."""
     kinds, rhs = np.asarray(senses, dtype=str), np.asarray(rhs, dtype=float)
     return np.where(kinds == "<", -np.inf, rhs), np.where(kinds == ">", np.inf, rhs)
+
+
+def ends(pairs: Sequence[tuple[Any, Any]]) -> tuple[Array, Array]:
+    """The lower and the upper limits, from pairs in which None is no limit."""
+    lower = [-np.inf if end is None else end for end, _ in pairs]
+    upper = [np.inf if end is None else end for _, end in pairs]
+    return np.array(lower, dtype=float), np.array(upper, dtype=float)
 
 
 def row_entries(counts: Any, columns: Any, values: Any) -> tuple[Array, Array, Array]:

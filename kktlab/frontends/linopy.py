@@ -62,7 +62,8 @@ class LinopyModel(LibraryModel):
             integer=np.repeat(is_integer, [exists.sum() for _, exists in self.variables]),
             products=_products(model.objective, index.label_to_pos),
         )
-        super().__init__(program, "", _shapes(self.variables), _shapes(self.constraints))
+        self.column_shapes, self.row_shapes = _shapes(self.variables), _shapes(self.constraints)
+        super().__init__(program)
 
     @staticmethod
     def is_solved(model: Any) -> bool:
@@ -118,9 +119,9 @@ def _shapes(families: list[tuple[Any, Array]]) -> dict[str, Shape]:
     return {each.name: each.labels.shape for each, exists in families if exists.all()}
 
 
-def _products(objective: Any, position: Array) -> tuple[Array, Array, Array] | None:
+def _products(objective: Any, position: Array) -> tuple[Array, ...]:
     if not objective.is_quadratic:
-        return None
+        return Program.products
     coefficients = objective.coeffs
     i, j = objective.vars.transpose(..., *coefficients.dims).values.reshape(2, -1)
     kept = (i != MASKED) & (j != MASKED)

@@ -16,12 +16,7 @@ from kktlab.model import Solution, Statement
 from kktlab.model.numbers import Array, real_array
 
 _STATUSES = {0: "optimal", 2: "infeasible", 3: "unbounded"}
-_MARGINALS = {
-    "A_ub": ("ineqlin", -1),
-    "A_eq": ("eqlin", -1),
-    "lb": ("lower", 1),
-    "ub": ("upper", -1),
-}
+_MARGINALS = {"A_ub": "ineqlin", "A_eq": "eqlin", "lb": "lower", "ub": "upper"}
 _UNSUPPORTED_KINDS = {2: "semi-continuous", 3: "semi-integer"}
 
 
@@ -32,7 +27,11 @@ def from_linprog(result: Mapping[str, Any], call: Mapping[str, Any]) -> tuple[St
     )
     statement = _statement(call, (0, None) if is_default else bounds, {})
     # With integers HiGHS finds no multipliers, and scipy reports zeros in their place.
-    dual = {} if np.any(call.get("integrality")) else _multipliers(result)
+    dual = {
+        name: marginals if name == "lb" else -marginals
+        for name, key in ({} if np.any(call.get("integrality")) else _MARGINALS).items()
+        if (marginals := result.get(key, {}).get("marginals")) is not None and np.size(marginals)
+    }
     return statement, _solution(result, dual, "linprog")
 
 
@@ -65,9 +64,8 @@ def _as_instance(kind: type, given: Any, name: str) -> Any:
     try:
         return given if isinstance(given, kind) else kind(*given)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} must be a {kind.__name__} or a tuple of its arguments: {error}"
-        ) from None
+        message = f"{name} must be a {kind.__name__} or a tuple of its arguments: {error}"
+        raise InputError(message) from None
 
 
 def _listed(constraints: Any) -> list[Any]:
@@ -82,18 +80,9 @@ def _listed(constraints: Any) -> list[Any]:
 
 def _statement(call: Mapping[str, Any], bounds: Any, ranges: matrices.Ranges) -> Statement:
     c = real_array(call["c"], "c").squeeze()
-    systems = {key: call.get(key) for key in ("A_ub", "b_ub", "A_eq", "b_eq")}
     low, high = limits_of(bounds, c.size)
-    return matrices.statement(
-        None,
-        c,
-        **systems,
-        lb=low,
-        ub=high,
-        ranges=ranges,
-        integer=_integers(call.get("integrality"), c.size),
-        infinity=INFINITY,
-    )
+    integer = _integers(call.get("integrality"), c.size)
+    return matrices.statement({**call, "q": c, "lb": low, "ub": high}, ranges, INFINITY, integer)
 
 
 def _integers(integrality: Any, n: int) -> Array | None:
@@ -108,14 +97,6 @@ def _integers(integrality: Any, n: int) -> Array | None:
             "check. State it with a binary variable z, as lb * z <= x <= ub * z."
         )
     return np.asarray(kinds == 1) if kinds.any() else None
-
-
-def _multipliers(result: Mapping[str, Any]) -> dict[str, Array]:
-    marginals = {
-        name: (result.get(key, {}).get("marginals"), sign)
-        for name, (key, sign) in _MARGINALS.items()
-    }
-    return {name: sign * m for name, (m, sign) in marginals.items() if m is not None and np.size(m)}
 
 
 def _solution(result: Mapping[str, Any], dual: dict[str, Array], solver: str) -> Solution:

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.matrices import dot, number
 from kktlab.functions import Function, Hinge
 from kktlab.model import Affine, Builder
-from kktlab.model.numbers import Array, rational, times
-
-
-def number(builder: Builder, value: Any) -> Array:
-    """`value` in the builder's arithmetic."""
-    return rational(value) if builder.exact else np.asarray(value, dtype=float)
+from kktlab.model.numbers import Array, times
 
 
 def mean_weights(builder: Builder, weights: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Linear and quadratic programs given as matrices."""
+"""Matrices, checked and as affine maps, and the linear and quadratic programs given by them."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from kktlab.errors import InputError
 from kktlab.functions import Quadratic, is_semidefinite
 from kktlab.model import Affine, Builder, Form, Statement
 from kktlab.model.builder import check_size
-from kktlab.model.numbers import EPS, Array, Matrix, real_array
+from kktlab.model.numbers import EPS, Array, Matrix, rational, real_array, sum_by
 
 Ranges = Mapping[str, tuple[Any, Any, Any]]  # by name: `(A, lower, upper)`
+CONSTANT = -1  # the column of a constant term
 OSQP_INFINITY = 1e30  # OSQP reads a limit of this size as none
 
 
@@ -24,9 +25,8 @@ def real_matrix(values: Any, name: str, columns: int | None = None) -> Matrix:
     if sparse.issparse(values):
         matrix = values if values.format in ("csr", "csc") else values.tocsr()
         real_array(matrix.data, f"A stored entry of {name}, number ")
-        matrix = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(
-            matrix, dtype=float
-        )
+        kind = sparse.csc_array if matrix.format == "csc" else sparse.csr_array
+        matrix = kind(matrix, dtype=float)
     else:
         matrix = real_array(values, name)
     if matrix.ndim == 1 and columns == matrix.shape[0]:
@@ -51,25 +51,36 @@ def quadratic(P: Matrix) -> Quadratic:
     return Quadratic(symmetric, is_semidefinite(symmetric), P)
 
 
+def number(builder: Builder, value: Any) -> Array:
+    """`value` in the builder's arithmetic."""
+    return rational(value) if builder.exact else np.asarray(value, dtype=float)
+
+
 def dot(coefficients: Array, x: Affine) -> Affine:
     return (x * coefficients).sum()
 
 
+def from_entries(size: int, rows: Array, cols: Array, values: Array) -> Affine:
+    constant = cols == CONSTANT
+    varying = ~constant & (values != 0)
+    const = sum_by(rows[constant], values[constant], size)
+    return Affine(const, rows[varying], cols[varying], values[varying])
+
+
+def both_triangles(i: Array, j: Array, order: Array | int) -> tuple[Array, Array]:
+    """For entries of one triangle: their places in the whole matrix, and which entry each takes."""
+    mirrored = np.flatnonzero(i != j)
+    places = np.concatenate([i * order + j, (j * order + i)[mirrored]])
+    return places, np.concatenate([np.arange(len(i)), mirrored])
+
+
 def statement(
-    P: Any,
-    q: Any,
-    A_ub: Any,
-    b_ub: Any,
-    A_eq: Any,
-    b_eq: Any,
-    lb: Any,
-    ub: Any,
-    *,
-    ranges: Ranges,
-    integer: Array | None = None,
-    infinity: float = np.inf,
+    given: Mapping[str, Any], ranges: Ranges, infinity: float, integer: Array | None = None
 ) -> Statement:
-    """An upper limit of `infinity` or more is no limit, and likewise a lower one."""
+    """`given` has any of the arguments of `Problem.from_matrices` from `P` to `ub`. An upper limit
+    of `infinity` or more is no limit, and likewise a lower one."""
+    by_column = {name: given.get(name) for name in ("q", "P", "A_ub", "A_eq", "lb", "ub")}
+    q, P, A_ub, A_eq, lb, ub = by_column.values()
     if q is None and P is None:
         raise InputError("The objective needs q, P or both.")
     n = np.shape(P)[-1] if q is None and np.ndim(P) else real_array(q, "q").size
@@ -78,15 +89,16 @@ def statement(
     check_size(n)
     cost = real_vector(0.0 if q is None else q, "q", n)
     curvature = None if P is None else quadratic(_symmetric(P, n))
-    below, equal = _system("ub", A_ub, b_ub, n), _system("eq", A_eq, b_eq, n)
+    below = _system("ub", A_ub, given.get("b_ub"), n)
+    equal = _system("eq", A_eq, given.get("b_eq"), n)
     below = below and (below[0], np.where(below[1] >= infinity, np.inf, below[1]))
-    two_sided = {name: _range(name, *given, n, infinity) for name, given in ranges.items()}
+    two_sided = {name: _range(name, *rows, n, infinity) for name, rows in ranges.items()}
     bounds = [
-        None if values is None else _limits(values, name, n, none)
-        for values, name, none in ((lb, "lb", -infinity), (ub, "ub", infinity))
+        (name, sign, sign * _limits(values, name, n, sign * infinity))
+        for values, name, sign in ((lb, "lb", -1.0), (ub, "ub", 1.0))
+        if values is not None
     ]
-    by_column = {"q": q, "P": P, "A_ub": A_ub, "A_eq": A_eq, "lb": lb, "ub": ub}
-    notes = _misaligned(by_column | {name: given[0] for name, given in ranges.items()})
+    notes = _misaligned(by_column | {name: rows[0] for name, rows in ranges.items()})
 
     def build(builder: Builder) -> Form:
         x = builder.variable("x", (n,), integer=integer)
@@ -98,11 +110,8 @@ def statement(
         for name, (A, lower, upper) in two_sided.items():
             if len(lower):
                 builder.between(name, x.premultiply(A), lower, upper, shape=lower.shape)
-        for limit, name, sign in zip(bounds, ("lb", "ub"), (-1.0, 1.0), strict=True):
-            if limit is not None:
-                builder.constrain(
-                    name, "inequality", x * sign, -np.inf, sign * limit, (n,), negated=sign < 0
-                )
+        for name, sign, limit in bounds:
+            builder.constrain(name, "inequality", x * sign, -np.inf, limit, (n,), negated=sign < 0)
         objective = dot(cost, x)
         if curvature is not None:
             objective += builder.apply(curvature, x, name="x'Px/2")
@@ -113,12 +122,10 @@ def statement(
 
 def _misaligned(given: dict[str, Any]) -> list[str]:
     """pandas would match these by their labels, and solvers, like kktlab, go by position."""
-    labelled = [
-        (name, list(part.axes[-1])) for name, part in given.items() if hasattr(part, "iloc")
-    ]
+    labels = {name: list(part.axes[-1]) for name, part in given.items() if hasattr(part, "iloc")}
     return [
         f"{first} and {second} have the same labels in different orders, and were read by position."
-        for (first, a), (second, b) in combinations(labelled, 2)
+        for (first, a), (second, b) in combinations(labels.items(), 2)
         if a != b and set(a) == set(b)
     ]
 
@@ -149,12 +156,8 @@ def _range(
     if A is None or (lower is None and upper is None):
         raise InputError(f"{name} must be given together with lower, upper or both.")
     matrix = real_matrix(A, name, n)
-    low, high = (
-        _limits(
-            none if values is None else values, f"The {side} limit of {name}", matrix.shape[0], none
-        )
-        for values, side, none in ((lower, "lower", -infinity), (upper, "upper", infinity))
-    )
+    low = _limits(lower, f"The lower limit of {name}", matrix.shape[0], -infinity)
+    high = _limits(upper, f"The upper limit of {name}", matrix.shape[0], infinity)
     for row in np.flatnonzero(low > high)[:1]:
         raise InputError(f"The lower limit of {name}[{row}] is above its upper limit.")
     return matrix, low, high
@@ -164,6 +167,7 @@ def _limits(values: Any, name: str, size: int, none: float) -> Array:
     """None, and any number at or beyond `none`, become infinite."""
     if isinstance(values, (list, tuple)):
         values = [none if value is None else value for value in values]
+    values = none if values is None else values
     limits, sign = real_vector(values, name, size, allow_infinite=True), np.sign(none)
     if (limits == -sign * np.inf).any():
         raise InputError(f"{name} holds {-sign * np.inf}, which no number satisfies.")

@@ -39,11 +39,6 @@ class _Constraint:
     upper: Array
     kind: str  # "linear", "nonlinear", or a dict's own type
 
-    @property
-    def sign(self) -> int:
-        """Turns the multiplier of the rows into that of `g = -fun <= 0`."""
-        return -1 if self.kind == "ineq" else 1
-
 
 class Minimisation:
     """One call of `minimize`, and its result."""
@@ -104,11 +99,10 @@ class Minimisation:
         elif isinstance(given, optimize.NonlinearConstraint):
             rows = self._function(name, given.fun, given.jac, ())
             kind, size, limits = "nonlinear", rows.size, (given.lb, given.ub)
-        elif isinstance(given, dict) and str(given.get("type")).lower() in ("eq", "ineq"):
+        elif isinstance(given, dict) and (kind := str(given.get("type")).lower()) in ("eq", "ineq"):
             args = tuple(given.get("args", ()))
             rows = self._function(name, given.get("fun"), given.get("jac"), args)
-            kind, size = given["type"].lower(), rows.size
-            limits = 0.0, 0.0 if kind == "eq" else np.inf
+            size, limits = rows.size, (0.0, 0.0 if kind == "eq" else np.inf)
         else:
             raise InputError(
                 f"{name} must be a LinearConstraint, a NonlinearConstraint, or a dict whose type "
@@ -213,7 +207,8 @@ class Minimisation:
             found = dict(zip(names, map(np.asarray, result["v"]), strict=True))
         elif result.get("multipliers") is not None:
             found = self._from_slsqp(np.asarray(result["multipliers"]))
-        signs = {each.name: each.sign for each in self.constraints}
+        # The multiplier of an "ineq" is that of `g = -fun <= 0`.
+        signs = {each.name: -1 for each in self.constraints if each.kind == "ineq"}
         dual = {name: signs.get(name, 1) * v for name, v in found.items() if np.isfinite(v).all()}
         status = "optimal" if result.get("success", True) else "unknown"
         value = None if result.get("fun") is None else np.ravel(result["fun"])[0]

@@ -10,7 +10,7 @@ from ortools.linear_solver import linear_solver_pb2 as messages
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.families import Families
-from kktlab.frontends.library import Answer, LibraryModel, at_position, row_entries, unsupported
+from kktlab.frontends.library import Answer, LibraryModel, row_entries, unsupported
 from kktlab.frontends.program import Program
 
 
@@ -62,7 +62,7 @@ class OrToolsModel(LibraryModel):
         return Answer(status.lower(), values, duals, reduced_costs, found.objective_value)
 
     def name(self, key: Any, entries: Families) -> str:
-        return at_position(key, key.index() if hasattr(key, "lb") else None, entries)
+        return entries.name_at(key.index() if hasattr(key, "lb") else None, key)
 
 
 def _response(model: Any) -> Any:

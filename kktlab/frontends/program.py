@@ -10,17 +10,21 @@ A frontend fills in a `Program`, and hands over `Statement(program.build, title)
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from kktlab.errors import InputError
+from kktlab.frontends.matrices import number
 from kktlab.frontends.quadratic_rows import Products, as_cone, cone_scales, quadratic_form
 from kktlab.functions import Norm, Square
 from kktlab.model import Affine, Builder, Form, Solution
+from kktlab.model.affine.pieces import NO_INDEX, NO_VALUES
 from kktlab.model.numbers import Array, rational
 
 INFINITY = 1e20  # a limit of this size or more is none, as CPLEX and HiGHS read it
@@ -43,14 +47,14 @@ class Program:
     lower: Array
     upper: Array
     rows: Sequence[str]
-    A: tuple[Array, Array, Array]  # row, column, value
+    A: tuple[Array, ...]  # row, column, value
     row_lower: Array
     row_upper: Array
     constant: Any = 0.0
     maximize: bool = False
     integer: Array | None = None  # of bool, over the columns
-    products: tuple[Array, Array, Array] | None = None  # q: i, j, value
-    row_products: tuple[Array, Array, Array, Array] | None = None  # r: row, i, j, value
+    products: tuple[Array, ...] = (NO_INDEX, NO_INDEX, NO_VALUES)  # q: i, j, value
+    row_products: tuple[Array, ...] = (NO_INDEX, *products)  # r: row, i, j, value
     notes: Sequence[str] = ()  # for the report
     formulas: Formulas | None = None
 
@@ -68,46 +72,32 @@ class Program:
         is_convex &= not len(self.rows) or self._add_rows(builder, x, in_rows)
         labels = [f"bounds of {name}" for name in names]
         limits = _limits(self.lower, self.upper, labels)
-        _add_ranges(builder, "bounds", x, *limits, labels, source="attribute")
-        cost, used = _numbers(builder, self.cost), np.flatnonzero(self.cost != 0)
-        objective = Affine(_numbers(builder, [self.constant]).ravel(), 0 * used, used, cost[used])
-        if self.products is not None:
-            i, j, values = self.products
-            sign = -1 if self.maximize else 1
-            terms = Products.merged(i, j, sign * _numbers(builder, values), n)
-            if len(terms.values):
-                objective += builder.apply(quadratic_form(terms, n), x, name="x'Qx/2") * float(sign)
+        _add_ranges(builder, "bounds", x, *limits, labels)
+        cost, used = number(builder, self.cost), np.flatnonzero(self.cost != 0)
+        objective = Affine(number(builder, [self.constant]).ravel(), 0 * used, used, cost[used])
+        (i, j, values), sign = self.products, -1 if self.maximize else 1
+        if len((terms := Products.merged(i, j, sign * number(builder, values), n)).values):
+            objective += builder.apply(quadratic_form(terms, n), x, name="x'Qx/2") * float(sign)
         objective = Affine.total([objective, *in_objective])
         return builder.finish(objective, maximize=self.maximize, convex=is_convex)
 
-    def solution(
-        self,
-        values: Array,
-        duals: Array | None = None,
-        reduced_costs: Array | None = None,
-        **details: Any,
-    ) -> Solution:
-        """A solver's answer, in the signs of HiGHS, Gurobi and CPLEX: see `multipliers`.
-
-        `details` are the other fields of `Solution`: status, value and solver.
-        """
-        if duals is not None and self.row_products is not None:
+    def solution(self, values: Array, duals: Array | None, reduced_costs: Array | None) -> Solution:
+        """A solver's answer, in the signs of HiGHS, Gurobi and CPLEX: see `multipliers`."""
+        if duals is not None and len(self.row_products[0]):
             duals = duals * cone_scales(replace(self, formulas=None).build(Builder()), values)
-        return Solution({"x": values}, multipliers(duals, reduced_costs, self.maximize), **details)
+        return Solution({"x": values}, multipliers(duals, reduced_costs, self.maximize))
 
     def _add_rows(self, builder: Builder, x: Affine, formulas: list[Affine]) -> bool:
         """Returns whether each quadratic row bounds a convex function from above."""
         m, labels = len(self.rows), list(self.rows)
         lower, upper = _limits(self.row_lower, self.row_upper, labels)
-        rows, cols, values = self.A[0], self.A[1], _numbers(builder, self.A[2])
-        kept, parts, is_convex = values != 0, [], True
-        if self.row_products is not None:
-            quadratic = _QuadraticRows(self, builder, x, lower, upper)
-            cones, parts, is_convex = quadratic.cones, [quadratic.total], quadratic.is_convex
+        rows, cols, values = self.A[0], self.A[1], number(builder, self.A[2])
+        kept, is_convex = values != 0, True
+        if len(self.row_products[0]):
+            quadratic, cones, is_convex = self._quadratic_rows(builder, x, lower, upper)
             kept &= ~cones[rows]
-            lower, upper = (
-                np.where(cones & (abs(limit) != np.inf), 0.0, limit) for limit in (lower, upper)
-            )
+            lower[cones & (lower != -np.inf)] = upper[cones & (upper != np.inf)] = 0.0
+            formulas = [quadratic, *formulas]
         rows, cols, values = rows[kept], cols[kept], values[kept]
         if builder.exact:
             linear = Affine(rational(np.zeros(m)), rows, cols, values).merge()
@@ -117,9 +107,61 @@ class Program:
             matrix = sparse.csr_array((values, (rows, cols)), shape=(m, x.size))
             matrix.eliminate_zeros()
             linear = x.premultiply(matrix)
-        total = Affine.total([linear, *parts, *formulas])
-        _add_ranges(builder, "rows", total, lower, upper, labels)
+        _add_ranges(builder, "rows", Affine.total([linear, *formulas]), lower, upper, labels)
         return is_convex
+
+    def _quadratic_rows(
+        self, builder: Builder, x: Affine, lower: Array, upper: Array
+    ) -> tuple[Affine, Array, bool]:
+        """What the products add to each row, which rows are cones, and whether all are convex.
+        A row that is a cone is replaced, linear terms and all."""
+        m, n = len(self.rows), x.size
+        cones, is_convex = np.zeros(m, dtype=bool), True
+        (owner, i, j, _), values = self.row_products, number(builder, self.row_products[3])
+        linear, coefficients = _by_row(self.A[0], m), number(builder, self.A[2])
+        signs = np.where(self.lower >= 0, 1, np.where(self.upper <= 0, -1, 0))
+        parts = [(NO_INDEX, Affine.constant(number(builder, [])))]
+        squares: list[tuple[Array, Array, Array]] = []
+        for row, own in enumerate(_by_row(owner, m)):
+            if not len(own):
+                continue
+            has_lower, has_upper = lower[row] != -np.inf, upper[row] != np.inf
+            # A lower limit on a function is an upper limit on its negative.
+            sign, name = -1 if has_lower and not has_upper else 1, self.rows[row]
+            terms = Products.merged(i[own], j[own], sign * values[own], n)
+            if not len(terms.values):
+                continue
+            is_convex &= not (has_lower and has_upper)
+            if (terms.i == terms.j).all() and (terms.values > 0).all():
+                squares.append((np.full(len(terms.i), row), terms.i, sign * terms.values))
+                continue
+            cone = None
+            if has_lower != has_upper:
+                limit = number(builder, [upper[row] if has_upper else lower[row]])
+                whole = terms.with_linear(
+                    self.A[1][linear[row]], sign * coefficients[linear[row]], -sign * limit, n
+                )
+                cone = as_cone(whole, signs, self.columns, name)
+            if cone is None:
+                used, compact = terms.compacted()
+                part = builder.apply(quadratic_form(compact, len(used)), x.take(used), name=name)
+            else:
+                cones[row] = True
+                part = (builder.apply(Norm(), cone.vector, name=name) - cone.radius) * cone.weight
+            parts.append((np.array([row]), part * float(sign)))
+        if squares:  # one term for all, so that many small rows are quick to evaluate
+            rows, cols, weights = map(np.concatenate, zip(*squares, strict=True))
+            used, place = np.unique(cols, return_inverse=True)
+            squared = builder.apply(Square(), x.take(used), len(used), "the squares in the rows")
+            parts.append((rows, squared.take(place) * weights))
+        if names := [self.rows[row] for row in np.flatnonzero(cones).tolist()]:
+            listed = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            builder.notes.append(
+                f"Read as second-order cones: {listed}. The violation and the multiplier of such a "
+                "row are those of |u| <= t, and not of |u|^2 <= t^2."
+            )
+        targets, maps = zip(*parts, strict=True)
+        return Affine.stack(maps).sum_into(np.concatenate(targets), m), cones, is_convex
 
 
 def multipliers(
@@ -129,79 +171,31 @@ def multipliers(
     `A' duals + reduced_costs`, for a maximum as for a minimum. NaN stands for one not given."""
     sign = 1.0 if maximize else -1.0
     return {
-        name: sign
-        * (np.ma.masked_where(np.isnan(given), given) if np.isnan(given).any() else given)
+        name: sign * (np.ma.masked_where(is_missing, given) if is_missing.any() else given)
         for name, given in (("rows", duals), ("bounds", reduced_costs))
-        if given is not None and not np.isnan(given).all()
+        if given is not None and not (is_missing := np.isnan(given)).all()
     }
 
 
-class _QuadraticRows:
-    """What the products add to each row. A row that is a cone is replaced, linear terms and all."""
+def untaken(name: str, taken: Collection[str]) -> str:
+    return untaken(f"{name}'", taken) if name in taken else name
 
-    def __init__(
-        self, program: Program, builder: Builder, x: Affine, lower: Array, upper: Array
-    ) -> None:
-        assert program.row_products is not None
-        m, n = len(program.rows), x.size
-        self.cones, self.is_convex = np.zeros(m, dtype=bool), True
-        owner, i, j, values = program.row_products
-        values = _numbers(builder, values)
-        linear, coefficients = _by_row(program.A[0], m), _numbers(builder, program.A[2])
-        signs = np.where(program.lower >= 0, 1, np.where(program.upper <= 0, -1, 0))
-        parts: list[tuple[Array, Affine]] = []
-        squares: list[tuple[Array, Array, Array]] = []
-        for row, own in enumerate(_by_row(owner, m)):
-            has_lower, has_upper = lower[row] != -np.inf, upper[row] != np.inf
-            if not len(own):
-                continue
-            # A lower limit on a function is an upper limit on its negative.
-            sign, name = -1 if has_lower and not has_upper else 1, program.rows[row]
-            terms = Products.merged(i[own], j[own], sign * values[own], n)
-            if not len(terms.values):
-                continue
-            self.is_convex &= not (has_lower and has_upper)
-            if (terms.i == terms.j).all() and (terms.values > 0).all():
-                squares.append((np.full(len(terms.i), row), terms.i, sign * terms.values))
-                continue
-            cone = None
-            if has_lower != has_upper:
-                limit = _numbers(builder, [upper[row] if has_upper else lower[row]])
-                whole = terms.with_linear(
-                    program.A[1][linear[row]], sign * coefficients[linear[row]], -sign * limit, n
-                )
-                cone = as_cone(whole, signs, program.columns, name)
-            if cone is None:
-                used, compact = terms.compacted()
-                part = builder.apply(quadratic_form(compact, len(used)), x.take(used), name=name)
-            else:
-                self.cones[row] = True
-                part = (builder.apply(Norm(), cone.vector, name=name) - cone.radius) * cone.weight
-            parts.append((np.array([row]), part * float(sign)))
-        if squares:  # one term for all, so that many small rows are quick to evaluate
-            rows, cols, weights = map(np.concatenate, zip(*squares, strict=True))
-            used, place = np.unique(cols, return_inverse=True)
-            squared = builder.apply(Square(), x.take(used), len(used), "the squares in the rows")
-            parts.append((rows, squared.take(place) * weights))
-        self.total = Affine.constant(_numbers(builder, np.zeros(m)))
-        if parts:
-            targets, maps = zip(*parts, strict=True)
-            self.total = Affine.stack(maps).sum_into(np.concatenate(targets), m)
-        if names := [program.rows[row] for row in np.flatnonzero(self.cones).tolist()]:
-            listed = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-            builder.notes.append(
-                f"Read as second-order cones: {listed}. The violation and the multiplier of such a "
-                "row are those of |u| <= t, and not of |u|^2 <= t^2."
-            )
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Most libraries let a name repeat, and so do Gurobi's files. The second "c" becomes "c #2"."""
+    if len(taken := set(names)) == len(names):
+        return list(names)
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        uses[name] += 1
+        distinct.append(name if uses[name] == 1 else untaken(f"{name} #{uses[name]}", taken))
+    return distinct
 
 
 def _by_row(rows: Array, m: int) -> list[Array]:
     """For each row, the positions of its entries."""
     return np.split(np.argsort(rows, kind="stable"), np.cumsum(np.bincount(rows, None, m))[:-1])
-
-
-def _numbers(builder: Builder, values: Any) -> Array:
-    return rational(values) if builder.exact else np.asarray(values, dtype=float)
 
 
 def _limits(lower: Array, upper: Array, labels: Sequence[str]) -> tuple[Array, Array]:
@@ -212,26 +206,14 @@ def _limits(lower: Array, upper: Array, labels: Sequence[str]) -> tuple[Array, A
 
 
 def _add_ranges(
-    builder: Builder,
-    name: str,
-    rows: Affine,
-    lower: Array,
-    upper: Array,
-    labels: list[str],
-    **details: Any,
+    builder: Builder, name: str, rows: Affine, lower: Array, upper: Array, labels: list[str]
 ) -> None:
     """A lower limit above its upper one gets a row of its own, since it takes a multiplier on each
     of the two to show that they conflict."""
+    between = partial(builder.between, source="attribute" if name == "bounds" else "user")
     is_crossed = lower.astype(float) > upper.astype(float)
     apart = np.where(is_crossed, -np.inf, lower)
-    builder.between(name, rows, apart, upper, shape=(rows.size,), labels=labels, **details)
-    if len(crossed := np.flatnonzero(is_crossed)):
-        builder.between(
-            f"crossed {name}",
-            rows.take(crossed),
-            lower[crossed],
-            np.inf,
-            shape=crossed.shape,
-            labels=[f"{labels[at]}, lower" for at in crossed],
-            **details,
-        )
+    between(name, rows, apart, upper, shape=(rows.size,), labels=labels)
+    if len(at := np.flatnonzero(is_crossed)):
+        labels = [f"{labels[row]}, lower" for row in at]
+        between(f"crossed {name}", rows.take(at), lower[at], np.inf, shape=at.shape, labels=labels)

@@ -8,14 +8,7 @@ import numpy as np
 import pulp
 
 from kktlab.frontends.families import Families
-from kktlab.frontends.library import (
-    Answer,
-    LibraryModel,
-    at_position,
-    limits,
-    row_entries,
-    unsupported,
-)
+from kktlab.frontends.library import Answer, LibraryModel, ends, limits, row_entries, unsupported
 from kktlab.frontends.program import Program
 
 _SENSES = {pulp.LpConstraintLE: "<", pulp.LpConstraintEQ: "=", pulp.LpConstraintGE: ">"}
@@ -37,23 +30,21 @@ class PulpModel(LibraryModel):
         # Only this private dict has the names that PuLP made up, as `_C1`, without a warning.
         named = model._constraints
         self.constraints = constraints = list(named.values())
-        self.places = {
-            id(each): at for listed in (variables, constraints) for at, each in enumerate(listed)
-        }
+        self.places = {id(x): at for part in (variables, constraints) for at, x in enumerate(part)}
         objective = pulp.LpAffineExpression(model.objective)
         terms = [[t for t in row.items() if t[0] is not model.dummyVar] for row in constraints]
         row_lower, row_upper = limits(
             [_SENSES[row.sense] for row in constraints], [-row.constant for row in constraints]
         )
-        self.sign = _sign_of_duals(model)
+        lower, upper = ends([(v.lowBound, v.upBound) for v in variables])
+        signs = (s for kind, s in _SIGNS_AT_A_MAXIMUM.items() if isinstance(model.solver, kind))
+        self.sign = next((sign if model.sense == pulp.LpMaximize else 1.0 for sign in signs), None)
         is_unread = self.sign is None and any(row.pi is not None for row in constraints)
         program = Program(
             columns=[v.name for v in variables],
             cost=np.array([objective.get(v, 0.0) for v in variables], dtype=float),
-            lower=np.array(
-                [-np.inf if v.lowBound is None else v.lowBound for v in variables], float
-            ),
-            upper=np.array([np.inf if v.upBound is None else v.upBound for v in variables], float),
+            lower=lower,
+            upper=upper,
             rows=list(named),
             A=row_entries(
                 list(map(len, terms)),
@@ -82,23 +73,12 @@ class PulpModel(LibraryModel):
             reduced_costs = self.sign * np.array([v.dj for v in self.variables], dtype=float)
         # PuLP's status is "Optimal" too where a solver stopped at a limit with a feasible point.
         is_feasible = model.sol_status == pulp.LpSolutionIntegerFeasible
-        return Answer(
-            "feasible" if is_feasible else pulp.LpStatus[model.status].lower(),
-            [v.varValue for v in self.variables],
-            duals,
-            reduced_costs,
-            solver=getattr(model.solver, "name", ""),
-        )
+        status = "feasible" if is_feasible else pulp.LpStatus[model.status].lower()
+        values, solver = [v.varValue for v in self.variables], getattr(model.solver, "name", "")
+        return Answer(status, values, duals, reduced_costs, solver=solver)
 
     def name(self, key: Any, entries: Families) -> str:
-        return at_position(key, self.places.get(id(key)), entries)
-
-
-def _sign_of_duals(model: Any) -> float | None:
-    for kind, sign in _SIGNS_AT_A_MAXIMUM.items():
-        if isinstance(model.solver, kind):
-            return sign if model.sense == pulp.LpMaximize else 1.0
-    return None
+        return entries.name_at(self.places.get(id(key)), key)
 
 
 statement, solution, is_solved = PulpModel.frontend()

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
+from kktlab.frontends.matrices import CONSTANT, from_entries
 from kktlab.functions import Norm, Quadratic, is_semidefinite
 from kktlab.model import Affine, Form
 from kktlab.model.numbers import Array, is_exact, rational, sum_by
@@ -72,17 +73,14 @@ def as_cone(terms: Products, signs: Array, columns: Sequence[str], name: str) ->
     # The one term that is at most zero within the bounds, and shares no variable with the others.
     signed = np.sign(values.astype(float)) * signs[i % n] * signs[j % n]
     found = np.flatnonzero(is_alone & (j < n) & (signed < 0))
-    if len(found) != 1:
+    if len(found) != 1 or len(values) == 1:
         return None
     rest = Products(*(np.delete(part, found) for part in terms))
-    if not len(rest.values):
-        return None
     # By name, so that the order in which a file lists the columns changes nothing.
     y, z = sorted([i[found[0]], j[found[0]]], key=lambda column: columns[column])
     size = abs(values[found[0]])
     weight = size if y == z else abs(rest.values).max()
-    vector = _square_root(Products(rest.i, rest.j, rest.values / weight), n, name)
-    if vector is None:
+    if (vector := _square_root(Products(rest.i, rest.j, rest.values / weight), n, name)) is None:
         return None
     first, second = (
         Affine.select(np.array([at]), exact=is_exact(values)) * float(signs[at]) for at in (y, z)
@@ -131,9 +129,7 @@ def _square_root(terms: Products, n: int, name: str) -> Affine | None:
         factor = (vectors * np.sqrt(np.maximum(eigenvalues, 0))).T * scale
         rows, at = np.nonzero(factor)
         cols, roots = used[at], factor[rows, at]
-    is_one = cols == n
-    constant = sum_by(rows[is_one], roots[is_one], len(used))
-    return Affine(constant, rows[~is_one], cols[~is_one], roots[~is_one])
+    return from_entries(len(used), rows, np.where(cols == n, CONSTANT, cols), roots)
 
 
 def _roots(values: Array, name: str) -> Array:

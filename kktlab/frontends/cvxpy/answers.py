@@ -8,7 +8,7 @@ import numpy as np
 
 from kktlab.errors import InputError
 from kktlab.frontends.cvxpy.constants import stored_value
-from kktlab.frontends.cvxpy.graph import Node, kind_of, leaves, roots_of
+from kktlab.frontends.cvxpy.graph import Node, leaves, roots_of
 from kktlab.model import Solution
 from kktlab.model.claim import read_status
 
@@ -42,7 +42,7 @@ def _dual_parts(constraint: Node) -> list[Any]:
 
 
 def _dual(constraint: Node) -> Any:
-    kind, parts = kind_of(constraint.__class__), _dual_parts(constraint)
+    kind, parts = type(constraint).__name__, _dual_parts(constraint)
     # What cvxpy stores for an approximated power cone belongs to one of the cones that replace it.
     if kind == "PowCone3DApprox" or any(part is None or not np.size(part) for part in parts):
         return None

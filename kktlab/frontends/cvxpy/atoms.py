@@ -58,13 +58,7 @@ def _moduli(walk: Walk, node: Node, x: Value) -> tuple[Affine, Sign]:
     return walk.apply(fn.Norm(), Affine.side_by_side(x.parts, x.size), x.size), NONNEG
 
 
-def _abs(walk: Walk, node: Node, x: Value) -> Affine:
-    entries, sign = _moduli(walk, node, x)
-    return entries if len(x.parts) > 1 else walk.apply(fn.Hinge(), entries, x.size, sign)
-
-
-def _norm1(walk: Walk, node: Node, x: Value) -> Affine:
-    x, count = grouped(x, node.axis)
+def _sums_of_moduli(walk: Walk, node: Node, x: Value, count: int) -> Affine:
     entries, sign = _moduli(walk, node, x)
     if len(x.parts) > 1:
         return row_sums(entries, count)
@@ -83,10 +77,10 @@ def largest(walk: Walk, entries: Affine, count: int) -> Affine:
     return entries if entries.size == count else walk.apply(fn.Max(), entries, count)
 
 
-def extreme(sign: float) -> Rule:
+def along_axis(reduce: Callable[[Walk, Affine, int], Affine], sign: float = 1.0) -> Rule:
     def rule(walk: Walk, node: Node, x: Value) -> Affine:
         x, count = grouped(x, node.axis)
-        return largest(walk, x.real * sign, count) * sign
+        return reduce(walk, x.real * sign, count) * sign
 
     return rule
 
@@ -154,7 +148,7 @@ def _power(walk: Walk, node: Node, x: Value, exponent: Data) -> Any:
         return walk.apply(fn.Power(p), entries, x.size) * (-1.0 if p > 0 else 1.0)
     # cvxpy's cones hold x >= 0 for all other exponents.
     is_power_of_two = p.is_integer() and int(p).bit_count() == 1
-    if is_power_of_two or (walk.atom == "Power" and p % 2 == 0):
+    if is_power_of_two or (type(node).__name__ == "Power" and p % 2 == 0):
         function = fn.Square() if p == 2 else fn.Power(p, even=True)
         return walk.apply(function, entries, x.size, walk.inner_sign(node, entries))
     if not walk.is_nested(entries):
@@ -237,17 +231,8 @@ def _huber(walk: Walk, node: Node, x: Value, threshold: Data) -> Affine:
 # ----------------------------------------------------------- the exponential family
 
 
-def _log1p(walk: Walk, node: Node, x: Value) -> Affine:
-    return -walk.apply(fn.NegLog(), x.real + 1.0, x.size)
-
-
 def log_sum_exp(walk: Walk, entries: Affine, count: int) -> Affine:
     return entries if entries.size == count else walk.apply(fn.LogSumExp(), entries, count)
-
-
-def reduce_by_log_sum_exp(walk: Walk, node: Node, x: Value) -> Affine:
-    x, count = grouped(x, node.axis)
-    return log_sum_exp(walk, x.real, count)
 
 
 def _rel_entr(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
@@ -260,31 +245,31 @@ def _kl_div(walk: Walk, node: Node, x: Value, y: Value) -> Affine:
 
 
 EXTREMES: dict[str, Rule] = {
-    "max": extreme(1.0),
-    "min": extreme(-1.0),
+    "max": along_axis(largest),
+    "min": along_axis(largest, -1.0),
     "maximum": entrywise_extreme(1.0),
     "minimum": entrywise_extreme(-1.0),
     "cummax": running(fn.Max()),
 }
 RULES: dict[str, Rule] = {
     **EXTREMES,
-    "abs": _abs,
-    "norm1": _norm1,
+    "abs": lambda walk, node, x: _sums_of_moduli(walk, node, x, x.size),
+    "norm1": lambda walk, node, x: _sums_of_moduli(walk, node, *grouped(x, node.axis)),
     "norm_inf": _norm_inf,
     "sum_largest": _sum_largest,
     "dotsort": _dotsort,
-    **dict.fromkeys(("Power", "PowerApprox"), _power),
-    **dict.fromkeys(("Pnorm", "PnormApprox"), _pnorm),
-    **dict.fromkeys(("GeoMean", "GeoMeanApprox"), _geo_mean),
+    "Power": _power,
+    "Pnorm": _pnorm,
+    "GeoMean": _geo_mean,
     "quad_over_lin": _quad_over_lin,
     "HuberAtom": _huber,
     "exp": each(fn.Exp()),
     "xexp": _xexp,
     "log": each(fn.NegLog(), -1.0),
-    "log1p": _log1p,
+    "log1p": lambda walk, node, x: -walk.apply(fn.NegLog(), x.real + 1.0, x.size),
     "entr": each(fn.NegEntropy(), -1.0),
     "logistic": each(fn.Logistic()),
-    "log_sum_exp": reduce_by_log_sum_exp,
+    "log_sum_exp": along_axis(log_sum_exp),
     "rel_entr": _rel_entr,
     "kl_div": _kl_div,
 }

@@ -12,16 +12,8 @@ from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.values import Data
 from kktlab.model.numbers import dense, rational
 
-_KEEP_SPARSE = {
-    "index",
-    "Sum",
-    "transpose",
-    "NegExpression",
-    "MulExpression",
-    "multiply",
-    "psd_wrap",
-    "nsd_wrap",
-}
+_KEEP_SPARSE = {"index", "transpose", "psd_wrap", "nsd_wrap"}
+_KEEP_SPARSE |= {"Sum", "NegExpression", "MulExpression", "multiply"}
 _CHOOSE_AN_ENTRY = {"abs", "max", "min", "maximum", "minimum", "cummax", "norm_inf"}
 
 
@@ -77,7 +69,7 @@ def fold_exactly(node: Node, kind: str, inputs: list[Data]) -> Data:
     """A nonlinear atom of constants, where its value is rational."""
     if all(len(each.arrays) == 1 for each in inputs):
         arrays = [rational(dense(each.array)) for each in inputs]
-        if kind in ("Power", "PowerApprox") and arrays[1].item().q == 1:
+        if kind == "Power" and arrays[1].item().q == 1:
             return Data.of(arrays[0] ** int(arrays[1].item()), node.shape, True)
         if kind == "quad_over_lin":
             squares = np.sum(arrays[0] * arrays[0], axis=node.axis)

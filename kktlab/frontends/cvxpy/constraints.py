@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,9 @@ from kktlab.model import Affine, Layout, add_cone
 from kktlab.model.numbers import Array, dense
 
 EQUALITIES = ("Equality", "Zero")
+_CONES = {"SOC": "soc", "RSOC": "rotated", "ExpCone": "exp"}
+_CONES |= {"PowCone3D": "power", "PowConeND": "power"}
+Groups = list[tuple[Value, Array]]  # each argument with its entries' positions, a row for each cone
 
 
 def state(walk: Walk, name: str, constraint: Node, **details: Any) -> None:
@@ -42,7 +44,8 @@ def _state(
     elif kind == "PSD":
         semidefinite(walk, name, given[0], **details)
     elif kind in _CONES:
-        _CONES[kind](walk, name, constraint, *given, **details)
+        groups, power = _arguments(constraint, kind, given)
+        _cone(walk, name, _CONES[kind], groups, power=power, **details)
     elif kind in walk.rules:
         walk.rules[kind](walk, constraint, *given)
     else:
@@ -50,22 +53,16 @@ def _state(
 
 
 def compare(
-    walk: Walk,
-    name: str,
-    is_equality: bool,
-    shape: Shape,
-    left: Value,
-    right: Value,
-    **details: Any,
+    walk: Walk, name: str, is_equal: bool, shape: Shape, left: Value, right: Value, **details: Any
 ) -> None:
     """`left == right` or `left <= right`."""
     upper: Any = 0.0
-    if walk.exact and not is_equality:
+    if walk.exact and not is_equal:
         (left, below), (right, above) = _finite_part(left, shape), _finite_part(right, shape)
         upper = np.where(below | above, np.inf, 0.0)
     rows = walk.difference(left, right, shape)
     details["negated"] = _has_constant_on_left(walk, left, right)
-    if not is_equality:
+    if not is_equal:
         walk.builder.constrain(name, "inequality", rows.real, -np.inf, upper, shape, **details)
         return
     entries = Affine.stack(rows.parts)
@@ -98,10 +95,7 @@ def semidefinite(walk: Walk, name: str, x: Value, **details: Any) -> None:
     add_cone(walk.builder, name, "psd", entries, math.prod(x.shape[:-2]), layout=layout, **details)
 
 
-def _cone(
-    walk: Walk, name: str, kind: str, groups: list[tuple[Value, Array]], **details: Any
-) -> None:
-    """Each argument comes with its entries' positions, a row for each cone."""
+def _cone(walk: Walk, name: str, kind: str, groups: Groups, **details: Any) -> None:
     values = [value for value, _ in groups]
     parts = [value.real for value in values[:-1]]
     is_complex = kind in ("soc", "rotated") and len(values[-1].parts) > 1
@@ -121,45 +115,25 @@ def _cone(
     add_cone(walk.builder, name, kind, entries, count, layout=layout, **details)
 
 
-def _singly(*values: Value) -> list[tuple[Value, Array]]:
-    return [(value, places((value.size, 1))) for value in values]
+def _arguments(constraint: Node, kind: str, given: list[Value]) -> tuple[Groups, Array | None]:
+    """A cone's arguments, and the weights of a power cone."""
 
+    def singly(*values: Value) -> Groups:
+        return [(value, places((value.size, 1))) for value in values]
 
-def _vectors(x: Value, axis: int, count: int) -> Array:
-    return along(x.shape, axis if count > 1 else None)
+    def vectors(x: Value, count: int) -> Array:
+        return along(x.shape, constraint.axis if count > 1 else None)
 
-
-def _second_order(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
+    if kind == "ExpCone":
+        return singly(*given), None
+    if kind == "PowCone3D":
+        alpha = given[3].real.const
+        return singly(*given[:3]), np.c_[alpha, 1 - alpha].astype(float)
+    if kind == "PowConeND":
+        w, z, exponents = given
+        index = vectors(w, z.size)
+        # cvxpy lets the weights miss a sum of one by 1e-6, but only those that do not give a cone.
+        weights = exponents.real.const[index]
+        return [(w, index), *singly(z)], (weights / weights.sum(axis=1)[:, None]).astype(float)
     *heads, x = given
-    groups = [*_singly(*heads), (x, _vectors(x, constraint.axis, heads[0].size))]
-    _cone(walk, name, "soc" if len(heads) == 1 else "rotated", groups, **details)
-
-
-def _exponential(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
-    _cone(walk, name, "exp", _singly(*given), **details)
-
-
-def _power_3d(walk: Walk, name: str, constraint: Node, *given: Value, **details: Any) -> None:
-    alpha = given[3].real.const
-    power = np.c_[alpha, 1 - alpha].astype(float)
-    _cone(walk, name, "power", _singly(*given[:3]), power=power, **details)
-
-
-def _power_nd(
-    walk: Walk, name: str, constraint: Node, w: Value, z: Value, alpha: Value, **details: Any
-) -> None:
-    index = _vectors(w, constraint.axis, z.size)
-    # cvxpy lets the weights miss a sum of one by 1e-6, but the set is a cone only if they do not.
-    weights = alpha.real.const[index]
-    power = (weights / weights.sum(axis=1, keepdims=True)).astype(float)
-    _cone(walk, name, "power", [(w, index), *_singly(z)], power=power, **details)
-
-
-_CONES: dict[str, Callable[..., None]] = {
-    "SOC": _second_order,
-    "RSOC": _second_order,
-    "ExpCone": _exponential,
-    "PowCone3D": _power_3d,
-    "PowCone3DApprox": _power_3d,
-    "PowConeND": _power_nd,
-}
+    return [*singly(*heads), (x, vectors(x, heads[0].size))], None

@@ -11,7 +11,7 @@ from kktlab.frontends.cvxpy import atoms, linear
 from kktlab.frontends.cvxpy.atoms import log_sum_exp, number_in, side_by_side
 from kktlab.frontends.cvxpy.graph import Node
 from kktlab.frontends.cvxpy.rewriting import bound
-from kktlab.frontends.cvxpy.values import Data, Value, grouped, places
+from kktlab.frontends.cvxpy.values import Value, grouped, places
 from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.functions.base import row_sums
 from kktlab.model import Affine
@@ -61,9 +61,9 @@ def _quad_form(walk: Walk, node: Node, x: Value, P: Value) -> Affine:
     return log_sum_exp(walk, P.real + x.take(i).real + x.take(j).real, 1)
 
 
-def _one_minus(walk: Walk, entries: Affine) -> Affine:
-    rest = 1.0 - walk.apply(fn.Exp(), entries, entries.size)
-    return -walk.apply(fn.NegLog(), rest, entries.size)
+def _one_minus(walk: Walk, node: Node, x: Value) -> Affine:
+    rest = 1.0 - walk.apply(fn.Exp(), x.real, x.size)
+    return -walk.apply(fn.NegLog(), rest, x.size)
 
 
 def _hidden(walk: Walk, label: str, shape: tuple[int, ...]) -> Value:
@@ -90,15 +90,11 @@ def _eye_minus_inv(walk: Walk, node: Node, x: Value) -> Affine:
     return bound(walk, y.real)
 
 
-def _power(walk: Walk, node: Node, x: Value, exponent: Data) -> Affine:
-    return x.real * number_in(walk, exponent)
-
-
 _OF_LOGARITHMS: dict[str, Rule] = {
     **linear.MOVES,
     **atoms.EXTREMES,
     "AddExpression": _add,
-    **dict.fromkeys(("Sum", "norm1"), atoms.reduce_by_log_sum_exp),
+    **dict.fromkeys(("Sum", "norm1"), atoms.along_axis(log_sum_exp)),
     "norm_inf": atoms.EXTREMES["max"],
     "cumsum": atoms.running(fn.LogSumExp()),
     "Trace": lambda walk, node, x: log_sum_exp(walk, linear.diagonals(x).real, node.size),
@@ -107,21 +103,20 @@ _OF_LOGARITHMS: dict[str, Rule] = {
     "MulExpression": _matmul,
     "Prod": linear.RULES["Sum"],
     "cumprod": linear.cumulative_sum,
-    **dict.fromkeys(("GeoMean", "GeoMeanApprox"), _geo_mean),
-    **dict.fromkeys(("Pnorm", "PnormApprox"), _pnorm),
+    "GeoMean": _geo_mean,
+    "Pnorm": _pnorm,
     "quad_over_lin": _quad_over_lin,
     "QuadForm": _quad_form,
     "exp": atoms.RULES["exp"],
     "log": atoms.RULES["log"],
     "xexp": lambda walk, node, x: x.real + atoms.RULES["exp"](walk, node, x),
-    "one_minus_pos": lambda walk, node, x: _one_minus(walk, x.real),
+    "one_minus_pos": _one_minus,
     "pf_eigenvalue": _pf_eigenvalue,
     "eye_minus_inv": _eye_minus_inv,
 }
 RULES: dict[str, Rule] = {
     **{kind: _of_logarithms(rule) for kind, rule in _OF_LOGARITHMS.items()},
     # The constants of these are exponents.
-    "Power": _power,
-    "PowerApprox": _power,
+    "Power": lambda walk, node, x, exponent: x.real * number_in(walk, exponent),
     "gmatmul": linear.matmul,
 }

@@ -19,7 +19,8 @@ def kind_of(cls: type) -> str:
         if issubclass(cls, leaf):
             return str(leaf.__name__)
     is_builtin = cls.__module__.startswith("cvxpy.")
-    return cls.__name__ if is_builtin else f"{cls.__module__}.{cls.__name__}"
+    # An "Approx" differs from its base only in the cones that a solver is given.
+    return cls.__name__.removesuffix("Approx") if is_builtin else f"{cls.__module__}.{cls.__name__}"
 
 
 def _bounds(variable: Node) -> list[Node]:
@@ -34,15 +35,9 @@ _INPUTS: dict[str, Callable[[Node], list[Node]]] = {
     "PerspectiveAtom": lambda node: [*node.args, *node.f.parameters()],
     "PartialProblem": lambda node: roots_of(node.args[0]),
     "gmatmul": lambda node: [node.A, *node.args],
-    **dict.fromkeys(("Power", "PowerApprox"), lambda node: [*node.args, node.p]),
-    **dict.fromkeys(
-        ("PowCone3D", "PowCone3DApprox", "PowConeND"), lambda node: [*node.args, node.alpha]
-    ),
+    "Power": lambda node: [*node.args, node.p],
+    **dict.fromkeys(("PowCone3D", "PowConeND"), lambda node: [*node.args, node.alpha]),
 }
-
-
-def inputs_of(node: Node, kind: str) -> list[Node]:
-    return _INPUTS[kind](node) if kind in _INPUTS else node.args
 
 
 def in_order(root: Node, seen: set[int], known: Container[int] = ()) -> list[Step]:
@@ -59,7 +54,7 @@ def in_order(root: Node, seen: set[int], known: Container[int] = ()) -> list[Ste
         elif id(node) not in seen and id(node) not in known:
             seen.add(id(node))
             kind = kind_of(node.__class__)
-            inputs = inputs_of(node, kind)
+            inputs = _INPUTS[kind](node) if kind in _INPUTS else node.args
             pending.append((node, kind, inputs))
             pending += inputs[::-1]
     return steps

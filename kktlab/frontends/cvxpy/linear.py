@@ -10,15 +10,7 @@ from scipy import sparse
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.cvxpy.graph import Node
-from kktlab.frontends.cvxpy.values import (
-    Combination,
-    Data,
-    Value,
-    along,
-    both,
-    places,
-    stacked,
-)
+from kktlab.frontends.cvxpy.values import Combination, Data, Value, along, both, places, stacked
 from kktlab.frontends.cvxpy.walk import Rule, Walk
 from kktlab.model import Affine
 from kktlab.model.affine.products import entries_of
@@ -28,10 +20,6 @@ LONG_SUMS = 250_000  # coefficients beyond which running sums are cheaper as var
 KEPT_WHOLE = 10_000  # entries from which a matrix that multiplies a matrix of variables stays whole
 
 # ------------------------------------------------------------------ moving entries
-
-
-def _same(walk: Walk, node: Node, x: Value) -> Value:
-    return x
 
 
 def _broadcast(walk: Walk, node: Node, x: Value) -> Value:
@@ -61,10 +49,6 @@ def _join(walk: Walk, node: Node, *pieces: Value) -> Value:
 def _diagonal_matrix(walk: Walk, node: Node, x: Value) -> Value:
     target = np.diagonal(places(node.shape), node.k)
     return x.map(node.shape, lambda part: part.sum_into(target, node.size))
-
-
-def _conjugate(walk: Walk, node: Node, x: Value) -> Value:
-    return Value(node.shape, (x.parts[0], *(-part for part in x.parts[1:])))
 
 
 # ---------------------------------------------------------------------------- sums
@@ -231,13 +215,12 @@ def matmul(walk: Walk, node: Node, left: Value, right: Value) -> Value:
     return _product(node, c, x, by_matrix)
 
 
-def _all_pairs(target_of: Callable[[Node, Value, Value], Array]) -> Rule:
+def _all_pairs(target_of: Callable[[Value, Value], Array]) -> Rule:
     """A product in which entry `i` of the left times entry `j` of the right adds to `[i, j]`."""
 
     def rule(walk: Walk, node: Node, left: Value, right: Value) -> Value:
         c, x, on_left = _split(left, right)
-        target = target_of(node, left, right)
-        target = target if on_left else target.T
+        target = target_of(left, right) if on_left else target_of(left, right).T
 
         def by(a: Matrix, u: Affine) -> Affine:
             flat = _finite(walk, dense(a).ravel())
@@ -249,38 +232,30 @@ def _all_pairs(target_of: Callable[[Node, Value, Value], Array]) -> Rule:
     return rule
 
 
-def _kron_target(node: Node, left: Value, right: Value) -> Any:
+def _kron_target(left: Value, right: Value) -> Any:
     order = max(len(left.shape), len(right.shape))
     outer, inner = ((1,) * (order - len(each.shape)) + each.shape for each in (left, right))
     index = places(tuple(n for pair in zip(outer, inner, strict=True) for n in pair))
-    return index.transpose([*range(0, 2 * order, 2), *range(1, 2 * order, 2)]).reshape(
-        left.size, -1
-    )
+    axes = [*range(0, 2 * order, 2), *range(1, 2 * order, 2)]
+    return index.transpose(axes).reshape(left.size, -1)
 
 
-def _convolution_target(node: Node, left: Value, right: Value) -> Array:
-    return np.add.outer(np.arange(left.size), np.arange(right.size))
-
-
-# What a wrap asserts is tested where it matters, never believed.
-_WRAPS: dict[str, Rule] = {
-    f"{claim}_wrap": _same
-    for claim in ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
-}
-_JOINS: dict[str, Rule] = dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join)
+_WRAPS = ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
+_convolve = _all_pairs(lambda a, b: np.add.outer(np.arange(a.size), np.arange(b.size)))
 MOVES: dict[str, Rule] = {
     **dict.fromkeys(("index", "special_index", "transpose", "diag_mat", "upper_tri"), _move),
-    **_JOINS,
+    **dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join),
     **dict.fromkeys(("Promote", "broadcast_to"), _broadcast),
     "reshape": _reshape,
-    **_WRAPS,
+    # What a wrap asserts is tested where it matters, never believed.
+    **{f"{claim}_wrap": lambda walk, node, x: x for claim in _WRAPS},
 }
 RULES: dict[str, Rule] = {
     **MOVES,
     "diag_vec": _diagonal_matrix,
     "real": lambda walk, node, x: x.parts[0],
     "imag": lambda walk, node, x: both(x)[1],
-    "conj": _conjugate,
+    "conj": lambda walk, node, x: x.conjugate(),
     "AddExpression": _add,
     "NegExpression": lambda walk, node, x: Combination(x.shape, [(-1, x)]),
     "Sum": _sum,
@@ -290,5 +265,5 @@ RULES: dict[str, Rule] = {
     "DivExpression": _divide,
     "MulExpression": matmul,
     "kron": _all_pairs(_kron_target),
-    **dict.fromkeys(("conv", "convolve"), _all_pairs(_convolution_target)),
+    **dict.fromkeys(("conv", "convolve"), _convolve),
 }

@@ -104,23 +104,18 @@ def _dilation(x: Value) -> Value:
     return Value(index.shape, (Affine.stack([x.real, x.real]).sum_into(target, index.size),))
 
 
-def _sigma_max(walk: Walk, node: Node, x: Value) -> Affine:
-    return _spectral(walk, fn.LambdaMax(), _dilation(x))
-
-
 def _nuclear_norm(walk: Walk, node: Node, x: Value) -> Affine:
     return _spectral(walk, fn.TraceNorm(), _dilation(x)) * (0.5 / len(x.parts))
 
 
 def _quad_form(walk: Walk, node: Node, x: Value, P: Data) -> Affine:
-    parts = list(P.arrays)
-    is_complex = len(x.parts) > 1
+    matrix, is_complex = P.arrays[0], len(x.parts) > 1
     if is_complex:
-        real = dense(parts[0])
-        imaginary = dense(parts[1]) if len(parts) > 1 else 0 * real
-        parts = [np.block([[real, -imaginary], [imaginary, real]])]
+        real = dense(matrix)
+        imaginary = dense(P.arrays[1]) if len(P.arrays) > 1 else 0 * real
+        matrix = np.block([[real, -imaginary], [imaginary, real]])
     entries = Affine.stack(x.parts)
-    function, sign = _curvature(walk, parts[0].reshape(entries.size, entries.size))
+    function, sign = _curvature(walk, matrix.reshape(entries.size, entries.size))
     if function.is_convex:
         walk.signs[id(node)] = NONNEG if sign > 0 else NONPOS
     else:
@@ -134,16 +129,15 @@ def _curvature(walk: Walk, P: Matrix) -> tuple[fn.Quadratic, int]:
     each use, so a small one is recognised by its bytes."""
     is_rational = P.dtype.kind == "O"
     key = P.tobytes() if not (sparse.issparse(P) or is_rational) and P.size < SMALL else None
-    if key in walk.functions:
-        found: tuple[fn.Quadratic, int] = walk.functions[key]
-        return found
+    if key in walk.quadratics:
+        return walk.quadratics[key]
     rounded = real_matrix(P, f"The matrix of {walk.name}")
     sign = -1 if rounded.diagonal().sum() < 0 else 1
     function = quadratic(rounded if sign > 0 else -rounded)
     if is_rational:
         function = replace(function, given=entries_of(P * sign))
     if key is not None:
-        walk.functions[key] = function, sign
+        walk.quadratics[key] = function, sign
     return function, sign
 
 
@@ -153,7 +147,7 @@ RULES: dict[str, Rule] = {
     "tr_inv": _trace_of(fn.TraceInverse(), 1.0),
     "von_neumann_entr": _trace_of(fn.NegMatrixEntropy(), -1.0, symmetric=True),
     "quantum_rel_entr": _quantum_rel_entr,
-    "sigma_max": _sigma_max,
+    "sigma_max": lambda walk, node, x: _spectral(walk, fn.LambdaMax(), _dilation(x)),
     "normNuc": _nuclear_norm,
     "QuadForm": _quad_form,
 }

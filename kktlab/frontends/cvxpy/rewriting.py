@@ -60,13 +60,12 @@ def _matrix_frac(walk: Walk, node: Node, x: Value, P: Value) -> Affine:
     is_complex = len(x.parts) > 1 or len(P.parts) > 1
     structure = {"hermitian" if is_complex and width > 1 else "symmetric": True}
     T = walk.visit(cp.Variable((width, width), **structure))
-    adjoint = Value(x.shape, (x.parts[0], *(-part for part in x.parts[1:])))
     corner = places((order, width)) + P.size
     index = np.block(
         [[places(P.shape), corner], [corner.T + x.size, places(T.shape) + P.size + 2 * x.size]]
     )
     matrix_atoms.hold_symmetric(walk, P)
-    whole = stacked([P, x, adjoint, T]).take(index)
+    whole = stacked([P, x, x.conjugate(), T]).take(index)
     semidefinite(walk, f"domain of {walk.name}", whole, source="domain")
     return bound(walk, diagonals(T).parts[0].sum())
 

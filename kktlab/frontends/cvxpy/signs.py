@@ -10,6 +10,7 @@ from scipy import sparse
 
 from kktlab.frontends.cvxpy.graph import Node, in_order
 from kktlab.frontends.cvxpy.values import Data, Value
+from kktlab.model.numbers import Matrix
 
 
 class Sign(NamedTuple):
@@ -21,7 +22,7 @@ UNKNOWN, NONNEG, NONPOS = Sign(False, False), Sign(True, False), Sign(False, Tru
 
 _NEVER_NEGATIVE = {
     *("abs", "exp", "logistic", "kl_div", "xexp", "HuberAtom", "HuberPerspectiveAtom"),
-    *("norm1", "norm_inf", "Pnorm", "PnormApprox", "GeoMean", "GeoMeanApprox", "quad_over_lin"),
+    *("norm1", "norm_inf", "Pnorm", "GeoMean", "quad_over_lin"),
     *("normNuc", "sigma_max", "tr_inv", "MatrixFrac", "indicator"),
 }
 # A wrap's own assertion counts for nothing: it has the sign of what it wraps.
@@ -44,14 +45,10 @@ def sign_of(root: Node, values: Mapping[int, Value], signs: dict[int, Sign]) -> 
 def _sign(node: Node, kind: str, inputs: list[Sign], values: Mapping[int, Value]) -> Sign:
     value = values[id(node)]
     if isinstance(value, Data):
-        entries = (
-            value.arrays[0].tocoo().data if sparse.issparse(value.arrays[0]) else value.arrays[0]
-        )
-        signs = (len(value.arrays) == 1 and bool(np.all(each >= 0)) for each in (entries, -entries))
-        return Sign(*signs)
+        return _of_numbers(value.arrays[0]) if len(value.arrays) == 1 else UNKNOWN
     if kind == "Variable":
         return _declared(node, inputs)
-    if kind in ("Power", "PowerApprox"):
+    if kind == "Power":
         return inputs[0] if node.p.value == 1 else NONNEG
     if kind in _NEVER_NEGATIVE:
         return NONNEG
@@ -77,9 +74,10 @@ def _declared(variable: Node, stated_bounds: list[Sign]) -> Sign:
     attributes, remaining = variable.attributes, iter(stated_bounds)
     sides = [attributes["nonneg"] or attributes["pos"], attributes["nonpos"] or attributes["neg"]]
     for side, bound in enumerate(variable.bounds or ()):
-        if hasattr(bound, "args"):
-            sides[side] |= next(remaining)[side]
-        else:
-            entries = bound.tocoo().data if sparse.issparse(bound) else np.asarray(bound)
-            sides[side] |= bool(np.all(entries <= 0 if side else entries >= 0))
+        sides[side] |= (next(remaining) if hasattr(bound, "args") else _of_numbers(bound))[side]
     return Sign(*map(bool, sides))
+
+
+def _of_numbers(array: Matrix) -> Sign:
+    entries = array.tocoo().data if sparse.issparse(array) else np.asarray(array)
+    return Sign(bool(np.all(entries >= 0)), bool(np.all(entries <= 0)))

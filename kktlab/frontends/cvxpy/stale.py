@@ -36,14 +36,10 @@ def _objective_moved(problem: Any) -> bool:
     solved = problem.solution.primal_vars
     for variable in problem.variables():
         then, now = solved.get(variable.id), stored_value(variable)
-        if then is None or now is None or not np.array_equal(_flat(then), _flat(now)):
+        if then is None or now is None or not np.array_equal(dense(then).flat, dense(now).flat):
             return False
     with np.errstate(all="ignore"):
         return bool(abs(problem.objective.value - problem.value) > 16 * EPS * abs(problem.value))
-
-
-def _flat(values: Any) -> Array:
-    return np.ravel(dense(values))
 
 
 def _in_changed_data(problem: Any, parameters: list[Node]) -> list[Node]:
@@ -63,9 +59,8 @@ def _in_changed_data(problem: Any, parameters: list[Node]) -> list[Node]:
     def reaches(parameter: Node) -> bool:
         marked = data(parameter)
         if "rows" in places:
-            return bool(
-                np.isnan(_slack(marked, np.ones(marked["A"].shape[1]))[places["rows"]]).any()
-            )
+            slack = _slack(marked, np.ones(marked["A"].shape[1]))
+            return bool(np.isnan(slack[places["rows"]]).any())
         return any(np.isnan(_at(marked[key], where)).any() for key, where in places.items())
 
     if isinstance(kept, tuple) and isinstance(kept[1], dict):
@@ -74,9 +69,7 @@ def _in_changed_data(problem: Any, parameters: list[Node]) -> list[Node]:
         places = _rows_that_no_longer_fit(kept, data())
     else:
         return []
-    return [
-        each for each in parameters if places and each.id in program.id_to_param and reaches(each)
-    ]
+    return [p for p in parameters if places and p.id in program.id_to_param and reaches(p)]
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> Places:

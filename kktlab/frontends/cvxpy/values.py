@@ -46,6 +46,9 @@ class Value:
     def map(self, shape: Shape, linear: Callable[[Affine], Affine]) -> Value:
         return Value(shape, tuple(map(linear, self.parts)))
 
+    def conjugate(self) -> Value:
+        return Value(self.shape, (self.parts[0], *(-part for part in self.parts[1:])))
+
     def take(self, index: Array) -> Value:
         flat = index.ravel()
         return Value(index.shape, tuple([part.take(flat) for part in self.parts]))

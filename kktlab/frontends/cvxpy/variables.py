@@ -14,7 +14,10 @@ from kktlab.frontends.cvxpy.values import Data, Value, places
 from kktlab.frontends.cvxpy.walk import Refusal, Walk
 from kktlab.model import Layout
 from kktlab.model.builder import check_size
+from kktlab.model.form import Source
 from kktlab.model.numbers import Array, dense
+
+_SIDES = (-1.0, "lower"), (1.0, "upper")
 
 
 def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
@@ -42,9 +45,7 @@ def declare(walk: Walk, variable: Node, *bounds: Data) -> Value:
         value = Value(shape, tuple(entries.take(half) for half in places((2, value.size))))
     walk.variables[variable.id] = value
     if any(attributes.values()):
-        _state_attributes(
-            walk, name, variable, value, list(bounds), "domain" if hidden else "attribute"
-        )
+        _state_attributes(walk, name, variable, value, list(bounds))
     return value
 
 
@@ -89,15 +90,14 @@ def _layout(variable: Node) -> Layout:
     source, is_free = source.ravel()[used], np.zeros(sign.size, dtype=bool)
     is_free[source] = True
     position = is_free.cumsum()[source] - 1
-    return Layout(
-        (shape,), int(np.count_nonzero(is_free)), (position, used, sign.ravel()[used]), is_complex
-    )
+    return Layout((shape,), int(is_free.sum()), (position, used, sign.ravel()[used]), is_complex)
 
 
 def _state_attributes(
-    walk: Walk, name: str, variable: Node, value: Value, stated: list[Data], source: Any
+    walk: Walk, name: str, variable: Node, value: Value, stated: list[Data]
 ) -> None:
-    attributes = variable.attributes
+    attributes, shape = variable.attributes, value.shape
+    source: Source = "attribute" if variable.id in walk.visible else "domain"
     limits: list[tuple[str, float, Any]] = []
     if (attributes["nonneg"] or attributes["pos"]) and not walk.logarithmic:
         limits.append((f"{name} >= 0", -1.0, np.zeros(())))
@@ -107,26 +107,14 @@ def _state_attributes(
         is_boolean = _marked(variable, "boolean")
         limits.append((f"boolean {name} >= 0", -1.0, np.where(is_boolean, 0.0, -np.inf)))
         limits.append((f"boolean {name} <= 1", 1.0, np.where(is_boolean, 1.0, np.inf)))
-    for bound, sign, side in zip(
-        variable.bounds or (), (-1.0, 1.0), ("lower", "upper"), strict=False
-    ):
-        limit = stated.pop(0).array if hasattr(bound, "args") else bound
-        limit = dense(limit)
+    for bound, (sign, side) in zip(variable.bounds or (), _SIDES, strict=False):
+        limit = dense(stated.pop(0).array if hasattr(bound, "args") else bound)
         limits.append((f"{side} bound of {name}", sign, _in_form(walk, name, limit)))
     for label, sign, limit in limits:
-        upper = np.broadcast_to(limit if sign > 0 else -limit, value.shape).ravel()
+        upper = np.broadcast_to(limit if sign > 0 else -limit, shape).ravel()
         if (upper != np.inf).any():
-            rows = value.real * sign
-            walk.builder.constrain(
-                label,
-                "inequality",
-                rows,
-                -np.inf,
-                upper,
-                value.shape,
-                source=source,
-                negated=sign < 0,
-            )
+            rows, add = value.real * sign, walk.builder.constrain
+            add(label, "inequality", rows, -np.inf, upper, shape, source=source, negated=sign < 0)
     for attribute, symbol, sign in (("PSD", ">>", 1.0), ("NSD", "<<", -1.0)):
         if attributes[attribute]:
             if walk.logarithmic:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from kktlab.frontends.cvxpy import constants
 from kktlab.frontends.cvxpy.graph import Node, Step, in_order
 from kktlab.frontends.cvxpy.signs import UNKNOWN, Sign, sign_of
 from kktlab.frontends.cvxpy.values import Combination, Data, Shape, Value
-from kktlab.functions import Function
+from kktlab.functions import Function, Quadratic
 from kktlab.model import Affine, Builder, Form
 from kktlab.model.composition import wrong_signs
 from kktlab.model.numbers import Array
@@ -22,11 +21,8 @@ from kktlab.model.numbers import Array
 Rule: TypeAlias = Callable[..., Any]  # (walk, node, *values of its inputs) -> Value or Affine
 _SHOWN_AS = {
     "Pnorm": "norm",
-    "PnormApprox": "norm",
     "Power": "power",
-    "PowerApprox": "power",
     "GeoMean": "geo_mean",
-    "GeoMeanApprox": "geo_mean",
     "HuberAtom": "huber",
     "HuberPerspectiveAtom": "huber",
     "QuadForm": "quad_form",
@@ -64,14 +60,15 @@ class Walk:
     ) -> None:
         self.builder, self.linear, self.rules = builder, linear, rules
         self.exact, self.logarithmic = builder.exact, logarithmic
+        self.is_nested = builder.is_nested  # whether a function's value appears in a map
         self.values: dict[int, Any] = {}  # by `id` of node
         self.signs: dict[int, Sign] = {}
         self.variables: dict[int, Value] = {}  # by cvxpy's own id, which copies share
-        self.functions: dict[Any, Any] = {}  # those that are costly to make
+        self.quadratics: dict[Any, tuple[Quadratic, int]] = {}  # kept, as they are costly to make
         self.visible: set[int] = set()  # the ids of the variables that the user has values for
         self.place = self.atom = ""
         self.rewritten: list[str] = []  # the atoms that brought hidden variables
-        self._monotonicity = cache(_monotonicity)
+        self._monotonicity: dict[Any, tuple[Array, Array]] = {}  # by function, arity and sign
         self._faults: list[str] = []
         self._alive: list[Node] = []  # an `id` is unique only while its object lives
 
@@ -79,8 +76,8 @@ class Walk:
     def name(self) -> str:
         return f"{_SHOWN_AS.get(self.atom, self.atom)} in {self.place}"
 
-    def run(self, steps: list[Step]) -> None:
-        values = self.values
+    def run(self, steps: list[Step], place: str) -> None:
+        values, self.place = self.values, place
         for node, kind, inputs in steps:
             self.atom = kind
             if kind == "Constant" or kind == "Parameter":
@@ -102,7 +99,7 @@ class Walk:
         """The value of an expression that a rule has just made."""
         self._alive.append(root)
         atom = self.atom
-        self.run(in_order(root, set(), self.values))
+        self.run(in_order(root, set(), self.values), self.place)
         self.atom = atom
         return self.values[id(root)]
 
@@ -138,18 +135,18 @@ class Walk:
         decreases.
         """
         if self.is_nested(argument):
-            rises, falls = self._monotonicity(function, argument.size // count, sign)
-            if len(wrong_signs(argument, self.builder.depths, rises, falls)):
+            d = argument.size // count
+            if (key := (function, d, sign)) not in self._monotonicity:
+                low, high = 0.0 if sign.nonneg else -np.inf, 0.0 if sign.nonpos else np.inf
+                box = np.full((1, d), low), np.full((1, d), high)
+                self._monotonicity[key] = function.monotonicity(*box)
+            if len(wrong_signs(argument, self.builder.depths, *self._monotonicity[key])):
                 self._faults.append(self.name)
         return self.builder.apply(function, argument, count, self.name)
 
     def require_affine(self, argument: Affine) -> None:
         if self.is_nested(argument) and len(wrong_signs(argument, self.builder.depths, False)):
             self._faults.append(self.name)
-
-    def is_nested(self, argument: Affine) -> bool:
-        """Whether the value of a function appears in `argument`."""
-        return self.builder.is_nested(argument)
 
     def sign(self, node: Node) -> Sign:
         return sign_of(node, self.values, self.signs)
@@ -203,8 +200,3 @@ class Walk:
             return form
         note = f"Convexity is not established: {faults[0]} breaks the DCP rules."
         return replace(form, convex=False, notes=(*form.notes, note))
-
-
-def _monotonicity(function: Function, d: int, sign: Sign) -> tuple[Array, Array]:
-    low, high = 0.0 if sign.nonneg else -np.inf, 0.0 if sign.nonpos else np.inf
-    return function.monotonicity(np.full((1, d), low), np.full((1, d), high))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from kktlab.errors import InputError
@@ -27,6 +28,10 @@ def statement(file: File, maximize: bool | None = None) -> Statement:
             f"{file.name}: the format of a problem file is told by its name, which must end in "
             f"{', '.join(PROBLEM_FORMATS)}, or one of those and .gz. Rename or convert the file."
         )
-    build = PROBLEM_FORMATS[file.suffix]
-    maximised = partial(build, file, True) if build is mps.build and maximize is None else None
-    return Statement(partial(build, file, maximize), file.title, file, maximised=maximised)
+    read = PROBLEM_FORMATS[file.suffix]
+
+    def build(sense: bool | None, builder: Builder) -> Form:
+        return read(replace(file, exact=builder.exact), sense, builder)
+
+    maximised = partial(build, True) if read is mps.build and maximize is None else None
+    return Statement(partial(build, maximize), file.title, file, maximised=maximised)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.files.maps import CONSTANT, both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
+from kktlab.frontends.matrices import CONSTANT, both_triangles, from_entries
 from kktlab.model import Affine, Builder, Form, Layout, add_cone
+from kktlab.model.affine.pieces import NO_INDEX
 from kktlab.model.form import Source
 from kktlab.model.numbers import Array, join, rational
 
@@ -38,7 +38,7 @@ class _Cone(NamedTuple):
 
 
 def build(file: File, maximize: bool | None, builder: Builder) -> Form:
-    model = _Model(file, builder.exact)
+    model = _Model(file)
     n, m = model.count("VAR"), model.count("CON")
     if n:
         integer = np.isin(np.arange(n), model.integers) if len(model.integers) else None
@@ -54,9 +54,8 @@ def build(file: File, maximize: bool | None, builder: Builder) -> Form:
         _add_cones(builder, "rows", model.affine("CON", m), model.cones["CON"], "user")
     starts = model.starts("PSDCON")
     matrices = model.affine("PSDCON", starts[-1])
-    for index in range(len(starts) - 1):
-        matrix = matrices.take(np.arange(starts[index], starts[index + 1]))
-        add_cone(builder, f"PSDCON {index}", "psd", matrix)
+    for index, ends in enumerate(pairwise(starts)):
+        add_cone(builder, f"PSDCON {index}", "psd", matrices.take(np.arange(*ends)))
     maximize = file.sense(model.maximize, maximize, builder.notes)
     return builder.finish(model.affine("OBJ", 1) + model.constant, maximize=maximize)
 
@@ -70,17 +69,14 @@ def _add_cones(
     builder: Builder, name: str, entries: Affine, cones: list[_Cone], source: Source
 ) -> None:
     """The linear cones become one constraint, and so do the cones of each other kind and size."""
-    limits = np.repeat(
-        [_LINEAR.get(cone.kind, _LINEAR["F"]) for cone in cones], [c.size for c in cones], axis=0
-    )
+    sizes = [cone.size for cone in cones]
+    limits = np.repeat([_LINEAR.get(cone.kind, _LINEAR["F"]) for cone in cones], sizes, axis=0)
     if np.isfinite(limits).any():
         builder.between(name, entries, *limits.T, shape=(entries.size,), source=source)
     groups: dict[_Cone, list[int]] = {}
-    start = 0
-    for cone in cones:
+    for cone, end in zip(cones, accumulate(sizes), strict=True):
         if cone.kind not in _LINEAR:
-            groups.setdefault(cone, []).append(start)
-        start += cone.size
+            groups.setdefault(cone, []).append(end - cone.size)
     for cone, starts in groups.items():
         index, count = np.add.outer(starts, np.arange(cone.size)), len(starts)
         power = np.tile(cone.weights, (count, 1)).astype(float) if cone.weights else None
@@ -99,13 +95,11 @@ def _add_cones(
 
 
 class _Model:
-    def __init__(self, file: File, exact: bool) -> None:
-        self.file, self.exact = file, exact
+    def __init__(self, file: File) -> None:
         records = records_of(file.text(), ("#",))
-        self.last = records[-1][0] if records else 1
-        self.records: Iterator[tuple[int, str]] = iter(records)
+        self.file, self.records, self.last = file, iter(records), records[-1][0] if records else 1
         self.maximize = False
-        self.integers: Array = np.zeros(0, dtype=np.intp)
+        self.integers = NO_INDEX
         self.constant: Any = 0.0
         self.cones: dict[str, list[_Cone]] = {"VAR": [], "CON": []}
         self.orders: dict[str, list[int]] = {"PSDVAR": [], "PSDCON": []}
@@ -115,7 +109,7 @@ class _Model:
         for line, text in self.records:
             keyword = text.upper()
             if not seen and keyword != "VER":
-                raise file.error(line, f"expected VER, but found {quoted(text)}")
+                raise file.unexpected(line, "VER", text)
             if keyword in seen:
                 raise file.error(line, f"{keyword} is given twice")
             if keyword in self.cones | self.orders and not seen.isdisjoint(_COORDINATES):
@@ -139,9 +133,9 @@ class _Model:
         return np.cumsum([0, *(orders * orders)])
 
     def affine(self, target: str, size: int) -> Affine:
-        none = np.zeros(0, dtype=np.intp)
-        nothing = none, none, self.file.numbers([], [], exact=self.exact)
-        parts = zip(nothing, *self.entries[target], strict=True)
+        parts = zip(
+            (NO_INDEX, NO_INDEX, self.file.filled(0, 0.0)), *self.entries[target], strict=True
+        )
         return from_entries(size, *(join(list(part)) for part in parts))
 
     def _read(self, line: int, keyword: str) -> None:
@@ -151,7 +145,7 @@ class _Model:
         elif keyword == "OBJSENSE":
             ((line, sense),) = self._take(1)
             if sense.upper() not in ("MIN", "MAX"):
-                raise self.file.error(line, f"expected MIN or MAX, but found {quoted(sense)}")
+                raise self.file.unexpected(line, "MIN or MAX", sense)
             self.maximize = sense.upper() == "MAX"
         elif keyword in ("POWCONES", "POW*CONES"):
             self._read_weights(line, keyword)
@@ -177,7 +171,7 @@ class _Model:
         elif keyword == "CHANGE":
             raise self.file.error(line, "CHANGE is not supported. Split the file", UnsupportedError)
         else:
-            raise self.file.error(line, f"expected a keyword of CBF, but found {quoted(keyword)}")
+            raise self.file.unexpected(line, "a keyword of CBF", keyword)
 
     def _take(self, count: int) -> list[tuple[int, str]]:
         records = list(islice(self.records, count))
@@ -192,8 +186,7 @@ class _Model:
         return sizes
 
     def _numbers(self, count: int) -> Array:
-        lines, words = self.file.columns(self._take(count), ("a number",))
-        return self.file.numbers(lines, words, exact=self.exact)
+        return self.file.numbers(*self.file.columns(self._take(count), ("a number",)))
 
     def _read_weights(self, line: int, keyword: str) -> None:
         count, total = self._sizes("the number of cones", "the number of weights")
@@ -214,9 +207,8 @@ class _Model:
             return _Cone(kind, size)
         power = _POWER.fullmatch(kind)
         if power is None:
-            raise self.file.error(
-                line, f"the cone {quoted(kind)} is not supported", UnsupportedError
-            )
+            message = f"the cone {quoted(kind)} is not supported"
+            raise self.file.error(line, message, UnsupportedError)
         if int(power[1]) >= len(self.weights[power[2]]):
             raise self.file.error(line, f"{power[2]}CONES has not given the weights of {kind}")
         given = self.weights[power[2]][int(power[1])]
@@ -232,9 +224,9 @@ class _Model:
         fields = _COORDINATES[keyword]
         records = self._take(*self._sizes("the number of entries"))
         lines, *words = self.file.columns(records, (*fields, "a number"))
-        values = self.file.numbers(lines, words.pop(), exact=self.exact)
+        values = self.file.numbers(lines, words.pop())
         at: dict[str, Array] = {}
-        order = np.zeros(0, dtype=np.intp)
+        order = NO_INDEX
         for name, column in zip(fields, words, strict=True):
             count = order if name in ("i", "j") else self.count(name)
             at[name] = self.file.indices(lines, column, f"{name} index", 0, count)

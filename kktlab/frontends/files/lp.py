@@ -9,10 +9,10 @@ import numpy as np
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.lp_tokens import Section, Tokens, layout_of
-from kktlab.frontends.files.text import File, distinct_names, quoted
-from kktlab.frontends.program import INFINITY, Program
+from kktlab.frontends.files.text import File, quoted
+from kktlab.frontends.program import INFINITY, Program, distinct_names
 from kktlab.model import Builder, Form
-from kktlab.model.numbers import Array, rational, sum_by
+from kktlab.model.numbers import Array, sum_by
 
 # The syntax, over the kinds of tokens.
 _PRODUCT = r"1?n(?:\^1|\*n)"
@@ -37,14 +37,14 @@ class _Terms(NamedTuple):
 
 
 def build(file: File, maximize: bool | None, builder: Builder) -> Form:
-    return _Reader(file, builder.exact).program(maximize).build(builder)
+    return _Reader(file).program(maximize).build(builder)
 
 
 class _Reader:
     """Reads the sections in turn. Columns are numbered in the order in which they appear."""
 
-    def __init__(self, file: File, exact: bool) -> None:
-        self.file, self.exact, self.layout = file, exact, layout_of(file)
+    def __init__(self, file: File) -> None:
+        self.file, self.layout = file, layout_of(file)
         self.columns: dict[str, int] = {}
         self.notes: list[str] = []
 
@@ -55,17 +55,16 @@ class _Reader:
         binaries, generals = self._listed("binaries"), self._listed("generals")
         if not (n := len(self.columns)):
             raise self.file.error(self.layout.sections["objective"].line, "there is no variable")
-        lower, upper = self._filled(n, 0.0), self._filled(n, np.inf)
+        lower, upper = self.file.filled(n, 0.0), self.file.filled(n, np.inf)
         for limit, (cols, values) in zip((lower, upper), bounds, strict=True):
             limit[cols] = values
             if (limit[cols] != values).any():
                 self.notes.append("Where the file gives a bound twice, the later one is used.")
         if (upper[np.setdiff1d(bounds[1][0], bounds[0][0])] < 0).any():
             self.notes.append("In an LP file, a negative upper bound leaves the lower one at 0.")
-        lower[binaries] = np.where(lower[binaries] < 0, self._filled(1, 0.0), lower[binaries])
-        upper[binaries] = np.where(upper[binaries] > 1, self._filled(1, 1.0), upper[binaries])
+        lower[binaries[lower[binaries] < 0]] = self.file.filled(1, 0.0)
+        upper[binaries[upper[binaries] > 1]] = self.file.filled(1, 1.0)
         costs, linear = objective.j < 0, terms.j < 0
-        products = row[~linear], terms.i[~linear], terms.j[~linear], terms.values[~linear]
         return Program(
             columns=list(self.columns),
             cost=sum_by(objective.i[costs], objective.values[costs], n),
@@ -79,12 +78,9 @@ class _Reader:
             maximize=self.file.sense(self.layout.maximize, maximize, self.notes),
             integer=np.isin(np.arange(n), np.concatenate([binaries, generals])),
             products=(objective.i[~costs], objective.j[~costs], objective.values[~costs]),
-            row_products=None if linear.all() else products,
+            row_products=(row[~linear], terms.i[~linear], terms.j[~linear], terms.values[~linear]),
             notes=self.notes,
         )
-
-    def _filled(self, size: int, value: float) -> Array:
-        return rational(np.full(size, value)) if self.exact else np.full(size, value)
 
     def _tokens(self, name: str) -> Tokens:
         section = self.layout.sections.get(name, Section())
@@ -111,11 +107,11 @@ class _Reader:
         numbers = numbers[~np.isin(numbers, limits)]
         is_operand = np.isin(tokens.kind_at(numbers - 1), (b"^", b"/"))
         twos = numbers[is_operand]
-        for wrong in twos[tokens.numbers(twos, self.exact) != 2][:1]:
+        for wrong in twos[tokens.numbers(twos) != 2][:1]:
             raise tokens.unexpected(wrong, "2")
         has_number = np.isin(at - 1, numbers)
-        values = self._filled(len(at), 1.0)
-        values[has_number] = tokens.numbers(at[has_number] - 1, self.exact)
+        values = self.file.filled(len(at), 1.0)
+        values[has_number] = tokens.numbers(at[has_number] - 1)
         values *= tokens.signs(at - has_number)
         j, after = np.full(len(at), -1), tokens.kind_at(at + 1)
         is_product = (after == b"*") | (after == b"^")
@@ -138,7 +134,7 @@ class _Reader:
             message = "solvers disagree on whether to halve products with no / 2 after the ]"
             raise self.file.error(tokens.lines[at], f"{message}. Double them, and write ] / 2")
         terms = self._terms(tokens, closing[:0])
-        constants = tokens.numbers(terms.constants, self.exact) * tokens.signs(terms.constants)
+        constants = tokens.numbers(terms.constants) * tokens.signs(terms.constants)
         return terms, sum_by(0 * terms.constants, constants, 1)
 
     def _rows(self) -> tuple[list[str], Array, _Terms, Array, Array]:
@@ -158,20 +154,15 @@ class _Reader:
         for at in terms.constants[:1]:
             message = f"solvers disagree on a constant, {tokens.word(at)}, on a constraint's left"
             raise self.file.error(tokens.lines[at], f"{message}. Move it to the right")
-        lower, upper = self._filled(len(ends), -np.inf), self._filled(len(ends), np.inf)
+        lower, upper = self.file.filled(len(ends), -np.inf), self.file.filled(len(ends), np.inf)
         sides = self._sides(tokens, relations, limits, row)
         for limit, (rows, values) in zip((lower, upper), sides, strict=True):
             limit[rows] = values
-        names = [f"R{number}" for number in range(len(ends))]
+        names = np.array([f"R{number}" for number in range(len(ends))], dtype=object)
         labels = tokens.where(b"L")
-        for at, code in zip(
-            np.searchsorted(ends, labels, "right").tolist(),
-            tokens.codes[labels].tolist(),
-            strict=True,
-        ):
-            names[at] = tokens.words[code]
+        names[np.searchsorted(ends, labels, "right")] = list(map(tokens.word, labels.tolist()))
         owners = np.searchsorted(ends, terms.places, "right")
-        return distinct_names(names), owners, terms, lower, upper
+        return distinct_names(names.tolist()), owners, terms, lower, upper
 
     def _bounds(self) -> list[tuple[Array, Array]]:
         """The columns and the values of the lower bounds, and of the upper ones, in order."""
@@ -191,20 +182,15 @@ class _Reader:
         """The statements that set a lower limit, with its value, and those that set an upper."""
         is_left, is_free = limits < relations, tokens.kinds[relations] == b"f"
         less, greater = tokens.holding("<", relations), tokens.holding(">", relations)
-        values = self._filled(len(limits), 0.0)
-        values[~is_free] = tokens.numbers(limits[~is_free], self.exact, INFINITY)
+        values = self.file.filled(len(limits), 0.0)
+        values[~is_free] = tokens.numbers(limits[~is_free], INFINITY)
         values *= tokens.signs(limits)
-        sides = []
-        for is_other, none in (
-            (np.where(is_left, greater, less), -np.inf),
-            (np.where(is_left, less, greater), np.inf),
-        ):
+        sides, at_most = [], np.where(is_left, greater, less)
+        for is_other, none in ((at_most, -np.inf), (np.where(is_left, less, greater), np.inf)):
             own, side = statements[~is_other], np.where(is_free, none, values)[~is_other]
-            lines = tokens.lines[relations[~is_other]]
-            for line in lines[side == -none][:1]:
-                raise self.file.error(line, "no number is within this infinite limit")
-            for line in lines[1:][own[1:] == own[:-1]][:1]:
-                raise self.file.error(line, "two relations must both be <=, or both be >=")
+            lines, is_second = tokens.lines[relations[~is_other]], np.diff(own, prepend=-1) == 0
+            self.file.refuse(lines, side == -none, "no number is within this infinite limit")
+            self.file.refuse(lines, is_second, "two relations must both be <=, or both be >=")
             sides.append((own, side))
         return sides
 

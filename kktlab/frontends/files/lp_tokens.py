@@ -65,9 +65,10 @@ def layout_of(file: File) -> Layout:
     text = re.sub(r"\\.*", "", whole) + "\n"
     if (sense := _SENSE.match(text)) is None:
         line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
-        found = quoted(text.lstrip().partition("\n")[0])
-        remedy = "This is read as CPLEX's LP format, in which a comment starts with a backslash"
-        raise file.error(line, f"expected Minimize or Maximize, but found {found}. {remedy}")
+        remedy = ". This is read as CPLEX's LP format, in which a comment starts with a backslash"
+        raise file.unexpected(
+            line, "Minimize or Maximize", text.lstrip().partition("\n")[0], remedy
+        )
     # A word that is indented further than the first keyword is a name, such as "gen" or "end".
     headers = re.compile(rf"\n[ \t]{{0,{len(sense[1])}}}+{_HEADER}", re.I)
     sections: dict[str, Section] = {}
@@ -161,8 +162,8 @@ class Tokens:
         since = minuses - np.maximum.accumulate(np.where(is_sign, 0, minuses))
         return np.asarray(1 - 2 * (np.append(since, 0)[places - 1] % 2))
 
-    def numbers(self, places: Array, exact: bool, infinity: float | None = None) -> Array:
+    def numbers(self, places: Array, infinity: float | None = None) -> Array:
         """Without their signs."""
         codes, first, index = np.unique(self.codes[places], return_index=True, return_inverse=True)
         lines, words = self.lines[places[first]].tolist(), [self.words[c] for c in codes.tolist()]
-        return np.asarray(self.file.numbers(lines, words, exact=exact, infinity=infinity)[index])
+        return np.asarray(self.file.numbers(lines, words, infinity)[index])

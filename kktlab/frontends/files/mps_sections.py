@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.files.text import File, quoted
+from kktlab.model.numbers import Array
 
 _ROW_SECTIONS = ("QSECTION", "QCMATRIX")  # one for each quadratic row, named after the header
 DATA = ("ROWS", "COLUMNS", "RHS", "RANGES", "BOUNDS", "QUADOBJ", "QMATRIX", *_ROW_SECTIONS)
@@ -23,31 +25,50 @@ _HEADER = re.compile(
 _FIXED_FIELDS = re.compile(r" (..) (.{8})  (.{8})  (.{12})   (.{8})  (.{12}) *")
 _FIXED_WIDTH = 61
 _SECOND_NAME = 14  # where that field starts
+_COMMENT = re.compile(r"\n\*.*")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     name: str = ""
     line: int = 0  # of the header
     argument: str = ""
     body: str = ""  # from the end of the header
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        return enumerate(self.body.split("\n"), start=self.line)
-
-    def records(self, fixed: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """The number, and the fields that are not blank, of each line of data."""
-        split = _fixed_fields if fixed else str.split
-        for line, text in self._lines():
-            if (fields := split(text)) and text[0] != "*":
-                yield line, fields
+    def lines(self) -> list[str]:
+        """With the comments blank."""
+        return _COMMENT.sub("\n", self.body).split("\n")
 
     def is_fixed(self) -> bool:
         """Whether every line keeps to the columns of the fixed format. A short free line, such as
         ` FR bnd x`, fits within the first name, but only in ROWS does a line end there."""
         least = 0 if self.name == "ROWS" else _SECOND_NAME
-        lines = (text.rstrip() for _, text in self._lines() if text[:1] != "*")
-        return all(_fixed_fields(text) and len(text) > least for text in lines if text)
+        lines = filter(None, map(str.rstrip, self.lines()))
+        return all(_fixed_fields(text) and len(text) > least for text in lines)
+
+
+class Fields:
+    """The fields of a section that are not blank, in one array, and where each line's are."""
+
+    def __init__(self, file: File, section: Section, fixed: bool = False) -> None:
+        split, lines = _fixed_fields if fixed else str.split, section.lines()
+        counts = np.fromiter(map(len, map(split, lines)), np.intp, len(lines))
+        self.file, self.lines = file, section.line + np.flatnonzero(counts)
+        words = chain.from_iterable(map(split, lines)) if fixed else " ".join(lines).split()
+        self.words = np.fromiter(words, object, counts.sum())
+        self.counts = counts[counts > 0]
+        self.starts = np.cumsum(self.counts) - self.counts
+
+    def at(self, place: Array | int) -> Array:
+        return np.asarray(self.words[self.starts + place])
+
+    def kinds(self) -> Array:
+        """The first of each line, in capitals."""
+        return np.fromiter(map(str.upper, self.at(0)), object, len(self.lines))
+
+    def expect(self, is_right: Array | bool, wanted: str, remedy: str = "") -> None:
+        for at in np.flatnonzero(~np.broadcast_to(is_right, self.lines.shape))[:1]:
+            found = " ".join(self.words[self.starts[at] :][: self.counts[at]])
+            raise self.file.unexpected(self.lines[at], wanted, found, remedy)
 
 
 def _fixed_fields(text: str) -> list[str]:
@@ -60,10 +81,8 @@ def sections_of(file: File) -> dict[str, Section]:
     text = f"\n{file.text()}\n"
     first = _HEADER.search(text)
     sections = {"": Section(body=text[: first.start()] if first else text)}
-    for line, fields in sections[""].records():
-        found = quoted(" ".join(fields))
-        remedy = "A comment has * in the first column"
-        raise file.error(line, f"expected NAME or ROWS, but found {found}. {remedy}")
+    remedy = ". A comment has * in the first column"
+    Fields(file, sections[""]).expect(False, "NAME or ROWS", remedy)
     line = sections[""].body.count("\n") + 1
     for header, following in pairwise(chain(_HEADER.finditer(text), [None])):
         assert header is not None
@@ -72,8 +91,9 @@ def sections_of(file: File) -> dict[str, Section]:
         section = Section(name, line, (header[3] or "").strip(), text[header.end() : end])
         if name == "ENDATA":
             # Some files keep a quadratic objective there, which must not be lost in silence.
-            for after, fields in section.records():
-                raise file.error(after, f"{quoted(fields[0])} follows ENDATA. Move or remove it")
+            if len((after := Fields(file, section)).lines):
+                message = f"{quoted(after.words[0])} follows ENDATA. Move or remove it"
+                raise file.error(after.lines[0], message)
             return sections
         if name not in DATA + _SETTINGS:
             message = f"the section {name} is not supported. State the problem in CBF or cvxpy"
@@ -81,8 +101,8 @@ def sections_of(file: File) -> dict[str, Section]:
         key = f"{name} {section.argument}" if name in _ROW_SECTIONS else name
         if key in sections or (name == "NAME" and "ROWS" in sections):
             raise file.error(line, f"the section {name} is repeated or out of place")
-        for stray, fields in section.records() if name == "NAME" else ():
-            raise file.error(stray, f"expected ROWS, but found {quoted(' '.join(fields))}")
+        if name == "NAME":
+            Fields(file, section).expect(False, "ROWS")
         sections[key] = section
         line += section.body.count("\n") + 1
     raise file.error(text.rstrip().count("\n"), "the file ends without ENDATA: it is cut short")

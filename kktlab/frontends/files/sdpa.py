@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.files.maps import both_triangles, from_entries
 from kktlab.frontends.files.text import File, quoted, records_of
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.matrices import both_triangles, dot, from_entries
 from kktlab.model import Affine, Builder, Form, add_cone
 from kktlab.model.numbers import Array
 
@@ -19,18 +18,10 @@ _SEPARATORS = str.maketrans(",(){}", "     ")
 _INTEGER_SECTION = re.compile(r"^\*INTEGER\*?\s+\*\s*([0-9]+)", re.M)  # SCIP-SDP's extension
 
 
-class BlockEntries(NamedTuple):
-    """Entries of block-diagonal matrices, with the blocks laid end to end, each in full."""
-
-    matrix: Array
-    place: Array
-    value: Array
-
-
 class Program(NamedTuple):
     cost: Array
     orders: list[int]
-    slack: Affine  # sum(x_i F_i) - F_0, laid out as in `BlockEntries`
+    slack: Affine  # sum(x_i F_i) - F_0, with the blocks laid end to end, each in full
 
 
 def block_name(index: int) -> str:
@@ -43,13 +34,9 @@ def block_starts(orders: Sequence[int]) -> Array:
 
 
 def block_entries(
-    file: File,
-    records: Sequence[tuple[int, str]],
-    matrices: range,
-    orders: Sequence[int],
-    *,
-    exact: bool = False,
-) -> BlockEntries:
+    file: File, records: Sequence[tuple[int, str]], matrices: range, orders: Sequence[int]
+) -> tuple[Array, Array, Array]:
+    """The matrix of each entry, its place as in `Program.slack`, and its value."""
     lines, *words = file.columns(records, ("matrix", "block", "row", "column", "value"))
     matrix = file.indices(lines, words[0], "matrix", matrices.start, len(matrices))
     block = file.indices(lines, words[1], "block", 1, len(orders))
@@ -59,21 +46,42 @@ def block_entries(
     for at in np.flatnonzero((order < 0) & (i != j))[:1]:
         raise file.error(lines[at], f"{block_name(block[at])} is diagonal, but this entry is not")
     file.refuse_repeats(lines, np.maximum(i, j), np.minimum(i, j), block, matrix)
-    values = file.numbers(lines, words[4], exact=exact)
+    values = file.numbers(lines, words[4])
     place, entry = both_triangles(i, j, np.maximum(order, 0))
     place += block_starts(orders)[block[entry]]
-    return BlockEntries(matrix[entry] + matrices.start, place, values[entry])
+    return matrix[entry] + matrices.start, place, values[entry]
 
 
-def parse(file: File, *, exact: bool = False) -> Program:
+def parse(file: File) -> Program:
     text = file.text()
     if integer := _INTEGER_SECTION.search(text):
         message = f"the variable x{integer[1]} is an integer, which is not read from SDPA. Use CBF"
         raise file.error(text.count("\n", 0, integer.end()) + 1, message, UnsupportedError)
     records = records_of(text.translate(_SEPARATORS), ('"', "*"))
     rest, last = iter(records), records[-1][0] if records else 1
-    count, blocks = (_size(file, rest, last, what) for what in ("variables", "blocks"))
-    lines, words = _header(file, rest, last, blocks, "block sizes")
+
+    def header(count: int, what: str) -> tuple[list[int], list[str]]:
+        """`count` words, from as many lines as they take. A remark such as "= mDIM" may follow."""
+        lines: list[int] = []
+        words: list[str] = []
+        for line, content in rest:
+            words += content.partition("=")[0].split()
+            lines += [line] * (len(words) - len(lines))
+            if len(words) > count and words[count][0] in "+-.0123456789":
+                message = f"{quoted(content)} has too many numbers for the {what}"
+                remedy = "A comma separates numbers, and is no decimal mark"
+                raise file.error(line, f"{message}. {remedy}")
+            if len(words) >= count:
+                return lines[:count], words[:count]
+        raise file.error(last, f"the file ends before the end of the {what}: it is cut short")
+
+    def size(what: str) -> int:
+        (line,), (word,) = header(1, f"number of {what}")
+        found = file.whole_number(line, word, f"the number of {what}", 1)
+        return file.check_size(line, found, what)
+
+    count = size("variables")
+    lines, words = header(size("blocks"), "block sizes")
     orders = [
         file.whole_number(line, word, "a block size", -(10**18))
         for line, word in zip(lines, words, strict=True)
@@ -81,8 +89,8 @@ def parse(file: File, *, exact: bool = False) -> Program:
     if 0 in orders:
         raise file.error(lines[orders.index(0)], "a block has size 0")
     file.check_size(lines[0], sum(n * n if n > 0 else -n for n in orders), "matrix entries")
-    cost = file.numbers(*_header(file, rest, last, count, "costs"), exact=exact)
-    matrix, place, value = block_entries(file, list(rest), range(count + 1), orders, exact=exact)
+    cost = file.numbers(*header(count, "costs"))
+    matrix, place, value = block_entries(file, list(rest), range(count + 1), orders)
     if count not in matrix:
         raise file.error(last, f"the file ends with no entry of matrix {count}: it is cut short")
     signed = np.where(matrix == 0, -value, value)
@@ -90,7 +98,7 @@ def parse(file: File, *, exact: bool = False) -> Program:
 
 
 def build(file: File, maximize: bool | None, builder: Builder) -> Form:
-    cost, orders, slack = parse(file, exact=builder.exact)
+    cost, orders, slack = parse(file)
     x = builder.variable("x", cost.shape, labels=[f"x{i + 1}" for i in range(len(cost))])
     starts = block_starts(orders)
     for index, order in enumerate(orders):
@@ -100,28 +108,3 @@ def build(file: File, maximize: bool | None, builder: Builder) -> Form:
         else:
             builder.inequality(block_name(index), -block, (block.size,), negated=True)
     return builder.finish(dot(cost, x), maximize=file.sense(False, maximize, builder.notes))
-
-
-def _size(file: File, records: Iterator[tuple[int, str]], last: int, what: str) -> int:
-    (line,), (word,) = _header(file, records, last, 1, f"number of {what}")
-    size = file.whole_number(line, word, f"the number of {what}", 1)
-    file.check_size(line, size, what)
-    return size
-
-
-def _header(
-    file: File, records: Iterator[tuple[int, str]], last: int, count: int, what: str
-) -> tuple[list[int], list[str]]:
-    """`count` words, from as many lines as they take. A remark such as "= mDIM" may follow."""
-    lines: list[int] = []
-    words: list[str] = []
-    for line, text in records:
-        found = text.partition("=")[0].split()
-        words += found
-        lines += [line] * len(found)
-        if len(words) > count and words[count][0] in "+-.0123456789":
-            message = f"{quoted(text)} has too many numbers for the {what}"
-            raise file.error(line, f"{message}. A comma separates numbers, and is no decimal mark")
-        if len(words) >= count:
-            return lines[:count], words[:count]
-    raise file.error(last, f"the file ends before the end of the {what}: it is cut short")

@@ -9,12 +9,12 @@ import math
 import os
 import re
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,8 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?|inf(inity)?)", re.I)
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
 _FORTRAN_EXPONENT = str.maketrans("dD", "ee")
+Lines: TypeAlias = Sequence[int] | Array  # the number of the line that each word is on
+Words: TypeAlias = Sequence[str] | Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class File:
 
     name: str
     content: bytes
+    exact: bool = False  # whether its numbers are read as rationals
 
     @staticmethod
     def load(path: Any) -> File:
@@ -87,6 +90,13 @@ class File:
         """`line` is 0 where no one line is at fault."""
         return kind(f"{self.name}{f', line {line}' if line else ''}: {message}.")
 
+    def unexpected(self, line: int, wanted: str, found: str, remedy: str = "") -> KKTError:
+        return self.error(line, f"expected {wanted}, but found {quoted(found)}{remedy}")
+
+    def refuse(self, lines: Lines, is_wrong: Array, message: str) -> None:
+        for at in np.flatnonzero(is_wrong)[:1]:
+            raise self.error(lines[at], message)
+
     def sense(self, stated: bool | None, asked: bool | None, notes: list[str]) -> bool:
         """Whether to maximise. What the caller asks for comes before what the file states."""
         if None not in (stated, asked) and stated != asked:
@@ -94,19 +104,18 @@ class File:
             notes.append(f"{self.title} says to {said}, but its objective is {done}, as asked.")
         return bool(stated if asked is None else asked)
 
-    def check_size(self, line: int, size: int, what: str) -> None:
+    def check_size(self, line: int, size: int, what: str) -> int:
         if size > MAX_ENTRIES:
             message = f"{size:,} {what} are more than the limit of {MAX_ENTRIES:,}"
             raise self.error(line, message, UnsupportedError)
+        return size
 
     def whole_number(self, line: int, word: str, what: str, least: int = 0) -> int:
         if not _WHOLE.fullmatch(word) or int(word) < least:
-            raise self.error(line, f"expected {what}, but found {quoted(word)}{_cause(word)}")
+            raise self.unexpected(line, what, word, _cause(word))
         return int(word)
 
-    def indices(
-        self, lines: Sequence[int], words: Sequence[str], what: str, first: int, count: Any
-    ) -> Array:
+    def indices(self, lines: Lines, words: Words, what: str, first: int, count: Any) -> Array:
         """Positions from 0, of indices that start at `first`. `count` may differ by entry."""
         known = {word: int(word) for word in set(words) if _WHOLE.fullmatch(word)}
         found = np.fromiter((known.get(word, -1) for word in words), np.intp, len(words)) - first
@@ -116,15 +125,9 @@ class File:
             raise self.error(lines[at], f"the {what} {quoted(words[at])} {allowed}")
         return found
 
-    def numbers(
-        self,
-        lines: Sequence[int],
-        words: Sequence[str],
-        *,
-        exact: bool = False,
-        infinity: float | None = None,
-    ) -> Array:
+    def numbers(self, lines: Lines, words: Words, infinity: float | None = None) -> Array:
         """Floats, or rationals as written. Sizes from `infinity` up, if given, are infinite."""
+        words = words.tolist() if isinstance(words, np.ndarray) else words
         values = self._floats(lines, words)
         if infinity is not None:
             values = np.where(np.abs(values) >= infinity, np.copysign(np.inf, values), values)
@@ -133,7 +136,7 @@ class File:
         for word in set(itertools.compress(words, (values == 0).tolist())):
             if re.match(r"[^eEdD]*[1-9]", word):
                 raise self.error(lines[words.index(word)], f"{word} is too small for a double")
-        if not exact:
+        if not self.exact:
             return values
         distinct = dict(zip(words, values.tolist(), strict=True))
         written = [
@@ -143,17 +146,18 @@ class File:
         by_word = dict(zip(distinct, rational(np.array(written, dtype=object)), strict=True))
         return np.fromiter(map(by_word.__getitem__, words), object, len(words))
 
-    def _floats(self, lines: Sequence[int], words: Sequence[str]) -> Array:
+    def filled(self, size: int, value: float) -> Array:
+        return rational(np.full(size, value)) if self.exact else np.full(size, value)
+
+    def _floats(self, lines: Lines, words: Sequence[str]) -> Array:
         joined = "".join(words)
         # `float` is quick, but takes forms that no file format has, such as 1_000.
         if joined.isascii() and "_" not in joined and max(map(len, words), default=0) <= MAX_DIGITS:
-            try:
+            with suppress(ValueError):
                 return np.fromiter(map(float, words), float, len(words))
-            except ValueError:
-                pass
         for line, word in zip(lines, words, strict=True):
             if not is_number(word):
-                raise self.error(line, f"expected a number, but found {quoted(word)}{_cause(word)}")
+                raise self.unexpected(line, "a number", word, _cause(word))
         return np.array([float(word.translate(_FORTRAN_EXPONENT)) for word in words])
 
     def columns(self, records: Sequence[tuple[int, str]], fields: Sequence[str]) -> list[list[Any]]:
@@ -162,12 +166,12 @@ class File:
         for line, text in records:
             found = text.split()
             if len(found) != len(fields):
-                raise self.error(line, f"expected {', '.join(fields)}, but found {quoted(text)}")
+                raise self.unexpected(line, ", ".join(fields), text)
             words += found
         by_field = [words[at :: len(fields)] for at in range(len(fields))]
         return [[line for line, _ in records], *by_field]
 
-    def refuse_repeats(self, lines: Sequence[int] | Array, *keys: Array) -> None:
+    def refuse_repeats(self, lines: Lines, *keys: Array) -> None:
         """Some programs add up repeated entries and some keep one, so the meaning is unknown."""
         order = np.lexsort(keys)
         repeats = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
@@ -180,14 +184,6 @@ def records_of(text: str, comments: tuple[str, ...] = ()) -> list[tuple[int, str
     """The lines that are neither blank nor comments, stripped, with their numbers."""
     stripped = enumerate(map(str.strip, text.split("\n")), start=1)
     return [(line, content) for line, content in stripped if content and content[0] not in comments]
-
-
-def distinct_names(names: list[str]) -> list[str]:
-    """Gurobi lets rows share a name. The second "c" becomes "c #2"."""
-    if len(set(names)) == len(names):
-        return names
-    uses: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
-    return [name if (use := next(uses[name])) == 1 else f"{name} #{use}" for name in names]
 
 
 def is_number(word: str) -> bool:

@@ -47,12 +47,9 @@ class PyomoModel(LibraryModel):
 
     def answer(self) -> Answer:
         """Pyomo's interfaces bring every solver's duals to one convention, that of `Answer`."""
+        duals = self._imported("dual", self.constraints)
         values = [variable.value for variable in self.variables]
-        duals, costs = (
-            self._imported("dual", self.constraints),
-            self._imported("rc", self.variables),
-        )
-        return Answer("optimal", values, duals, costs)
+        return Answer("optimal", values, duals, self._imported("rc", self.variables))
 
     def solution(self, given: Any = None) -> Any:
         """`given` may be the results of a solve, which hold its status."""

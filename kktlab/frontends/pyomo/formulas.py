@@ -82,22 +82,8 @@ _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
     "acosh": lambda u: sympy.log(_sum(u, _root(_square_less_one(u))), evaluate=False),
     "log10": lambda u: _quotient(sympy.log(u, evaluate=False), sympy.log(10)),
 }
-_FUNCTIONS |= {
-    name: partial(getattr(sympy, name), evaluate=False)
-    for name in (
-        "exp",
-        "log",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "atan",
-        "asinh",
-        "atanh",
-    )
-}
+_SAME = ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "atanh")
+_FUNCTIONS |= {name: partial(getattr(sympy, name), evaluate=False) for name in _SAME}
 
 
 def with_formulas(
@@ -128,9 +114,8 @@ def with_formulas(
         else:
             g[name] = sympy.Tuple(*sides)
         signs[name], limit = (1.0, upper) if upper < INFINITY else (-1.0, lower)
-        row_lower[row], row_upper[row] = (
-            end - limit if abs(end) < INFINITY else end for end in (lower, upper)
-        )
+        for ends in (row_lower, row_upper):
+            ends[row] -= limit if abs(ends[row]) < INFINITY else 0
     if not symbols:
         return program
     g[""] = sympy.Tuple(*_linear_facts(program, symbols, bodies))
@@ -157,16 +142,13 @@ def _linear_facts(
 ) -> list[Expr]:
     """The bounds of the formulas' variables, and the linear rows in those variables alone. A
     formula need be convex only where they hold."""
-    facts = [
-        side
-        for at, x in symbols.items()
-        for side in _sides(x, program.lower[at], program.upper[at])
-    ]
+    facts = []
+    for at, x in symbols.items():
+        facts += _sides(x, program.lower[at], program.upper[at])
     rows, columns, values = program.A
     is_fact = np.bincount(rows, minlength=len(program.rows)) > 0
     is_fact[rows[~(np.isin(columns, list(symbols)) & np.isfinite(values))]] = False
-    if program.row_products is not None:
-        is_fact[program.row_products[0]] = False
+    is_fact[program.row_products[0]] = False
     A = sparse.csr_array((values, (rows, columns)), (len(program.rows), len(program.columns)))
     for row in np.flatnonzero(is_fact):
         span = slice(*A.indptr[row : row + 2])

@@ -8,20 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from pyomo.core import (
-    Block,
-    Constraint,
-    Expression,
-    ExternalFunction,
-    Objective,
-    Param,
-    RangeSet,
-    Set,
-    SortComponents,
-    Suffix,
-    Var,
-    maximize,
-)
+from pyomo import core
 from pyomo.core.base.component_namer import name_repr
 from pyomo.core.expr import PowExpression, ProductExpression, SumExpression, identify_variables
 from pyomo.network import Port
@@ -30,12 +17,12 @@ from pyomo.repn.quadratic import QuadraticRepnVisitor
 from pyomo.repn.util import InvalidNumber, OrderedVarRecorder, categorize_valid_components
 
 from kktlab.errors import InputError
-from kktlab.frontends.library import row_entries, unsupported
+from kktlab.frontends.library import ends, row_entries, unsupported
 from kktlab.frontends.program import Program
 from kktlab.model.numbers import Array
 
-_UNDERSTOOD = {Block, Constraint, Expression, ExternalFunction, Objective, Param, Port}
-_UNDERSTOOD |= {RangeSet, Set, Suffix, Var}
+_UNDERSTOOD = {core.Block, core.Constraint, core.Expression, core.ExternalFunction, core.Objective}
+_UNDERSTOOD |= {core.Param, core.RangeSet, core.Set, core.Suffix, core.Var, Port}
 
 
 class Reading:
@@ -46,12 +33,13 @@ class Reading:
         for kind, parts in others.items():
             for part in parts:
                 raise unsupported(f"the {kind.__name__} {part.name}")
-        objectives = list(model.component_data_objects(Objective, active=True))
+        objectives = list(model.component_data_objects(core.Objective, active=True))
         if len(objectives) > 1:
             raise unsupported(f"several active objectives ({', '.join(names_of(objectives[:3]))})")
-        self.maximize = any(objective.sense == maximize for objective in objectives)
-        order = SortComponents.ORDERED_INDICES  # or an unordered set's would differ from run to run
-        self.constraints = list(model.component_data_objects(Constraint, active=True, sort=order))
+        self.maximize = any(objective.sense == core.maximize for objective in objectives)
+        order = core.SortComponents.ORDERED_INDICES  # or an unordered set's would differ by run
+        constraints = model.component_data_objects(core.Constraint, active=True, sort=order)
+        self.constraints = list(constraints)
         recorder = OrderedVarRecorder({}, {}, order)
         self._expanding = QuadraticRepnVisitor({}, var_recorder=recorder)
         self._folding = LinearRepnVisitor({}, var_recorder=recorder)
@@ -70,12 +58,10 @@ class Reading:
 
     def program(self) -> Program:
         column = {id(variable): at for at, variable in enumerate(self.variables)}
-        rows, columns, values = row_entries(
-            self._counts, list(map(column.__getitem__, self._ids)), np.zeros(len(self._ids))
-        )
+        rows, columns, _ = row_entries(self._counts, list(map(column.__getitem__, self._ids)), ())
         values = self._numbers(self._coefficients, rows)
         constants = self._numbers(self._constants, range(len(self._owners)))
-        row_lower, row_upper = (ends - constants[1:] for ends in _ends(self._limits))
+        row_lower, row_upper = (limits - constants[1:] for limits in ends(self._limits))
         lower, upper = self._bounds()
         places = [(row, column[i], column[j]) for row, i, j, _ in self._products]
         owner, i, j = np.array(places, dtype=np.intp).reshape(-1, 3).T
@@ -93,8 +79,8 @@ class Reading:
             constant=constants[0],
             maximize=self.maximize,
             integer=self._integers(),
-            products=(i[q], j[q], weights[q]) if q.any() else None,
-            row_products=(owner[r] - 1, i[r], j[r], weights[r]) if r.any() else None,
+            products=(i[q], j[q], weights[q]),
+            row_products=(owner[r] - 1, i[r], j[r], weights[r]),
         )
         if not self._formulas:
             return program
@@ -115,9 +101,7 @@ class Reading:
 
     def _add(self, body: Any) -> None:
         row, terms = len(self._counts), self._expanding.walk_expression(body)
-        if terms.nonlinear is not None or (
-            terms.quadratic and _loses_digits(body, terms.quadratic)
-        ):
+        if terms.nonlinear is not None or (terms.quadratic and _loses_digits(body, terms)):
             self._formulas[row] = self._folding.walk_expression(body).to_expression(self._folding)
             terms = self._expanding.Result()
         self._counts.append(len(terms.linear))
@@ -141,7 +125,7 @@ class Reading:
         except (ValueError, ArithmeticError) as error:
             name = self.variables[len(bounds)].name
             raise InputError(f"Pyomo cannot evaluate the bounds of {name}: {error}") from error
-        return _ends(bounds)
+        return ends(bounds)
 
     def _integers(self) -> Array:
         domains = [id(variable.domain) for variable in self.variables]
@@ -177,15 +161,10 @@ def names_of(parts: Iterable[Any]) -> list[str]:
     return names
 
 
-def _ends(pairs: list[tuple[Any, Any]]) -> tuple[Array, Array]:
-    lower = [-np.inf if end is None else end for end, _ in pairs]
-    upper = [np.inf if end is None else end for _, end in pairs]
-    return np.array(lower, dtype=float), np.array(upper, dtype=float)
-
-
-def _loses_digits(body: Any, products: dict[tuple[int, int], Any]) -> bool:
+def _loses_digits(body: Any, terms: Any) -> bool:
     """Whether a quadratic is better left as written, as `(x - 1e9)**2` is. One that is plainly
     neither convex nor concave is expanded all the same, since it may be a cone."""
+    products = terms.quadratic
     signs = {i: weight > 0 for (i, j), weight in products.items() if i == j}
     if len(set(signs.values())) != 1 or any(key not in signs for pair in products for key in pair):
         return False

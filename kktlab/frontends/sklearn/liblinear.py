@@ -43,33 +43,22 @@ def _machines(model: Any, training: Training, machines: list[Hinges], inside: st
     costs = np.concatenate([hinges.cap.ravel() for hinges in machines])
 
     def loss(builder: Builder, fits: list[Affine]) -> Affine:
-        arguments = Affine.stack(
-            [each.argument(fit) for each, fit in zip(machines, fits, strict=True)]
-        )
-        return weighted_sum(
-            builder, SquaredHinge() if is_squared else Hinge(0, 1), arguments, costs
-        )
+        arguments = Affine.stack(list(map(Hinges.argument, machines, fits)))
+        hinge = SquaredHinge() if is_squared else Hinge(0, 1)
+        return weighted_sum(builder, hinge, arguments, costs)
 
     def by_machines(linear: LinearModel) -> Progress:
         X, n = training.X, len(training.y)
         last = np.full((n, 1), float(scaling or 0))
         X = sparse.hstack([X, last], "csr") if sparse.issparse(X) else np.hstack([X, last])
-        found = [
-            solve_linear(X, hinges, intercept=False, deadline=training.deadline)
-            for hinges in machines
-        ]
+        found = [solve_linear(X, m, intercept=False, deadline=training.deadline) for m in machines]
         units = np.append(np.ones(X.shape[1] - 1), scaling or 1)
         pairs = zip(machines, found, strict=True)
         descent = np.array([X.T @ hinges.coefficients(each.multipliers) for hinges, each in pairs])
         slopes = np.concatenate([each.multipliers.ravel() for each in found]) / (costs + TINY)
         return Progress(np.array([each.weights for each in found]) * units, slopes, descent / units)
 
-    linear = LinearModel(
-        model,
-        training,
-        loss,
-        Penalty.elastic(1, is_sparse, scaling),
-        getattr(model, "classes_", None),
-        by_newton if is_squared else by_machines,
-    )
+    penalty, classes = Penalty.elastic(1, is_sparse, scaling), getattr(model, "classes_", None)
+    search = by_newton if is_squared else by_machines
+    linear = LinearModel(model, training, loss, penalty, classes, search)
     return linear.fitted(f"{model.C:g} * sum(s max(0, {inside}){'^2' * is_squared})")

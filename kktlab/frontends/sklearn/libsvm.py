@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,8 @@ from propcache import cached_property
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
-from kktlab.frontends.losses import number
-from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, noting
+from kktlab.frontends.matrices import dot, number
+from kktlab.frontends.sklearn.training import Fitted, Training, is_precomputed, stating
 from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.model import Builder, Claim, Dual, Form, Solution, Statement
 from kktlab.model.affine.kernels import KernelMatrix
@@ -60,10 +60,10 @@ class _Model:
         self._check_samples()
         name = type(model).__name__
         title = f"{name}, {kernel if isinstance(kernel, str) else 'callable'} kernel"
-        build = noting(self._build, model, f"|w|^2 / 2 + {model.C:g} * {formula}")
+        build = partial(self._build, stating(model, f"|w|^2 / 2 + {model.C:g} * {formula}"))
         solver = self._solve if self._is_linear or self._half_norm.is_convex else None
         statement = Statement(build, title, solver=solver, guess=self._guess)
-        return Fitted(model, self.training, statement, Solution(self._claimed, solver=name))
+        return statement, Solution(self._claimed, solver=name)
 
     @cached_property
     def _claimed(self) -> dict[str, Any]:
@@ -99,8 +99,7 @@ class _Model:
         if is_precomputed(model):
             return data.symmetric_kernel(X)
         if callable(model.kernel):
-            K = model.kernel(X, X)
-            return data.symmetric_kernel(data.samples(dense(K)))
+            return data.symmetric_kernel(data.samples(dense(model.kernel(X, X))))
         # Only the private attribute holds the number that "scale" stood for.
         return KernelMatrix(X, model.kernel, float(model._gamma), model.degree, float(model.coef0))
 
@@ -126,7 +125,8 @@ class _Model:
             point["epsilon"] = residuals[order[min(int(reached), len(order) - 1)]]
         return point
 
-    def _build(self, builder: Builder) -> Form:
+    def _build(self, note: str, builder: Builder) -> Form:
+        builder.notes.append(note)
         shape = (self._matrix.shape[1],)
         if self._is_linear:
             weights = builder.variable("w", shape, labels=self.training.features)
@@ -134,10 +134,8 @@ class _Model:
         else:
             weights = builder.variable("beta", shape)
             objective = builder.apply(self._half_norm, weights, name="|w|^2 / 2")
-        excess = self.hinges.argument(
-            data.predictions(self._matrix, weights, builder.variable("b"))
-        )
-        costs = self.hinges.cap
+        fit = data.predictions(self._matrix, weights, builder.variable("b"))
+        excess, costs = self.hinges.argument(fit), self.hinges.cap
         if self.nu is not None:
             epsilon = builder.variable("epsilon")
             excess -= data.repeated(epsilon, excess.size)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,8 @@ from propcache import cached_property
 
 from kktlab.errors import InputError
 from kktlab.frontends.data import predictions, slopes_by_name
-from kktlab.frontends.losses import number
-from kktlab.frontends.matrices import dot
-from kktlab.frontends.sklearn.training import Fitted, Training, noting
+from kktlab.frontends.matrices import dot, number
+from kktlab.frontends.sklearn.training import Fitted, Training, stating
 from kktlab.functions import Hinge, Square
 from kktlab.model import Affine, Builder, Claim, Dual, Form, Solution, Statement
 from kktlab.model.numbers import TINY, Array, dense, real_array
@@ -69,17 +69,11 @@ def by_newton(linear: LinearModel) -> newton.Progress | None:
     loss = SmoothLoss(builder.finish(linear.loss(builder, each)), shape)
     is_weight = np.broadcast_to(np.arange(start.shape[1]) < start.shape[1] - 1, start.shape)
     is_positive = is_weight & linear.is_positive
-    method = newton.Newton(
-        training.X,
-        loss,
-        *linear.strengths,
-        is_weight | bool(linear.model.fit_intercept),
-        is_positive,
-    )
+    is_free = is_weight | bool(linear.model.fit_intercept)
+    method = newton.Newton(training.X, loss, *linear.strengths, is_free, is_positive)
+    start = np.where(is_positive, start.clip(0), start)
     # Half of the tolerance is left for the checker's allowances for rounding.
-    return method.run(
-        np.where(is_positive, start.clip(0), start), training.tol / 2, training.deadline
-    )
+    return method.run(start, training.tol / 2, training.deadline)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +90,10 @@ class LinearModel:
     def fitted(self, formula: str) -> Fitted:
         name = type(self.model).__name__
         objective = f"{formula}{self.penalty}{' over w >= 0' * self.is_positive}"
-        statement = Statement(
-            noting(self._build, self.model, objective),
-            name,
-            solver=self._solve if self.search else None,
-            guess=self._guess,
-        )
+        build = partial(self._build, stating(self.model, objective))
+        solver = self._solve if self.search else None
         claim = Solution(self._point(self.unknowns), solver=name)
-        return Fitted(self.model, self.training, statement, claim)
+        return Statement(build, name, solver=solver, guess=self._guess), claim
 
     @property
     def is_positive(self) -> bool:
@@ -136,7 +126,8 @@ class LinearModel:
         w, b = unknowns[..., :-1], unknowns[..., -1]
         return {"w": w, "b": b} if self.model.fit_intercept else {"w": w}
 
-    def _build(self, builder: Builder) -> Form:
+    def _build(self, note: str, builder: Builder) -> Form:
+        builder.notes.append(note)
         X, labels, count = self.training.X, self.training.features, len(self.unknowns)
         if labels and count > 1:
             outputs = range(count) if self.outputs is None else self.outputs
@@ -151,9 +142,8 @@ class LinearModel:
             predictions(X, w.take(own), b and b.take(np.array([k])))
             for k, own in enumerate(np.arange(w.size).reshape(count, -1))
         ]
-        return builder.finish(
-            Affine.total([self.loss(builder, fits), *self.penalty.of(builder, w, b)])
-        )
+        parts = [self.loss(builder, fits), *self.penalty.of(builder, w, b)]
+        return builder.finish(Affine.total(parts))
 
     @cached_property
     def _found(self) -> newton.Progress | None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import UnsupportedError
-from kktlab.frontends.losses import number, weighted_sum
-from kktlab.frontends.matrices import dot
+from kktlab.frontends.losses import weighted_sum
+from kktlab.frontends.matrices import dot, number
 from kktlab.frontends.sklearn.linear import LinearModel, Penalty
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Logistic, LogSumExp

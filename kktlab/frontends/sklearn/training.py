@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +10,10 @@ import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
-from kktlab.model import Builder, Form, Solution, Statement
+from kktlab.model import Solution, Statement
 from kktlab.model.numbers import Array, Matrix, real_array
+
+Fitted = tuple[Statement, Solution]  # an estimator as a problem and a claim
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,9 @@ class Training:
         return training if sample_weight is None else training._weighted(model, sample_weight)
 
     def _weighted(self, model: Any, sample_weight: Any) -> Training:
-        given = sample_weight * self.weights if isinstance(sample_weight, (int, float)) else None
-        weights = data.sample_weights(
-            sample_weight if given is None else given, "sample_weight", len(self.y)
-        )
+        if isinstance(sample_weight, int | float):
+            sample_weight = sample_weight * self.weights
+        weights = data.sample_weights(sample_weight, "sample_weight", len(self.y))
         if weights.all():
             return replace(self, weights=weights)
         if is_precomputed(model):
@@ -73,39 +73,21 @@ class Training:
         """For each class. "balanced" counts each sample by its weight."""
         from sklearn.utils.class_weight import compute_class_weight
 
-        labels = model.classes_[self.target]
-        if not isinstance(model.class_weight, str):
-            labels = model.classes_
-        elif len(np.unique(self.target)) < len(model.classes_):
+        classes, rule = model.classes_, model.class_weight
+        if not isinstance(rule, str):
+            return np.asarray(compute_class_weight(rule, classes=classes, y=classes), dtype=float)
+        if len(np.unique(self.target)) < len(classes):
             raise InputError("y lacks one of the model's classes. Pass the data it was fitted on.")
-        weights = self.weights if isinstance(model.class_weight, str) else None
-        found = compute_class_weight(
-            model.class_weight, classes=model.classes_, y=labels, sample_weight=weights
-        )
-        return np.asarray(found, dtype=float)
+        y, weights = classes[self.target], self.weights
+        return np.asarray(compute_class_weight(rule, classes=classes, y=y, sample_weight=weights))
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """An estimator as a problem and a claim."""
-
-    model: Any
-    training: Training
-    statement: Statement
-    claim: Solution
-
-
-def noting(build: Callable[[Builder], Form], model: Any, formula: str) -> Callable[[Builder], Form]:
-    """`build`, with the objective stated for the reader of the certificate."""
+def stating(model: Any, formula: str) -> str:
+    """The note that tells the reader of a certificate what the objective is."""
     by_class = " times its class's" if getattr(model, "class_weight", None) else ""
     labels = ", and t its label as 1 or -1" if "t (" in formula else ""
     legend = f"s is a sample's weight{by_class}{labels}"
-
-    def noted(builder: Builder) -> Form:
-        builder.notes.append(f"This {type(model).__name__} minimises {formula}. {legend}.")
-        return build(builder)
-
-    return noted
+    return f"This {type(model).__name__} minimises {formula}. {legend}."
 
 
 def is_precomputed(model: Any) -> bool:

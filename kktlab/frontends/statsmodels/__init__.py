@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data, is_from
-from kktlab.frontends.losses import number
-from kktlab.frontends.matrices import real_matrix, real_vector
+from kktlab.frontends.estimators import Estimator
+from kktlab.frontends.matrices import number, real_matrix, real_vector
+from kktlab.frontends.statsmodels.causes import causes
 from kktlab.frontends.statsmodels.models import OBJECTIVES, own_name
-from kktlab.frontends.statsmodels.penalties import ElasticNet, is_refitted, penalty_of
+from kktlab.frontends.statsmodels.penalties import is_refitted, penalty_of
 from kktlab.model import Builder, Form, Solution, Statement
 from kktlab.model.numbers import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    statement: Statement
-    claim: Solution
-    penalty: ElasticNet
-
-
 def read(
     results: Any, X: Any, y: Any, sample_weight: Any, alpha: Any, l1_weight: float | None
-) -> Fitted:
+) -> Estimator:
     """`X`, `y` and `sample_weight` may be None. If given, they must be the model's own."""
     model, name = _model_of(results)
     objective, penalty = OBJECTIVES[name](results), penalty_of(results, alpha, l1_weight)
@@ -49,12 +43,8 @@ def read(
         builder.notes.append(f"{note}.")
         w = builder.variable("params", (d,), labels=labels)
         if len(dropped):
-            builder.equality(
-                "not selected",
-                w.take(dropped),
-                dropped.shape,
-                labels=[f"{labels[j]} = 0" for j in dropped],
-            )
+            names = [f"{labels[j]} = 0" for j in dropped]
+            builder.equality("not selected", w.take(dropped), dropped.shape, labels=names)
         if hasattr(results, "constraints"):  # of `fit_constrained`
             R = real_matrix(results.constraints.coefs, "The constraints' matrix", d)
             q = real_vector(results.constraints.constants, "The constraints' values", len(R))
@@ -64,7 +54,8 @@ def read(
         loss = objective.loss(builder, z, endog[kept], weights)
         return builder.finish(loss + penalty.of(builder, w))
 
-    return Fitted(Statement(build, name), Solution({"params": params}, solver=name), penalty)
+    claim = Solution({"params": params}, solver=name)
+    return Statement(build, name), claim, partial(causes, results, penalty)
 
 
 def _model_of(results: Any) -> tuple[Any, str]:

@@ -9,10 +9,9 @@ import numpy as np
 
 from kktlab.certify import Verdict
 from kktlab.explain.assessment import Assessment
+from kktlab.frontends.estimators import is_small_error
 from kktlab.frontends.statsmodels.penalties import ElasticNet
 from kktlab.model import Finding
-
-SMALL_ERROR = 1e-3  # a relative error that a default stopping rule explains by itself
 
 
 def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Finding]:
@@ -21,9 +20,7 @@ def causes(results: Any, penalty: ElasticNet, cert: Assessment) -> Iterator[Find
     model, name = results.model, type(results.model).__name__
     returned = getattr(results, "mle_retvals", None) or {}
     # A stopping rule is what is left to blame, which is plausible only for a small error.
-    stopping = (
-        "loose_tolerance" if cert.objective - cert.upper < SMALL_ERROR * cert.upper else "note"
-    )
+    stopping = "loose_tolerance" if is_small_error(cert) else "note"
     # A row on the wrong side would add at least log 2 to the objective.
     if name in ("Logit", "Probit") and cert.upper < cert.tol * min(cert.objective, 1):
         yield Finding(

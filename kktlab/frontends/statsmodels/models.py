@@ -12,7 +12,7 @@ import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
-from kktlab.frontends.deviances import BINOMIAL, PowerDeviance, negative_binomial
+from kktlab.frontends.deviances import BINOMIAL, POISSON, PowerDeviance, negative_binomial
 from kktlab.frontends.losses import pinball, weighted_sum
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder
@@ -64,7 +64,7 @@ def discrete(loss: Loss, results: Any) -> Objective:
 
 def poisson(results: Any) -> Objective:
     _require_nonnegative(results.model, "Poisson", may_be_zero=True)
-    return discrete(PowerDeviance(Fraction(1), Fraction(0)), results)
+    return discrete(POISSON, results)
 
 
 def generalised(results: Any) -> Objective:

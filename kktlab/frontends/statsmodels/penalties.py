@@ -9,8 +9,8 @@ import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import data
-from kktlab.frontends.losses import number, sparse_sum
-from kktlab.frontends.matrices import real_vector
+from kktlab.frontends.losses import sparse_sum
+from kktlab.frontends.matrices import number, real_vector
 from kktlab.frontends.statsmodels.models import own_name
 from kktlab.functions import Hinge, Square
 from kktlab.model import Affine, Builder
@@ -30,9 +30,8 @@ class ElasticNet:
     def of(self, builder: Builder, w: Affine) -> Affine:
         l1_weight = number(builder, self.l1_weight)
         l1, l2 = times(self.alpha, l1_weight), times(self.alpha, (1 - l1_weight) / 2)
-        return sparse_sum(builder, Hinge(), w, l1, "l1 penalty") + sparse_sum(
-            builder, Square(), w, l2, "l2 penalty"
-        )
+        lasso = sparse_sum(builder, Hinge(), w, l1, "l1 penalty")
+        return lasso + sparse_sum(builder, Square(), w, l2, "l2 penalty")
 
     def __str__(self) -> str:
         if not self.alpha.any():

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 from xml.parsers import expat
 
 import numpy as np
 
-from kktlab.frontends.files.solutions.listing import Listing
-from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.text import File
 from kktlab.model import Form, Solution
-
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
 
 _STATUSES = {"1": "optimal", "2": "unbounded", "3": "infeasible", "4": "infeasible_or_unbounded"}
 _STATUSES |= {"101": "optimal", "102": "optimal", "103": "infeasible", "118": "unbounded"}  # MIP
@@ -28,12 +24,12 @@ _NEGATED = (
 )
 
 
-def read(file: File, text: str, problem: Problem) -> Solution:
-    output, parser = Output("CPLEX", ""), expat.ParserCreate()
+def read(file: File, text: str, output: Output) -> Solution:
+    output.status, parser = "", expat.ParserCreate()
     document = text.lstrip()  # XML allows nothing before its declaration
     skipped = len(text) - len(document)  # line ends, all of them
     # Attributes that hold numbers, by element.
-    lists: dict[str, dict[str, Listing]] = {
+    lists = {
         "header": {"objectiveValue": output.objective},
         "variable": {"value": output.values, "reducedCost": output.reduced_costs},
         "constraint": {"dual": output.duals},
@@ -66,9 +62,9 @@ def read(file: File, text: str, problem: Problem) -> Solution:
         raise file.error(skipped + error.lineno, f"this is not valid XML ({reason})") from None
     if not output.status:
         raise file.error(0, "this XML has no header element, so it is not a CPLEX solution")
-    solution = matched(file, output, problem)
+    solution = output.solution()
     with np.errstate(all="ignore"):
-        return _as_minimum(solution, problem.form) or solution
+        return _as_minimum(solution, output.form) or solution
 
 
 def _as_minimum(solution: Solution, form: Form) -> Solution | None:
@@ -85,12 +81,10 @@ def _as_minimum(solution: Solution, form: Form) -> Solution | None:
 
     # CPLEX leaves the constant term as it was.
     value = float(2 * form.objective.const[0] - solution.value)
-    fits, fits_as_written = (
-        math.isclose(each, here, rel_tol=_SAME_VALUE, abs_tol=_SAME_VALUE)
-        for each in (value, solution.value)
-    )
+    fits = partial(math.isclose, here, rel_tol=_SAME_VALUE, abs_tol=_SAME_VALUE)
     is_nearer = abs(value - here) < abs(solution.value - here)
-    if not fits or (fits_as_written and not (ahead > behind if step.any() else is_nearer)):
+    is_negated = ahead > behind if step.any() else is_nearer
+    if not fits(value) or (fits(solution.value) and not is_negated):
         return None
     dual = {name: -values for name, values in solution.dual.items()}
     return replace(solution, dual=dual, value=value, notes=(*solution.notes, _NEGATED))

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from kktlab.frontends.files import PROBLEM_FORMATS, sdpa
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
 from kktlab.model.numbers import Array, sum_by
-
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
 
 # CSDP scales a ray so that its objective is 1, and accepts it at a residual of 1e-8. This only
 # decides what the file is taken to claim; the claim is then checked.
 _RAY_RESIDUAL = 1e-6
 
 
-def read(file: File, text: str, problem: Problem) -> Solution:
+def read(file: File, text: str, output: Output) -> Solution:
     (line, vector), *records = records_of(text)
-    source = problem.statement.origin
-    if not (isinstance(source, File) and PROBLEM_FORMATS[source.suffix] is sdpa.build):
-        raise file.error(
-            line, "numbers without names are read as CSDP's, which needs an SDPA problem"
-        )
-    cost, orders, slack = sdpa.parse(source)
+    if output.source is None or PROBLEM_FORMATS[output.source.suffix] is not sdpa.build:
+        message = "numbers without names are read as CSDP's, which needs an SDPA problem"
+        raise file.error(line, message)
+    cost, orders, slack = sdpa.parse(output.source)
     words = vector.split()
     if len(words) != len(cost):
         raise file.error(line, f"there are {len(words)} values, for {len(cost)} variables")

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.text import File, quoted, records_of
 from kktlab.model import Solution
-
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
 
 _OBJECTIVE = re.compile(r"#\s*Objective value\s*=\s*(.*)", re.I)
 _STATUSES = {2: "optimal", 3: "infeasible", 4: "infeasible_or_unbounded", 5: "unbounded"}
 _STATUSES |= {7: "iteration limit", 8: "node limit", 9: "time limit", 11: "interrupted"}
 
 
-def read_sol(file: File, text: str, problem: Problem) -> Solution:
-    output = Output("Gurobi")
+def read_sol(file: File, text: str, output: Output) -> Solution:
     for line, content in records_of(text):
         if objective := _OBJECTIVE.fullmatch(content):
             output.objective.add(line, "objective", objective[1])
         elif not content.startswith("#"):
             output.values.add_line(file, line, content)
-    return matched(file, output, problem)
+    return output.solution()
 
 
-def read_json(file: File, text: str, problem: Problem) -> Solution:
+def read_json(file: File, text: str, output: Output) -> Solution:
     try:
         # Numbers stay text, as Gurobi 9 writes them, and are then checked like any other file's.
         document = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
@@ -41,7 +37,7 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
         raise file.error(0, f"{message}. Give other answers as a table of names and values")
     info = document["SolutionInfo"]
     code = file.whole_number(0, _field(file, info, "Status").removesuffix(".0"), "a status code")
-    output = Output("Gurobi", _STATUSES.get(code, f"status {code}"))
+    output.status = _STATUSES.get(code, f"status {code}")
     if "ObjVal" in info:
         output.objective.add(0, "objective", _field(file, info, "ObjVal"))
     variables = _objects(file, document, "Vars")
@@ -63,7 +59,7 @@ def read_json(file: File, text: str, problem: Problem) -> Solution:
     # By default Gurobi lists the nonzero values only. Tags or more detail change that.
     is_default = all(variable.keys() == {"VarName", "X"} for variable in variables)
     output.omits_zeros = is_default and not document.get("Constrs")
-    return matched(file, output, problem)
+    return output.solution()
 
 
 def _objects(file: File, document: dict[str, Any], key: str) -> list[dict[str, Any]]:
@@ -81,9 +77,6 @@ def _field(file: File, entry: Any, key: str) -> str:
 
 
 def _name(file: File, entry: dict[str, Any], key: str, tag: str) -> str:
-    tags = entry.get(tag)
-    return (
-        str(tags[0])
-        if key not in entry and isinstance(tags, list) and tags
-        else _field(file, entry, key)
-    )
+    if key not in entry and isinstance(tags := entry.get(tag), list) and tags:
+        return str(tags[0])
+    return _field(file, entry, key)

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import re
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from kktlab.frontends.files.solutions.listing import Listing
-from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.text import File, is_number, quoted, records_of
 from kktlab.model import Solution
-
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
 
 _LIST = re.compile(r"#\s*(columns|rows)\s+(-?)([0-9]{1,9})(\s+sparse)?", re.I)
 _BASIS_STATUSES = ("BS", "LB", "UB", "FX", "FR", "NB")
@@ -25,10 +21,10 @@ def _status(text: str) -> str:
     return text.strip().lower().removeprefix("primal ")
 
 
-def read_raw(file: File, text: str, problem: Problem) -> Solution:
+def read_raw(file: File, text: str, output: Output) -> Solution:
     records = records_of(text)
     last, rest = records[-1][0], iter(records[2:])
-    output = Output("HiGHS", _status(records[1][1]) if len(records) > 1 else "")
+    output.status = _status(records[1][1]) if len(records) > 1 else ""
     lists = {"columns": output.values}
     for line, content in rest:
         words = content.lower().split()
@@ -51,11 +47,11 @@ def read_raw(file: File, text: str, problem: Problem) -> Solution:
                 listing.add_line(file, *record, indexed=is_sparse)
         elif words[:2] != ["#", "primal"] and words not in (["none"], ["feasible"], ["infeasible"]):
             raise file.error(line, f"HiGHS does not write {quoted(content)} here")
-    return matched(file, output, problem)
+    return output.solution()
 
 
-def read_pretty(file: File, text: str, problem: Problem) -> Solution:
-    output, in_rows, has_types = Output("HiGHS", ""), False, False
+def read_pretty(file: File, text: str, output: Output) -> Solution:
+    output.status, in_rows, has_types = "", False, False
     records = records_of(text)
     for line, content in records:
         label, _, said = content.lower().partition(":")
@@ -75,8 +71,7 @@ def read_pretty(file: File, text: str, problem: Problem) -> Solution:
             if len(fields) == 3 and all(map(is_number, fields[:2])):
                 continue  # HiGHS found no point, and prints only the limits and the name
             if len(fields) < 4:
-                message = f"expected limits, a value and a name, but found {quoted(content)}"
-                raise file.error(line, message)
+                raise file.unexpected(line, "limits, a value and a name", content)
             name = " ".join(fields[4:] or fields[3:])
             if not in_rows:
                 output.values.add(line, name, fields[2])
@@ -84,4 +79,4 @@ def read_pretty(file: File, text: str, problem: Problem) -> Solution:
                 (output.duals if in_rows else output.reduced_costs).add(line, name, fields[3])
     if not output.status:
         raise file.error(records[-1][0], "the file ends without the model status: it is cut short")
-    return matched(file, output, problem)
+    return output.solution()

@@ -41,18 +41,9 @@ class Listing:
         """A name, which may hold spaces, then a number, and then perhaps an index."""
         words = content.rsplit(None, 1 + indexed)
         if len(words) != 2 + indexed:
-            raise file.error(line, f"expected a name and a number, but found {quoted(content)}")
-        self.add(
-            line,
-            words[0],
-            words[1],
-            file.whole_number(line, words[2], "an index") if indexed else -1,
-        )
-
-    def numbered(self, count: int) -> Listing:
-        """A solver that lists all `count` entries does so in its model's order."""
-        is_whole = len(self.names) == count and max(self.positions, default=0) < 0
-        return replace(self, positions=list(range(count))) if is_whole else self
+            raise file.unexpected(line, "a name and a number", content)
+        position = file.whole_number(line, words[2], "an index") if indexed else -1
+        self.add(line, words[0], words[1], position)
 
     def without(self, names: Set[str]) -> Listing:
         kept = [name not in names for name in self.names]
@@ -75,18 +66,15 @@ def by_name(listing: Listing, names: Sequence[str]) -> Array:
     return places
 
 
-def by_position(listing: Listing, names: Sequence[str], keeps_order: bool) -> Array | None:
-    """The same, where one of the two files has no names of the user's.
-
-    `keeps_order` says that the problem's file lists them as the solver's model does.
-    """
-    positions = np.array(listing.positions, dtype=np.intp)
+def by_position(positions: Array, names: Sequence[str], keeps_order: bool) -> Array | None:
+    """The same, where one of the two files has no names of the user's. `keeps_order` says that
+    it is the solution's, and that the problem's file lists them as the solver's model does."""
     if ((positions < 0) | (positions >= len(names))).any():
         return None
     numbers = [int(found[1]) for found in map(_NUMBERED.fullmatch, names) if found]
     if sorted(numbers) == list(range(len(names))):
         return np.argsort(numbers)[positions]
-    return positions if listing.is_nameless and keeps_order else None
+    return positions if keeps_order else None
 
 
 def in_order(file: File, listing: Listing, places: Array, names: Sequence[str], kind: str) -> Array:

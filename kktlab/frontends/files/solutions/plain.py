@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
-
-from kktlab.frontends.files.solutions.listing import Listing
-from kktlab.frontends.files.solutions.named import Output, entry_names, matched
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.table import Table, decimal_marks, folded
 from kktlab.frontends.files.text import File, quoted
 from kktlab.model import Solution
 
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
-
 _NAME_HEADERS = ("name", "variable", "column")
+_Layout = tuple[int, int, int, int]  # the first row, the names' and the values' columns, the width
 
 
-class _Layout(NamedTuple):
-    first: int  # row of values
-    name_at: int
-    value_at: int
-    width: int
-
-
-def read(file: File, problem: Problem) -> Solution:
-    names = entry_names(problem.form)
-    known = set(map(folded, names))
+def read(file: File, output: Output) -> Solution:
+    names, known = output.columns, set(map(folded, output.columns))
     table = Table.read(file, known)
     layout = _under_header(table, known) or _by_names(table, known)
     if layout is None:
@@ -41,12 +28,9 @@ def read(file: File, problem: Problem) -> Solution:
             raise file.error(line, f"{message}, or head the columns 'name' and 'value'")
     remedy = "Write another digit after the decimal mark, or no mark between thousands"
     values = table.numbers(first, {"value": value_at}, None, remedy)[:, 0].tolist()
-    listed = Listing()
-    for line, name, value in zip(
-        table.lines[first:], table.cells[first:, name_at], values, strict=True
-    ):
-        listed.add(line, name, repr(value))
-    return matched(file, Output("", values=listed), problem)
+    for at, value in enumerate(values, first):
+        output.values.add(table.lines[at], table.cells[at, name_at], repr(value))
+    return output.solution()
 
 
 def _under_header(table: Table, known: set[str]) -> _Layout | None:
@@ -59,7 +43,7 @@ def _under_header(table: Table, known: set[str]) -> _Layout | None:
             if headers.count("value") > 1:
                 raise table.file.error(table.lines[at], "two columns are named 'value'. Keep one")
             width = max(column for column, header in enumerate(headers) if header) + 1
-            return _Layout(at + 1, named[0], headers.index("value"), width)
+            return at + 1, named[0], headers.index("value"), width
     return None
 
 
@@ -78,7 +62,7 @@ def _by_names(table: Table, known: set[str]) -> _Layout | None:
     # A name with a number above the table would be a value that is left out.
     while first and (above := rows[first - 1])[0] and _has_number(above) and not any(above[2:]):
         first -= 1
-    return _Layout(first, 0, 1, 2)
+    return first, 0, 1, 2
 
 
 def _has_number(row: list[str]) -> bool:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
-from kktlab.frontends.files.solutions.named import Output, matched
+from kktlab.frontends.files.solutions.named import Output
 from kktlab.frontends.files.text import File, records_of
 from kktlab.model import Solution
-
-if TYPE_CHECKING:
-    from kktlab.api.problem import Problem
 
 _STATUS = r"solution status:.*+\s++"
 # An objective with no values stands for the origin. Under other text it may be any solver's.
@@ -21,8 +17,8 @@ HEADER = (
 _COST = re.compile(r"\(obj:[^()]*\)$", re.I)
 
 
-def read(file: File, text: str, problem: Problem) -> Solution:
-    output = Output("SCIP", omits_zeros=True)
+def read(file: File, text: str, output: Output) -> Solution:
+    output.omits_zeros = True
     for line, content in records_of(text):
         label, _, said = (part.strip() for part in content.lower().partition(":"))
         if label == "solution status":
@@ -33,4 +29,4 @@ def read(file: File, text: str, problem: Problem) -> Solution:
             output.status = label if output.status == "optimal" else output.status
         else:
             output.values.add_line(file, line, _COST.sub("", content))
-    return matched(file, output, problem)
+    return output.solution()

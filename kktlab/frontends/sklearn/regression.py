@@ -1,4 +1,4 @@
-"""LinearRegression, Ridge, Lasso, ElasticNet and LassoLars, and their cross-validated forms."""
+"""Linear regression: least squares with its penalties, quantiles and Poisson's deviance."""
 
 from __future__ import annotations
 
@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.losses import mean_weights, weighted_sum
-from kktlab.frontends.sklearn.linear import (
-    LinearModel,
-    Loss,
-    Penalty,
-    by_newton,
-)
+from kktlab.frontends.deviances import POISSON
+from kktlab.frontends.losses import mean_weights, pinball, weighted_sum
+from kktlab.frontends.sklearn.linear import LinearModel, Loss, Penalty, by_newton
 from kktlab.frontends.sklearn.training import Fitted, Training
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder
@@ -38,6 +34,29 @@ def elastic_net(model: Any, training: Training) -> Fitted:
     loss = _squared_error(model, training, is_mean=True)
     linear = LinearModel(model, training, loss, penalty, training.targets)
     return linear.fitted("mean(s (X w + b - y)^2) / 2")
+
+
+def quantile(model: Any, training: Training) -> Fitted:
+    q, y = float(model.quantile), training.target
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        return pinball(builder, y - fits[0], q, mean_weights(builder, training.weights))
+
+    formula = f"mean(s pinball(y - X w - b, {q:g}))"
+    penalty = Penalty.elastic(model.alpha, 1)
+    return LinearModel(model, training, loss, penalty, search=None).fitted(formula)
+
+
+def poisson(model: Any, training: Training) -> Fitted:
+    y = training.target
+    if y.min() < 0:
+        raise InputError("y holds a negative count, which a PoissonRegressor cannot have fitted.")
+
+    def loss(builder: Builder, fits: list[Affine]) -> Affine:
+        return POISSON(builder, fits[0], y, mean_weights(builder, training.weights))
+
+    formula = "mean(s (exp(X w + b) - y (X w + b) + y log y - y))"
+    return LinearModel(model, training, loss, Penalty.elastic(model.alpha, 0)).fitted(formula)
 
 
 def _chosen(model: Any, name: str, default: float) -> Any:
