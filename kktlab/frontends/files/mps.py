@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count, repeat
 
@@ -116,9 +116,11 @@ class _Reader:
         fields = self._fields(section)
         fields.expect(np.isin(fields.counts, counts), wanted)
         pairs, has_owner = np.divmod(fields.counts, 2)
-        rest = np.delete(fields.words, fields.starts[has_owner == 1])
-        owners = np.where(has_owner, fields.at(0), "")
-        return [fields.lines.repeat(pairs), owners.repeat(pairs), rest[::2], rest[1::2]]
+        own = np.repeat(np.arange(len(pairs)), pairs)  # each pair's line
+        at = 2 * np.arange(len(own)) + np.cumsum(has_owner)[own]
+        owners = fields.words[fields.starts[own]]
+        owners[has_owner[own] == 0] = ""
+        return [fields.lines[own], owners, fields.words[at], fields.words[at + 1]]
 
     def _positions(self, lines: Lines, names: Words, section: str) -> Array:
         known = self.rows if section == "ROWS" else self.columns
@@ -136,8 +138,9 @@ class _Reader:
             is_marked = opens[np.searchsorted(markers, np.arange(len(is_marked)))]
             is_marked, *pairs = (np.delete(part, markers) for part in (is_marked, *pairs))
         lines, owners, names, words = pairs
-        self.columns = dict(zip(dict.fromkeys(owners), count()))
-        cols = self._positions(lines, owners, "COLUMNS")
+        numbered: defaultdict[str, int] = defaultdict(count().__next__)
+        cols = np.fromiter(map(numbered.__getitem__, owners), np.intp, len(owners))
+        self.columns = dict(numbered)
         rows = self._positions(lines, names, "ROWS")
         values = self.file.numbers(lines, words)
         used = values != 0  # SCIP repeats zeros

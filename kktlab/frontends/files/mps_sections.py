@@ -17,7 +17,8 @@ DATA = ("ROWS", "COLUMNS", "RHS", "RANGES", "BOUNDS", "QUADOBJ", "QMATRIX", *_RO
 _SETTINGS = ("NAME", "OBJSENSE", "OBJNAME")
 # A header is alone on its line, unless it starts in the first column and takes an argument.
 _HEADER = re.compile(
-    r"\n(?:[ \t]*+(ROWS|COLUMNS|RHS|RANGES|BOUNDS|QUADOBJ|QMATRIX|ENDATA|OBJSENSE|SOS|SETS"
+    r"\n(?![ \t]++\S++[ \t]++\S)"  # which quickly passes over a line of data
+    r"(?:[ \t]*+(ROWS|COLUMNS|RHS|RANGES|BOUNDS|QUADOBJ|QMATRIX|ENDATA|OBJSENSE|SOS|SETS"
     r"|INDICATORS|LAZYCONS|USERCUTS|GENCONS|PWLOBJ)[ \t]*+(?=\n)"
     r"|(NAME|OBJSENSE|OBJNAME|QSECTION|QCMATRIX|CSECTION)(?=\s)(.*))",
     re.I | re.A,
@@ -53,8 +54,7 @@ class Fields:
         split, lines = _fixed_fields if fixed else str.split, section.lines()
         counts = np.fromiter(map(len, map(split, lines)), np.intp, len(lines))
         self.file, self.lines = file, section.line + np.flatnonzero(counts)
-        words = chain.from_iterable(map(split, lines)) if fixed else " ".join(lines).split()
-        self.words = np.fromiter(words, object, counts.sum())
+        self.words = np.fromiter(chain.from_iterable(map(split, lines)), object, counts.sum())
         self.counts = counts[counts > 0]
         self.starts = np.cumsum(self.counts) - self.counts
 
