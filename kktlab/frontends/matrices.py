@@ -79,7 +79,7 @@ def statement(
 ) -> Statement:
     """`given` has any of the arguments of `Problem.from_matrices` from `P` to `ub`. An upper limit
     of `infinity` or more is no limit, and likewise a lower one."""
-    by_column = {name: given.get(name) for name in ("q", "P", "A_ub", "A_eq", "lb", "ub")}
+    by_column: dict[str, Any] = {k: given.get(k) for k in ("q", "P", "A_ub", "A_eq", "lb", "ub")}
     q, P, A_ub, A_eq, lb, ub = by_column.values()
     if q is None and P is None:
         raise InputError("The objective needs q, P or both.")

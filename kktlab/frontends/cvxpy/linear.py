@@ -242,9 +242,10 @@ def _kron_target(left: Value, right: Value) -> Any:
 
 _WRAPS = ("nonneg", "nonpos", "psd", "nsd", "symmetric", "hermitian", "skew_symmetric")
 _convolve = _all_pairs(lambda a, b: np.add.outer(np.arange(a.size), np.arange(b.size)))
+_JOINS: dict[str, Rule] = dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join)
 MOVES: dict[str, Rule] = {
     **dict.fromkeys(("index", "special_index", "transpose", "diag_mat", "upper_tri"), _move),
-    **dict.fromkeys(("Hstack", "Vstack", "Concatenate"), _join),
+    **_JOINS,
     **dict.fromkeys(("Promote", "broadcast_to"), _broadcast),
     "reshape": _reshape,
     # What a wrap asserts is tested where it matters, never believed.

@@ -186,7 +186,8 @@ class _Model:
         return sizes
 
     def _numbers(self, count: int) -> Array:
-        return self.file.numbers(*self.file.columns(self._take(count), ("a number",)))
+        lines, words = self.file.columns(self._take(count), ("a number",))
+        return self.file.numbers(lines, words)
 
     def _read_weights(self, line: int, keyword: str) -> None:
         count, total = self._sizes("the number of cones", "the number of weights")
