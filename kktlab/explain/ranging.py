@@ -24,24 +24,28 @@ class Ranging:
 
     def __init__(self, program: LinearProgram, pair: OptimalPair, deadline: float) -> None:
         self.program, self.pair, self.deadline = program, pair, deadline
-        self._dual_limits = self._multiplier_changes(pair.slacks == 0)
 
-    def _multiplier_changes(self, is_active: Array) -> Array:
+    def _multiplier_changes(self, is_active: Array) -> Maximiser:
         """There the rows' multipliers are the columns, and so come first."""
-        changes = multiplier_signs(is_active) - self.pair.multipliers
-        return np.roll(changes, self.program.entries.height, axis=1)
+        changes, entries = multiplier_signs(is_active) - self.pair.multipliers, self.program.entries
+        limits = np.roll(changes, entries.height, axis=1)
+        return Maximiser(Entries(-entries.M.T), limits, self.deadline)
 
     def _in_dual(self, entry: Array) -> Array:
         return np.asarray((entry + self.program.entries.height) % len(self.pair.multipliers))
 
     @cached_property
     def _dual(self) -> Maximiser:
-        return Maximiser(Entries(-self.program.entries.M.T), self._dual_limits, self.deadline)
+        return self._multiplier_changes(self.pair.slacks == 0)
 
     @cached_property
     def _primal(self) -> Maximiser:
         limits = self._point_changes(self.pair.multipliers)
         return Maximiser(self.program.entries, limits, self.deadline)
+
+    @cached_property
+    def _values(self) -> Array:
+        return self.program.entries.at(self.pair.x)[0]
 
     def _point_changes(self, multipliers: Array) -> Array:
         return np.where(multipliers != 0, 0, self.pair.slacks)
@@ -54,11 +58,11 @@ class Ranging:
         """Which multipliers are shown to be. If a random combination of some cannot change, none
         of them can. If it can, those that changed are left out and the rest are tried again."""
         asked, rng = self._in_dual(self.program.entry_of[rows]), np.random.default_rng(0)
-        is_fixed = (self._dual_limits[:, asked] == 0).all(axis=0)
+        is_fixed = (self._dual.limits[:, asked] == 0).all(axis=0)
         is_candidate = ~is_fixed
         with suppress(StepFailed):
             while len(tried := asked[is_candidate]):
-                weights, limits = np.zeros(len(self.pair.multipliers)), self._dual_limits.copy()
+                weights, limits = np.zeros(len(self.pair.multipliers)), self._dual.limits.copy()
                 weights[tried] = rng.uniform(1, 2, len(tried)) * rng.choice([-1, 1], len(tried))
                 limits[:, tried] = limits[:, tried].clip(-self._dual.unit, self._dual.unit)
                 ends = [self._dual.maximum(limits, sign * weights) for sign in (1, -1)]
@@ -75,7 +79,7 @@ class Ranging:
         """The multiplier that holds as the row's limit moves, which is the least one for a move
         up. With it come those of all entries, unless it is infinite."""
         entry, unit = self.program.entry_of[row], self.program.row_units[row]
-        change, x = _end(self._dual, self._dual_limits, self._in_dual(entry), -direction * unit)
+        change, x = self._dual.end(self._dual.limits, self._in_dual(entry), -direction * unit)
         if np.isinf(change):
             return change / unit, None
         multipliers = self.pair.multipliers
@@ -97,14 +101,15 @@ class Ranging:
         is_loosened = lower < upper and (heading > 0) == side
         if np.isinf(limit) or (is_loosened and not multipliers[entry]):
             return direction * np.inf
-        limits = self._point_changes(multipliers)
+        is_own = multipliers is self.pair.multipliers
+        limits = self._primal.limits.copy() if is_own else self._point_changes(multipliers)
         limits[:, entry] = (below, above) if lower < upper else (-np.inf, np.inf)
         limits[side, entry] = (-np.inf, np.inf)[side]
-        value = self.program.entries.at(self.pair.x)[0][entry] if slack else limit
-        return float(_sum(value, _end(self._primal, limits, entry, heading)[0]) * unit)
+        value = self._values[entry] if slack else limit
+        return float(_sum(value, self._primal.end(limits, entry, heading)[0]) * unit)
 
-    def changes_at(self, point: Array, tol: float) -> Array:
-        """The limits on the multipliers' changes that keep them complementary to another optimal
+    def changes_at(self, point: Array, tol: float) -> Maximiser:
+        """The multipliers' changes that keep them complementary to another optimal
         point. Unless that is exact, a slack within `tol` of its largest entry is none."""
         program, x = self.program, point / self.program.column_units
         is_binding = multiplier_signs(self.pair.slacks == 0) * np.sign(self.pair.multipliers) > 0
@@ -117,25 +122,17 @@ class Ranging:
         is_near = np.stack([values - program.limits[0], program.limits[1] - values]) <= near
         return self._multiplier_changes(is_near | is_binding | (np.diff(program.limits.T).T == 0))
 
-    def cost_end(self, column: int, direction: int, changes: Array) -> float:
+    def cost_end(self, column: int, direction: int, changes: Maximiser) -> float:
         """How far a cost can go while the point of `changes_at` stays optimal. The multiplier of
         the variable's bounds takes up what it can, and the other multipliers the rest."""
-        entry, limits = self._in_dual(np.array(column)), changes.copy()
-        own = changes[int(direction < 0), entry]
+        entry, limits = self._in_dual(np.array(column)), changes.limits.copy()
+        own = limits[int(direction < 0), entry]
         if np.isinf(own):
             return direction * np.inf
         limits[:, entry] = -np.inf, np.inf
-        rest = _end(self._dual, limits, entry, direction)[0]
+        rest = changes.end(limits, entry, direction)[0]
         cost = _sum(self.program.cost[column], -own, rest)
         return float(cost / self.program.column_units[column])
-
-
-def _end(maximiser: Maximiser, limits: Array, entry: Array, heading: float) -> tuple[float, Array]:
-    """The greatest value of one entry, or for a negative `heading` the least."""
-    weights = np.zeros(limits.shape[1])
-    weights[entry] = sign = np.sign(heading)
-    value, x = maximiser.maximum(limits, weights)
-    return float(sign * value), x
 
 
 def _sum(*parts: float) -> float:

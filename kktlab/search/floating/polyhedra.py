@@ -1,8 +1,9 @@
-"""Many maxima over one polyhedron, by HiGHS's simplex method, each from the basis of the last."""
+"""Many maxima over one polyhedron, by the simplex method, each from the basis of the last."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice, product
 
 import highspy
@@ -12,6 +13,7 @@ from propcache import cached_property
 from kktlab.certify.floating import polyhedra
 from kktlab.certify.floating.polyhedra import Entries
 from kktlab.model.numbers import Array, sum_by
+from kktlab.search.floating.tableau import Basis, Tableau, Try
 from kktlab.search.scheduler import StepFailed, time_left
 
 # Where zero is meant, round-off leaves about these shares of the largest entry. The checker
@@ -27,8 +29,6 @@ _OPTIONS = {
 _PRIMAL, _DUAL = 4, 1  # HiGHS's numbers for its simplex methods
 _UNBOUNDED = highspy.HighsModelStatus.kUnbounded, highspy.HighsModelStatus.kUnboundedOrInfeasible
 NEARBY, LARGE = 1000, 20_000  # columns in a neighbourhood, and in a model that is worth having one
-
-_Try = tuple[Array, Array | None]  # a point and the rows' multipliers, or a ray and None
 
 
 def without_round_off(values: Array, share: float, limits: Array | None = None) -> Array:
@@ -54,12 +54,17 @@ def unit_of(values: Array) -> float:
 
 
 class Maximiser:
-    """The polyhedra are not empty, and their limits are of about the size of `limits`."""
+    """The polyhedra are not empty, and differ little from the one with these `limits`."""
 
     def __init__(self, entries: Entries, limits: Array, deadline: float) -> None:
         self.entries, self.deadline = entries, deadline
-        self.unit = unit_of(limits)
-        self._limits, self._cost = limits, np.zeros(entries.width)
+        self.limits, self.unit = limits, unit_of(limits)
+        self._limits, self._cost = limits, np.zeros(entries.width)  # as HiGHS has them
+        # A tableau costs about as much as this many runs of HiGHS, so it waits until they are made.
+        self._wait = 4 + max(np.count_nonzero(limits.any(axis=0)) - entries.height, 0) // 100
+        self._run_cost = 20 + limits.shape[1] / 200  # in a tableau's steps
+        self._credit = 2 * self._wait * self._run_cost  # what pivoting may yet lose against HiGHS
+        self._tableaux: dict[float, Tableau] = {}  # for maxima and for minima, which lie far apart
 
     @cached_property
     def _highs(self) -> highspy.Highs:
@@ -81,13 +86,21 @@ class Maximiser:
     def maximum(self, limits: Array, weights: Array) -> tuple[float, Array]:
         """The checked maximum of `weights @ entries`, and a point or a ray that reaches it. The
         polyhedron holds the origin."""
-        tries = chain(self._nearby(limits, weights), self._tries(limits, weights))
+        methods = self._nearby, self._by_pivoting, self._by_highs
+        tries = chain.from_iterable(method(limits, weights) for method in methods)
         for value, x, _ in self._checked(limits, weights, tries):
             return value, x
-        raise StepFailed("The linear program for this end is too ill-conditioned to be checked.")
+        raise StepFailed("The simplex method found no value for this end that passed the check.")
+
+    def end(self, limits: Array, entry: Array, heading: float) -> tuple[float, Array]:
+        """The greatest value of one entry, or for a negative `heading` the least."""
+        weights = np.zeros(limits.shape[1])
+        weights[entry] = sign = np.sign(heading)
+        value, x = self.maximum(limits, weights)
+        return float(sign * value), x
 
     def _checked(
-        self, limits: Array, weights: Array, tries: Iterator[_Try]
+        self, limits: Array, weights: Array, tries: Iterator[Try]
     ) -> Iterator[tuple[float, Array, Array | None]]:
         for x, y in tries:
             if y is None:
@@ -97,7 +110,48 @@ class Maximiser:
             if not np.isnan(value):
                 yield value, x, y
 
-    def _tries(self, limits: Array, weights: Array) -> Iterator[_Try]:
+    @cached_property
+    def _basis(self) -> Basis | None:
+        """With no limits on the entries that can move, and the others held at the values of a
+        random point, the simplex method makes as many of the first kind basic as it can."""
+        can_move, n = np.asarray(self.limits.any(axis=0)), self.entries.width
+        x = np.random.default_rng(0).uniform(1, 2, n) * can_move[:n]
+        limits = np.where(can_move, [[-np.inf], [np.inf]], self.entries.at(x)[0])
+        helper = Maximiser(self.entries, limits, self.deadline)
+        helper._highs.setOptionValue("primal_feasibility_tolerance", 1e-7)
+        helper._run(limits, np.zeros(len(can_move)), _DUAL)
+        with suppress(StepFailed):
+            return Basis(helper._highs, self.entries, can_move, self.deadline)
+        return None
+
+    def _by_pivoting(self, limits: Array, weights: Array) -> Iterator[Try]:
+        """For single entries, for as long as that is quicker than HiGHS."""
+        entry, *others = np.flatnonzero(weights != 0).tolist()
+        if others or abs(sign := weights[entry]) != 1 or self._credit <= 0 or not self.entries.M.nnz:
+            return
+        self._wait -= 1
+        if self._wait >= 0 or (basis := self._basis) is None:
+            return
+        if (limits.any(axis=0) & basis.is_left_out & (weights == 0)).any():
+            return
+        tableau = self._tableaux.pop(sign, None) or Tableau(basis)
+        try:
+            x, y = tableau.maximise(limits, entry, sign, 20 * self._run_cost + len(basis.nonbasic))
+        except StepFailed:
+            self._credit -= tableau.work
+            return
+        self._credit += self._run_cost - tableau.work
+        self._tableaux[sign] = tableau
+        if y is None:
+            yield from ((without_round_off(x, share), None) for share in ROUND_OFF)
+        else:
+            yield from cleanings(x, y, limits)
+        del self._tableaux[sign]  # none passed the check, so round-off has built up
+        self._credit -= 2 * self._run_cost
+
+    def _by_highs(self, limits: Array, weights: Array) -> Iterator[Try]:
+        if not self.entries.gradient(weights).any():  # as with no columns, which HiGHS won't solve
+            yield np.zeros(self.entries.width), np.zeros(self.entries.height)
         for method in (_PRIMAL, _DUAL):
             if self._run(limits, weights, method):
                 cone = polyhedra.recession_cone(limits)
@@ -108,7 +162,7 @@ class Maximiser:
                 yield from self._answers(limits)
             self._highs.clearSolver()
 
-    def _nearby(self, limits: Array, weights: Array) -> Iterator[_Try]:
+    def _nearby(self, limits: Array, weights: Array) -> Iterator[Try]:
         """In a large model, such as a year by the hour, most changes reach only a few columns. So
         first those beyond a neighbourhood are held at zero."""
         M, n = self.entries.M, self.entries.width
@@ -133,7 +187,7 @@ class Maximiser:
         part = Maximiser(Entries(M[rows][:, columns]), limits[:, kept], self.deadline)
         part._highs.setOptionValue("presolve", "off")  # or it would price the edge's rows too
         data = limits[:, kept], weights[kept]
-        for _, x, y in islice(part._checked(*data, part._tries(*data)), 1):
+        for _, x, y in islice(part._checked(*data, part._by_highs(*data)), 1):
             yield sum_by(columns, x, n), None if y is None else sum_by(rows, y, M.shape[0])
 
     def _run(self, limits: Array, weights: Array, method: int) -> bool:
