@@ -36,21 +36,24 @@ NEAR, FAR = fmpq(1, 10**9), fmpq(10**9)
 
 @dataclass(frozen=True)
 class LP:
-    """Minimise `sense c'x` over `0 <= x <= 9`. Each row is `<= b`, `= b` or `>= b`: 1, 0 or -1."""
+    """Minimise `sense c'x` over `0 <= x <= top`, or over all `x` if `top` is None. Each row is
+    `<= b`, `= b` or `>= b`: 1, 0 or -1."""
 
     c: np.ndarray
     A: np.ndarray
     b: np.ndarray
     kinds: np.ndarray
     sense: int
-    top: float = 9.0
+    top: float | None = 9.0
 
     def value(self):
-        """The exact optimal value, or None if there is no feasible point."""
+        """The exact optimal value, or None if there is no optimum."""
         n, below, above = len(self.c), self.kinds >= 0, self.kinds <= 0
-        A = rational(np.vstack([self.A[below], -self.A[above], np.eye(n)]))
-        b = np.r_[self.b[below], -self.b[above], rational(np.full(n, self.top))]
-        found = minimise(rational(np.zeros((n, n))), self.sense * self.c, A, b, np.zeros(n))
+        box = np.eye(n) * (self.top is not None)
+        A = rational(np.vstack([self.A[below], -self.A[above], box]))
+        b = np.r_[self.b[below], -self.b[above], rational(np.full(n, self.top or 0))]
+        lb = np.full(n, -np.inf if self.top is None else 0)
+        found = minimise(rational(np.zeros((n, n))), self.sense * self.c, A, b, lb)
         return None if found is None else self.c @ found[0]
 
     def with_entry(self, part, index, value):
@@ -104,41 +107,47 @@ def degenerate(seed):
     """For each end: what it is, and whether it is right."""
     rng = np.random.default_rng(seed)
     lp = degenerate_lp(rng)
-    spread, best = 2 * (seed % 3 == 2), lp.value()
+    spread = 2 * (seed % 3 == 2)
     rows, columns, (money,) = (
         10.0 ** rng.integers(-spread, spread + 1, k) for k in (*lp.A.shape, 1)
     )
     highs = lp.solved(rows, columns, money)
     found = kktlab.sensitivity(highs, kktlab.solve(highs) if seed % 2 else None)
-    for i, (_, *ends) in zip(range(len(rows)), found.constraints.itertuples(), strict=False):
-        prices = (np.array(ends[:2]) * rows[i] / money)[:: lp.sense]
-        for direction, price, end in zip((-1, 1), prices, ends[2:] / rows[i], strict=True):
-            moved = lp.with_entry("b", i, lp.b[i] + direction * NEAR).value()
-            slope = None if moved is None else (moved - best) / (direction * NEAR)
-            true = lp.sense * direction * np.inf if slope is None else float(slope)
-            yield "price", price, np.isclose(price, true, 1e-8, 1e-8)
+    for i, ends in enumerate(found.constraints.to_numpy()[: len(rows)]):
+        yield from row_ends(lp, i, ends[:2] * rows[i] / money, ends[2:] / rows[i])
+    for j, (value, _, *ends) in enumerate(found.variables.to_numpy()):
+        yield from cost_ends(lp, j, value / columns[j], np.array(ends) * columns[j] / money)
 
-            def is_linear(side, i=i, slope=slope):
-                there = lp.with_entry("b", i, side).value()
-                return there == best + (slope or 0) * (side - lp.b[i])
 
-            yield "rhs", end, not np.isnan(end) and is_last(is_linear, lp.b[i], end, direction)
-    x = found.variables.value.to_numpy() / columns
-    for j, (_, _, _, *ends) in enumerate(found.variables.itertuples()):
-        for direction, end in zip((-1, 1), np.array(ends) * columns[j] / money, strict=True):
+def row_ends(lp, i, prices, ends):
+    best = lp.value()
+    for direction, price, end in zip((-1, 1), prices[:: lp.sense], ends, strict=True):
+        moved = lp.with_entry("b", i, lp.b[i] + direction * NEAR).value()
+        slope = None if moved is None else (moved - best) / (direction * NEAR)
+        true = lp.sense * direction * np.inf if slope is None else float(slope)
+        yield "price", price, np.isclose(price, true, 1e-8, 1e-8)
 
-            def slope_to(cost, j=j):
-                return (lp.with_entry("c", j, cost).value() - best) / (cost - lp.c[j])
+        def is_linear(side, slope=slope):
+            return lp.with_entry("b", i, side).value() == best + (slope or 0) * (side - lp.b[i])
 
-            # The point stays optimal while the optimal value changes at the rate `x[j]`.
-            first = slope_to(lp.c[j] + direction * NEAR)
+        yield "rhs", end, not np.isnan(end) and is_last(is_linear, lp.b[i], end, direction)
 
-            def stays_optimal(cost, j=j, first=first):
-                return cost == lp.c[j] or (
-                    abs(float(first) - x[j]) < 1e-6 and slope_to(cost) == first
-                )
 
-            yield "cost", end, not np.isnan(end) and is_last(stays_optimal, lp.c[j], end, direction)
+def cost_ends(lp, j, value, ends):
+    """The point stays optimal while the optimal value changes at the rate `value`."""
+    best = lp.value()
+
+    def slope_to(cost):
+        there = lp.with_entry("c", j, cost).value()
+        return np.nan if there is None else (there - best) / (cost - lp.c[j])
+
+    for direction, end in zip((-1, 1), ends, strict=True):
+        first = slope_to(lp.c[j] + direction * NEAR)
+
+        def stays_optimal(cost, first=first):
+            return cost == lp.c[j] or (abs(float(first) - value) < 1e-6 and slope_to(cost) == first)
+
+        yield "cost", end, not np.isnan(end) and is_last(stays_optimal, lp.c[j], end, direction)
 
 
 def curved(seed):

@@ -31,7 +31,11 @@ class Certificate(Displayed, Assessment):
         return data.to_json(self, full=full, indent=indent)
 
     def to_frame(self) -> pd.DataFrame:
-        """`slack`, `active` and `shadow_price`, with a row for each entry of each constraint."""
+        """`slack`, `active`, `shadow_price` and `price`, for each entry of each constraint.
+
+        `price` is the one that reports print: per unit added to the 3 of `x >= 3`. `shadow_price`
+        is per unit added to the 0 of `3 - x <= 0`, and so may have the opposite sign.
+        """
         from kktlab.report.frames import of_constraints
 
         return of_constraints(self)

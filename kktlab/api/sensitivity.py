@@ -51,10 +51,10 @@ def sensitivity(
     check_positive("time_limit", time_limit, optional=True)
     judge = partial(verify, problem, tol=tol, atol=atol, time_limit=time_limit, feas_tol=feas_tol)
     if solution is not None or is_solved(problem):
-        cert = judge(solution)
-    elif (cert := judge(solve(problem, time_limit=time_limit))).better is not None:
+        return of_certificate(judge(solution), names, ranges, time_limit)
+    if (cert := judge(solve(problem, time_limit=time_limit))).better is not None:
         cert = judge(cert.better)
-    return of_certificate(cert, names, ranges, time_limit)
+    return of_certificate(cert, names, ranges, time_limit, any_point=True)
 
 
 def has_prices(cert: Certificate) -> bool:
@@ -62,8 +62,13 @@ def has_prices(cert: Certificate) -> bool:
 
 
 def of_certificate(
-    cert: Certificate, names: Any, ranges: bool, time_limit: float | None
+    cert: Certificate, names: Any, ranges: bool, time_limit: float | None, *, any_point: bool = False
 ) -> Sensitivity:
+    """With `any_point`, an exact optimum may stand in for the certificate's point."""
+    if cert.verdict in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
+        raise InputError(
+            f"Prices need an optimum, but the problem is {cert.verdict}. kktlab.verify says why."
+        )
     if not has_prices(cert):
         remedy = "Pass an optimal solution, or a larger tol. " * wording.has_point(cert)
         raise InputError(
@@ -74,7 +79,8 @@ def of_certificate(
     reasons: dict[str, str] = {}
     rows, columns = _chosen(form, cert.constraints.rows, names)
     with working("kktlab.sensitivity") as show, np.errstate(all="ignore"):
-        analysis = Analysis(cert.constraints.checker, time.monotonic() + (time_limit or math.inf))
+        deadline = time.monotonic() + (time_limit or math.inf)
+        analysis = Analysis(cert.constraints.checker, deadline, any_point=any_point)
         for kind, places, name_at, results, headings in (
             ("constraint", rows, form.row_name, analysis.of_rows, _OF_CONSTRAINTS),
             ("variable", columns, form.column_name, analysis.of_columns, _OF_VARIABLES),

@@ -9,15 +9,17 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker
+from kktlab.certify.floating.primal import Point
 from kktlab.explain.constraints import bound_rows, constant_signs, price_signs
 from kktlab.explain.ranging import Ranging
 from kktlab.explain.secants import Secants
 from kktlab.model.numbers import Array
-from kktlab.search.floating.linear_program import LinearProgram, linearised
+from kktlab.search.floating.linear_program import LinearProgram, completed, linearised
+from kktlab.search.floating.polyhedra import Maximiser
 from kktlab.search.scheduler import FAILURES, OutOfTime, StepFailed, time_left
 
 _NOT_LINEAR = "Ranges are for linear programs. Elsewhere prices and the point change continuously."
-_ELSEWHERE = "The point is too far from a vertex to tell which pieces of its functions are active."
+_NO_VERTEX = "Ranges need an optimal vertex, and none was found that passed the check."
 
 
 class Ends:
@@ -42,20 +44,22 @@ class Ends:
 class Analysis:
     """Of a checker that has found its claimed point to be optimal."""
 
-    def __init__(self, checker: Checker, deadline: float) -> None:
+    def __init__(self, checker: Checker, deadline: float, *, any_point: bool = False) -> None:
         self.checker, self.form, self.deadline = checker, checker.form, deadline
         self._is_piecewise_linear = all(term.function.polyhedral for term in self.form.terms)
         self._method: Ranging | Secants | None = None
         self._trouble = Ends()
         with self._trouble.attempt():
             self._method = self._choose_method()
+        assert checker.claimed is not None
+        self._point = checker.claimed
+        if any_point and self._is_piecewise_linear and isinstance(self._method, Ranging):
+            exact = self._method.pair.x * self._method.program.column_units + 0.0
+            self._point = Point(self.form, exact[: self.form.width])
 
     def _choose_method(self) -> Ranging | Secants:
-        checker, form, dual = (
-            self.checker,
-            self.form,
-            self.checker.prices or self.checker.best_bound,
-        )
+        checker, form = self.checker, self.form
+        dual = checker.prices or checker.best_bound
         if not form.convex:
             raise StepFailed("The problem is not known to be convex.")
         if dual is not None and self._is_piecewise_linear:
@@ -85,7 +89,7 @@ class Analysis:
         if not self._is_piecewise_linear or self.form.logarithmic:
             raise StepFailed(_NOT_LINEAR)
         if not isinstance(method := self._checked_method(), Ranging):
-            raise StepFailed("The optimum is too ill-conditioned to tell which rows are active.")
+            raise StepFailed(_NO_VERTEX)
         return method
 
     def of_rows(self, rows: Array, *, ranges: bool) -> Iterator[tuple[list[float], set[str]]]:
@@ -115,8 +119,7 @@ class Analysis:
     def of_columns(self, columns: Array, *, ranges: bool) -> Iterator[tuple[list[float], set[str]]]:
         """For each: its value, its reduced cost, the ends of its cost's range, and reasons."""
         form, sense = self.form, -1.0 if self.form.maximize else 1.0
-        assert self.checker.claimed is not None
-        values, reduced = self.checker.claimed.z.copy(), np.full(form.width, np.nan)
+        values, reduced = self._point.z.copy(), np.full(form.width, np.nan)
         for variable in (each for each in form.variables if each.logarithmic):
             values[variable.span] = np.exp(values[variable.span])
         if self._method is not None:
@@ -133,17 +136,8 @@ class Analysis:
             yield ends, {self._trouble.reason, cost.reason} - {""}
 
     @cached_property
-    def _changes(self) -> Array:
+    def _changes(self) -> Maximiser:
         """Cost ranges are those of the claimed point, which need not be the only optimal one."""
-        ranging, claimed = self._linear_method(), self.checker.claimed
-        assert claimed is not None
-        point = claimed.z
-        if self.form.terms:  # the claim has no values for the epigraphs' columns
-            point, own = (
-                ranging.pair.x * ranging.program.column_units,
-                np.flatnonzero(~self.form.computed),
-            )
-            near = np.sqrt(self.checker.tol) * np.abs(point[own]).max()
-            if not np.allclose(point[own], claimed.z[own], 0, max(near, self.checker.tol)):
-                raise StepFailed(_ELSEWHERE)
+        ranging = self._linear_method()
+        point = completed(self._point, ranging.program.form, self.deadline)
         return ranging.changes_at(point, self.checker.tol)

@@ -15,7 +15,7 @@ def of_constraints(cert: Assessment) -> pd.DataFrame:
     rows = cert.constraints.rows
     state = cert.constraints.of_rows("", rows)
     names = pd.Index(map(cert.record.form.row_name, rows.tolist()), name="constraint")
-    columns = {key: getattr(state, key) for key in ("slack", "active", "shadow_price")}
+    columns = {key: getattr(state, key) for key in ("slack", "active", "shadow_price", "price")}
     return pd.DataFrame(columns, names)
 
 

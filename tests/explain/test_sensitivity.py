@@ -15,6 +15,7 @@ from benchmarks import sensitivity as campaigns
 from kktlab.certify.floating import polyhedra
 from kktlab.cli import main
 from kktlab.search.floating.polyhedra import Maximiser
+from kktlab.search.floating.tableau import Tableau
 
 LIBRARIES = ["pyomo:highs", "pulp:HiGHS", "linopy:highs", "gurobipy", "highspy", "ortools:GLOP"]
 # The hydro plant just meets the load. A unit less saves 12, down to a load of 0, and a unit more
@@ -141,6 +142,27 @@ def test_a_piecewise_linear_program_has_ranges():
     assert ends(found.variables, "x[0]") == [0, 0, -1, 1]
 
 
+def test_its_cost_ranges_are_those_of_a_point_between_vertices():
+    u = cp.Variable(name="u")
+    problem = kktlab.Problem(cp.abs(u) + cp.abs(u - 2))  # flat from 0 to 2, with slopes of 2 beyond
+    assert ends(kktlab.sensitivity(problem, {u: 0.5}).variables, "u") == [0.5, 0, 0, 0]
+    assert ends(kktlab.sensitivity(problem, {u: 2}).variables, "u") == [2, 0, -2, 0]
+
+
+def test_a_lone_bound_has_its_price_and_an_exact_point():
+    x = sympy.Symbol("x")
+    for point in ({x: 1}, None):
+        found = kktlab.sensitivity(kktlab.Problem(2 * x, [x >= 1]), point)
+        assert found.constraints.loc["g1"].tolist() == [2, 2, -INF, INF]
+        assert found.variables.loc["x"].tolist() == [1, 2, 0, INF]
+
+
+def test_an_infinite_slope_is_given_no_finite_price():
+    x = sympy.Symbol("x")
+    found = kktlab.sensitivity(kktlab.Problem(-sympy.sqrt(x), [x <= 0]), {x: 0})
+    assert not np.isfinite(found.constraints.loc["g1"]).any()
+
+
 def test_integers_are_fixed():
     n, x = cp.Variable(integer=True, name="n"), cp.Variable(nonneg=True, name="x")
     problem = kktlab.Problem(3 * n + 2 * x, {"need": 2 * n + x >= 4.5, "built": n <= 9})
@@ -161,6 +183,8 @@ def test_names_pick_rows_and_variables():
 def test_a_point_that_is_not_optimal_has_no_prices():
     with pytest.raises(kktlab.InputError, match="suboptimal"):
         kktlab.sensitivity(dispatch(), [100, 80])
+    with pytest.raises(kktlab.InputError, match="the problem is infeasible"):
+        kktlab.sensitivity(dispatch(lambda supply: supply >= 300))
 
 
 def test_a_problem_that_is_not_convex_says_so():
@@ -177,7 +201,32 @@ def test_a_wrong_answer_of_the_solver_gives_no_wrong_end(monkeypatch):
     found = kktlab.sensitivity(dispatch(), [180, 0])
     row = found.constraints.loc["load"].to_numpy()
     assert np.isnan(row).any() and (np.isnan(row) | np.isclose(row, LOAD)).all()
-    assert "checked" in found.reasons["load"]
+    assert "passed the check" in found.reasons["load"]
+
+
+def test_nor_does_a_wrong_tableau(monkeypatch):
+    maximise = Tableau.maximise
+
+    def halved(*given):
+        x, y = maximise(*given)
+        return x / 2, y
+
+    monkeypatch.setattr(Tableau, "maximise", halved)
+    assert all(is_right for seed in range(3) for *_, is_right in campaigns.degenerate(seed))
+
+
+def test_pivoting_finds_the_ends_that_highs_does_and_spares_its_runs(monkeypatch):
+    model = energy.build(12, is_dispatch=False)
+    highs, runs, run = energy.solved(model), [], Maximiser._run
+    monkeypatch.setattr(Maximiser, "_run", lambda *given: runs.append(1) or run(*given))
+    names = [f"r{row}" for row in np.flatnonzero(np.isin(model.names, ["balance", "full"]))]
+    for row in range(len(model.b)):
+        highs.passRowName(row, f"r{row}")
+    found = kktlab.sensitivity(highs, names=names).constraints
+    assert len(runs) < len(names)
+    monkeypatch.setattr(Maximiser, "_by_pivoting", lambda *_: iter(()))
+    expected = kktlab.sensitivity(highs, names=names).constraints
+    assert found.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-7, abs=1e-6)
 
 
 def test_the_checker_takes_only_a_point_and_multipliers_that_meet():
@@ -213,7 +262,8 @@ def test_a_frame_has_each_row_and_an_inactive_one_costs_nothing():
     problem = dispatch(lambda supply: supply >= 200)
     cert = kktlab.verify(problem, kktlab.solve(problem, "CLARABEL"))
     frame = cert.to_frame()
-    assert list(frame.columns) == ["slack", "active", "shadow_price"]
+    assert list(frame.columns) == ["slack", "active", "shadow_price", "price"]
+    assert frame.loc["load", ["shadow_price", "price"]].tolist() == pytest.approx([-55, 55])
     assert frame.shadow_price[~frame.active].tolist() == [0, 0, 0]
     assert frame.loc["upper bound of x[1]", "slack"] == pytest.approx(80)
     assert cert.constraints["upper bound of x[0]"].price == pytest.approx([-43])

@@ -19,9 +19,8 @@ from kktlab.model.numbers import TINY, Array
 # distance from a kink counts as zero up to this share of its size.
 NEAR = 1e-4
 KINK = 1e-3  # a slope that turns by less than this share of itself has no kink that matters
-# Two estimates of a derivative must agree to this share of it. Near zero, the share is of 1 in the
-# user's units, or of the objective's size for a unit of the row's if that is less; or of a
-# hundredth of the row's own multiplier.
+# Two estimates of a derivative must agree to this share of it. Near zero, the share is of
+# min(max(1, the row's multiplier / 100), the objective's size / the row's size).
 AGREEMENT = 1e-3
 NO_ROOM = 1e-6  # a price is infinite if a move by this share of the row leaves nothing feasible
 
@@ -84,7 +83,7 @@ def one_sided(
     gaps = abs(base.upper - base.lower) + abs(moved.upper - moved.lower)
     error = float(abs(secant - tangent) + 2 * gaps / abs(step))
     own = abs(base.best_bound.multipliers[row]) if base.best_bound else 0.0
-    floor = max(own / 100, min(objective_size / row_size, 1))
+    floor = min(max(own / 100, 1), objective_size / row_size)
     if not error <= AGREEMENT * max(abs(tangent), floor):
         return np.nan, np.nan
     return float(2 * secant - tangent), error  # exact where the optimal value is quadratic

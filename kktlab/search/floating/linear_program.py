@@ -10,10 +10,12 @@ from scipy import sparse
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.polyhedra import ERROR, Entries, OptimalPair
+from kktlab.certify.floating.primal import Point
 from kktlab.model import Affine, Form
 from kktlab.model.numbers import Array, Matrix, sum_by
 from kktlab.search.floating.polyhedra import Maximiser, cleanings, unit_of
-from kktlab.search.scheduler import StepFailed
+from kktlab.search.scheduler import StepFailed, time_left
+from kktlab.solvers import highs
 from kktlab.solvers.conic import ConeWriter
 
 SCALING_PASSES = 4
@@ -52,6 +54,21 @@ def linearised(form: Form, dual: Lagrangian, multipliers: Array) -> Form:
         lower=np.r_[np.where(form.curved_rows, -np.inf, form.lower), np.zeros(len(added))],
         upper=np.r_[np.where(form.curved_rows, np.inf, form.upper), added],
     )
+
+
+def completed(point: Point, linear: Form, deadline: float) -> Array:
+    """With values for the further columns of the `linearised` form that fit its further rows."""
+    n, m = point.form.width, point.form.rows.size
+    if linear.width == n:
+        return point.z
+    added = linear.rows.take(np.arange(m, linear.rows.size))
+    held = replace(
+        linear,
+        rows=Affine.stack([Affine.select(np.arange(n)), added]),
+        lower=np.r_[point.z, linear.lower[m:]],
+        upper=np.r_[point.z, linear.upper[m:]],
+    )
+    return np.asarray(highs.find_vertex(held, time_left(deadline)).point)
 
 
 class LinearProgram:
