@@ -19,6 +19,7 @@ SHOWN = 8  # with the other sections, about one screen
 PRICE = "the change in the optimal value per unit added to the constraint's constant side"
 _IDLE = 1e-7  # the share of the largest worth that is left of zero by a solver's tolerance
 _DIGITS = 6
+_INDEX = re.compile(r"[\[(].*|\d+")
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _by_worth(cert: Assessment, index: Array, price: Array) -> Array:
     ranked = index[counts][np.argsort(-worth[index[counts]], kind="stable")]
     owners = np.searchsorted([each.start for each in form.constraints], rows[ranked], "right") - 1
     families = [
-        re.sub(r"[\[(].*|\d+", "", each.labels[row - each.start]) if each.labels else each.name
+        _INDEX.sub("", each.labels[row - each.start]) if each.labels else each.name
         for row, each in zip(
             rows[ranked].tolist(), map(form.constraints.__getitem__, owners.tolist()), strict=True
         )

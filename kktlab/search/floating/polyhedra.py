@@ -29,6 +29,7 @@ _OPTIONS = {
 _PRIMAL, _DUAL = 4, 1  # HiGHS's numbers for its simplex methods
 _UNBOUNDED = highspy.HighsModelStatus.kUnbounded, highspy.HighsModelStatus.kUnboundedOrInfeasible
 NEARBY, LARGE = 1000, 20_000  # columns in a neighbourhood, and in a model that is worth having one
+FIRST_RUN = 3e-6  # seconds for each coefficient, at the least, for HiGHS with no basis
 
 
 def without_round_off(values: Array, share: float, limits: Array | None = None) -> Array:
@@ -152,6 +153,8 @@ class Maximiser:
     def _by_highs(self, limits: Array, weights: Array) -> Iterator[Try]:
         if not self.entries.gradient(weights).any():  # as with no columns, which HiGHS won't solve
             yield np.zeros(self.entries.width), np.zeros(self.entries.height)
+        if "_highs" not in vars(self) and time_left(self.deadline) < FIRST_RUN * self.entries.M.nnz:
+            raise StepFailed("Too little of the time limit was left to start on this end.")
         for method in (_PRIMAL, _DUAL):
             if self._run(limits, weights, method):
                 cone = polyhedra.recession_cone(limits)
@@ -166,14 +169,10 @@ class Maximiser:
         """In a large model, such as a year by the hour, most changes reach only a few columns. So
         first those beyond a neighbourhood are held at zero."""
         M, n = self.entries.M, self.entries.width
-        if n < LARGE or np.count_nonzero(weights) > NEARBY:
+        if n < LARGE or np.count_nonzero(is_near := self.entries.gradient(weights) != 0) > NEARBY:
             return
-        is_limited, can_move = (
-            np.isfinite(limits[:, n:]).any(axis=0),
-            np.asarray(limits[:, :n].any(axis=0)),
-        )
-        leads_on = is_limited & (np.diff(M.indptr) < NEARBY)
-        is_near = self.entries.gradient(weights) != 0
+        leads_on = np.isfinite(limits[:, n:]).any(axis=0) & (np.diff(M.indptr) < NEARBY)
+        can_move = np.asarray(limits[:, :n].any(axis=0))
         latest = np.flatnonzero(is_near & can_move)
         while len(latest) and np.count_nonzero(is_near) < NEARBY:
             rows = self.entries.transposed[latest].indices
