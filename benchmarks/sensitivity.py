@@ -1,11 +1,12 @@
 """Are the price intervals and ranges right, and what do they cost?
 
-    python benchmarks/sensitivity.py [degenerate | curved | ranging | week | year]... [--count N]
+    python benchmarks/sensitivity.py [degenerate | curved | ranging | week | year | FILE]...
 
 `degenerate`: LPs with ties and redundant rows, in mixed units, against exact solves of the
 perturbed problems. `curved`: QPs and cone problems with redundant constraints, against their
 tangent LPs and difference quotients. `ranging`: nondegenerate LPs against HiGHS's ranging.
-`week` and `year`: the time on the model of energy.py, in solves by HiGHS.
+`week` and `year`: the time on the model of energy.py, in solves by HiGHS. An MPS or LP file: the time
+for all of its prices and ranges.
 """
 
 import argparse
@@ -269,6 +270,21 @@ def timing(name):
     return is_whole
 
 
+def timing_of_file(path):
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(path)
+    solve = timed(highs.run)[1]
+    list(ranging(0))
+    found, seconds = timed(lambda: kktlab.sensitivity(highs))
+    count = len(found.constraints) + len(found.variables)
+    print(f"{path}: HiGHS solves it in {solve:.3f} s. Its {count:,} constraints and variables")
+    print(
+        f"  take {seconds:.2f} s, or {1e3 * seconds / count:.2f} ms each; {len(found.reasons)} NaN"
+    )
+    return not found.reasons
+
+
 def main():
     families = {"degenerate": (degenerate, 500), "curved": (curved, 120), "ranging": (ranging, 200)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -278,7 +294,7 @@ def main():
     results = [
         campaign(families[part][0], options.count or families[part][1])
         if part in families
-        else timing(part)
+        else (timing if part in ("week", "year") else timing_of_file)(part)
         for part in options.parts
     ]
     return not all(results)

@@ -62,7 +62,12 @@ def has_prices(cert: Certificate) -> bool:
 
 
 def of_certificate(
-    cert: Certificate, names: Any, ranges: bool, time_limit: float | None, *, any_point: bool = False
+    cert: Certificate,
+    names: Any,
+    ranges: bool,
+    time_limit: float | None,
+    *,
+    any_point: bool = False,
 ) -> Sensitivity:
     """With `any_point`, an exact optimum may stand in for the certificate's point."""
     if cert.verdict in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):

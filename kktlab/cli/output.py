@@ -68,9 +68,8 @@ def as_csv(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 def _as_text(value: Any) -> Any:
     """A cell that no spreadsheet takes for a formula, as it would `=A1` or `-inf`."""
     if isinstance(value, str):
-        return "'" * progress.visible(value).lstrip().startswith(
-            _FORMULA_STARTS
-        ) + progress.visible(value)
+        text = progress.visible(value)
+        return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
     return value if value is None or math.isfinite(value) else None
 
 

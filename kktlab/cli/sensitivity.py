@@ -23,7 +23,9 @@ def sensitivity(options: Namespace) -> Exit:
         show(cert.to_json() if options.json else cert)
         say("Prices need an optimum, so there are none.")
         return Exit.UNDECIDED if cert.is_open else Exit.REFUTED
-    found = of_certificate(cert, options.name, not options.no_ranges, options.time_limit)
+    is_given = options.solution or options.solver or options.problem.lower().endswith(".py")
+    ranges = not options.no_ranges
+    found = of_certificate(cert, options.name, ranges, options.time_limit, any_point=not is_given)
     if options.csv:
         write(options.csv, _as_csv(found))
     frames = {"constraints": found.constraints, "variables": found.variables}

@@ -8,15 +8,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import ROUND_UP, Context
 
 import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker
+from kktlab.certify.floating.prices import gradients
 from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rays import recession_form
 from kktlab.model import Form
-from kktlab.model.numbers import TINY, Array
+from kktlab.model.numbers import Array
 from kktlab.model.solution import Values
 
 LISTED = 8  # variables or constraints that a reader takes in one by one
@@ -79,6 +81,19 @@ def families(names: Iterable[str]) -> dict[str, list[str]]:
     return dict(sorted(found.items(), key=lambda family: len(family[1])))
 
 
+def in_users_units(point: Point) -> Array:
+    values = point.z + 0.0
+    for variable in point.form.variables:
+        if variable.logarithmic:
+            values[variable.span] = np.exp(values[variable.span])
+    return values
+
+
+def rounded_up(value: float) -> float:
+    """To one digit."""
+    return float(Context(prec=1, rounding=ROUND_UP).create_decimal(float(value)))
+
+
 class Blame:
     """Each part is worked out when first asked for."""
 
@@ -95,26 +110,15 @@ class Blame:
             marked[variable.span] = not variable.hidden
         return marked
 
-    def _in_users_units(self, z: Array) -> Array:
-        values = z + 0.0
-        for variable in self._form.variables:
-            if variable.logarithmic:
-                values[variable.span] = np.exp(z[variable.span])
-        return values
-
     # ------------------------------------------------------------- a better point
 
     def better_values(self, limit: int) -> tuple[list[tuple[str, float]], int]:
         """Up to `limit` entries of the better point, zeros being left out first, and its size."""
         assert self._checker.incumbent is not None
-        values, columns = (
-            self._in_users_units(self._checker.incumbent.z),
-            self._visible.nonzero()[0],
-        )
+        values, columns = in_users_units(self._checker.incumbent), self._visible.nonzero()[0]
         chosen = np.sort(columns[np.argsort(values[columns] == 0, kind="stable")[:limit]])
-        return [(self._form.column_name(j), float(values[j])) for j in chosen.tolist()], len(
-            columns
-        )
+        listed = [(self._form.column_name(j), float(values[j])) for j in chosen.tolist()]
+        return listed, len(columns)
 
     @cached_property
     def differences(self) -> tuple[Difference, ...]:
@@ -122,7 +126,7 @@ class Blame:
         if not self._is_refused or claimed is None or better is None:
             return ()
         with np.errstate(all="ignore"):
-            ours, theirs = self._in_users_units(better.z), self._in_users_units(claimed.z)
+            ours, theirs = in_users_units(better), in_users_units(claimed)
             distance = np.where(self._visible, np.abs(theirs - ours), 0)
             # Each cost takes an evaluation, so the gradient halfway says which to evaluate.
             halfway = Point(self._form, (claimed.z + better.z) / 2)
@@ -235,8 +239,7 @@ def _as_loosening(form: Form, conflict: Array, amounts: Array, bound: float) -> 
 def gradient(point: Point, weights: Array) -> Array:
     """A subgradient of `weights @ z` in the variables, by the chain rule through the functions."""
     total = weights.copy()
-    for term, u in zip(reversed(point.form.terms), reversed(point.arguments), strict=True):
-        dual = term.function.dual_at(u, np.full((len(u), 1), TINY))
+    for term, dual in zip(point.form.terms[::-1], gradients(point)[::-1], strict=True):
         slopes = np.nan_to_num(total[term.out, None] * term.function.minorant(dual).slope)
         term.argument.adjoint(slopes.ravel(), total)
     return np.where(point.form.computed, 0, total)

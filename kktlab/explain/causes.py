@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from decimal import ROUND_UP, Context
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from kktlab.certify.tolerance import LARGEST_SIZE
 from kktlab.certify.verdict import beats_bound, is_beaten, largest_error, value_ok, violations_pay
 from kktlab.errors import SolverError, UnsupportedError
 from kktlab.explain.assessment import LEAVE_OPEN, in_users_terms
+from kktlab.explain.blame import rounded_up
 from kktlab.explain.conventions import NAMED, wrong_multipliers
 from kktlab.explain.local import lacks_qualification
 from kktlab.explain.reruns import PATIENCE, from_reruns
@@ -38,11 +38,8 @@ def diagnose(
 ) -> list[Finding]:
     """`status` is the solver's own word. A test that runs out of time has shown nothing."""
     checker = search.checker
-    verdict, good_multipliers, good_value = (
-        decide(checker),
-        multipliers_ok(checker),
-        value_ok(checker),
-    )
+    verdict = decide(checker)
+    good_multipliers, good_value = multipliers_ok(checker), value_ok(checker)
     if verdict is Verdict.OPTIMAL and False not in (good_multipliers, good_value):
         return []
     _simplify_evidence(search, verdict)
@@ -106,7 +103,7 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
                 "large_units",
                 f"{name} is broken by {amounts.max():.2g}, which is tiny beside its terms: no "
                 f"violation is over {share:.1g} of them.",
-                f"If that is negligible in your units, pass feas_tol={_round_up(amounts.max())}.",
+                f"If that is negligible in your units, pass feas_tol={rounded_up(amounts.max()):g}.",
                 (name,),
             )
     elif checker.is_tight and (error := largest_error(checker)) > 0 and not form.logarithmic:
@@ -115,12 +112,8 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
             yield Finding(
                 "large_units",
                 f"The objective is off by {error:.2g}, only {error / terms:.1g} of its terms.",
-                f"If that is negligible in your units, pass atol={_round_up(error)}.",
+                f"If that is negligible in your units, pass atol={rounded_up(error):g}.",
             )
-
-
-def _round_up(value: float) -> str:
-    return f"{float(Context(prec=1, rounding=ROUND_UP).create_decimal(float(value))):g}"
 
 
 def _stopped_early(status: str) -> Iterator[Finding]:

@@ -113,4 +113,6 @@ class Secants:
             if not np.isnan(end):
                 known = [value for value in (0.0, own) if abs(end - value) <= error]
                 return (known[0] if known else end), None
-        raise StepFailed("Solving again with the constant moved gave no slope that passed the check.")
+        raise StepFailed(
+            "Solving again with the constant moved gave no slope that passed the check."
+        )

@@ -10,6 +10,7 @@ from propcache import cached_property
 
 from kktlab.certify import Checker
 from kktlab.certify.floating.primal import Point
+from kktlab.explain.blame import in_users_units
 from kktlab.explain.constraints import bound_rows, constant_signs, price_signs
 from kktlab.explain.ranging import Ranging
 from kktlab.explain.secants import Secants
@@ -98,15 +99,13 @@ class Analysis:
         with Ends().attempt():
             own = self._checked_method().multipliers(rows)
             is_unique = self._checked_method().are_unique(rows)
+        all_own = self._method.pair.multipliers if isinstance(self._method, Ranging) else None
         signs = price_signs(self.form)[rows], constant_signs(self.form)[rows]
         for at, row in enumerate(rows.tolist()):
             multiplier, limit = Ends(), Ends()
             for side, direction in enumerate((-1, 1)):
-                others = (
-                    self._method.pair.multipliers if isinstance(self._method, Ranging) else None
-                )
                 with multiplier.attempt():
-                    end = own[at]
+                    end, others = own[at], all_own
                     if not is_unique[at]:
                         end, others = self._checked_method().multiplier_end(row, direction)
                     multiplier.values[1 - side] = end
@@ -119,9 +118,7 @@ class Analysis:
     def of_columns(self, columns: Array, *, ranges: bool) -> Iterator[tuple[list[float], set[str]]]:
         """For each: its value, its reduced cost, the ends of its cost's range, and reasons."""
         form, sense = self.form, -1.0 if self.form.maximize else 1.0
-        values, reduced = self._point.z.copy(), np.full(form.width, np.nan)
-        for variable in (each for each in form.variables if each.logarithmic):
-            values[variable.span] = np.exp(values[variable.span])
+        values, reduced = in_users_units(self._point), np.full(form.width, np.nan)
         if self._method is not None:
             on_bounds = self._method.multipliers(np.arange(form.rows.size)) * bound_rows(form)
             reduced = -sense * form.rows.adjoint(on_bounds, np.zeros(form.width)) + 0.0

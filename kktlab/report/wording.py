@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from decimal import ROUND_HALF_EVEN, ROUND_UP, Context
+from decimal import ROUND_HALF_EVEN, Context
 
 from kktlab.certify import Verdict
 from kktlab.explain.assessment import Assessment
+from kktlab.explain.blame import rounded_up
 from kktlab.report.document import Tone, printable
 
 NAME_LENGTH = 48  # leaves room for the numbers beside a name in a terminal
@@ -97,9 +98,8 @@ def _accuracy(cert: Assessment) -> str:
     """A first-order solver's answer is seldom wrong, and often less accurate than was asked."""
     if cert.verdict is Verdict.OPTIMAL or not cert.tol < cert.accuracy <= ROUGHLY_RIGHT:
         return ""
-    accuracy = float(Context(prec=1, rounding=ROUND_UP).create_decimal(cert.accuracy))
-    asked = f"{cert.tol:g}".replace("e-0", "e-")
-    return f" It is accurate to {f'{accuracy:g}'.replace('e-0', 'e-')}, and {asked} was asked."
+    text = f" It is accurate to {rounded_up(cert.accuracy):g}, and {cert.tol:g} was asked."
+    return text.replace("e-0", "e-")
 
 
 def _optimal(cert: Assessment) -> str:

@@ -64,7 +64,7 @@ class Maximiser:
         # A tableau costs about as much as this many runs of HiGHS, so it waits until they are made.
         self._wait = 4 + max(np.count_nonzero(limits.any(axis=0)) - entries.height, 0) // 100
         self._run_cost = 20 + limits.shape[1] / 200  # in a tableau's steps
-        self._credit = 2 * self._wait * self._run_cost  # what pivoting may yet lose against HiGHS
+        self._credit = (50 + self._wait) * self._run_cost  # what pivoting may lose against HiGHS
         self._tableaux: dict[float, Tableau] = {}  # for maxima and for minima, which lie far apart
 
     @cached_property
@@ -128,7 +128,12 @@ class Maximiser:
     def _by_pivoting(self, limits: Array, weights: Array) -> Iterator[Try]:
         """For single entries, for as long as that is quicker than HiGHS."""
         entry, *others = np.flatnonzero(weights != 0).tolist()
-        if others or abs(sign := weights[entry]) != 1 or self._credit <= 0 or not self.entries.M.nnz:
+        if (
+            others
+            or abs(sign := weights[entry]) != 1
+            or self._credit <= 0
+            or not self.entries.M.nnz
+        ):
             return
         self._wait -= 1
         if self._wait >= 0 or (basis := self._basis) is None:
