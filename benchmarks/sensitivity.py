@@ -5,8 +5,8 @@
 `degenerate`: LPs with ties and redundant rows, in mixed units, against exact solves of the
 perturbed problems. `curved`: QPs and cone problems with redundant constraints, against their
 tangent LPs and difference quotients. `ranging`: nondegenerate LPs against HiGHS's ranging.
-`week` and `year`: the time on the model of energy.py, in solves by HiGHS. An MPS or LP file: the time
-for all of its prices and ranges.
+`week` and `year`: the time on the model of energy.py, in solves by HiGHS. An MPS or LP file: the
+time for all of its prices and ranges.
 """
 
 import argparse
@@ -279,9 +279,7 @@ def timing_of_file(path):
     found, seconds = timed(lambda: kktlab.sensitivity(highs))
     count = len(found.constraints) + len(found.variables)
     print(f"{path}: HiGHS solves it in {solve:.3f} s. Its {count:,} constraints and variables")
-    print(
-        f"  take {seconds:.2f} s, or {1e3 * seconds / count:.2f} ms each; {len(found.reasons)} NaN"
-    )
+    print(f"  take {seconds:.2f} s; {len(found.reasons)} have a NaN")
     return not found.reasons
 
 

@@ -98,12 +98,12 @@ def _large_units(checker: Checker) -> Iterator[Finding]:
         share = (amounts / point.row_terms)[broken].max()
         is_large = point.row_terms[broken].max() > LARGEST_SIZE
         if share <= tol and is_large and checker.tolerance.feas_tol is None:
-            name = form.row_name(int(amounts.argmax()))
+            name, most = form.row_name(int(amounts.argmax())), amounts.max()
             yield Finding(
                 "large_units",
-                f"{name} is broken by {amounts.max():.2g}, which is tiny beside its terms: no "
+                f"{name} is broken by {most:.2g}, which is tiny beside its terms: no "
                 f"violation is over {share:.1g} of them.",
-                f"If that is negligible in your units, pass feas_tol={rounded_up(amounts.max()):g}.",
+                f"If that is negligible in your units, pass feas_tol={rounded_up(most):g}.",
                 (name,),
             )
     elif checker.is_tight and (error := largest_error(checker)) > 0 and not form.logarithmic:

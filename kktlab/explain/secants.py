@@ -113,6 +113,4 @@ class Secants:
             if not np.isnan(end):
                 known = [value for value in (0.0, own) if abs(end - value) <= error]
                 return (known[0] if known else end), None
-        raise StepFailed(
-            "Solving again with the constant moved gave no slope that passed the check."
-        )
+        raise StepFailed("Solving with the constant moved gave no slope that passed the check.")

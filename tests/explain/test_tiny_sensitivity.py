@@ -54,8 +54,8 @@ def as_expressions(lp, x):
 def in_library(lp, library):
     """The first row that holds a variable alone becomes its bounds."""
     bounds, rows, renamed = {f"x{j}": (-INF, INF) for j in range(len(lp.c))}, {}, {}
-    for i, (a, lower, upper) in enumerate(zip(lp.A.tolist(), *np.array(limits(lp)).tolist())):
-        terms = {f"x{j}": c for j, c in enumerate(a) if c} or {"x0": 0}
+    for i, (lower, upper) in enumerate(np.transpose(limits(lp)).tolist()):
+        terms = {f"x{j}": c for j, c in enumerate(lp.A[i].tolist()) if c} or {"x0": 0}
         name = next(iter(terms))
         if terms == {name: 1} and bounds[name] == (-INF, INF):
             bounds[name], renamed[f"bounds of {name}"] = (lower, upper), f"r{i}"

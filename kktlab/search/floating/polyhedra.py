@@ -87,6 +87,7 @@ class Maximiser:
     def maximum(self, limits: Array, weights: Array) -> tuple[float, Array]:
         """The checked maximum of `weights @ entries`, and a point or a ray that reaches it. The
         polyhedron holds the origin."""
+        time_left(self.deadline)
         methods = self._nearby, self._by_pivoting, self._by_highs
         tries = chain.from_iterable(method(limits, weights) for method in methods)
         for value, x, _ in self._checked(limits, weights, tries):
@@ -128,12 +129,8 @@ class Maximiser:
     def _by_pivoting(self, limits: Array, weights: Array) -> Iterator[Try]:
         """For single entries, for as long as that is quicker than HiGHS."""
         entry, *others = np.flatnonzero(weights != 0).tolist()
-        if (
-            others
-            or abs(sign := weights[entry]) != 1
-            or self._credit <= 0
-            or not self.entries.M.nnz
-        ):
+        sign = weights[entry]
+        if others or abs(sign) != 1 or self._credit <= 0 or not self.entries.M.nnz:
             return
         self._wait -= 1
         if self._wait >= 0 or (basis := self._basis) is None:
