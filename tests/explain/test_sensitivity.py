@@ -158,8 +158,8 @@ def test_a_lone_bound_has_its_price_and_an_exact_point():
 
 
 def test_an_infinite_slope_is_given_no_finite_price():
-    x = sympy.Symbol("x")
-    found = kktlab.sensitivity(kktlab.Problem(-sympy.sqrt(x), [x <= 0]), {x: 0})
+    x, y = sympy.symbols("x y")
+    found = kktlab.sensitivity(kktlab.Problem(y - sympy.sqrt(x), [x <= 0, y >= 1]), {x: 0, y: 1})
     assert not np.isfinite(found.constraints.loc["g1"]).any()
 
 
@@ -212,6 +212,12 @@ def test_nor_does_a_wrong_tableau(monkeypatch):
         return x / 2, y
 
     monkeypatch.setattr(Tableau, "maximise", halved)
+    assert all(is_right for seed in range(3) for *_, is_right in campaigns.degenerate(seed))
+
+
+def test_highs_takes_over_where_pivoting_gives_up(monkeypatch):
+    maximise = Tableau.maximise
+    monkeypatch.setattr(Tableau, "maximise", lambda *given: maximise(*given[:-1], patience=1))
     assert all(is_right for seed in range(3) for *_, is_right in campaigns.degenerate(seed))
 
 
