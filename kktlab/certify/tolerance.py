@@ -48,14 +48,16 @@ class Tolerance:
         """The largest violation that any size allows."""
         return LARGEST_SIZE * self.tol
 
-    def for_multiplier(self, value: Array, size: Array | float) -> Array:
+    def for_multiplier(self, value: Array, size: Array | float, rows: Array) -> Array:
         """Promise 3: how far the right multiplier may be from a supplied `value`. One that is no
         larger than a violation may stand for a zero, so a larger value may not be taken for it."""
         share, value = MULTIPLIER_ERROR * math.sqrt(self.tol), np.abs(value)
         excess = value - self.most
         absolute = np.minimum(self.absolute(size), np.where(excess > 0, excess, np.inf))
         allowed = np.maximum(share / (1 + share) * value, absolute)  # that share of the right one
-        return np.asarray(allowed if self.feas_tol is None else np.fmax(allowed, self.feas_tol))
+        if (feas_tol := self.feas_tol) is not None:
+            allowed = np.fmax(allowed, feas_tol if isinstance(feas_tol, float) else feas_tol[rows])
+        return np.asarray(allowed)
 
     def negligible(self, size: Array | float) -> Array:
         """A slack or multiplier this small is zero for complementary slackness. An interior-point

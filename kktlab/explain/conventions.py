@@ -63,8 +63,11 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
         return
     allowed, shares = checker.allowed, np.zeros(search.form.rows.size)
     errors = allowed.errors(right)
-    is_far = errors > checker.tolerance.for_multiplier(allowed.own_sizes, 1.0)
-    np.maximum.at(shares, allowed.rows[is_far], (errors / (errors + allowed.own_sizes))[is_far])
+    is_far = errors > checker.tolerance.for_multiplier(allowed.own_sizes, 1.0, allowed.rows)
+    weights = errors / (errors + allowed.own_sizes)
+    if search.refuting_moves is not None:
+        weights[allowed.is_given] = errors[allowed.is_given] * np.abs(search.refuting_moves)
+    np.maximum.at(shares, allowed.rows[is_far], weights[is_far])
     differs = shares > 0
     names = tuple(each.name for each in search.form.constraints if differs[each.span].any())
     where = f" They differ from a set that does in {_listed(names)}." if names else ""
@@ -98,7 +101,7 @@ def _outside_their_intervals(
     given = (checker.supplied.rows * price_signs(checker.form))[rows] + 0.0
     intervals = States(checker, right).intervals(rows)
     nearest = given.clip(*intervals.T)
-    is_outside = np.abs(given - nearest) > checker.tolerance.for_multiplier(nearest, np.ones(1))
+    is_outside = np.abs(given - nearest) > checker.tolerance.for_multiplier(nearest, 1.0, rows)
     for at in np.flatnonzero(is_outside).tolist():
         row, ends = int(rows[at]), " to ".join(dict.fromkeys(f"{e:.6g}" for e in intervals[at]))
         name = checker.form.row_name(row)

@@ -57,7 +57,7 @@ class AllowedMultipliers:
         varying = np.maximum(sizes - point.row_constants, TINY)
         on_slack = np.where(is_slack, tolerance.negligible(magnitudes.of_objective / varying), 0)
         absolute = np.maximum(on_slack / tolerance.tol, magnitudes.of_multipliers)
-        return tolerance.for_multiplier(self.own_sizes, absolute[self.rows])
+        return tolerance.for_multiplier(self.own_sizes, absolute[self.rows], self.rows)
 
     def errors(self, dual: Lagrangian) -> Array:
         """Each supplied entry's distance from that of `dual`."""
@@ -69,7 +69,7 @@ class AllowedMultipliers:
 
     def contains(self, dual: Lagrangian) -> bool:
         errors = self.errors(dual)
-        is_plain = (errors <= self.tolerance.for_multiplier(self.own_sizes, 0.0)).all()
+        is_plain = (errors <= self.tolerance.for_multiplier(self.own_sizes, 0.0, self.rows)).all()
         return bool(is_plain or (errors <= self.radius).all())  # the first needs no sizes
 
     @property

@@ -30,6 +30,8 @@ class Search:
         self.checker, self.form, self.deadline = checker, checker.form, deadline
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
+        # Where the supplied multipliers were refuted: how far that moved each constraint.
+        self.refuting_moves: Array | None = None
         self.stored = costs.coefficients(self.form)
         self.is_large = self.stored > WORTH_SOLVING
 
@@ -40,7 +42,7 @@ class Search:
     @property
     def needs_exact_arithmetic(self) -> bool:
         """Whether floats leave the verdict or the supplied multipliers open, a Farkas ray is thin,
-        or no multipliers say what rounding has gained the incumbent."""
+        no multipliers say what rounding has gained the incumbent, or it may hide a claimed ray."""
         checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
@@ -51,6 +53,8 @@ class Search:
         if verdict is Verdict.OPTIMAL:
             return checker.repaired is not None and multipliers_ok(checker) is False
         if checker.farkas is not None and not checker.farkas.bound(FAR_REACH * self.sizes) > 0:
+            return True
+        if verdict is Verdict.WRONG_STATUS and self.is_small:
             return True
         is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
         is_priced = (

@@ -70,6 +70,8 @@ class DualRepair:
         if self.decisive and (active := self._without_inactive(state, working)) is not None:
             state = base.check(active)
         model, step, models, last_error = None, None, 0, state.residual
+        # Until Newton's step has found the other multipliers, the sign a bound needs is unknown.
+        awaits_rows = self.newton and working.step_weights[~self.bounds.is_bound].any()
         for count in range(steps):
             base.search.time_left()
             if count >= 2 and (zeroed := self._without_negligible(state, working)) is not None:
@@ -77,7 +79,7 @@ class DualRepair:
             unmet = state.unmet & (np.abs(state.residual) > enough * state.terms)
             if not unmet.any() or not np.isfinite(state.residual).all():
                 break
-            net, residual = self._absorb_in_bounds(state, working)
+            net, residual = self._absorb_in_bounds(state, working, awaits_rows and not count)
             error = np.abs(residual * unmet)
             if model is None or error @ base.sizes > 0.1 * (last_error @ base.sizes):
                 if models == (
@@ -118,7 +120,9 @@ class DualRepair:
             return None
         return Dual(np.where(is_inactive, 0, state.multipliers), state.dual.slopes)
 
-    def _absorb_in_bounds(self, state: Lagrangian, working: WorkingSet) -> tuple[Array, Array]:
+    def _absorb_in_bounds(
+        self, state: Lagrangian, working: WorkingSet, keeps_signs: bool
+    ) -> tuple[Array, Array]:
         """The bounds' net multipliers, changed to cancel each residual where that costs little."""
         bounds, base, z = self.bounds, self.base, self.base.point.z
         net = bounds.net(self.form, state.multipliers)
@@ -132,7 +136,7 @@ class DualRepair:
         # Pinned equations may outnumber the multipliers, and agree only if all aim at zero.
         absorbs = is_cheap & ~working.pinned_bounds if (state.unmet & ~is_cheap).any() else is_cheap
         # Where the multiplier would have to change sign, it is zero from now on.
-        stuck = ~is_cheap & (wanted * net < 0)
+        stuck = ~is_cheap & (wanted * net < 0) & (not keeps_signs)
         working.pinned_bounds |= stuck
         settled = np.where(absorbs, wanted, np.where(stuck, 0, net))
         return settled, np.where(absorbs, 0, state.residual + settled - net)

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.certify import Checker, Tolerance
+from kktlab.certify.floating.primal import Point
 from kktlab.model import Claim, Form
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import TINY, Array
@@ -27,10 +28,12 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
     depends = np.zeros(form.width, dtype=bool)
     for variable in form.variables:
         depends[variable.span] = variable.hidden
+    for term in form.terms:
+        depends[term.out] = term.argument.touches(depends).reshape(term.shape).any(axis=1)
     search = Search(Checker(form, claim, Tolerance(tol)), deadline)
     # A rewriting's own rows give way only if they must: they define what the user's rows compare.
     for may_give_way in (form.rows_from("user"), form.lower < form.upper):
-        restricted = _with_the_rest_fixed(search, depends.copy(), may_give_way)
+        restricted = _with_the_rest_fixed(search, depends, may_give_way)
         plan = Plan(Search.unclaimed(restricted, ACCURACY * tol, deadline))
         plan.run()
         if plan.checker.incumbent is not None:
@@ -38,7 +41,11 @@ def complete(form: Form, claim: Claim, tol: float, deadline: float) -> Claim:
     rough = None if plan.last is None else plan.last.point
     found = plan.checker.incumbent.z if plan.checker.incumbent else rough
     point = claim.point if found is None else np.where(depends, found[: form.width], claim.point)
-    return replace(claim, point=point, is_settled=plan.checker.is_tight)
+    # In large units, the error of these values could pass for a violation.
+    at = Point(form, point)
+    may_be_error = (tol < at.violation) & (at.violation <= ACCURACY * tol * at.row_terms)
+    is_settled = plan.checker.is_tight and not form.rows.touches(depends)[may_be_error].any()
+    return replace(claim, point=point, is_settled=is_settled)
 
 
 def _with_the_rest_fixed(search: Search, depends: Array, may_give_way: Array) -> Form:
@@ -46,11 +53,9 @@ def _with_the_rest_fixed(search: Search, depends: Array, may_give_way: Array) ->
     assert point is not None
     terms = []
     for term in form.terms:
-        groups = np.flatnonzero(term.argument.touches(depends).reshape(term.shape).any(axis=1))
-        if len(groups):
+        if len(groups := np.flatnonzero(depends[term.out])):
             entries = np.arange(term.argument.size).reshape(term.shape)[groups].ravel()
             terms.append(replace(term, argument=term.argument.take(entries), out=term.out[groups]))
-            depends[term.out[groups]] = True
     kept = np.flatnonzero(form.rows.touches(depends))
     elastic = np.flatnonzero(may_give_way[kept])
     excess = Affine.select(form.width + np.arange(len(elastic)))

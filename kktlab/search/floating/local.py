@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.errors import SolverError
 from kktlab.model import Dual, Form, Term
+from kktlab.model.affine import Affine
 from kktlab.model.affine.pieces import filled
 from kktlab.model.numbers import EPS, TINY, Array
 from kktlab.search.floating.base_point import BasePoint
@@ -80,16 +82,28 @@ def needs_simplex(base: BasePoint) -> bool:
 
 def at_vertex(base: BasePoint) -> Lagrangian:
     """A linear program's multipliers from its active constraints alone, which is far quicker."""
+    is_open = np.ones(base.form.rows.size, dtype=bool)
+    return DualRepair(base).run(Dual(_on_active_rows(base, base.form.cost, is_open, np.inf), ()))
+
+
+def _on_active_rows(base: BasePoint, gradient: Array, is_open: Array, reach: Any) -> Array:
+    """The multipliers of the open, active, linear rows that best cancel `gradient`: those of the
+    steepest move that keeps these rows, and changes no variable by more than `reach`."""
     form, rows, room = base.form, base.point.rows, AT_LIMIT * base.row_scales
-    cone = replace(
+    is_equation, z = form.lower == form.upper, Affine.select(np.arange(form.width))
+    at_lower, at_upper = rows <= form.lower + room, rows >= form.upper - room
+    reach = np.broadcast_to(reach, form.width)
+    moves = replace(
         form,
-        rows=form.rows.with_const(np.zeros(len(rows))),
-        lower=np.where((rows <= form.lower + room) | (form.lower == form.upper), 0, -np.inf),
-        upper=np.where((rows >= form.upper - room) | (form.lower == form.upper), 0, np.inf),
+        objective=(z * gradient).sum(),
+        terms=(),
+        rows=Affine.stack([form.rows.with_const(np.zeros(len(rows))), z]),
+        lower=np.r_[np.where(is_open & (at_lower | is_equation), 0, -np.inf), -reach],
+        upper=np.r_[np.where(is_open & (at_upper | is_equation), 0, np.inf), reach],
     )
-    dual = highs.find_vertex(cone, base.search.time_left()).dual
+    dual = highs.find_vertex(moves, base.search.time_left()).dual
     assert dual is not None
-    return DualRepair(base).run(dual)
+    return dual.rows[: len(rows)]
 
 
 def recover_locally(search: Search) -> Lagrangian:
@@ -112,7 +126,7 @@ def recover_locally(search: Search) -> Lagrangian:
             checker.local = Lagrangian(form, _absorbed_in_bounds(checker))
     if _is_stationary(checker):
         return checker.local
-    base = BasePoint(search, checker.claimed)
+    base, best = BasePoint(search, checker.claimed), plain
     if not (form.terms or checker.claim.multipliers):
         with suppress(SolverError, StepFailed):  # least changes may miss the right signs
             return at_vertex(base)
@@ -122,11 +136,16 @@ def recover_locally(search: Search) -> Lagrangian:
         term.function.separable and term.argument.selects for term in kinked
     )
     repair = DualRepair(base, quick=is_plain, newton=True, step_weights=1.0 * ~known.known_rows)
-    try:
+    with suppress(SolverError, StepFailed):
         found = repair.run(base.guess(known), 1 if is_plain else 3, enough=checker.tol)
-        return Lagrangian(form, local_dual(search, found))
-    except StepFailed:
-        return plain
+        checker.local = best = Lagrangian(form, local_dual(search, found))
+        is_open = ~known.fixed_rows & ~form.rows.touches(form.computed)
+        if is_open.any() and not _is_stationary(checker) and search.is_small:
+            rest = Lagrangian(form, replace(best.dual, rows=best.dual.rows * ~is_open))
+            rows = rest.dual.rows + _on_active_rows(base, rest.residual, is_open, base.sizes)
+            checker.local = Lagrangian(form, replace(best.dual, rows=rows))
+            best = checker.local if _is_stationary(checker) else best
+    return best
 
 
 def lacks_only_bounds(checker: Checker) -> bool:

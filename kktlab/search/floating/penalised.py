@@ -76,7 +76,10 @@ class Penalised:
         best = min(nearly_feasible, key=lambda point: point.objective, default=None)
         if best is None or not best.objective < self.search.checker.lower:
             return False
-        return refutes(self.search.checker, repair_point(self.search.about(self.form), best).z)
+        z = repair_point(self.search.about(self.form), best).z
+        if is_refuted := refutes(self.search.checker, z):
+            self.search.refuting_moves = np.subtract(*z[self.active.width :].reshape(2, -1))
+        return is_refuted
 
     def _terms(self, point: Point) -> Array:
         scales = self.base.row_scales

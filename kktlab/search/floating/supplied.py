@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -160,8 +161,7 @@ class SuppliedMultipliers:
         best, known = self.checker.best_bound, self.checker.supplied
         if best is None:
             return
-        there = self.search.about(self._without_inactive(point))
-        base = BasePoint(there, Point(there.form, point.z))
+        base = self._on(self._without_inactive(point, known.rows), point)
         rows = np.where(known.known_rows, known.rows, best.multipliers)
         at_point = base.guess(known)
         slopes = tuple(
@@ -174,20 +174,28 @@ class SuppliedMultipliers:
         if self.is_supplied and self.form.terms:  # the slopes alone may be off
             starts += [(at_point, 1.0), (Dual(rows, slopes), 1.0 * ~known.known_rows)]
         for start, step_weights in [*starts, (best.dual, 1.0)]:
-            start = Dual(admissible(there.form, start.rows), start.slopes)
-            with suppress(StepFailed):
-                self._offer(DualRepair(base, step_weights=step_weights).run(start), point)
+            self._repair(base, point, start, step_weights)
             if self.is_settled:
                 return
         self.consider(best, point)
 
-    def _offer(self, found: Lagrangian, point: Point) -> None:
-        self.consider(self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes)), point)
+    def _on(self, active: Form, point: Point) -> BasePoint:
+        return BasePoint(self.search.about(active), Point(active, point.z))
 
-    def _without_inactive(self, point: Point) -> Form:
-        """Without the limits whose multipliers should be zero at the point. One that was supplied
+    def _repair(
+        self, base: BasePoint, point: Point, start: Dual, step_weights: Array | float = 1.0
+    ) -> None:
+        with suppress(StepFailed):
+            start = Dual(admissible(base.form, start.rows), start.slopes)
+            found = DualRepair(base, step_weights=step_weights).run(start)
+            self.consider(
+                self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes)), point
+            )
+
+    def _without_inactive(self, point: Point, given: Array | float) -> Form:
+        """Without the limits whose multipliers should be zero at the point. One that was `given`
         stays if the checker lets it."""
-        checker, form, given = self.checker, self.form, self.checker.supplied.rows
+        checker, form = self.checker, self.form
         negligible = checker.tolerance.negligible(checker.magnitudes.row_sizes)
         sizes = form.rows.terms(self.search.sizes_at(point.z))
         active = np.maximum(np.minimum(negligible, checker.tol * sizes), FINE * point.row_terms)
@@ -206,17 +214,22 @@ class SuppliedMultipliers:
         assert point is not None and right is not None
         # The pair is optimal only to the tolerance, so a row that is slack there may be active.
         is_priced = np.abs(given) > checker.tolerance.negligible(checker.magnitudes.of_multipliers)
-        if (is_priced & (admissible(self._without_inactive(point), given) == 0)).any():
+        if (is_priced & (admissible(self._without_inactive(point, given), given) == 0)).any():
             for other in self._best_with_active(point, given * is_priced):
                 if other.objective <= point.objective_range[1]:
                     self.repair_at(point := other)
-        if not self.is_settled:
-            self.is_refuted = checker.allowed.has_wrong_sign or self._are_refuted_at(point, right)
+        self.is_refuted = checker.allowed.has_wrong_sign
+        for at in chain([point], self.on_active_set()):
+            if self.is_settled or self.is_refuted:
+                break
+            if at is not point:  # a small error shows only beside a sharp bound
+                self._repair(self._on(self._without_inactive(at, 0.0), at), at, right.dual)
+            self.is_refuted = self._are_refuted_at(at, right)
         self.is_settled = True
 
     def _are_refuted_at(self, point: Point, right: Lagrangian) -> bool:
-        there = self.search.about(self._without_inactive(point))
-        penalised = Penalised(BasePoint(self.search, point), there.form)
+        active = self._without_inactive(point, self.checker.supplied.rows)
+        penalised = Penalised(BasePoint(self.search, point), active)
         if penalised.refutes_along(penalised.one_variable()):
             return True
         for share in (OUTSIDE, INSIDE):
@@ -224,9 +237,7 @@ class SuppliedMultipliers:
             if share == OUTSIDE and move is not None and penalised.refutes_along(move):
                 return True
             if dual is not None:
-                with suppress(StepFailed):
-                    base = BasePoint(there, Point(there.form, point.z))
-                    self._offer(DualRepair(base).run(dual), point)
+                self._repair(self._on(active, point), point, dual)
             if dual is None or self.is_settled:
                 break
         return False
