@@ -124,7 +124,7 @@ def verify(
             findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
         if has_integers := len(stated.form.integers):
             findings += from_relaxation(stated, fixed, until)
-        if prove or (not has_integers and search.needs_exact_arithmetic):
+        if prove or (not has_integers and _needs_proof(held, search)):
             from kktlab.api import proving
 
             until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
@@ -172,6 +172,14 @@ def _checkers(
     tolerance = tolerance_for(form, tol, atol, feas_tol)
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
     return checkers(form, claim, tolerance)
+
+
+def _needs_proof(problem: Problem, search: Search) -> bool:
+    if (is_open := search.needs_exact_arithmetic) or not search.may_hide_ray:
+        return is_open
+    from kktlab.api.proving import has_ray
+
+    return has_ray(problem, search.checker, min(search.deadline, time.monotonic() + UNASKED_PROOF))
 
 
 def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float) -> list[Finding]:

@@ -6,9 +6,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kktlab.api.problem import Problem
 from kktlab.certify import Checker, Proof, Verdict
 from kktlab.certify.exact import ExactChecker, ExactProblem
+from kktlab.certify.exact.rationals import approximate
+from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.errors import NotProved, UnsupportedError
 from kktlab.explain.assess import assess
 from kktlab.explain.assessment import Assessment
@@ -16,6 +20,19 @@ from kktlab.explain.proofs import assess_exactly, not_proved
 from kktlab.model import Claim, Finding, Solution
 from kktlab.search.exact import closed_forms
 from kktlab.search.exact.plan import OUT_OF_TIME, Plan
+from kktlab.search.scheduler import OutOfTime
+
+
+def has_ray(problem: Problem, checker: Checker, deadline: float) -> bool:
+    """Whether the objective falls without end along an exact ray, faster than its own rounding."""
+    try:
+        plan = Plan(checker, ExactChecker(ExactProblem(problem.assemble(exact=True))), deadline)
+        plan.find_direction()
+    except (NotProved, UnsupportedError, OverflowError, OutOfTime):
+        return False
+    ray = plan.exact.proof.direction
+    terms = 0 if ray is None else checker.form.cost * approximate(ray)
+    return bool(np.sum(terms) < -ROUNDING * np.abs(terms).sum())
 
 
 def prove(

@@ -1,8 +1,7 @@
 """Where "exact for data within rounding" may be far from true of the data as given.
 
-These tests can only set evidence aside or widen a bound. Each costs a few products with the data,
-and the checker applies it to every piece of evidence, so none can be skipped. What they leave
-undecided, exact arithmetic may still decide.
+These tests can only set evidence aside, widen a bound, or ask for exact arithmetic. Each costs a
+few products with the data, so the checker applies those of the first two kinds to all evidence.
 """
 
 from __future__ import annotations
@@ -75,6 +74,16 @@ def tangent_adds_rounding(bound: Lagrangian, near: Point) -> bool:
             terms = term.argument.adjoint(own, terms - bound.function_terms[number], np.abs)
     is_added = (bound.terms > MARGIN * terms) & (terms > 0) & (form.cost != 0)
     return bool(is_added.any() and (is_added & ~_is_held_by_bound(bound)).any())
+
+
+def gradient_cancels(bound: Lagrangian) -> bool:
+    """Whether a cost is small beside a quadratic's terms. Their rounding could then hide a slope
+    along a direction in which it is flat, or it may only be ill-conditioned."""
+    form = bound.form
+    parts = zip(form.terms, bound.function_terms, strict=True)
+    terms = sum(own for term, own in parts if term.function.by_tangent)
+    is_small = (MARGIN * np.abs(form.cost) < terms) & (form.cost != 0) & ~form.computed
+    return bool(is_small.any() and (is_small & ~_is_held_by_bound(bound)).any())
 
 
 def _is_held_by_bound(bound: Lagrangian) -> Array:

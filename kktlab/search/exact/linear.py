@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from kktlab.certify.exact import ExactChecker
@@ -12,7 +10,7 @@ from kktlab.certify.exact.rationals import ONE, ZERO, nonzero, zeros
 from kktlab.model import Dual
 from kktlab.model.numbers import Array, rational
 from kktlab.search.exact.context import Context
-from kktlab.search.exact.polyhedron import Box, LinearRows, Polyhedron
+from kktlab.search.exact.polyhedron import Box, Polyhedron
 from kktlab.search.exact.simplex import Program, Vertex
 
 
@@ -48,11 +46,16 @@ def least_violation(context: Context, exact: ExactChecker) -> None:
 
 
 def steepest_ray(context: Context, exact: ExactChecker) -> None:
-    """Minimises the objective over the recession cone, within a box of the variables' sizes."""
-    own = LinearRows.of(context.problem.recession_problem).polyhedron
-    sizes = rational(context.search.sizes)
-    box = Box(own.bounds.clip(-sizes), own.bounds.clip(sizes))
-    program = Program(replace(own, bounds=box), context.problem.cost, context.time_left)
+    """Minimises the objective over the rays that move no function's argument, within a box of the
+    variables' sizes."""
+    cone = context.problem.recession_problem
+    maps = [each.linear for each in (cone.rows, *cone.arguments)]
+    starts = np.cumsum([0, *(each.shape[0] for each in maps)]).tolist()
+    parts = [(each, start, 0) for each, start in zip(maps, starts, strict=False)]
+    matrix = ExactMap.assemble((starts[-1], cone.form.width), parts)
+    fixed, sizes = zeros(starts[-1] - starts[1]), rational(context.sizes * ~cone.form.computed)
+    limits = Box.join(Box(cone.lower, cone.upper), Box(fixed, fixed))
+    program = Program(Polyhedron(matrix, limits, Box(-sizes, sizes)), cone.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):
         if vertex.point is not None and exact.offer_direction(vertex.point):
             return

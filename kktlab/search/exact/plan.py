@@ -108,6 +108,13 @@ class Plan:
                 lambda: not self.is_done() and has_conic_form(form) and self.is_worth_solving(),
             ),
             Step(
+                "find a direction exactly",
+                Adds.RAY,
+                cost.times(10),
+                self.find_direction,
+                lambda: form.terms and exact.proof.point is not None and not exact.is_conclusive,
+            ),
+            Step(
                 "minimise the violation exactly",
                 Adds.RAY | Adds.POINT,
                 cost.times(10),
@@ -179,8 +186,13 @@ class Plan:
                 except NoOptimum:
                     linear.least_violation(context, exact)
         if exact.proof.point is not None and not exact.is_conclusive:
-            with self.attempt("direction"):
-                linear.steepest_ray(context, exact)
+            self.find_direction()
+
+    def find_direction(self) -> None:
+        with (
+            self.attempt("direction") if not self.form.terms else suppress(NotProved, OverflowError)
+        ):
+            linear.steepest_ray(self.context, self.exact)
 
     def seek_exact_optimum(self, point: Array | None, dual: Dual | None) -> None:
         """Failing here costs no proof, so it leaves no obstacle behind."""

@@ -6,6 +6,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker, Tolerance, Verdict, decide
+from kktlab.certify.floating.doubts import gradient_cancels
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.model import Claim, Finding, Form
@@ -47,6 +48,11 @@ class Search:
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
         return self._is_left_open(decide(checker)) and costs.fits_in_memory(PROOF_BYTES)
+
+    @property
+    def may_hide_ray(self) -> bool:
+        bound = self.checker.best_bound
+        return bound is not None and gradient_cancels(bound) and self.is_small and self.form.convex
 
     def _is_left_open(self, verdict: Verdict) -> bool:
         checker = self.checker
