@@ -12,6 +12,7 @@ from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import is_kkt, local_allowance
 from kktlab.certify.floating.rounding import noise
+from kktlab.certify.nonconvex.kinks import falls_toward_incumbent, is_on_concave_kink
 
 
 class Verdict(StrEnum):
@@ -61,9 +62,14 @@ def _first_that_applies(checker: Checker) -> Verdict:
     if not is_beaten(checker):
         return Verdict.KKT_POINT if is_stationary else Verdict.UNDECIDED
     # A better point elsewhere refuses a KKT point only if the curvature there may not be positive.
-    if is_stationary and not (checker.second_order and checker.second_order.may_fall):
-        return Verdict.KKT_POINT
-    return Verdict.SUBOPTIMAL
+    return Verdict.KKT_POINT if is_stationary and not _may_fall(checker) else Verdict.SUBOPTIMAL
+
+
+def _may_fall(checker: Checker) -> bool:
+    if checker.second_order is not None:
+        return checker.second_order.may_fall
+    dual = kkt_multipliers(checker)
+    return falls_toward_incumbent(checker) or bool(dual and is_on_concave_kink(checker, dual))
 
 
 def is_beaten(checker: Checker) -> bool:

@@ -5,5 +5,6 @@
 - `equations`: a point that meets nonlinear equations exists in a tiny box, by Krawczyk's test.
 - `stationary`: the KKT point beside a given point, and which constraints are active there.
 - `second_order`: whether that is a local minimum, by the curvature on the critical cone.
+- `kinks`: what can be said of that where there is no curvature.
 - `qualifications`: whether LICQ, MFCQ and Slater's condition hold.
 """
