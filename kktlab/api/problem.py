@@ -16,7 +16,7 @@ from kktlab.frontends import frontend_for, is_from, matrices
 from kktlab.model import Builder, Form, Solution, Statement
 
 if "sympy" in sys.modules:  # `A*x <= b` is evaluated before the first `Problem` is made
-    import_module("kktlab.frontends.sympy.comparisons")
+    import_module("kktlab.sympy_advice")
 
 
 class Problem:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from kktlab import sympy_advice  # noqa: F401  # in case sympy was imported after kktlab
 from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.assembly import Assembly
-from kktlab.frontends.sympy.comparisons import MatrixComparisonError
 from kktlab.frontends.sympy.origin import Origin, normalise
 from kktlab.model import Statement
 
-__all__ = ["MatrixComparisonError", "Origin", "from_expressions"]
+__all__ = ["Origin", "from_expressions"]
 
 
 def from_expressions(f: Any, g: dict[str, Any], h: dict[str, Any], maximize: bool) -> Statement:
