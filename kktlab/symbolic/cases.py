@@ -105,6 +105,7 @@ class CaseAnalysis:
             )
         multipliers = [each.multiplier for each in program.restrictions]
         self.unknowns = {x: sp.Dummy(str(x), real=True) for x in (*program.unknowns, *multipliers)}
+        self.variables = [self.unknowns[x] for x in program.unknowns]
         self.parameters = {
             atom: sp.Dummy(str(atom), **({"real": True} | atom.assumptions0))
             for atom in atoms_of(program.lagrangian)
@@ -134,8 +135,7 @@ class CaseAnalysis:
         equations = tuple(self.plain(x - value) for x, value in candidate.items())
         for stranger in sp.Tuple(*equations).free_symbols - set(self.back):
             raise InputError(f"The candidate uses {stranger}, which is no symbol of the problem.")
-        variables = [self.unknowns[x] for x in self.program.unknowns]
-        return Cases(map(self._shown_case, _distinct(self.solved(equations), variables)))
+        return Cases(map(self._shown_case, _distinct(self.solved(equations), self.variables)))
 
     def solved(self, candidate: tuple[Expr, ...] = ()) -> Iterator[Case]:
         """In the plain symbols, with each requirement as a comparison with zero."""
@@ -159,8 +159,7 @@ class CaseAnalysis:
     def _cases(self, active: tuple[str, ...], candidate: tuple[Expr, ...]) -> Iterator[Case]:
         tight = [each for each in self.rows if each.kind == "equality" or each.name in active]
         zeros = {self.unknowns[r.multiplier]: sp.S.Zero for r in self.rows if r not in tight}
-        lagrangian = self.lagrangian.xreplace(zeros)
-        variables = [self.unknowns[x] for x in self.program.unknowns]
+        lagrangian, variables = self.lagrangian.xreplace(zeros), self.variables
         domain = [*domain_of(self.lagrangian, []), *domain_of(lagrangian, variables)]
         nonnegative = [-self.rows[each] for each in self.program.inequalities]
         domain += [

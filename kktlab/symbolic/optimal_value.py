@@ -88,11 +88,14 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
                 f"The case with active set ({', '.join(case.active)}) has no formula in the "
                 "parameters alone. Give them values with .subs({...}), or read .cases()."
             )
+    provided = "" if is_convex else "the optimum is attained, at a KKT point"
     if not is_convex and _is_beaten(analysis, best, sense):
-        raise UnsupportedError(
-            "A search found a feasible point that is better than every KKT point. The problem is "
-            "unbounded, or its optimum is not attained or is no KKT point."
-        )
+        best, provided = list(_without_gap(analysis, cases.kept)), "the parameters are as stated"
+        if not best:
+            raise UnsupportedError(
+                "A search found a feasible point that is better than every KKT point. The problem "
+                "is unbounded, or its optimum is not attained or is no KKT point."
+            )
 
     def piecewise(formula: Callable[[Case], Expr]) -> Expr:
         return sp.Piecewise(
@@ -116,7 +119,7 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
     return OptimalValue(
         piecewise(lambda case: case.objective),
         {parameter: slope(p) for parameter, p in analysis.parameters.items()},
-        "" if is_convex else "the optimum is attained, at a KKT point",
+        provided,
     )
 
 
@@ -154,23 +157,55 @@ def _best(cases: Cases, sense: int) -> Iterator[tuple[Case, list[Expr]]]:
 
 
 def _is_convex(analysis: CaseAnalysis, sense: int) -> bool:
-    """Whether each function's Hessian is semidefinite, on a domain with linear bounds."""
-    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
-    domain = list(domain_of(analysis.lagrangian, []))
-    if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
-        return False
     functions = [sense * analysis.plain(analysis.program.objective), *analysis.rows.values()]
     functions += [-row for each, row in analysis.rows.items() if each.kind == "equality"]
+    return all(_convex_where(analysis, f) == [] for f in functions)
+
+
+def _without_gap(analysis: CaseAnalysis, cases: Cases) -> Iterator[tuple[Case, list[Expr]]]:
+    """Each case where its multipliers make `L` convex along the linear equations. By weak duality
+    it is optimal there, as `p x^2 + x` has a least value for `p > 0`."""
+    x, unknowns = analysis.variables, analysis.unknowns.values()
+    equations = [row for each, row in analysis.rows.items() if each.kind == "equality"]
+    slopes = [[row.diff(each) for each in x] for row in equations]
+    linear = [slope for slope in slopes if not sp.Tuple(*slope).free_symbols]
+    along = sp.Matrix.hstack(*sp.Matrix(linear).nullspace()) if linear else None
+    for case in cases:
+        multipliers = {m: value for m, value in case.values.items() if m not in x}
+        convexity = _convex_where(analysis, analysis.lagrangian.xreplace(multipliers), along)
+        if convexity is not None:
+            poles = list(domain_of(sp.Tuple(*case.values.values()), []))
+            strict = [relation(sp.Gt, r.lhs) for r in convexity]
+            convexity += [r for r in strict if implies([*convexity, *poles], r)]
+            conditions = essential([*case.requires, *convexity])
+            if conditions is not None and not sp.Tuple(case.objective, *conditions).has(*unknowns):
+                yield case, conditions
+
+
+def _convex_where(analysis: CaseAnalysis, f: Expr, along: Expr = None) -> list[Expr] | None:
+    """Conditions on the parameters under which the Hessian of `f` is semidefinite, in the
+    directions `along` or in all, on a domain with linear bounds. None if none are found."""
+    x, domain = analysis.variables, list(domain_of(analysis.lagrangian, []))
+    if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
+        return None
+    H, conditions = sp.hessian(f, x), []
     # A symmetric H is semidefinite just if det(t I + H) has no negative coefficient.
-    coefficients = (c for f in functions for c in (-sp.hessian(f, x)).charpoly().all_coeffs())
-    return all(implies(domain, relation(sp.Ge, c)) for c in coefficients)
+    for c in (-(along.T * H * along if along else H)).charpoly().all_coeffs():
+        if implies(domain, relation(sp.Ge, c)):
+            continue
+        for term, k in sp.expand(c).as_coefficients_dict(*x).items():
+            signs = (sign for sign in (1, -1) if implies(domain, relation(sp.Ge, sign * term)))
+            sign = next(signs, None)
+            if sign is None:
+                return None
+            conditions.append(relation(sp.Ge, sign * k))
+    return essential(conditions)
 
 
 def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sense: int) -> bool:
     """Whether a local search meets a feasible point with a better objective than these pieces."""
     rng, rows = np.random.default_rng(0), analysis.rows
-    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
-    parameters = list(analysis.parameters.values())
+    x, parameters = analysis.variables, list(analysis.parameters.values())
     f, g, h = (
         sp.lambdify([x, parameters], formula, docstring_limit=0)
         for formula in (

@@ -11,7 +11,7 @@ from sympy.printing.str import StrPrinter
 
 
 class _Plainly:
-    """Prints a function of each entry as `log(x)`, and a vector of ones as such."""
+    """Prints a function of each entry as `log(x)`."""
 
     _print: Any
 
@@ -29,10 +29,6 @@ class _Plainly:
 
 
 class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
-    def doprint(self, expr: Any) -> str:
-        """With a dot in `2 . 1`, twice the vector of ones, which would read as 21."""
-        return re.sub(r"(?<=\d) +(?=\\mathbf\{1\})", r" \\cdot ", super().doprint(expr))
-
     def _print_DiagMatrix(self, expr: Any) -> str:
         return rf"\operatorname{{diag}}\left({self._print(expr.args[0])}\right)"
 
@@ -40,9 +36,6 @@ class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
         if expr.name.endswith("_star"):
             return f"{{{self._print(sp.Symbol(expr.name.removesuffix('_star')))}^*}}"
         return str(super()._print_Symbol(expr, style))
-
-    def _print_OneMatrix(self, expr: Any) -> str:
-        return r"\mathbf{1}" + ("^{T}" if expr.rows == 1 != expr.cols else "")
 
     def _print_MatrixElement(self, expr: Any) -> str:
         if isinstance(expr.parent, sp.MatrixSymbol) and expr.parent.cols == 1:
@@ -58,5 +51,17 @@ class Text(_Plainly, StrPrinter):  # type: ignore[misc]
         sign = "=" if isinstance(expr, sp.Eq) else expr.rel_op
         return f"{self._print(expr.lhs)} {sign} {self._print(expr.rhs)}"
 
-    def _print_OneMatrix(self, expr: Any) -> str:
-        return "ones" + (".T" if expr.rows == 1 != expr.cols else "")
+
+def _is_row(ones: Any) -> bool:
+    return bool(ones.rows == 1 != ones.cols)
+
+
+def _with_dots(printer: Any, expr: Any, doprint: Any = LatexPrinter.doprint) -> str:
+    return re.sub(r"(?<=\d) +(?=\\mathbf\{1\})", r" \\cdot ", doprint(printer, expr))
+
+
+# sympy prints twice a vector of ones as `2*1`, and in LaTeX as `2 1`. Users print any part of a
+# derivation with sympy's own printers, so those must learn this spelling too.
+sp.OneMatrix._sympystr = lambda ones, printer: "ones" + ".T" * _is_row(ones)
+sp.OneMatrix._latex = lambda ones, printer: r"\mathbf{1}" + "^{T}" * _is_row(ones)
+LatexPrinter.doprint = _with_dots

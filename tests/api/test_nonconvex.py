@@ -190,6 +190,13 @@ def test_the_cusp_is_not_blamed_on_nonconvexity():
     cert = verify(Problem(-x, [y <= (1 - x) ** 3, y >= 0]), at(1, 0))
     assert cert.verdict == "undecided" and "not_convex" not in kinds(cert)
     assert "no constraint qualification holds" in str(cert)
+    assert any("none exist here" in finding.message for finding in cert.findings)
+
+
+def test_multipliers_may_exist_without_a_qualification():
+    # At the same cusp, y has the gradient of the second constraint.
+    held = verify(Problem(y, [y <= (1 - x) ** 3, y >= 0]), at(1, 0)).qualifications
+    assert held.mfcq is False and "any that do are unbounded" in str(held)
 
 
 @pytest.mark.parametrize(
@@ -290,8 +297,27 @@ def test_a_point_beside_a_maximum_is_not_called_stationary():
     assert cert.verdict == "suboptimal" and "negative_curvature" not in kinds(cert)
 
 
-def test_a_better_point_is_shown_beside_a_kink():
-    assert verify(Problem(x**2 - abs(x)), at(0)).better.value == pytest.approx(-0.25)
+@pytest.mark.parametrize(
+    ("problem", "point"),
+    [
+        (Problem(x**2 - abs(x)), at(0)),
+        (Problem(abs(x) - y**2 + y**4), at(0, 0)),
+        (Problem(x**2 - abs(x) + 2 * abs(y - x**2)), at(0, 0)),
+        (Problem(x**2 + y, [y >= -abs(x)]), at(0, 0)),
+    ],
+    ids=["a maximum", "a saddle", "along a curve", "in a constraint"],
+)
+def test_a_kink_that_is_no_local_minimum_is_refuted(problem, point, tmp_path):
+    cert = verify(problem, point)
+    assert cert.verdict == "suboptimal" and cert.better.value == pytest.approx(-0.25)
+    assert survives_saving(cert, tmp_path)
+
+
+def test_a_local_minimum_at_a_kink_stays_a_kkt_point():
+    # The slopes at 0 are 3/4 - 1 and 3/4 + 1, and both ends are lower.
+    f = abs(x) - abs(x - 3) / 2 + abs(x + 4) / 4 - x**2 / 4
+    cert = verify(Problem(f, [x <= 9, x >= -9]), at(0))
+    assert cert.verdict == "kkt_point" and cert.better.value < cert.objective
 
 
 def test_the_time_limit_leaves_the_second_order_test_open():

@@ -57,6 +57,21 @@ def test_the_best_of_several_kkt_points_changes_with_the_parameter():
     assert "attained" in str(value)
 
 
+@pytest.mark.parametrize(
+    ("problem", "values"),
+    [
+        (Problem(p * x**2 + x), [sp.nan, sp.nan, sp.nan, -sp.S.One / 8]),  # -1 / (4 p)
+        (Problem(p * x**2 + x, maximize=True), [sp.S.One / 8, sp.S.Half, sp.nan, sp.nan]),
+        (Problem(p * x**2 + x, [x >= 0]), [sp.nan, sp.nan, 0, 0]),
+        # Along the line the curvature is 2 (p + 1), and the value p / (p + 1).
+        (Problem(p * x**2 + y**2, h=[x + y - 1]), [sp.nan, -1, 0, sp.Rational(2, 3)]),
+    ],
+)
+def test_the_optimal_value_is_given_only_where_the_problem_is_bounded(problem, values):
+    value = derive(problem, parameters=[p]).optimal_value.expression
+    assert [value.subs(p, each) for each in (-2, -sp.S.Half, 0, 2)] == values
+
+
 def parabola():
     return derive(Problem((x - p) ** 2), parameters=[p])
 

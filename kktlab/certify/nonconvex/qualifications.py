@@ -47,6 +47,7 @@ class Qualifications:
     slater: bool | None = None
     active: tuple[str, ...] = ()
     is_linear: bool = False  # whether all of those are, which is a qualification too
+    lacks_multipliers: bool = False  # whether it is shown that the point has none
 
     @property
     def all_fail(self) -> bool:
@@ -73,7 +74,8 @@ class Qualifications:
         failing = "LICQ, MFCQ and Slater's condition" if self.slater is False else "LICQ and MFCQ"
         return (
             f"{failing} fail at the point: a combination of the gradients of {names} is zero. "
-            "Multipliers then need not exist, even at an optimum, and any that do are unbounded."
+            "Multipliers then need not exist, even at an optimum, and "
+            + ("none exist here." if self.lacks_multipliers else "any that do are unbounded.")
         )
 
 
@@ -108,14 +110,11 @@ def qualifications(checker: Checker) -> Qualifications:
     near = np.maximum(1 / np.maximum(1 / (checker.tol * sizes), steepest), ROUNDING * np.abs(x))
     # A qualification must also hold where the active rows are exactly at their limits.
     step = _least_step(J[active] * sizes, missed[active])[0] * sizes
-    holds_far, holds_near = (
-        _tests(
-            (Expansion(form, Interval.around(x, radius)).jacobian * (signs * sizes))[active],
-            sides[active] == 0,
-            form.curved_rows[active],
-        )
-        for radius in (np.maximum(near / checker.tol**0.5, NEWTON_STEPS * np.abs(step)), near)
-    )
+    far = np.maximum(near / checker.tol**0.5, NEWTON_STEPS * np.abs(step))
+    boxes = [Expansion(form, Interval.around(x, radius)) for radius in (far, near)]
+    normals = [(box.jacobian * (signs * sizes))[active] for box in boxes]
+    is_equation = sides[active] == 0
+    holds_far, holds_near = (_tests(J, is_equation, form.curved_rows[active]) for J in normals)
     # Linear rows that cannot all be at their limits, as in `0 <= x <= 1e-9`, are not all active.
     rows = active & is_linear
     left = _least_step(J[rows] * sizes, missed[rows])[1]
@@ -126,7 +125,16 @@ def qualifications(checker: Checker) -> Qualifications:
     )
     if form.convex and not slater and (point.is_feasible or not has_direction):
         slater = has_direction
-    return Qualifications(licq, mfcq, slater, names, are_linear)
+    lacks = mfcq is False and _can_descend(boxes[1].gradient * sizes, normals[1], is_equation)
+    return Qualifications(licq, mfcq, slater, names, are_linear, lacks)
+
+
+def _can_descend(gradient: Interval, J: Interval, is_equation: Array) -> bool:
+    """Whether a direction lowers the objective and breaks no row, to first order. By Farkas's
+    lemma, there are then no multipliers."""
+    both = Interval(np.vstack([J.low, gradient.low]), np.vstack([J.high, gradient.high]))
+    is_objective = np.arange(len(is_equation) + 1) == len(is_equation)
+    return bool(_tests(both, np.r_[is_equation, False], is_objective)[2])
 
 
 def _names(form: Form, rows: Array) -> tuple[str, ...]:
