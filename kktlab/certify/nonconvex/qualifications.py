@@ -99,7 +99,8 @@ def qualifications(checker: Checker) -> Qualifications:
         )
     limits, sides = nearer_limits(form, point.rows)
     signs, x = np.where(sides == 0, 1, sides)[:, None], point.z[free]
-    J, missed = Expansion(form, Interval.of(x)).jacobian.middle, point.rows - limits
+    at = Expansion(form, Interval.of(x))
+    J, missed = at.jacobian.middle, point.rows - limits
     active &= ~_restates_another(form, J * signs, active & is_linear)
     names, are_linear = _names(form, active), bool(is_linear[active].all())
     if not np.isfinite(J[active]).all():
@@ -112,9 +113,9 @@ def qualifications(checker: Checker) -> Qualifications:
     step = _least_step(J[active] * sizes, missed[active])[0] * sizes
     far = np.maximum(near / checker.tol**0.5, NEWTON_STEPS * np.abs(step))
     boxes = [Expansion(form, Interval.around(x, radius)) for radius in (far, near)]
-    normals = [(box.jacobian * (signs * sizes))[active] for box in boxes]
+    *moved, normals = ((box.jacobian * (signs * sizes))[active] for box in (*boxes, at))
     is_equation = sides[active] == 0
-    holds_far, holds_near = (_tests(J, is_equation, form.curved_rows[active]) for J in normals)
+    holds_far, holds_near = (_tests(J, is_equation, form.curved_rows[active]) for J in moved)
     # Linear rows that cannot all be at their limits, as in `0 <= x <= 1e-9`, are not all active.
     rows = active & is_linear
     left = _least_step(J[rows] * sizes, missed[rows])[1]
@@ -125,7 +126,7 @@ def qualifications(checker: Checker) -> Qualifications:
     )
     if form.convex and not slater and (point.is_feasible or not has_direction):
         slater = has_direction
-    lacks = mfcq is False and _can_descend(boxes[1].gradient * sizes, normals[1], is_equation)
+    lacks = mfcq is False and _can_descend(boxes[1].gradient * sizes, normals, is_equation)
     return Qualifications(licq, mfcq, slater, names, are_linear, lacks)
 
 
