@@ -41,10 +41,8 @@ class Case(Displayed):
         yield Line(f"Active: {', '.join(self.active) or 'none'}", is_heading=True)
         if self.values:
             yield Line("", [relation(sp.Eq, *pair) for pair in self.values.items()])
-        if self.outcome == "conditional":
-            yield Line(self.reason, list(self.requires))
-        else:
-            yield Line(f"{self.outcome}: {self.reason}", list(self.requires))
+        outcome = "" if self.outcome == "conditional" else f"{self.outcome}: "
+        yield Line(outcome + self.reason, list(self.requires))
         if self.outcome in ("kept", "conditional"):
             yield Line("objective", self.objective)
 
@@ -183,14 +181,11 @@ class CaseAnalysis:
             values = {x: each.values.get(x, x).xreplace(unsigned) for x in self.back}
             values = {x: value for x, value in values.items() if value != x} | zeros
             conditions = [relation(r.func, r.lhs.xreplace(unsigned)) for r in each.conditions]
-            if each.equations:
+            requirements = (r for r, *_ in self._requirements(active, values, conditions))
+            if each.equations and essential(requirements) is not None:
                 left = tuple(relation(sp.Eq, e.xreplace(unsigned)) for e in each.equations)
-                if (
-                    essential(r for r, *_ in self._requirements(active, values, conditions))
-                    is not None
-                ):
-                    yield Case(active, "unsolved", "these equations are left", requires=left)
-                    continue
+                yield Case(active, "unsolved", "these equations are left", requires=left)
+                continue
             yield self._checked(active, values, conditions)
         if not found:
             yield Case(active, "dropped", _why_none(on_rows, in_domain, bool(candidate)))
@@ -237,9 +232,8 @@ class CaseAnalysis:
 
 def _distinct(cases: Iterable[Case], symbols: list[Expr]) -> list[Case]:
     """Without repeats, nor any kept case that is an instance of another in these symbols."""
-    found: list[Case] = []
-    for case in cases:
-        found += [case] * (case not in found)
+    listed = list(cases)
+    found = [case for place, case in enumerate(listed) if case not in listed[:place]]
 
     def is_instance(case: Case, other: Case) -> bool:
         differences = ((x.xreplace(other.values) - x).xreplace(case.values) for x in symbols)

@@ -121,8 +121,7 @@ class _Sample:
         # Later draws give way: no margin, for a domain with no interior, and at last multipliers
         # of either sign, for a dual problem that is infeasible.
         self.margin = MARGIN * (attempt % 4 < 3)
-        signed = [r.multiplier for r in program.restrictions if r.kind == "inequality"]
-        self.signed = {base_of(each).name for each in signed if attempt < ATTEMPTS * 2 // 3}
+        self.signed = {each.name for each in program.nonnegative if attempt < ATTEMPTS * 2 // 3}
         whole = program.lagrangian
         found = [*symbols_in(whole), *program.multipliers.values(), *map(base_of, program.unknowns)]
         self.symbols = {symbol.name: symbol for symbol in found}

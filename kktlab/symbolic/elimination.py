@@ -170,12 +170,11 @@ def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> ClosedForm | No
 
 def _signed_dummies(program: Program, expr: Expr) -> dict[Expr, Expr]:
     """A real symbol for each atom, with the sign that it is known to have."""
-    signed = {base_of(r.multiplier) for r in program.restrictions if r.kind == "inequality"}
     dummies = {}
     for atom in atoms_of(expr):
         signs = ("positive", "nonnegative", "negative")
         known = {sign: True for sign in signs if getattr(atom, f"is_{sign}")}
-        if base_of(atom) in signed:
+        if base_of(atom) in program.nonnegative:
             known["nonnegative"] = True
         dummies[atom] = sp.Dummy(real=True, **known)
     return dummies

@@ -21,14 +21,8 @@ def solve_through_dual(program: Program, closed: ClosedForm | str) -> Case | Non
     multipliers = tuple(program.multipliers.values())
     if program.inequalities or isinstance(closed, str) or not _is_attained(program, closed):
         return None
-    dual = replace(
-        program,
-        objective=closed.value,
-        maximize=True,
-        restrictions=(),
-        unknowns=multipliers,
-        multipliers={},
-    )
+    dual = Program(closed.value, True, multipliers, ranges=program.ranges)
+    dual = replace(dual, data=program.data, symmetric=program.symmetric)
     best = checked_closed_form(dual) if multipliers else ClosedForm(-closed.value)
     if isinstance(best, str) or not _is_attained(dual, best):
         return None
@@ -39,8 +33,7 @@ def solve_through_dual(program: Program, closed: ClosedForm | str) -> Case | Non
     for equation in reversed([*closed.minimiser.values(), *best.minimiser.values()]):
         values = {equation.lhs: substituted(program, equation.rhs, values)} | values
     objective = best.value if program.maximize else -best.value
-    requires = tuple(dict.fromkeys((*closed.provided, *best.provided)))
-    if requires:
+    if requires := tuple(dict.fromkeys((*closed.provided, *best.provided))):
         return Case((), "conditional", "kept where", values, objective, requires)
     return Case((), "kept", "every condition holds", values, objective)
 

@@ -3,35 +3,20 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import product
 from typing import Any
 
+import numpy as np
 import sympy as sp
-from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from kktlab.errors import InputError, UnsupportedError
-from kktlab.frontends.sympy.scalars import require_few, terms_in
-from kktlab.model.numbers import dense
+from kktlab.frontends.sympy.scalars import Scalars, assignments
+from kktlab.model.numbers import Array, dense
 from kktlab.symbolic.indices import at
 from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
-
-_OPERATIONS: dict[Any, Callable[..., Expr]] = {
-    sp.MatAdd: lambda *parts: reduce(operator.add, parts),
-    sp.MatMul: lambda *parts: reduce(operator.mul, parts),
-    sp.HadamardProduct: lambda *parts: reduce(sp.matrix_multiply_elementwise, parts),
-    sp.Transpose: lambda matrix: matrix.T,
-    sp.DiagMatrix: lambda vector: sp.Matrix.diag([sp.Matrix([entry]) for entry in vector]),
-    sp.MatPow: operator.pow,
-    sp.Trace: lambda matrix: matrix.trace(),
-    sp.Determinant: lambda matrix: matrix.det(),
-    MatrixElement: lambda matrix, i, j: matrix[i, j],
-}
 
 
 def number(value: Any) -> Expr:
@@ -42,69 +27,55 @@ def number(value: Any) -> Expr:
     return sp.Integer(value) if value.is_integer() and abs(value) < 2**53 else sp.Float(value)
 
 
-def assignments(limits: Sequence[Limit]) -> Iterator[dict[Expr, Expr]]:
-    require_few(math.prod(int(last - first) + 1 for _, first, last in limits))
-    for values in product(*(range(int(first), int(last) + 1) for _, first, last in limits)):
-        yield {limit[0]: sp.Integer(value) for limit, value in zip(limits, values, strict=True)}
+class _WithData(Scalars):
+    evaluate, max_inverse_order = True, math.inf
+
+    def __init__(self, program: Program) -> None:
+        super().__init__()
+        self.program, self.data = program, program.data
+
+    def scalar(self, expr: Expr) -> Expr:
+        if isinstance(expr, sp.Symbol) and expr.name in self.data:
+            return number(self.data[expr.name].item())
+        if isinstance(expr, MatrixElement):
+            return self.matrix(expr.parent)[int(expr.i), int(expr.j)]
+        if not (isinstance(expr, sp.Indexed) and expr.base.name in self.data):
+            return super().scalar(expr)
+        name, values = expr.base.name, self.data[expr.base.name]
+        sides = zip(expr.indices, self.program.ranges.get(name, [(0,)] * expr.rank), strict=True)
+        offsets = tuple(int(index - side[0]) for index, side in sides)
+        if not all(0 <= i < n for i, n in zip(offsets, values.shape, strict=True)):
+            raise InputError(f"The value of {name} has no entry {expr}.")
+        return number(values[offsets])
+
+    def _matrix(self, expr: Expr) -> Array:
+        if isinstance(expr, Applied):
+            raise UnsupportedError(f"{expr.args[0]} cannot be written out entry by entry.")
+        name = expr.name if isinstance(expr, sp.MatrixSymbol) else ""
+        if name in self.data:
+            return np.array(list(map(number, dense(self.data[name]).flat)), dtype=object)
+        if name in self.program.indexed:  # the formula has as a matrix what the problem indexes
+            return np.array(all_entries(self.program.indexed[name], self.program), dtype=object)
+        return super()._matrix(expr)
 
 
 def explicit(expr: Expr, program: Program) -> Expr:
     """Without sums or matrix operations, and with the program's data put in."""
-    data, matrices = program.data, {}
-
-    def walk(node: Expr, indices: Mapping[Expr, Expr]) -> Expr:
-        if node in indices:
-            return indices[node]
-        if isinstance(node, sp.Symbol):
-            return number(data[node.name].item()) if node.name in data else node
-        if isinstance(node, sp.Sum):
-            require_few(terms_in(node))
-            *inner, outer = node.limits
-            body = sp.Sum(node.function, *inner) if inner else node.function
-            each = assignments([outer.xreplace(indices)])
-            return sp.Add(*(walk(body, {**indices, **values}) for values in each))
-        if isinstance(node, sp.Indexed):
-            place, name = [walk(index, indices) for index in node.indices], node.base.name
-            if name not in data:
-                return node.base[tuple(place)]
-            starts = [side[0] for side in program.ranges.get(name, [(0,)] * len(place))]
-            offsets = tuple(int(i - start) for i, start in zip(place, starts, strict=True))
-            if not all(0 <= i < n for i, n in zip(offsets, data[name].shape, strict=True)):
-                raise InputError(f"The value of {name} has no entry {node.base[tuple(place)]}.")
-            return number(data[name][offsets])
-        if isinstance(node, sp.MatrixSymbol):
-            require_few(node.rows * node.cols)
-        if isinstance(node, sp.MatrixSymbol) and node.name in data:
-            if node not in matrices:
-                values: Any = data[node.name]
-                values = dense(values)
-                matrices[node] = sp.ImmutableMatrix(*node.shape, list(map(number, values.flat)))
-            return matrices[node]
-        if isinstance(node, sp.MatrixSymbol) and node.name in program.indexed:
-            # The formula writes as a matrix what the problem has with indices.
-            base = program.indexed[node.name]
-            limits = program.indices_of(base)
-            return sp.ImmutableMatrix(*node.shape, entries(at(base, limits), limits, program))
-        if isinstance(node, sp.MatrixBase):
-            return sp.ImmutableMatrix(node.applyfunc(lambda entry: walk(entry, indices)))
-        if isinstance(node, ElementwiseApplyFunction):
-            return walk(node.expr, indices).applyfunc(node.function)
-        if isinstance(node, Applied):
-            raise UnsupportedError(f"{node.args[0]} cannot be written out entry by entry.")
-        for kind, operation in _OPERATIONS.items():
-            if isinstance(node, kind):
-                return operation(*(walk(arg, indices) for arg in node.args))
-        if is_matrix(node):
-            return node.as_explicit()
-        return node.func(*(walk(arg, indices) for arg in node.args)) if node.args else node
-
-    return walk(expr, {})
+    found = entries(expr, (), program)
+    return sp.ImmutableMatrix(*expr.shape, found) if is_matrix(expr) else found[0]
 
 
 def entries(expr: Expr, limits: Sequence[Limit], program: Program) -> list[Expr]:
     """All the numbers that an expression with free indices stands for, in C order."""
-    each = (explicit(expr.xreplace(indices), program) for indices in assignments(limits))
-    return [entry for found in each for entry in (found if is_matrix(found) else [found])]
+    writer, each = _WithData(program), map(expr.xreplace, assignments(limits))
+    if is_matrix(expr):
+        return [entry for matrix in each for entry in writer.matrix(matrix).flat]
+    return list(map(writer.scalar, each))
+
+
+def all_entries(symbol: Expr, program: Program) -> list[Expr]:
+    limits = program.indices_of(symbol)
+    return entries(at(symbol, limits), limits, program)
 
 
 def compared(found: Expr, program: Program) -> list[tuple[Expr, Expr]]:

@@ -81,15 +81,9 @@ def lift(form: Form) -> Program:
             limits = (form.upper if sign > 0 else form.lower)[constraint.span]
             side = pair if constraint.cone else (pair.take(rows) - limits[rows]) * sign
             restrictions.append(restriction(name, kind, lifter.expression(side), lifter.names))
-    return Program(
-        objective,
-        form.maximize,
-        tuple(restrictions),
-        tuple(lifter.unknowns),
-        {each.name: each.multiplier for each in restrictions},
-        data=lifter.data,
-        symmetric=frozenset(lifter.symmetric),
-    )
+    unknowns, symmetric = tuple(lifter.unknowns), frozenset(lifter.symmetric)
+    program = Program(objective, form.maximize, unknowns, data=lifter.data, symmetric=symmetric)
+    return program.subject_to(restrictions)
 
 
 class _Lifter:

@@ -29,7 +29,7 @@ from kktlab.symbolic.inequalities import (
     simplified,
 )
 from kktlab.symbolic.notation import Expr, relation, symbols_in
-from kktlab.symbolic.program import Program
+from kktlab.symbolic.program import Program, sizes_in
 
 SEARCHES = 12  # for a better point, each at its own random parameters and from its own start
 FEASIBLE, BETTER = 1e-12, 1e-3  # a violation of the first cannot buy an improvement of the second
@@ -63,7 +63,7 @@ def _pieces(label: str, formula: Expr) -> Lines:
 
 def envelope(program: Program) -> dict[Expr, Expr]:
     """`dL/dp` for each parameter but the sizes, with the opposite sign under maximisation."""
-    symbols = symbols_in(program.lagrangian)
+    symbols = set(symbols_in(program.lagrangian)) - set(sizes_in([program.lagrangian]))
     slopes = {p: gradient(program, p)[0] for p in program.parameters if p in symbols}
     return {p: matrices.negated(s) if program.maximize else s for p, s in slopes.items()}
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import sympy as sp
 from propcache import cached_property
 from sympy.core.function import AppliedUndef
 
 from kktlab.model.numbers import Array
-from kktlab.symbolic.indices import Letters, at, new_index, sides
+from kktlab.symbolic.indices import Letters, at, new_index, sides, subscripts
 from kktlab.symbolic.matrices import as_scalar
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
 
@@ -46,12 +47,18 @@ class Restriction:
 class Program:
     objective: Expr
     maximize: bool
-    restrictions: tuple[Restriction, ...]
     unknowns: tuple[Expr, ...]  # symbols, indexed bases, matrix symbols, or single entries
-    multipliers: Mapping[str, Expr]  # by the user's name for the constraint
+    restrictions: tuple[Restriction, ...] = ()
+    multipliers: Mapping[str, Expr] = field(default_factory=dict)  # by the constraint's name
     ranges: Ranges = field(default_factory=dict)
     data: Mapping[str, Array] = field(default_factory=dict)  # of arrays that stay as symbols
     symmetric: frozenset[Expr] = frozenset()
+
+    def subject_to(self, added: Sequence[Restriction]) -> Program:
+        multipliers = {**self.multipliers, **{r.name: base_of(r.multiplier) for r in added}}
+        program = replace(self, restrictions=(*self.restrictions, *added), multipliers=multipliers)
+        # In the Lagrangian the free indices of constraints are bound, so it shows more ranges.
+        return replace(program, ranges={**ranges_in(program.lagrangian), **self.ranges})
 
     @cached_property
     def lagrangian(self) -> Expr:
@@ -91,6 +98,11 @@ class Program:
             return tuple(symbol.shape)
         return tuple(last - first + 1 for _, first, last in self.indices_of(symbol))
 
+    @cached_property
+    def nonnegative(self) -> set[Expr]:
+        """The multipliers of inequalities that are no cones."""
+        return {base_of(r.multiplier) for r in self.restrictions if r.kind == "inequality"}
+
     @property
     def inequalities(self) -> list[Restriction]:
         """Those in a cone too: all whose multipliers have a sign."""
@@ -99,6 +111,43 @@ class Program:
 
 def base_of(symbol: Expr) -> Expr:
     return symbol.args[0] if isinstance(symbol, ENTRIES) else symbol
+
+
+def bound_entries(
+    expr: Expr, bound: Mapping[Expr, Any]
+) -> Iterator[tuple[Expr, Mapping[Expr, Any]]]:
+    """Each entry of an array, with the ranges of the sums that it stands in."""
+    if isinstance(expr, ENTRIES):
+        yield expr, bound
+    elif isinstance(expr, sp.Sum):
+        yield from bound_entries(expr.function, {**bound, **{i: (a, b) for i, a, b in expr.limits}})
+    else:
+        for arg in expr.args:
+            yield from bound_entries(arg, bound)
+
+
+def ranges_in(expr: Expr) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
+    """How far each array's indices run: as its sums say, or else its shape."""
+    sides_of: dict[str, list[Any]] = {}
+    declared: dict[str, list[Any]] = {}
+    for entry, bound in bound_entries(expr, {}):
+        base, indices = base_of(entry), subscripts(entry)
+        if not isinstance(base, sp.IndexedBase):
+            continue
+        known = sides_of.setdefault(base.name, [None] * len(indices))
+        for place, index in enumerate(indices):
+            known[place] = known[place] or bound.get(index) or own_range(index)
+        declared[base.name] = [(sp.S.Zero, size - 1) for size in base.shape or ()]
+    ranges = {}
+    for name, known in sides_of.items():
+        known = [side or each for side, each in zip(known, declared[name] or known, strict=True)]
+        if all(known):
+            ranges[name] = tuple(known)
+    return ranges
+
+
+def own_range(index: Expr) -> tuple[Expr, Expr] | None:
+    return (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
 
 
 def sizes_in(expressions: Iterable[Expr]) -> list[Expr]:
@@ -143,8 +192,12 @@ def restriction(
     name: str, kind: str, expr: Expr, names: Names, limits: tuple[Limit, ...] = ()
 ) -> Restriction:
     """With a new multiplier. Its sign is a condition, not an assumption on the symbol."""
-    label = names.multiplier(name, kind)
+    multiplier = shaped_like(expr, limits, names.multiplier(name, kind))
+    return Restriction(name, kind, expr, multiplier, () if is_matrix(expr) else limits)
+
+
+def shaped_like(expr: Expr, limits: tuple[Limit, ...], name: str) -> Expr:
+    """A new real symbol, matrix symbol or entry, with a number for each of those of `expr`."""
     if is_matrix(expr):
-        return Restriction(name, kind, expr, sp.MatrixSymbol(label, *expr.shape))
-    symbol = (sp.IndexedBase if limits else sp.Symbol)(label, real=True)
-    return Restriction(name, kind, expr, at(symbol, limits), limits)
+        return sp.MatrixSymbol(name, *expr.shape)
+    return at((sp.IndexedBase if limits else sp.Symbol)(name, real=True), limits)

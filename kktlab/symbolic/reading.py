@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,18 @@ from kktlab.symbolic.explicit import written_out
 from kktlab.symbolic.indices import at, sides, subscripts
 from kktlab.symbolic.matrices import as_scalar, entrywise
 from kktlab.symbolic.notation import ENTRIES, Expr, Limit, is_matrix, symbols_in
-from kktlab.symbolic.program import Names, Program, Ranges, base_of, restriction, sizes_in
+from kktlab.symbolic.program import (
+    Names,
+    Program,
+    Ranges,
+    Restriction,
+    base_of,
+    bound_entries,
+    own_range,
+    ranges_in,
+    restriction,
+    sizes_in,
+)
 
 MAX_DEPTH = 60  # sympy's calculus and printers recurse several calls deep for each level
 
@@ -35,28 +46,18 @@ def read(origin: Any, variables: Any, parameters: Any, symmetric: Any) -> Progra
     unknowns = _unknowns(found, variables, parameters, sizes)
     names = Names(str(s) for s in (*found, *indices, *sizes))
     data: dict[str, Array] = {}
-    ranges = _ranges(everything)
+    ranges = ranges_in(everything)
 
     restrictions = []
     for kind, name, expr in stated:
         expr = _prepared(expr, names, data)
         limits = _free_indices(name, expr, everything, ranges, sizes)
-        expr = as_scalar(expr) if is_matrix(expr) and expr.shape == (1, 1) else expr
-        restrictions.append(restriction(name, kind, expr, names, limits))
-    objective = _prepared(origin.f, names, data)
-    program = Program(
-        as_scalar(objective) if is_matrix(objective) else objective,
-        origin.maximize,
-        tuple(restrictions),
-        tuple(unknowns),
-        {each.name: base_of(each.multiplier) for each in restrictions},
-        ranges,
-        data,
-        frozenset(_chosen(found, symmetric, "symmetric")),
-    )
-    # In the Lagrangian the free indices of constraints are bound, so it shows more ranges.
-    program = replace(program, ranges=ranges | _ranges(program.lagrangian))
-    program = _with_declared_signs(program, names)
+        restrictions.append(restriction(name, kind, _as_number(expr), names, limits))
+    objective = _as_number(_prepared(origin.f, names, data))
+    declared = frozenset(_chosen(found, symmetric, "symmetric"))
+    program = Program(objective, origin.maximize, tuple(unknowns), (), {}, ranges, data, declared)
+    program = program.subject_to(restrictions)
+    program = program.subject_to(list(_declared_signs(program, names)))
     irregular = next(_irregular_parts(program), None)
     if irregular is None:
         return program
@@ -80,6 +81,10 @@ def _require_shallow(level: Sequence[Expr]) -> None:
 
 def _as_column(expr: Expr) -> Expr:
     return sp.ImmutableMatrix(len(expr), 1, list(expr)) if isinstance(expr, sp.Tuple) else expr
+
+
+def _as_number(expr: Expr) -> Expr:
+    return as_scalar(expr) if is_matrix(expr) and expr.shape == (1, 1) else expr
 
 
 def _chosen(found: Sequence[Expr], given: Any, role: str) -> list[Expr]:
@@ -132,41 +137,6 @@ def _prepared(expr: Expr, names: Names, data: dict[str, Array]) -> Expr:
     return expr.xreplace(symbols)
 
 
-def _entries(expr: Expr, bound: Mapping[Expr, Any]) -> Iterator[tuple[Expr, Mapping[Expr, Any]]]:
-    """Each entry of an array, with the ranges of the sums that it stands in."""
-    if isinstance(expr, ENTRIES):
-        yield expr, bound
-    elif isinstance(expr, sp.Sum):
-        yield from _entries(expr.function, {**bound, **{i: (a, b) for i, a, b in expr.limits}})
-    else:
-        for arg in expr.args:
-            yield from _entries(arg, bound)
-
-
-def _ranges(expr: Expr) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
-    """How far each array's indices run: as its sums say, or else its shape."""
-    sides_of: dict[str, list[Any]] = {}
-    declared: dict[str, list[Any]] = {}
-    for entry, bound in _entries(expr, {}):
-        base, indices = base_of(entry), subscripts(entry)
-        if not isinstance(base, sp.IndexedBase):
-            continue
-        known = sides_of.setdefault(base.name, [None] * len(indices))
-        for place, index in enumerate(indices):
-            known[place] = known[place] or bound.get(index) or _own_range(index)
-        declared[base.name] = [(sp.S.Zero, size - 1) for size in base.shape or ()]
-    ranges = {}
-    for name, known in sides_of.items():
-        known = [side or each for side, each in zip(known, declared[name] or known, strict=True)]
-        if all(known):
-            ranges[name] = tuple(known)
-    return ranges
-
-
-def _own_range(index: Expr) -> tuple[Expr, Expr] | None:
-    return (index.lower, index.upper) if getattr(index, "upper", None) is not None else None
-
-
 def _range_of(entry: Expr, ranges: Ranges) -> tuple[Any, ...]:
     base = base_of(entry)
     if is_matrix(base):
@@ -179,7 +149,7 @@ def _free_indices(
 ) -> tuple[Limit, ...]:
     """An index that no sum binds means "for all". It runs as it does elsewhere."""
     found: dict[Expr, Any] = {}
-    for entry, bound in _entries(expr, {}):
+    for entry, bound in bound_entries(expr, {}):
         for subscript, side in zip(subscripts(entry), _range_of(entry, ranges), strict=True):
             for index in subscript.free_symbols - {*bound, *sizes}:
                 found[index] = found.get(index) or (side if index == subscript else None)
@@ -188,7 +158,7 @@ def _free_indices(
         sums = (node.limits for node in everything.atoms(sp.Sum))
         elsewhere = {tuple(limit[1:]) for each in sums for limit in each if limit[0] == index}
         side = (
-            _own_range(index) or found[index] or (elsewhere.pop() if len(elsewhere) == 1 else None)
+            own_range(index) or found[index] or (elsewhere.pop() if len(elsewhere) == 1 else None)
         )
         if side is None:
             raise InputError(
@@ -199,29 +169,20 @@ def _free_indices(
     return tuple(limits)
 
 
-def _with_declared_signs(program: Program, names: Names) -> Program:
+def _declared_signs(program: Program, names: Names) -> Iterator[Restriction]:
     """A variable that is declared positive or negative has that sign as a constraint."""
-    added, ranges = [], dict(program.ranges)
     for unknown in program.unknowns:
         for name, sign in declared_signs(unknown).items():
             free = program.indices_of(unknown)
             expr, limits = program.letters.name(-sign * at(unknown, free), free)
             found = restriction(unknown.name + " sign", "inequality", expr, names, limits)
-            added.append(replace(found, name=name))
-            if limits:
-                ranges[base_of(found.multiplier).name] = ranges[unknown.name]
-    return replace(
-        program,
-        restrictions=(*program.restrictions, *added),
-        multipliers={**program.multipliers, **{r.name: base_of(r.multiplier) for r in added}},
-        ranges=ranges,
-    )
+            yield replace(found, name=name)
 
 
 def _irregular_parts(program: Program) -> Iterator[Expr]:
     """What the calculus on whole arrays cannot take, such as `x[i + 1]` or `x[0]`."""
     unknowns = {unknown.name for unknown in program.unknowns}
-    for entry, bound in _entries(program.lagrangian, {}):
+    for entry, bound in bound_entries(program.lagrangian, {}):
         base, indices = base_of(entry), subscripts(entry)
         if not isinstance(base, sp.IndexedBase | sp.MatrixSymbol):
             yield entry

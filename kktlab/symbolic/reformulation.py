@@ -12,9 +12,8 @@ import sympy as sp
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 
 from kktlab.symbolic import matrices
-from kktlab.symbolic.indices import at
 from kktlab.symbolic.notation import Expr, Inner, Limit, is_matrix, mentions, symbols_in
-from kktlab.symbolic.program import Names, Program, Restriction, base_of, restriction
+from kktlab.symbolic.program import Names, Program, Restriction, base_of, restriction, shaped_like
 
 
 def with_new_variables(program: Program) -> Program | None:
@@ -23,22 +22,9 @@ def with_new_variables(program: Program) -> Program | None:
     objective = namer.named(program.objective, ())
     if not namer.added:
         return None
-    ranges = dict(program.ranges)
-    for z, each in namer.added.values():
-        for symbol in (z, each.multiplier) if each.limits else ():
-            ranges[base_of(symbol).name] = tuple(limit[1:] for limit in each.limits)
     variables, restrictions = zip(*namer.added.values(), strict=True)
-    return replace(
-        program,
-        objective=objective,
-        restrictions=(*program.restrictions, *restrictions),
-        unknowns=(*map(base_of, variables), *program.unknowns),
-        multipliers={
-            **program.multipliers,
-            **{r.name: base_of(r.multiplier) for r in restrictions},
-        },
-        ranges=ranges,
-    )
+    unknowns = (*map(base_of, variables), *program.unknowns)
+    return replace(program, objective=objective, unknowns=unknowns).subject_to(restrictions)
 
 
 class _Namer:
@@ -93,13 +79,8 @@ class _Namer:
     def _variable(self, expr: Expr, bound: tuple[Limit, ...]) -> Expr:
         limits = tuple(tuple(limit) for limit in bound if limit[0] in expr.free_symbols)
         if (expr, limits) not in self.added:
-            name = self.names.new("z")
-            if is_matrix(expr):
-                z = sp.MatrixSymbol(name, *expr.shape)
-                row = sp.MatAdd(*sp.MatAdd.make_args(expr), sp.MatMul(-1, z))
-            else:
-                z = at((sp.IndexedBase if limits else sp.Symbol)(name, real=True), limits)
-                row = expr - z
+            z = shaped_like(expr, limits, self.names.new("z"))
+            row = sp.MatAdd(*sp.MatAdd.make_args(expr), -z) if is_matrix(z) else expr - z
             each = restriction("nu", "equality", row, self.names, limits)
             self.added[expr, limits] = z, replace(each, name=base_of(each.multiplier).name)
         return self.added[expr, limits][0]

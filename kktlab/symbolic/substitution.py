@@ -14,8 +14,7 @@ from sympy.core.function import UndefinedFunction
 from kktlab.errors import InputError
 from kktlab.model import Form, Solution, to_claim
 from kktlab.model.numbers import real_array
-from kktlab.symbolic.explicit import entries, explicit, number
-from kktlab.symbolic.indices import at
+from kktlab.symbolic.explicit import all_entries, explicit, number
 from kktlab.symbolic.lifting import sides_of
 from kktlab.symbolic.notation import Expr, is_matrix
 from kktlab.symbolic.program import Program, Restriction, base_of
@@ -92,8 +91,8 @@ def replaced(
     return Program(
         put(program.objective),
         program.maximize,
-        tuple(map(restriction, program.restrictions)),
         tuple(map(put, program.unknowns)),
+        tuple(map(restriction, program.restrictions)),
         {name: put(symbol) for name, symbol in program.multipliers.items()},
         {name: tuple(span(*side) for side in each) for name, each in program.ranges.items()},
         program.data,
@@ -134,10 +133,7 @@ def candidate_values(program: Program, candidate: Mapping[Any, Any]) -> dict[Exp
         raise InputError("A candidate gives formulas by variable, as in {x: p / 2}.")
     symbols = [*map(base_of, program.unknowns), *program.multipliers.values()]
     arrays = {symbol.name: symbol for symbol in symbols} | dict(program.multipliers)
-    known = {}
-    for name, symbol in arrays.items():
-        limits = program.indices_of(symbol)
-        known[name] = entries(at(symbol, limits), limits, program)
+    known = {name: all_entries(symbol, program) for name, symbol in arrays.items()}
     known |= {str(entry): [entry] for each in known.values() for entry in each}
     values: dict[Expr, Expr] = {}
     for key, value in candidate.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -15,11 +16,14 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.origin import Expr, has_range, nodes
 from kktlab.model.numbers import Array
 
+ZERO = sympy.S.Zero
 MAX_ENTRIES = 1_000_000  # of one sum or matrix; sympy would take minutes to write out more
-MAX_INVERSE_ORDER = 4  # a symbolic determinant has order! terms
 
 
 class Scalars:
+    evaluate = False  # sums and products; sympy's sorting would cost more than all the rest
+    max_inverse_order: float = 4  # a symbolic determinant has order! terms
+
     def __init__(self) -> None:
         self._scalars: dict[Expr, Expr] = {}
         self._matrices: dict[Expr, Array] = {}
@@ -32,12 +36,11 @@ class Scalars:
             return self.matrix(expr)
         scalar = self.scalar(expr)
         indices = sorted({node for node in nodes([scalar]) if has_range(node)}, key=str)
-        ranges = [_span(index.lower, index.upper) for index in indices]
-        shape = _checked(tuple(map(len, ranges)))
         if not indices:
             return _array([scalar]).reshape(())
-        choices = (dict(zip(indices, at, strict=True)) for at in itertools.product(*ranges))
-        return _array([self.scalar(scalar.xreplace(choice)) for choice in choices]).reshape(shape)
+        choices = assignments([(index, index.lower, index.upper) for index in indices])
+        found = _array([self.scalar(scalar.xreplace(choice)) for choice in choices])
+        return found.reshape([max(int(index.upper - index.lower) + 1, 0) for index in indices])
 
     def scalar(self, expr: Expr) -> Expr:
         if not expr.args:
@@ -54,7 +57,7 @@ class Scalars:
                 return expr
             return self.matrix(expr.parent)[int(expr.i), int(expr.j)]
         if isinstance(expr, sympy.Trace):
-            return _sum(list(self.matrix(expr.arg).diagonal()))
+            return self._sum(self.matrix(expr.arg).diagonal())
         if isinstance(expr, sympy.Determinant):
             return self._small(expr.arg).det()
         if isinstance(expr, sympy.Derivative | sympy.UnevaluatedExpr):
@@ -74,32 +77,31 @@ class Scalars:
         if len(outer) != 3 or not (outer[1].is_Integer and outer[2].is_Integer):
             raise UnsupportedError(f"{expr} must run between two integers.")
         body = expr.func(expr.function, *inner) if inner else expr.function
-        index, first, last = outer
-        if last < first - 1:
+        if outer[2] < outer[1] - 1:
             raise InputError(f"{expr} runs backwards. Swap its limits.")
         require_few(terms_in(expr))
-        parts = [self.scalar(body.xreplace({index: k})) for k in _span(first, last)]
-        return _sum(parts) if isinstance(expr, sympy.Sum) else sympy.Mul(*parts)
+        parts = [self.scalar(body.xreplace(choice)) for choice in assignments([outer])]
+        return self._sum(parts) if isinstance(expr, sympy.Sum) else sympy.Mul(*parts)
 
     def matrix(self, expr: Expr) -> Array:
         if expr not in self._matrices:
-            self._matrices[expr] = self._matrix(expr).reshape(_checked(expr.shape))
+            require_few(expr.rows * expr.cols)
+            self._matrices[expr] = self._matrix(expr).reshape(int(expr.rows), int(expr.cols))
         return self._matrices[expr]
 
     def _matrix(self, expr: Expr) -> Array:
-        rows, columns = _checked(expr.shape)
         if isinstance(expr, sympy.MatrixSymbol):
-            return _array([MatrixElement(expr, i, j) for i in range(rows) for j in range(columns)])
+            return _array([MatrixElement(expr, *at) for at in np.ndindex(*map(int, expr.shape))])
         if isinstance(expr, sympy.Transpose | sympy.Adjoint):
             return self.matrix(expr.arg).T
         if isinstance(expr, sympy.MatAdd | sympy.HadamardProduct):
-            join = _sum if isinstance(expr, sympy.MatAdd) else _product
+            join = self._sum if isinstance(expr, sympy.MatAdd) else self._product
             stacked = zip(*(self.matrix(arg).flat for arg in expr.args), strict=True)
-            return _array([join(list(entries)) for entries in stacked])
+            return _array(list(map(join, stacked)))
         if isinstance(expr, sympy.MatMul):
             factors = [self.scalar(arg) for arg in expr.args if not arg.is_Matrix]
-            product = reduce(_matmul, [self.matrix(arg) for arg in expr.args if arg.is_Matrix])
-            return _array([_product([*factors, entry]) for entry in product.flat])
+            product = reduce(self._matmul, [self.matrix(arg) for arg in expr.args if arg.is_Matrix])
+            return _array([self._product([*factors, entry]) for entry in product.flat])
         if isinstance(expr, ElementwiseApplyFunction):
             return _array([self.scalar(expr.function(u)) for u in self.matrix(expr.expr).flat])
         if isinstance(expr, sympy.MatPow):
@@ -109,17 +111,34 @@ class Scalars:
 
     def _small(self, expr: Expr) -> Expr:
         matrix = sympy.Matrix(*expr.shape, list(self.matrix(expr).flat))
-        if matrix.rows > MAX_INVERSE_ORDER and matrix.free_symbols:
+        if matrix.rows > self.max_inverse_order and matrix.free_symbols:
             raise UnsupportedError(
                 f"Powers and determinants of a matrix of variables are limited to order "
-                f"{MAX_INVERSE_ORDER}, and {expr} is larger. State the problem in cvxpy."
+                f"{self.max_inverse_order}, and {expr} is larger. State the problem in cvxpy."
             )
         return matrix
 
+    def _sum(self, parts: Iterable[Expr]) -> Expr:
+        return sympy.Add(*parts, evaluate=self.evaluate)
 
-def _span(first: Expr, last: Expr) -> list[Expr]:
-    require_few(last - first + 1)
-    return [sympy.Integer(k) for k in range(int(first), int(last) + 1)]
+    def _product(self, parts: Iterable[Expr]) -> Expr:
+        return sympy.Mul(*parts, evaluate=self.evaluate)
+
+    def _matmul(self, left: Array, right: Array) -> Array:
+        def dot(row: Array, column: Array) -> Expr:
+            pairs = zip(row, column, strict=True)
+            return self._sum(self._product([a, b]) for a, b in pairs if a is not ZERO is not b)
+
+        entries = [dot(row, column) for row in left for column in right.T]
+        return _array(entries).reshape(len(left), right.shape[1])
+
+
+def assignments(limits: Sequence[Expr]) -> Iterator[dict[Expr, Expr]]:
+    """All values of some indices, each given with its first and its last, in C order."""
+    spans = {index: range(int(first), int(last) + 1) for index, first, last in limits}
+    require_few(math.prod(max(span.stop - span.start, 0) for span in spans.values()))
+    for values in itertools.product(*spans.values()):
+        yield dict(zip(spans, map(sympy.Integer, values), strict=True))
 
 
 def terms_in(series: Expr) -> int:
@@ -142,31 +161,5 @@ def require_few(count: int) -> None:
         )
 
 
-def _checked(shape: tuple[Expr, ...]) -> tuple[int, ...]:
-    require_few(math.prod(shape))
-    return tuple(map(int, shape))
-
-
 def _array(entries: list[Expr]) -> Array:
     return np.fromiter(entries, dtype=object, count=len(entries))
-
-
-# These leave their results unevaluated: sympy's sorting would cost more than all the rest.
-
-
-def _sum(parts: list[Expr]) -> Expr:
-    return sympy.Add(*parts, evaluate=False)
-
-
-def _product(parts: list[Expr]) -> Expr:
-    return sympy.Mul(*parts, evaluate=False)
-
-
-def _matmul(left: Array, right: Array) -> Array:
-    zero = sympy.S.Zero
-    entries = [
-        _sum([_product([a, b]) for a, b in zip(row, column, strict=True) if a is not zero is not b])
-        for row in left
-        for column in right.T
-    ]
-    return _array(entries).reshape(len(left), right.shape[1])
