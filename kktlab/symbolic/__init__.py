@@ -3,13 +3,13 @@
 `reading` (sympy problems) and `lifting` (any other) make a `Program`. From that come:
 
 - the KKT system: `conditions`, with the calculus of `indices` and `matrices`;
-- the dual in symbols: `elimination`, with `scalars`, `conjugates` and `reformulation`, tested by
+- the dual in symbols: `elimination`, with `scalars` and `reformulation`, tested by
   `dual_check` through `evaluation`;
 - solutions: `cases`, with the algebra of `equations`, `roots` and `inequalities`;
   `equality_constrained` at symbolic sizes; and from either, `optimal_value`.
 
-`explicit` and `substitution` put numbers in, for `numeric` and `problems`.
-`dual_value` and `conic_dual` give the numeric dual function and dual problem from the form alone.
+`explicit` and `substitution` put numbers in, for `dual_value` and `problems`.
+`dual_value` and `conic_dual` also give the dual function and dual problem from the form alone.
 """
 
 from kktlab.symbolic.cases import Case, Cases

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 
 import sympy as sp
+from sympy.core.symbol import Str
 
 from kktlab.symbolic import indices, matrices
 from kktlab.symbolic.display import Displayed, Line, Lines
@@ -14,6 +15,7 @@ from kktlab.symbolic.notation import (
     AbsSlope,
     Expr,
     InCone,
+    InDualCone,
     Limit,
     Subgradients,
     is_matrix,
@@ -87,13 +89,13 @@ def gradient(program: Program, unknown: Expr) -> tuple[Expr, tuple[Limit, ...]]:
 def primal_feasibility(each: Restriction) -> Expr:
     kind = {"inequality": sp.Le, "equality": sp.Eq}.get(each.kind)
     if kind is None:
-        return InCone(matrices.negated(each.expr), each.kind, False)
+        return InCone(matrices.negated(each.expr), Str(each.kind))
     return relation(kind, each.expr, limits=each.limits)
 
 
 def dual_feasibility(each: Restriction) -> Expr:
     if each.kind != "inequality":
-        return InCone(each.multiplier, each.kind, True)
+        return InDualCone(each.multiplier, Str(each.kind))
     return relation(sp.Ge, each.multiplier, limits=each.limits)
 
 

@@ -15,14 +15,13 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends import is_from
 from kktlab.model import Builder, Form, Solution, Statement
 from kktlab.solvers import has_conic_form
-from kktlab.symbolic import numeric
 from kktlab.symbolic.cases import Case, CaseAnalysis, Cases
 from kktlab.symbolic.conditions import KKTSystem, conditions
 from kktlab.symbolic.conic_dual import build_dual
 from kktlab.symbolic.display import Displayed, Line, Lines
 from kktlab.symbolic.dual import DualFunction, Dualised, DualProblem
 from kktlab.symbolic.dual_check import checked_closed_form
-from kktlab.symbolic.dual_value import dual_value
+from kktlab.symbolic.dual_value import dual_value, numbers, value_in_symbols
 from kktlab.symbolic.elimination import ClosedForm
 from kktlab.symbolic.equality_constrained import solve_through_dual
 from kktlab.symbolic.explicit import entries
@@ -190,7 +189,7 @@ class Derivation(Displayed):
             program = with_multipliers(replace(self._dualised.program, data=program.data), added)
         limits = limits_of(formula)
         sides = (formula.lhs, formula.rhs) if hasattr(formula, "rel_op") else (formula,)
-        values = [numeric.numbers(entries(side, limits, program)) for side in sides]
+        values = [numbers(entries(side, limits, program)) for side in sides]
         found = np.subtract(*values) if len(values) == 2 else values[0]
         return found if limits or is_matrix(sides[0]) else float(found[0])
 
@@ -204,10 +203,8 @@ class Derivation(Displayed):
     def _dual_value(self, multipliers: Mapping[Any, Any]) -> float:
         if self._stated is None and self._form.convex:
             return dual_value(self._form, multipliers)
-        program, closed = self._with(Solution(dual=multipliers)), self._closed
-        numeric.require_multipliers(program)
-        value = None if isinstance(closed, str) else numeric.closed_value(program, closed)
-        return numeric.searched_value(program, self._form) if value is None else value
+        program = self._with(Solution(dual=multipliers))
+        return value_in_symbols(program, self._closed, lambda: self._form)
 
     def _build_dual(self, builder: Builder) -> Form:
         if has_conic_form(self._form):

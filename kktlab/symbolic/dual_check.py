@@ -183,7 +183,7 @@ class _Sample:
 
     def _violation(self, condition: Expr, margin: float) -> Array:
         if isinstance(condition, Definite):
-            floor = MARGIN / 2 + margin if condition.args[1] else margin
+            floor = MARGIN / 2 + margin if condition.strictly else margin
             values = np.linalg.eigvalsh(self.value(condition.args[0]))
             return np.asarray(np.maximum(floor * (1 + values[-1] / MAX_CONDITION) - values, 0))
         value = self.value.over(limits_of(condition))

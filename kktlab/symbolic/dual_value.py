@@ -1,12 +1,13 @@
-"""The dual function's value without a formula: the Lagrangian, minimised and verified."""
+"""The dual function's value: by its formula, or by the Lagrangian minimised and verified."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from kktlab.api.calls import solve, verify
 from kktlab.api.problem import Problem
@@ -18,6 +19,10 @@ from kktlab.model.affine import Affine
 from kktlab.model.dual import split
 from kktlab.model.numbers import EPS, Array
 from kktlab.solvers import has_conic_form
+from kktlab.symbolic.elimination import ClosedForm
+from kktlab.symbolic.explicit import compared, entries, explicit
+from kktlab.symbolic.notation import Definite, Expr
+from kktlab.symbolic.program import Program
 from kktlab.symbolic.relaxation import (
     constraint_function,
     domain_rows,
@@ -30,6 +35,64 @@ from kktlab.symbolic.relaxation import (
 # A solver's multipliers meet their equations to about this share of the terms, and no better.
 # Taken strictly, the dual function of a linear program would be minus infinity at all of them.
 EQUATION_TOL = EPS**0.5
+
+
+def numbers(values: Sequence[Expr]) -> Array:
+    """NaN for what is not a real number."""
+    for missing in sp.Tuple(*values).free_symbols:
+        raise InputError(f"There is no value for {missing}.")
+    found = np.array([complex(value) if value.is_finite else np.nan for value in values])
+    return np.where(found.imag == 0, found.real, np.nan)
+
+
+def value_in_symbols(program: Program, closed: ClosedForm | str, form: Callable[[], Form]) -> float:
+    """At the multipliers among the program's data: by the formula, wherever that applies."""
+    for name, symbol in program.multipliers.items():
+        if symbol.name not in program.data:
+            raise InputError(f"The dual function needs a multiplier for {name}.")
+    for each in (each for each in program.restrictions if each.kind == "inequality"):
+        if (numbers(entries(each.multiplier, each.limits, program)) < 0).any():
+            raise InputError(f"The multiplier of {each.name} must be at least zero.")
+    if isinstance(closed, str) or not all(_holds(r, program, 0.0) for r in closed.provided):
+        return _searched_value(program, form())
+    if closed.value == -sp.oo or not all(_holds(r, program, EQUATION_TOL) for r in closed.domain):
+        return -np.inf
+    (value,) = numbers([explicit(closed.value, program)])
+    return _searched_value(program, form()) if np.isnan(value) else float(value)
+
+
+def _holds(found: Expr, program: Program, slack: float) -> bool:
+    """To within `slack` of the terms that are summed in each entry."""
+    if isinstance(found, Definite):
+        matrix = explicit(found.args[0], program)
+        values = np.linalg.eigvalsh(numbers(list(matrix)).reshape(matrix.shape))
+        floor = (EQUATION_TOL if found.strictly else -EQUATION_TOL) * np.abs(values).max()
+        return bool(values[0] > floor if found.strictly else values[0] >= floor)
+    multipliers = {symbol.name for symbol in program.multipliers.values()}
+    unset = replace(program, data={k: v for k, v in program.data.items() if k not in multipliers})
+    for left, right in compared(found, unset):
+        summands = sp.Add.make_args(sp.expand_mul(left - right))
+        terms = numbers([explicit(term, program) for term in summands])
+        excess = terms.sum() * (-1 if ">" in found.rel_op else 1)
+        allowed = slack * np.abs(terms).sum()
+        tests = {"==": abs(excess) <= allowed, "!=": excess != 0, "<": excess < 0, ">": excess < 0}
+        if not tests.get(found.rel_op, excess <= allowed):
+            return False
+    return True
+
+
+def _searched_value(program: Program, form: Form) -> float:
+    # The form may be convex only where the constraints hold, and the infimum looks everywhere.
+    whole = Problem(explicit(program.lagrangian, program)).form
+    if not (whole.convex and has_conic_form(form)):
+        zeros = {each.name: np.zeros(each.layout.shapes[0]) for each in dualised(whole)}
+        return dual_value(whole, zeros)
+    given = {}
+    for each in dualised(form):
+        symbol = program.multipliers.get(each.name)
+        if symbol is not None:
+            given[each.name] = program.data[symbol.name].reshape(each.layout.shapes[0])
+    return dual_value(form, given)
 
 
 def dual_value(form: Form, multipliers: Mapping[Any, Any]) -> float:

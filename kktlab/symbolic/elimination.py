@@ -13,6 +13,7 @@ from kktlab.symbolic.notation import (
     Definite,
     Expr,
     Limit,
+    Semidefinite,
     atoms_of,
     is_matrix,
     length,
@@ -123,7 +124,7 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> ClosedForm | None:
         signed = matrix if scale > 0 else matrices.negated(matrix)
         strictly = bool(c) and not cancels
         is_known = _is_definite(program, signed, strictly)
-        convexity = () if is_known else (Definite(signed, strictly),)
+        convexity = () if is_known else ((Definite if strictly else Semidefinite)(signed),)
     if not c:  # a quadratic form is least at zero, or unbounded below
         return ClosedForm(rest, {str(x): relation(sp.Eq, x)}, domain=convexity)
     transposes = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]

@@ -15,7 +15,7 @@ from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.scalars import Scalars, assignments
 from kktlab.model.numbers import Array, dense
 from kktlab.symbolic.indices import at
-from kktlab.symbolic.notation import Applied, Expr, Limit, is_matrix, limits_of, symbols_in
+from kktlab.symbolic.notation import ENTRIES, Applied, Expr, Limit, is_matrix, limits_of, symbols_in
 from kktlab.symbolic.program import Program, Restriction, base_of, sizes_in
 
 
@@ -37,11 +37,13 @@ class _WithData(Scalars):
     def scalar(self, expr: Expr) -> Expr:
         if isinstance(expr, sp.Symbol) and expr.name in self.data:
             return number(self.data[expr.name].item())
+        name = getattr(base_of(expr), "name", "") if isinstance(expr, ENTRIES) else ""
+        is_known = name in self.data or (name in self.program.indexed and is_matrix(base_of(expr)))
+        if not (is_known and all(index.is_Integer for index in expr.args[1:])):
+            return super().scalar(expr)
         if isinstance(expr, MatrixElement):
             return self.matrix(expr.parent)[int(expr.i), int(expr.j)]
-        if not (isinstance(expr, sp.Indexed) and expr.base.name in self.data):
-            return super().scalar(expr)
-        name, values = expr.base.name, self.data[expr.base.name]
+        values = self.data[name]
         sides = zip(expr.indices, self.program.ranges.get(name, [(0,)] * expr.rank), strict=True)
         offsets = tuple(int(index - side[0]) for index, side in sides)
         if not all(0 <= i < n for i, n in zip(offsets, values.shape, strict=True)):

@@ -10,9 +10,9 @@ from sympy.core.symbol import Str
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.printing.precedence import PRECEDENCE
 
-from kktlab.symbolic.printing import Latex
+from kktlab.frontends.sympy.origin import Expr as Expr
+from kktlab.symbolic.display import Latex
 
-Expr = Any  # a sympy object; sympy ships no usable types
 Limit = tuple[Expr, Expr, Expr]  # an index, with its first and last value
 ENTRIES = (sp.Indexed, MatrixElement)
 
@@ -54,34 +54,35 @@ class ForAll(sp.Basic):  # type: ignore[misc]
         return self._written(printer, "  for ", "{} = {}..{}")
 
 
-class InCone(sp.Basic):  # type: ignore[misc]
-    """A vector lies in a named cone, or in its dual."""
+class _Spelled(sp.Basic):  # type: ignore[misc]
+    """Printed by putting its arguments into a template."""
 
-    def __new__(cls, vector: Expr, cone: Any, is_dual: Any) -> Any:
-        return super().__new__(cls, vector, Str(str(cone)), sp.sympify(is_dual, strict=True))
+    text = latex = ""
 
-    def _latex(self, printer: Any) -> str:
-        vector, cone, is_dual = self.args
-        return rf"{printer._print(vector)} \in K_\mathrm{{{cone}}}{'^*' if is_dual else ''}"
+    def _spelled(self, template: str, printer: Any) -> str:
+        return template.format(*(a if isinstance(a, Str) else printer._print(a) for a in self.args))
 
     def _sympystr(self, printer: Any) -> str:
-        vector, cone, is_dual = self.args
-        return f"{printer._print(vector)} in the {'dual ' if is_dual else ''}{cone} cone"
-
-
-class Definite(sp.Basic):  # type: ignore[misc]
-    """A symmetric matrix is positive definite, or if not strictly so, semidefinite."""
-
-    def __new__(cls, matrix: Expr, strictly: Any = True) -> Any:
-        return super().__new__(cls, matrix, sp.sympify(strictly, strict=True))
+        return self._spelled(self.text, printer)
 
     def _latex(self, printer: Any) -> str:
-        return rf"{printer._print(self.args[0])} \succ{'' if self.args[1] else 'eq'} 0"
+        return self._spelled(self.latex, printer)
 
-    def _sympystr(self, printer: Any) -> str:
-        return (
-            f"{printer._print(self.args[0])} is positive {'' if self.args[1] else 'semi'}definite"
-        )
+
+class InCone(_Spelled):
+    text, latex = "{} in the {} cone", r"{} \in K_\mathrm{{{}}}"
+
+
+class InDualCone(_Spelled):
+    text, latex = "{} in the dual {} cone", r"{} \in K_\mathrm{{{}}}^*"
+
+
+class Definite(_Spelled):
+    text, latex, strictly = "{} is positive definite", r"{} \succ 0", True
+
+
+class Semidefinite(Definite):
+    text, latex, strictly = "{} is positive semidefinite", r"{} \succeq 0", False
 
 
 class AbsSlope(sp.Function):  # type: ignore[misc]
@@ -103,8 +104,10 @@ class RealAbs(sp.Function):  # type: ignore[misc]
         return AbsSlope(self.args[0])
 
 
-class Applied(sp.MatrixExpr):  # type: ignore[misc]
+class Applied(_Spelled, sp.MatrixExpr):  # type: ignore[misc]
     """A named convex function, applied to `count` consecutive groups of a vector's entries."""
+
+    text, latex = "{}({})", r"\operatorname{{{}}}\left({}\right)"
 
     def __new__(cls, name: Any, argument: Expr, count: Any) -> Any:
         return sp.Basic.__new__(cls, Str(str(name)), argument, sp.Integer(count))
@@ -116,25 +119,15 @@ class Applied(sp.MatrixExpr):  # type: ignore[misc]
     def _entry(self, i: Expr, j: Expr, **options: Any) -> Expr:
         return MatrixElement(self, i, j)
 
-    def _latex(self, printer: Any) -> str:
-        return rf"\operatorname{{{self.args[0]}}}\left({printer._print(self.args[1])}\right)"
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"{self.args[0]}({printer._print(self.args[1])})"
-
 
 class Subgradients(Applied):
     """A matrix with one subgradient of that function in each column, a column for each group."""
 
+    text, latex = f"subgradient_of_{Applied.text}", rf"\partial {Applied.latex}"
+
     @property
     def shape(self) -> tuple[Expr, Expr]:
         return self.args[1].rows, self.args[2]
-
-    def _latex(self, printer: Any) -> str:
-        return rf"\partial {super()._latex(printer)}"
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"subgradient_of_{super()._sympystr(printer)}"
 
 
 def is_matrix(expr: Expr) -> bool:

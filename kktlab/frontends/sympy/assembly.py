@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +11,7 @@ import sympy
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.frontends.sympy.hessian import is_affine
 from kktlab.frontends.sympy.linear import Atom, Linear
-from kktlab.frontends.sympy.origin import Expr, Origin
+from kktlab.frontends.sympy.origin import Expr, Origin, nodes
 from kktlab.frontends.sympy.scalars import Scalars
 from kktlab.frontends.sympy.translate import Translator
 from kktlab.frontends.sympy.variables import LEAVES, unknowns
@@ -24,19 +23,16 @@ MAX_NAMED_NODES = 24  # a longer expression is slow to print, and no use as a na
 MAX_PRINTED = 50  # names printed by sympy in one problem; the others are the function's kind
 
 
-@dataclass(frozen=True, eq=False)
 class _Stated:
-    name: str
-    sign: int  # 1 for `<= 0` and 0 for `= 0`
-    entries: Array
-    negated: Array | bool
+    """A constraint, written out. Its sign is 1 for `<= 0` and 0 for `= 0`."""
 
-
-def _negated(scalars: Scalars, entry: Expr, negated: Collection[Expr]) -> Array | bool:
-    if not (negated and isinstance(entry, sympy.Tuple)):
-        return entry in negated
-    sizes = [scalars.entries(part).size for part in entry]
-    return np.repeat([part in negated for part in entry], sizes)
+    def __init__(self, origin: Origin, scalars: Scalars, name: str, sign: int) -> None:
+        entry, negated = (origin.g if sign else origin.h)[name], origin.negated.get(name, ())
+        self.name, self.sign, self.entries = name, sign, scalars.entries(entry)
+        self.negated: Array | bool = entry in negated
+        if negated and isinstance(entry, sympy.Tuple):
+            sizes = [scalars.entries(part).size for part in entry]
+            self.negated = np.repeat([part in negated for part in entry], sizes)
 
 
 class Assembly:
@@ -51,16 +47,8 @@ class Assembly:
         objective = scalars.entries(origin.f).ravel()
         if len(objective) != 1:
             raise InputError("The objective has a free index. Sum over it.")
-        stated = [
-            _Stated(
-                name,
-                sign,
-                scalars.entries(entry),
-                _negated(scalars, entry, origin.negated.get(name, ())),
-            )
-            for sign, entries in ((1, origin.g), (0, origin.h))
-            for name, entry in entries.items()
-        ]
+        stated = [_Stated(origin, scalars, name, 1) for name in origin.g]
+        stated += [_Stated(origin, scalars, name, 0) for name in origin.h]
         leaves, held = _survey([*objective, *(e for each in stated for e in each.entries.flat)])
         self.unknowns = unknowns(leaves)
         if not self.unknowns:
@@ -141,13 +129,8 @@ class Assembly:
             add(each.name, writer.affine(rows), each.entries.shape, negated=each.negated)
         for unknown, variable in zip(self.unknowns, variables, strict=True):
             for name, sign in unknown.signs.items():
-                builder.inequality(
-                    name,
-                    variable * float(-sign),
-                    unknown.shape,
-                    source="attribute",
-                    negated=sign > 0,
-                )
+                rows = variable * float(-sign)
+                builder.inequality(name, rows, unknown.shape, source="attribute", negated=sign > 0)
         builder.notes += self.notes
         objective = writer.affine([self.objective])
         return builder.finish(objective, maximize=self.maximize, convex=self.convex)
@@ -209,19 +192,9 @@ def _overflow(where: str) -> InputError:
 def _survey(roots: list[Expr]) -> tuple[list[Expr], list[Expr]]:
     """The variables, and the arguments of logarithms and roots."""
     leaves, held = [], []
-    for node in _scalar_nodes(roots):
+    for node in nodes(roots, LEAVES):
         if isinstance(node, LEAVES):
             leaves.append(node)
         elif node.func is sympy.log or (node.is_Pow and node.exp.is_Number and node.exp % 1):
             held.append(node.args[0])
-    return leaves, held
-
-
-def _scalar_nodes(roots: list[Expr]) -> Iterator[Expr]:
-    stack, seen = list(roots), set()
-    while stack:
-        node = stack.pop()
-        if not node.is_Number and node not in seen:
-            seen.add(node)
-            yield node
-            stack += () if isinstance(node, LEAVES) else node.args
+    return list(dict.fromkeys(leaves)), list(dict.fromkeys(held))

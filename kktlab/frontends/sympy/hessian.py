@@ -19,6 +19,7 @@ from kktlab.errors import UnsupportedError
 from kktlab.frontends.sympy.formulas import OPERATIONS, exact, slot, tape_of
 from kktlab.frontends.sympy.linear import ONE, ZERO, Range
 from kktlab.frontends.sympy.origin import Expr, nodes
+from kktlab.frontends.sympy.variables import LEAVES
 from kktlab.functions import is_semidefinite
 from kktlab.functions.tape import differentiate, enclose
 from kktlab.model.numbers import Array
@@ -35,25 +36,13 @@ MAX_FACTORED_TERMS = 100
 MAX_FACTORED_DEGREE = 40
 
 
-def restricted(expr: Expr) -> list[tuple[Expr, bool]]:
-    """What must not pass through zero, and whether it must also be positive."""
-    found = []
-    for node in nodes([expr]):
-        if isinstance(node, sympy.log):
-            found.append((node.args[0], True))
-        elif node.is_Pow and not (node.exp.is_Integer and node.exp >= 0):
-            found.append((node.base, not node.exp.is_Integer))
-    return [(part, positive) for part, positive in dict.fromkeys(found) if not part.is_number]
-
-
 def is_affine(expr: Expr) -> bool:
     if expr.is_Add:
         return all(map(is_affine, expr.args))
     if expr.is_Mul:
         varying = [factor for factor in expr.args if not factor.is_number]
         return len(varying) <= 1 and all(map(is_affine, varying))
-    is_entry = isinstance(expr, sympy.Indexed | sympy.matrices.expressions.matexpr.MatrixElement)
-    return bool(expr.is_Atom or is_entry or expr.is_number)
+    return bool(expr.is_Atom or isinstance(expr, LEAVES) or expr.is_number)
 
 
 @lru_cache(maxsize=256)
@@ -107,7 +96,12 @@ class _Box:
 
     def has_convex_domain(self, expr: Expr) -> bool:
         """A half-space is convex. Any other edge of the domain must lie outside the box."""
-        for part, positive in restricted(expr):
+        for node in nodes([expr]):
+            is_edge = node.is_Pow and not (node.exp.is_Integer and node.exp >= 0)
+            if not (is_edge or node.func is sympy.log) or node.args[0].is_number:
+                continue
+            # It must not pass through zero, and under a root or logarithm must be positive.
+            part, positive = node.args[0], not (is_edge and node.exp.is_Integer)
             affine = is_affine(part)
             sides = [part] if positive else [part, -part]
             if not (affine and positive) and not any(self._above(s, not affine) for s in sides):

@@ -29,13 +29,16 @@ class Origin:
     # By constraint: its parts that are `constant - expression`, as that of `x >= 3` is.
     negated: Mapping[str, set[Expr]] = field(default_factory=dict)
 
+    @property
+    def roots(self) -> list[Expr]:
+        return [self.f, *self.g.values(), *self.h.values()]
+
     @cached_property
     def symbolic_sizes(self) -> tuple[str, ...]:
         """The symbols that stand for a dimension, the range of a sum, or any index at all."""
-        roots = [self.f, *self.g.values(), *self.h.values()]
         sizes: list[Expr] = []
         indices: list[Expr] = []
-        for node in nodes(roots):
+        for node in nodes(self.roots):
             if isinstance(node, sympy.Sum | sympy.Product):
                 indices += [end for limit in node.limits for end in limit[1:]]
             elif isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase):
@@ -44,14 +47,13 @@ class Origin:
                 indices += node.args[1:]
         found = {symbol for each in indices for symbol in each.free_symbols}
         if found:  # those of a sum are not free
-            found &= {symbol for root in roots for symbol in root.free_symbols}
+            found &= {symbol for root in self.roots for symbol in root.free_symbols}
         found.update(symbol for each in sizes for symbol in each.free_symbols)
         return tuple(sorted(str(symbol) for symbol in found if not has_range(symbol)))
 
     @property
     def has_undefined_functions(self) -> bool:
-        roots = [self.f, *self.g.values(), *self.h.values()]
-        return any(isinstance(node, AppliedUndef) for node in nodes(roots))
+        return any(isinstance(node, AppliedUndef) for node in nodes(self.roots))
 
 
 def has_range(index: Expr) -> bool:
@@ -60,8 +62,8 @@ def has_range(index: Expr) -> bool:
     return all(isinstance(end, sympy.Integer) for end in ends)
 
 
-def nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
-    """Each object in the trees, once, however often it is shared."""
+def nodes(roots: Iterable[Expr], leaves: tuple[type, ...] = ()) -> Iterator[Expr]:
+    """Each object in the trees, once, however often it is shared; none from inside `leaves`."""
     stack = list(roots)
     seen: dict[int, Expr] = {}
     while stack:
@@ -69,7 +71,7 @@ def nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
         if id(node) not in seen:
             seen[id(node)] = node
             yield node
-            stack += node.args
+            stack += () if isinstance(node, leaves) else node.args
 
 
 def normalise(f: Any, g: Mapping[str, Any], h: Mapping[str, Any], maximize: bool) -> Origin:
@@ -81,19 +83,11 @@ def normalise(f: Any, g: Mapping[str, Any], h: Mapping[str, Any], maximize: bool
             f"The objective has shape {objective.shape}, but must be one number. Sum its entries."
         )
     negated: dict[str, set[Expr]] = {name: set() for name in (*g, *h)}
-    return Origin(
-        objective,
-        {
-            name: _constraint(entry, f"Constraint {name}", False, negated[name])
-            for name, entry in g.items()
-        },
-        {
-            name: _constraint(entry, f"Constraint {name}", True, negated[name])
-            for name, entry in h.items()
-        },
-        maximize,
-        negated,
+    inequalities, equations = (
+        {name: _constraint(e, f"Constraint {name}", is_h, negated[name]) for name, e in of.items()}
+        for is_h, of in ((False, g), (True, h))
     )
+    return Origin(objective, inequalities, equations, maximize, negated)
 
 
 def _expression(value: Any, where: str) -> Expr:
