@@ -58,13 +58,20 @@ class _WithData(Scalars):
             return np.array(list(map(number, dense(self.data[name]).flat)), dtype=object)
         if name in self.program.indexed:  # the formula has as a matrix what the problem indexes
             return np.array(all_entries(self.program.indexed[name], self.program), dtype=object)
+        if isinstance(expr, sp.MatMul):  # sympy's own product is the quicker one for numbers
+            factors = (self.written(arg) for arg in expr.args)
+            return np.array(math.prod(factors).flat(), dtype=object)
         return super()._matrix(expr)
+
+    def written(self, expr: Expr) -> Expr:
+        if not is_matrix(expr):
+            return self.scalar(expr)
+        return sp.ImmutableMatrix(*expr.shape, list(self.matrix(expr).flat))
 
 
 def explicit(expr: Expr, program: Program) -> Expr:
     """Without sums or matrix operations, and with the program's data put in."""
-    found = entries(expr, (), program)
-    return sp.ImmutableMatrix(*expr.shape, found) if is_matrix(expr) else found[0]
+    return _WithData(program).written(expr)
 
 
 def entries(expr: Expr, limits: Sequence[Limit], program: Program) -> list[Expr]:
