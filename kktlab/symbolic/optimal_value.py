@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -89,24 +90,25 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
                 "parameters alone. Give them values with .subs({...}), or read .cases()."
             )
     provided = "" if is_convex else "the optimum is attained, at a KKT point"
-    if not is_convex and _is_beaten(analysis, best, sense):
-        best, provided = list(_without_gap(analysis, cases.kept)), "the parameters are as stated"
+    # A quadratic on linear equations is bounded only where it is convex, which takes no search.
+    hessian = sp.hessian(analysis.lagrangian, analysis.variables)
+    is_quadratic = not (analysis.program.inequalities or hessian.has(*analysis.unknowns.values()))
+    if not is_convex and (is_quadratic or _is_beaten(analysis, best, sense)):
+        best = list(_without_gap(analysis, cases.kept))
+        provided = "the parameters are as stated" * all(where for _, where in best)
         if not best:
             raise UnsupportedError(
-                "A search found a feasible point that is better than every KKT point. The problem "
-                "is unbounded, or its optimum is not attained or is no KKT point."
+                "Some feasible point is better than every KKT point. The problem is "
+                "unbounded, or its optimum is not attained or is no KKT point."
             )
 
     def piecewise(formula: Callable[[Case], Expr]) -> Expr:
-        return sp.Piecewise(
-            *(
-                (
-                    analysis.shown(simple(formula(case), conditions)),
-                    sp.And(*map(analysis.shown, conditions)),
-                )
-                for case, conditions in best
-            )
-        )
+        pieces = [
+            (analysis.shown(simple(formula(case), where)), sp.And(*map(analysis.shown, where)))
+            for case, where in best
+        ]
+        # sympy would join equal pieces, under a condition that nobody can read.
+        return sp.Piecewise(*pieces, evaluate=len(pieces) == 1)
 
     def slope(p: Expr) -> Expr:
         def at(case: Case) -> Expr:
@@ -168,7 +170,7 @@ def _without_gap(analysis: CaseAnalysis, cases: Cases) -> Iterator[tuple[Case, l
     x, unknowns = analysis.variables, analysis.unknowns.values()
     equations = [row for each, row in analysis.rows.items() if each.kind == "equality"]
     slopes = [[row.diff(each) for each in x] for row in equations]
-    linear = [slope for slope in slopes if not sp.Tuple(*slope).free_symbols]
+    linear = [slope for slope in slopes if not sp.Tuple(*slope).has(*x)]
     along = sp.Matrix.hstack(*sp.Matrix(linear).nullspace()) if linear else None
     for case in cases:
         multipliers = {m: value for m, value in case.values.items() if m not in x}
@@ -204,16 +206,20 @@ def _convex_where(analysis: CaseAnalysis, f: Expr, along: Expr = None) -> list[E
 
 def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sense: int) -> bool:
     """Whether a local search meets a feasible point with a better objective than these pieces."""
-    rng, rows = np.random.default_rng(0), analysis.rows
-    x, parameters = analysis.variables, list(analysis.parameters.values())
-    f, g, h = (
-        sp.lambdify([x, parameters], formula, docstring_limit=0)
-        for formula in (
-            sense * analysis.plain(analysis.program.objective),
-            [-row - 2 * FEASIBLE for each, row in rows.items() if each.kind == "inequality"],
-            [row for each, row in rows.items() if each.kind == "equality"],
-        )
-    )
+    rng, x = np.random.default_rng(0), analysis.variables
+    parameters, rows = list(analysis.parameters.values()), analysis.rows.items()
+    numeric = partial(sp.lambdify, [x, parameters], docstring_limit=0)
+    f = numeric(sense * analysis.plain(analysis.program.objective))
+    g = [-row - 2 * FEASIBLE for each, row in rows if each.kind == "inequality"]
+    h = [row for each, row in rows if each.kind == "equality"]
+    # With derivatives from differences, the steps would miss even a linear equation.
+    constraints = [
+        {"type": kind, "fun": numeric(each), "jac": numeric(sp.Matrix(each).jacobian(x))}
+        for kind, each in (("ineq", g), ("eq", h))
+        if each
+    ]
+    violations = numeric([-row for row in g] + [abs(row) for row in h])
+    descend = partial(minimize, f, method="SLSQP", tol=FEASIBLE)
     for search in range(SEARCHES):
         signs = [next(iter(declared_signs(p).values()), rng.choice([-1, 1])) for p in parameters]
         sizes = [rng.integers(1, 4) if p.is_integer else rng.lognormal() for p in parameters]
@@ -229,22 +235,11 @@ def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sens
             continue
         start = rng.normal(size=len(x)) * 10 ** (search % 3)
         points = [np.abs(start) if search % 2 else start]
-        constraints = [
-            {"type": kind, "fun": fun, "args": (data,)} for kind, fun in (("ineq", g), ("eq", h))
-        ]
+        given = [each | {"args": (data,)} for each in constraints]
         with np.errstate(all="ignore"):
-            minimize(
-                f,
-                points[0],
-                (data,),
-                "SLSQP",
-                constraints=constraints,
-                callback=points.append,
-                tol=FEASIBLE,
-            )
+            descend(points[0], (data,), constraints=given, callback=points.append)
             for point in points:
-                violations = np.r_[np.negative(g(point, data)), np.abs(h(point, data))]
                 is_better = f(point, data) < claimed - BETTER * (1 + abs(claimed))
-                if is_better and (violations <= FEASIBLE).all():
+                if is_better and all(each <= FEASIBLE for each in violations(point, data)):
                     return True
     return False

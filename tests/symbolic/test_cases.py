@@ -65,11 +65,18 @@ def test_the_best_of_several_kkt_points_changes_with_the_parameter():
         (Problem(p * x**2 + x, [x >= 0]), [sp.nan, sp.nan, 0, 0]),
         # Along the line the curvature is 2 (p + 1), and the value p / (p + 1).
         (Problem(p * x**2 + y**2, h=[x + y - 1]), [sp.nan, -1, 0, sp.Rational(2, 3)]),
+        # On this line x y is x (1 - p x), whose greatest value is 1 / (4 p).
+        (Problem(x * y, h=[p * x + y - 1], maximize=True), [sp.nan] * 3 + [sp.S.One / 8]),
     ],
 )
 def test_the_optimal_value_is_given_only_where_the_problem_is_bounded(problem, values):
     value = derive(problem, parameters=[p]).optimal_value.expression
     assert [value.subs(p, each) for each in (-2, -sp.S.Half, 0, 2)] == values
+
+
+def test_a_far_threshold_of_boundedness_is_found():
+    value = derive(Problem((500 - p) * x**2 + x), parameters=[p]).optimal_value.expression
+    assert [value.subs(p, each) for each in (499, 501)] == [-sp.S.One / 4, sp.nan]
 
 
 def parabola():

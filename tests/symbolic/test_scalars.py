@@ -214,3 +214,9 @@ def test_a_tower_of_functions_is_refused():
         tower = sp.exp(tower, evaluate=False)
     with pytest.raises(kktlab.UnsupportedError, match="nested"):
         derive(Problem(tower))
+
+
+def test_a_product_over_an_index_is_written_out():
+    v = sp.IndexedBase("v")
+    (case,) = derive(Problem(sp.Product(v[i], (i, 1, 2)), h=[v[1] + v[2] - 1])).cases()
+    assert case.objective == sp.Rational(1, 4)

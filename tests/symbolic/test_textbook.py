@@ -304,3 +304,9 @@ def test_log_determinant():
     S, V = MatrixSymbol("S", d, d), MatrixSymbol("V", d, d)
     found = derive(Problem(sp.Trace(S * V) - log(sp.Determinant(V))), variables=[V])
     assert same(found.conditions.stationarity["V"].lhs, S.T - V.inv().T)
+
+
+def test_the_envelope_leaves_out_the_sizes():
+    # C weighs the slack variables, and n is only the length of the vector of ones.
+    slopes = svr().envelope
+    assert n not in slopes and same(slopes[C], sp.Trace(ones.T * xi) + sp.Trace(ones.T * xi_star))
