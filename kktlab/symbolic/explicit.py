@@ -59,8 +59,8 @@ class _WithData(Scalars):
         if name in self.program.indexed:  # the formula has as a matrix what the problem indexes
             return np.array(all_entries(self.program.indexed[name], self.program), dtype=object)
         if isinstance(expr, sp.MatMul):  # sympy's own product is the quicker one for numbers
-            factors = (self.written(arg) for arg in expr.args)
-            return np.array(math.prod(factors).flat(), dtype=object)
+            product: Expr = math.prod(map(self.written, expr.args))
+            return np.array(product.flat(), dtype=object)
         return super()._matrix(expr)
 
     def written(self, expr: Expr) -> Expr:

@@ -129,8 +129,8 @@ class Assembly:
             add(each.name, writer.affine(rows), each.entries.shape, negated=each.negated)
         for unknown, variable in zip(self.unknowns, variables, strict=True):
             for name, sign in unknown.signs.items():
-                rows = variable * float(-sign)
-                builder.inequality(name, rows, unknown.shape, source="attribute", negated=sign > 0)
+                side = variable * float(-sign)
+                builder.inequality(name, side, unknown.shape, source="attribute", negated=sign > 0)
         builder.notes += self.notes
         objective = writer.affine([self.objective])
         return builder.finish(objective, maximize=self.maximize, convex=self.convex)
