@@ -18,11 +18,12 @@ from kktlab.model.numbers import Array
 
 ZERO = sympy.S.Zero
 MAX_ENTRIES = 1_000_000  # of one sum or matrix; sympy would take minutes to write out more
+MAX_INVERSE_ORDER = 4  # a symbolic determinant has order! terms
 
 
 class Scalars:
     evaluate = False  # sums and products; sympy's sorting would cost more than all the rest
-    max_inverse_order: float = 4  # a symbolic determinant has order! terms
+    max_inverse_order: float = MAX_INVERSE_ORDER
 
     def __init__(self) -> None:
         self._scalars: dict[Expr, Expr] = {}
