@@ -43,17 +43,25 @@ class Tolerance:
         """The violation allowed where there is no constant: `tol * min(size, 100)`."""
         return np.asarray(self.tol * np.minimum(size, LARGEST_SIZE))
 
-    def for_multiplier(self, right: Array, size: Array) -> Array:
-        """Promise 3: how far a multiplier may be from the value `right`."""
-        relative = MULTIPLIER_ERROR * math.sqrt(self.tol) * np.abs(right)
-        allowed = np.maximum(relative, self.absolute(size))
+    @property
+    def most(self) -> float:
+        """The largest violation that any size allows."""
+        return LARGEST_SIZE * self.tol
+
+    def for_multiplier(self, value: Array, size: Array | float) -> Array:
+        """Promise 3: how far the right multiplier may be from a supplied `value`. One that is no
+        larger than a violation may stand for a zero, so a larger value may not be taken for it."""
+        share, value = MULTIPLIER_ERROR * math.sqrt(self.tol), np.abs(value)
+        excess = value - self.most
+        absolute = np.minimum(self.absolute(size), np.where(excess > 0, excess, np.inf))
+        allowed = np.maximum(share / (1 + share) * value, absolute)  # that share of the right one
         return np.asarray(allowed if self.feas_tol is None else np.fmax(allowed, self.feas_tol))
 
     def negligible(self, size: Array | float) -> Array:
         """A slack or multiplier this small is zero for complementary slackness. An interior-point
         method leaves both near `sqrt(tol)` on a constraint that is barely active."""
         root = math.sqrt(self.tol)
-        largest = max(LARGEST_SIZE * self.tol, BARELY_ACTIVE * root)
+        largest = max(self.most, BARELY_ACTIVE * root)
         return np.asarray(np.minimum(MULTIPLIER_ERROR * root * size, largest))
 
 
