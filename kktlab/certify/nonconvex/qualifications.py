@@ -124,7 +124,10 @@ def qualifications(checker: Checker) -> Qualifications:
         True if surely else False if maybe is False and can_meet else None
         for surely, maybe in zip(holds_far, holds_near, strict=True)
     )
-    if form.convex and not slater and (point.is_feasible or not has_direction):
+    # The direction must start at a feasible point: this one, or one that it cannot be told from.
+    best = checker.incumbent
+    is_feasible = point.is_feasible or (best and (np.abs(best.z[free] - x) <= near).all())
+    if form.convex and not slater and (is_feasible or not has_direction):
         slater = has_direction
     lacks = mfcq is False and _can_descend(boxes[1].gradient * sizes, normals, is_equation)
     return Qualifications(licq, mfcq, slater, names, are_linear, lacks)
