@@ -8,11 +8,13 @@ Why `optimal` is true, in the order to read it:
 
 - `floating.primal`: a feasible point bounds the optimal value from above.
 - `floating.dual`: multipliers that make the Lagrangian stationary bound it from below.
+- `floating.bounds` keeps the best of each.
 - `tolerance`: how far a point may be from the constraints, and its objective from those bounds.
-- `floating.checker` keeps the best bounds, and `verdict` compares the claim with them.
+- `floating.violations` and `floating.checker` measure the claim's errors by that tolerance.
+- `verdict` draws the conclusion.
 
-`floating.doubts` can only withhold a verdict. `exact` finds the same bounds in rationals, and
-`nonconvex` finds them without convexity.
+`floating.doubts` can only withhold a verdict, and `floating.multipliers` judges the duals.
+`exact` finds the same bounds in rationals, and `nonconvex` finds them without convexity.
 """
 
 from kktlab.certify.evidence import Evidence, Proof

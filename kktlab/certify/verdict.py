@@ -10,9 +10,9 @@ import numpy as np
 from kktlab.certify.floating import doubts
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import is_kkt, local_allowance
 from kktlab.certify.floating.rounding import noise
 from kktlab.certify.nonconvex.kinks import falls_toward_incumbent, is_on_concave_kink
+from kktlab.certify.nonconvex.kkt import is_kkt, local_allowance
 
 
 class Verdict(StrEnum):

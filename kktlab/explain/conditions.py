@@ -12,8 +12,8 @@ from propcache import cached_property
 
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import local_allowance
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.nonconvex.kkt import local_allowance
 from kktlab.certify.tolerance import LARGEST_SIZE, MULTIPLIER_ERROR
 from kktlab.explain.assessment import Condition, Entry, Residuals
 from kktlab.functions import Function

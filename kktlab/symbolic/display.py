@@ -38,6 +38,13 @@ class _Plainly:
 
 
 class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
+    def doprint(self, expr: Any) -> str:
+        """With a dot in `2 . 1`, twice the vector of ones, which would read as 21."""
+        return re.sub(r"(?<=\d) +(?=\\mathbf\{1\})", r" \\cdot ", super().doprint(expr))
+
+    def _print_OneMatrix(self, expr: Any) -> str:
+        return r"\mathbf{1}" + ("^{T}" if expr.rows == 1 != expr.cols else "")
+
     def _print_DiagMatrix(self, expr: Any) -> str:
         return rf"\operatorname{{diag}}\left({self._print(expr.args[0])}\right)"
 
@@ -53,27 +60,15 @@ class Latex(_Plainly, LatexPrinter):  # type: ignore[misc]
 
 
 class Text(_Plainly, StrPrinter):  # type: ignore[misc]
+    def _print_OneMatrix(self, expr: Any) -> str:
+        return "ones" + (".T" if expr.rows == 1 != expr.cols else "")
+
     def _print_DiagMatrix(self, expr: Any) -> str:
         return f"diag({self._print(expr.args[0])})"
 
     def _print_Relational(self, expr: Any) -> str:
         sign = "=" if isinstance(expr, sp.Eq) else expr.rel_op
         return f"{self._print(expr.lhs)} {sign} {self._print(expr.rhs)}"
-
-
-def _is_row(ones: Any) -> bool:
-    return bool(ones.rows == 1 != ones.cols)
-
-
-def _with_dots(printer: Any, expr: Any, doprint: Any = LatexPrinter.doprint) -> str:
-    return re.sub(r"(?<=\d) +(?=\\mathbf\{1\})", r" \\cdot ", doprint(printer, expr))
-
-
-# sympy prints twice a vector of ones as `2*1`, and in LaTeX as `2 1`. Users print any part of a
-# derivation with sympy's own printers, so those must learn this spelling too.
-sp.OneMatrix._sympystr = lambda ones, printer: "ones" + ".T" * _is_row(ones)
-sp.OneMatrix._latex = lambda ones, printer: r"\mathbf{1}" + "^{T}" * _is_row(ones)
-LatexPrinter.doprint = _with_dots
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,31 @@ class Inner(sp.Trace):  # type: ignore[misc]
     precedence = PRECEDENCE["Mul"]
 
     def _latex(self, printer: Any) -> str:
-        return str(Latex().doprint(self.arg))
+        return str(Latex().doprint(self.arg))  # sympy alone prints a vector of ones as 1
 
     def _sympystr(self, printer: Any) -> str:
         return str(printer._print(self.arg))
+
+
+class _WithOnes(sp.Rel):  # type: ignore[misc]
+    """A relation that shows its vectors of ones as such, where sympy would print `2 1`."""
+
+    def _plain(self) -> Expr:
+        return sp.Rel(*self.args, self.rel_op, evaluate=False)
+
+    def _latex(self, printer: Any) -> str:
+        return str(Latex().doprint(self._plain()))
+
+    reversed = property(lambda self: self._plain().reversed)
+
+
+class _Eq(sp.Eq, _WithOnes): ...  # type: ignore[misc]
+
+
+class _Le(sp.Le, _WithOnes): ...  # type: ignore[misc]
+
+
+class _Ge(sp.Ge, _WithOnes): ...  # type: ignore[misc]
 
 
 class ForAll(sp.Basic):  # type: ignore[misc]
@@ -137,7 +158,10 @@ def is_matrix(expr: Expr) -> bool:
 def relation(kind: Any, left: Expr, right: Expr = None, limits: Iterable[Limit] = ()) -> Expr:
     """As written, even where sympy would decide it. Matrices compare entry by entry."""
     zero = sp.ZeroMatrix(*left.shape) if is_matrix(left) else sp.S.Zero
-    return ForAll(kind(left, zero if right is None else right, evaluate=False), *limits)
+    sides = sp.Tuple(left, zero if right is None else right)
+    if sides.has(sp.OneMatrix):
+        kind = {sp.Eq: _Eq, sp.Le: _Le, sp.Ge: _Ge}.get(kind, kind)
+    return ForAll(kind(*sides, evaluate=False), *limits)
 
 
 def limits_of(statement: Expr) -> tuple[Limit, ...]:

@@ -1,5 +1,6 @@
 """The conditions hold at an optimum, whichever multipliers the solver left out."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -36,3 +37,13 @@ def test_a_fault_in_the_rows_duals_is_named_without_reduced_costs(fault):
     duals[f"r{carbon}"] += 5 * (fault == "carbon")
     cause = kktlab.verify(highs, kktlab.Solution(point, duals)).findings[0].message
     assert ("opposite sign" if fault == "sign" else f"They give r{carbon} a price") in cause
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("positive", [1, 3])  # with two equations, one is degenerate
+def test_a_quadratic_optimum_without_multipliers_is_stationary(seed, positive):
+    rng, x = np.random.default_rng(seed), cp.Variable(6)
+    A, best = rng.normal(size=(2, 6)), rng.uniform(1, 2, 6) * (np.arange(6) < positive)
+    cost = rng.uniform(1, 2, 6) * (best == 0) - A.T @ rng.normal(0, 10, 2) - 2 * best
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x) + cost @ x), [x >= 0, A @ x == A @ best])
+    assert kktlab.residuals(problem, {x: best}).stationarity.ok

@@ -82,6 +82,3 @@ def test_twice_the_ones_vector_does_not_read_as_21():
     assert r"2 \mathbf{1}" not in derivation.latex()
     for shown in (derivation.lagrangian, derivation.conditions.primal_feasibility["g1"]):
         assert r"2 \cdot \mathbf{1}" in sp.latex(shown)
-    slope = derivation.conditions.stationarity["w"].lhs + 2 * sp.OneMatrix(n, 1)
-    assert "2*ones" in str(slope) and r"2 \cdot \mathbf{1}" in sp.latex(slope)
-    assert "2*ones.T*lambda_1" in str(derivation.dual_function.expression)

@@ -71,7 +71,7 @@ class DualRepair:
             state = base.check(active)
         model, step, models, last_error = None, None, 0, state.residual
         # Until Newton's step has found the other multipliers, the sign a bound needs is unknown.
-        awaits_rows = self.newton and working.step_weights[~self.bounds.is_bound].any()
+        awaits_rows = self.newton and bool(working.step_weights[~self.bounds.is_bound].any())
         for count in range(steps):
             base.search.time_left()
             if count >= 2 and (zeroed := self._without_negligible(state, working)) is not None:

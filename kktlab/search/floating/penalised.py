@@ -78,12 +78,15 @@ class Penalised:
             return False
         z = repair_point(self.search.about(self.form), best).z
         if is_refuted := refutes(self.search.checker, z):
-            self.search.refuting_moves = np.subtract(*z[self.active.width :].reshape(2, -1))
+            up, down = z[self.active.width :].reshape(2, -1)
+            self.search.refuting_moves = up - down
         return is_refuted
 
     def _terms(self, point: Point) -> Array:
         scales = self.base.row_scales
-        return np.maximum(point.row_terms, np.pad(scales, (0, len(point.rows) - len(scales))))
+        return np.asarray(
+            np.maximum(point.row_terms, np.pad(scales, (0, len(point.rows) - len(scales))))
+        )
 
     def _with_best_moves(self, z: Array) -> Point:
         """Moves each ordinary row as cheaply as it can: to one of its limits, or not at all."""

@@ -11,8 +11,9 @@ import numpy as np
 
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import closes_gap, is_kkt, multipliers_ok
+from kktlab.certify.floating.multipliers import closes_gap, multipliers_ok
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.nonconvex.kkt import is_kkt
 from kktlab.errors import SolverError
 from kktlab.model import Claim, Dual, Form, Statement, to_claim
 from kktlab.model.dual import Supplied, split

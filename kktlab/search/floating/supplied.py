@@ -16,13 +16,9 @@ import numpy as np
 
 from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian, admissible
-from kktlab.certify.floating.multipliers import (
-    closes_gap,
-    confirms,
-    is_complementary,
-    is_negligible,
-)
+from kktlab.certify.floating.multipliers import closes_gap, confirms
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.slackness import is_complementary, is_negligible
 from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import BasePoint
