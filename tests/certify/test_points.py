@@ -20,6 +20,7 @@ from tiny_forms import (
     start,
 )
 
+from kktlab import Problem, verify
 from kktlab.functions import (
     Exp,
     Hinge,
@@ -268,3 +269,8 @@ def test_a_claim_of_nan_breaks_its_rows():
     builder, t, x = start("t x")
     builder.inequality("ceiling", x - 1.0)
     assert not is_allowed(builder.finish(t), [1, NAN])
+
+
+def test_an_empty_row_with_no_limit_leaves_a_point_feasible():
+    rows = {"A_ub": [[0, 0]], "b_ub": [INF], "A_eq": [[0.1, 0.3]], "b_eq": [0.7]}
+    assert verify(Problem.from_matrices(q=[1, 2], **rows, lb=0), {"x": [0, 0.7 / 0.3]})
