@@ -206,7 +206,7 @@ class Blame:
         ray = self._checker.farkas
         if ray is None or self._loosening is not None or seconds <= self._searched_for:
             return self._loosening
-        from kktlab.search.floating.loosening import least_loosening
+        from kktlab.search.floating.loosening import equations, least_loosening
         from kktlab.search.scheduler import FAILURES, OutOfTime
 
         form, conflict, self._searched_for = self._form, ray.multipliers != 0, seconds
@@ -215,16 +215,19 @@ class Blame:
                 found = least_loosening(form, conflict, time.monotonic() + seconds)
         except (*FAILURES, OutOfTime):
             return None
-        self._loosening = found and _as_loosening(form, conflict, *found)
+        self._loosening = found and _as_loosening(form, conflict, equations(form), *found)
         return self._loosening
 
 
-def _as_loosening(form: Form, conflict: Array, amounts: Array, bound: float) -> Loosening:
+def _as_loosening(
+    form: Form, conflict: Array, is_equation: Array, amounts: Array, bound: float
+) -> Loosening:
     sizes, changes = np.abs(amounts), []
     for row in np.lexsort([-sizes, ~conflict, sizes == 0])[: np.count_nonzero(sizes)].tolist():
         amount = float(amounts[row])
         side = "upper limit" if amount > 0 else "lower limit"
-        limit = {"range": side, "equality": "right side"}.get(form.constraint_of(row).kind, "")
+        is_one_sided = form.constraint_of(row).kind not in ("range", "equality")
+        limit = "right side" if is_equation[row] else "" if is_one_sided else side
         amount = amount if limit else abs(amount)
         amount = math.exp(amount) if form.logarithmic else amount
         changes.append(Change(form.row_name(row), amount, limit, bool(conflict[row])))

@@ -49,12 +49,13 @@ def price_signs(form: Form) -> Array:
 
 
 def bound_rows(form: Form) -> Array:
-    """The rows that are bounds on variables: those that a model declares as such, and unlabelled
-    inequalities with one variable in every row, such as cvxpy's `x >= 0`."""
+    """The rows that are bounds on variables: those that a model declares as such. In one that
+    lists none, so are inequalities with one variable in every row, such as cvxpy's `x >= 0`."""
+    lists_bounds = any(each.name == "bounds" and each.labels for each in form.constraints)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
     for each in form.constraints:
-        if each.source == "user" and (each.labels or each.kind == "equality"):
+        if each.source == "user" and (lists_bounds or each.kind == "equality"):
             is_bound[each.span] = False
         is_bound[each.span] = is_bound[each.span].all()
     return is_bound
@@ -98,7 +99,8 @@ class States(Mapping[str, ConstraintState]):
         checker, form, point = self.checker, self.checker.form, self.checker.claimed
         if point is None:
             return tuple(np.zeros(0, kind) for kind in (float, bool, bool, float, float))
-        multipliers = self._dual.multipliers if self._dual else np.full(form.rows.size, np.nan)
+        dual = self._dual if checker.direction is None else None  # a ray leaves no optimal value
+        multipliers = dual.multipliers if dual else np.full(form.rows.size, np.nan)
         multipliers = np.where(_on_fixed_integers(form), 0 * multipliers, multipliers)
         with np.errstate(all="ignore"):
             sizes = checker.magnitudes.row_sizes

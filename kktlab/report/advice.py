@@ -132,7 +132,7 @@ def _ray(cert: Assessment) -> Advice:
     unit = f"each unit of {name(first.largest)}" if is_many else "each unit"
     where = "its logarithm" if cert.record.form.logarithmic else "the objective"
     return Advice(
-        f"{why}. For {unit}, {where} improves by {number(net)}.",
+        f"{why}. For {unit}, {where} improves by {number(net, 6)}.",
         f"Put a limit on {name(first.name)}, or check its sign in the objective.",
         "ray",
     )

@@ -57,7 +57,7 @@ def amount(cert: Assessment, change: Change) -> str:
     """With all its digits, since it was checked as it is."""
     if cert.record.form.logarithmic:
         return f"a factor of {number(max(change.amount, 1 / change.amount), 9)}"
-    return number(abs(change.amount), 7)
+    return repr(abs(change.amount)).removesuffix(".0")
 
 
 def loosening(cert: Assessment) -> Section | None:
@@ -124,8 +124,8 @@ def ray(cert: Assessment) -> Section | None:
     rows = tuple(
         (
             name(each.name) + f" ({each.size:,} entries)" * (each.size > 1),
-            number(each.change),
-            number(each.earns),
+            number(each.change, 6),
+            number(each.earns, 6),
         )
         for each in found[:LISTED]
     )
@@ -134,7 +134,7 @@ def ray(cert: Assessment) -> Section | None:
         Column("change", "number"),
         Column("earns", "number"),
     )
-    total = number(sum(each.earns for each in found))
+    total = number(sum(each.earns for each in found), 6)
     lead = f"Each such step keeps a feasible point feasible, and earns {total} in all."
     lead += " A family shows its largest change." * any(each.size > 1 for each in found)
     lead += " Changes and earnings are in logarithms." * cert.record.form.logarithmic

@@ -206,6 +206,9 @@ def _constraints(cert: Assessment) -> Section | None:
         )
         for row in found.rows
     )
+    if all(math.isnan(row.price) for row in found.rows):
+        table = Table(columns[:-1], tuple(row[:-1] for row in rows))
+        return Section("Constraints", f"{lead}.{_legend(cert)}", table)
     lead += f". {constraints.price_legend(cert, found)}"
     if cert.verdict in (Verdict.SUBOPTIMAL, Verdict.VIOLATES_CONSTRAINTS):
         lead += " The slacks are this point's, and the prices those of the best multipliers found."

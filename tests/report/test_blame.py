@@ -105,6 +105,14 @@ def test_a_sign_or_a_domain_is_not_what_gets_loosened():
     assert (change.name, change.amount) == ("cap", pytest.approx(9))
 
 
+def test_an_equation_is_not_moved_past_the_one_value_that_fits():
+    rows = {"A": [[1], [3]], "lower": [1, 1], "upper": [1, 1]}  # x = 1 and x = 1/3
+    cert = verify(Problem.from_matrices(q=[1], **rows), INFEASIBLE)
+    (change,) = cert.loosening().changes
+    assert (change.limit, change.amount) == ("right side", pytest.approx(-2 / 3, rel=1e-14))
+    assert "by 0.66666666666666" in words(cert)
+
+
 def test_a_geometric_constraint_is_loosened_by_a_factor():
     x = cp.Variable(name="x", pos=True)
     problem = cp.Problem(cp.Minimize(x), [x**2 >= 36, x <= 2, cp.sqrt(x) * x <= 1000])
@@ -136,7 +144,7 @@ def test_an_unbounded_model_names_what_grows_and_what_it_earns(model):
     assert np.array_equal(cert.ray["x"], np.arange(len(cost)) == 5)
     assert cert.ray["capacity(5)"] == 1
     assert "capacity(5) can rise without limit." in words(cert)
-    assert "the objective improves by 2e+03" in words(cert)
+    assert "the objective improves by 2000" in words(cert)
 
 
 @pytest.mark.parametrize("prove", [False, True])
@@ -149,6 +157,13 @@ def test_what_a_ray_earns_is_net_of_what_must_grow_with_it(prove):
         "sold can rise without limit, as made moves too. "
         "For each unit, the objective improves by 3."
     )
+
+
+def test_an_unbounded_problem_has_no_prices():
+    problem = Problem.from_matrices(q=[1, -2], A_ub=[[1, 1], [0, 1]], b_ub=[4, 2])
+    cert = verify(problem, {"x": [1, 2]})
+    assert cert.verdict == "unbounded" and cert.to_frame()["price"].isna().all()
+    assert "slack" in words(cert) and "price" not in words(cert)
 
 
 def test_a_function_along_the_ray_has_its_cost():

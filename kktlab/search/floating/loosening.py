@@ -16,7 +16,7 @@ import numpy as np
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual, Form
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import EPS, Array
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.points import repair_point
 from kktlab.search.floating.rays import repair_farkas, without_objective
@@ -45,15 +45,24 @@ def least_loosening(form: Form, conflict: Array, deadline: float) -> tuple[Array
     sides = np.where(point.rows - form.upper >= form.lower - point.rows, 1, -1)
     large = np.where(amounts > ACCURACY * amounts.sum(), point.violation.clip(0), 0)
     # The plainest numbers first: 2 for a solver's 2.000000001, and then 2.000001.
-    for tried in (large * (1 - ACCURACY / 10), large * (1 + ACCURACY), amounts * (1 + ACCURACY)):
-        changes = sides * _rounded_up(tried)
-        lower, upper = form.lower + changes.clip(max=0), form.upper + changes.clip(min=0)
+    # An equation can be overshot too, so in the end it gets all its digits.
+    plain = [_rounded_up(large * (1 + share)) for share in (-ACCURACY / 10, ACCURACY)]
+    is_equation, ample = equations(form), _rounded_up(amounts * (1 + ACCURACY))
+    for tried in (*plain, np.where(is_equation & (amounts > 0), point.violation, ample)):
+        changes, last_digit = sides * tried, EPS * tried * is_equation
+        lower = form.lower + changes * (is_equation | (changes < 0)) - last_digit
+        upper = form.upper + changes * (is_equation | (changes > 0)) + last_digit
         there = search.about(replace(without_objective(form), lower=lower, upper=upper))
         with suppress(StepFailed):
             repair_point(there, Point(there.form, point.z))
         if there.checker.incumbent is not None and changes.any():
             return changes, _lower_bound(search, movable, ray, point)
     return None
+
+
+def equations(form: Form) -> Array:
+    """The rows whose limits move together. A fixed variable's bounds move apart."""
+    return np.asarray((form.lower == form.upper) & form.rows_from("user"))
 
 
 def _movable(form: Form) -> Array:
