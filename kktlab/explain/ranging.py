@@ -13,6 +13,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify.floating.polyhedra import ERROR, Entries, OptimalPair, multiplier_signs, slacks
+from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.model.numbers import Array
 from kktlab.search.floating.linear_program import LinearProgram
 from kktlab.search.floating.polyhedra import ROUND_OFF, Maximiser, without_round_off
@@ -29,7 +30,8 @@ class Ranging:
         """There the rows' multipliers are the columns, and so come first."""
         changes, entries = multiplier_signs(is_active) - self.pair.multipliers, self.program.entries
         limits = np.roll(changes, entries.height, axis=1)
-        return Maximiser(Entries(-entries.M.T), limits, self.deadline)
+        origin = self.pair.multipliers[entries.width :]
+        return Maximiser(Entries(-entries.M.T), limits, self.deadline, origin)
 
     def _in_dual(self, entry: Array) -> Array:
         return np.asarray((entry + self.program.entries.height) % len(self.pair.multipliers))
@@ -41,7 +43,7 @@ class Ranging:
     @cached_property
     def _primal(self) -> Maximiser:
         limits = self._point_changes(self.pair.multipliers)
-        return Maximiser(self.program.entries, limits, self.deadline)
+        return Maximiser(self.program.entries, limits, self.deadline, self.pair.x)
 
     @cached_property
     def _values(self) -> Array:
@@ -84,8 +86,11 @@ class Ranging:
             return change / unit, None
         multipliers = self.pair.multipliers
         if change:
-            changes, terms = np.roll(self._dual.entries.at(x), -len(x), axis=1)
-            is_zero = np.abs(multipliers + changes) <= ERROR * (np.abs(multipliers) + terms)
+            changes, terms = self._dual.entries.at(x)
+            changes, error = np.roll(
+                [changes, ERROR * terms + ROUNDING * self._dual.limit_terms], -len(x), axis=1
+            )
+            is_zero = np.abs(multipliers + changes) <= ERROR * np.abs(multipliers) + error
             multipliers = np.where(is_zero, 0, multipliers + changes)
         return float(multipliers[entry] / unit), multipliers
 

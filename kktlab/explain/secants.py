@@ -12,6 +12,7 @@ from kktlab.certify import Checker, Evidence
 from kktlab.certify.floating import prices
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import Magnitudes
+from kktlab.certify.floating.primal import Point
 from kktlab.model import Claim, Dual, Form
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import BasePoint
@@ -39,6 +40,14 @@ def _solved(form: Form, evidence: Evidence, deadline: float) -> Search:
     return search
 
 
+def _is_accurate(checker: Checker, point: Point) -> bool:
+    """No gap is small beside an optimal value of zero, so there the objective's size stands in."""
+    gap = checker.upper - checker.lower
+    if np.isinf(share := checker.least_tol(gap)):
+        return gap < FINE * Magnitudes(point).of_objective
+    return share <= prices.NEAR**2
+
+
 def _polished(search: Search) -> Lagrangian | None:
     """A small gap leaves an error of its square root in the multiplier of a barely active row.
     Solving on the active rows alone removes that."""
@@ -60,7 +69,7 @@ class Secants:
         search = _solved(self.form, checker.evidence(), deadline)
         self.checker = found = search.checker
         point, dual = found.incumbent, found.best_bound
-        if not (point and dual and found.least_tol(found.upper - found.lower) <= prices.NEAR**2):
+        if not (point and dual and _is_accurate(found, point)):
             raise StepFailed("No accurate multipliers were found, and there may be none.")
         self.base, self.dual = BasePoint(search, point), _polished(search) or dual
         is_active = point.violation >= -prices.NEAR * self.base.row_scales

@@ -2,12 +2,15 @@
 
 import csv
 import json
+from itertools import combinations, product
 
 import cvxpy as cp
+import highspy
 import numpy as np
 import pytest
 import sympy
 from library_models import INF, Spec, solved
+from scipy.optimize import linprog
 
 import kktlab
 from benchmarks import energy
@@ -163,6 +166,56 @@ def test_an_infinite_slope_is_given_no_finite_price():
     assert not np.isfinite(found.constraints.loc["g1"]).any()
 
 
+def test_an_optimal_value_of_zero_has_prices():
+    """With x = (1, 1), a unit more of `both` goes to x[0], and a unit less comes from it."""
+    limits = {"both": cp.sum(X) <= 2, "least": X[1] >= 1}
+    found = kktlab.sensitivity(kktlab.Problem(-cp.log(X[0]) - cp.log(X[1]) / 2, limits))
+    assert found.constraints["price_low"].tolist() == pytest.approx([-1, 0.5], rel=1e-5)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_row_of_one_variable_is_no_part_of_its_reduced_cost(library):
+    rows = {"need": (200, {"hydro": 1, "gas": 1}, INF), "water": (-INF, {"hydro": 1}, 180)}
+    spec = Spec({"hydro": (0, 500), "gas": (0, 100)}, {"hydro": 12, "gas": 55}, rows)
+    found = kktlab.sensitivity(solved(library, spec)[0].model)
+    assert found.constraints.loc["water", "price_low"] == pytest.approx(-43)
+    assert found.variables["reduced_cost"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("grid", [(3, 3), (6, 3)])
+def test_data_rounded_to_eight_digits_leave_no_end_open(grid):
+    """The lightest truss. Many designs would tie, but for the rounding of its cosines."""
+    nodes = np.array(list(product(*map(range, grid))), float)
+    start, end = np.array(list(combinations(range(len(nodes)), 2))).T
+    lengths = np.linalg.norm(spans := nodes[end] - nodes[start], axis=1)
+    incidence = np.eye(len(nodes))[:, end] - np.eye(len(nodes))[:, start]
+    A = (incidence[grid[1] :, None] * spans.T / lengths).reshape(-1, len(lengths)).round(8)
+    A, cost, load = np.c_[A, -A], np.tile(lengths.round(8), 2), np.eye(len(A))[-1]
+    found = kktlab.sensitivity(kktlab.Problem.from_matrices(q=cost, A_eq=A, b_eq=load, lb=0))
+    assert not found.reasons
+    below, at, above = (
+        linprog(cost, A_eq=A, b_eq=load + step * np.eye(len(A))[0]).fun for step in (-1e-3, 0, 1e-3)
+    )
+    slopes = [1e3 * (at - below), 1e3 * (above - at)]
+    assert found.constraints.iloc[0, :2].tolist() == pytest.approx(slopes, abs=1e-4)
+
+
+def test_refinement_recovers_what_the_solver_gets_only_roughly(monkeypatch):
+    read = highspy.Highs.getSolution
+
+    def roughly(highs):
+        found = read(highs)
+        found.col_value = np.multiply(found.col_value, 1 + 1e-7)
+        found.row_dual = np.multiply(found.row_dual, 1 + 1e-7)
+        return found
+
+    monkeypatch.setattr(highspy.Highs, "getSolution", roughly)
+    entries = polyhedra.Entries(np.array([[1.0, 2.0], [3.0, 1.0]]))
+    limits = np.array([[0, 0, -INF, -INF], [INF, INF, 4, 7]])
+    value, x = Maximiser(entries, limits, INF).maximum(limits, np.array([1.0, 1, 0, 0]))
+    assert [value, *x] == pytest.approx([3, 2, 1], rel=1e-12)
+
+
 def test_integers_are_fixed():
     n, x = cp.Variable(integer=True, name="n"), cp.Variable(nonneg=True, name="x")
     problem = kktlab.Problem(3 * n + 2 * x, {"need": 2 * n + x >= 4.5, "built": n <= 9})
@@ -245,6 +298,9 @@ def test_the_checker_takes_only_a_point_and_multipliers_that_meet():
     assert maximum([2, 0], 1) == 2
     wrong = ([1, 0], 1), ([3, -1], 1), ([2, 0], 0.5), ([2, 0], 2), ([2, 0], np.nan)
     assert np.isnan([maximum(*each) for each in wrong]).all()
+    for excess, passes in ((1e-16, True), (1e-12, False)):  # limits from terms near 1
+        x, y = np.array([2e-8 + excess, 0]), np.ones(1)
+        assert np.isfinite(polyhedra.maximum(entries, 1e-8 * limits, first, x, y, 1.0)) == passes
     assert not polyhedra.is_ray(entries, limits, first, np.array([1.0, 0]))
 
 

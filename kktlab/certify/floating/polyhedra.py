@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kktlab.certify.floating.rounding import noise
+from kktlab.certify.floating.rounding import ROUNDING, noise
 from kktlab.model.numbers import Array, Matrix
 
 # A sum counts as zero within this share of its own terms, so an end is exact for data that close
@@ -39,15 +39,29 @@ class Entries:
         return np.where(np.abs(total) <= error * terms, 0, total)
 
 
-def slacks(entries: Entries, limits: Array, x: Array, error: float = ERROR) -> Array | None:
-    """`limits` less the entries at `x`, and zero at an active limit. None if `x` is outside."""
+def slacks(
+    entries: Entries,
+    limits: Array,
+    x: Array,
+    error: float = ERROR,
+    limit_terms: Array | float = 0.0,
+) -> Array | None:
+    """`limits` less the entries at `x`, and zero at an active limit. None if `x` is outside.
+    Limits that are themselves sums, of terms as large as `limit_terms`, carry their rounding."""
     values, terms = entries.at(x)
     found = limits - values
-    found[np.abs(found) <= error * terms] = 0
+    found[np.abs(found) <= error * terms + ROUNDING * limit_terms] = 0
     return found if np.isfinite(terms).all() and found[0].max() <= 0 <= found[1].min() else None
 
 
-def maximum(entries: Entries, limits: Array, weights: Array, x: Array, y: Array) -> float:
+def maximum(
+    entries: Entries,
+    limits: Array,
+    weights: Array,
+    x: Array,
+    y: Array,
+    limit_terms: Array | float = 0.0,
+) -> float:
     """The maximum of `weights @ entries` if `x` reaches the bound that the rows' multipliers `y`
     put on it by weak duality; else NaN."""
     remainder = weights.copy()
@@ -55,7 +69,7 @@ def maximum(entries: Entries, limits: Array, weights: Array, x: Array, y: Array)
     multipliers = np.concatenate([entries.gradient(remainder), y])
     used = np.flatnonzero(multipliers)
     sides = (multipliers[used] > 0).astype(int)
-    found = slacks(entries, limits, x)
+    found = slacks(entries, limits, x, limit_terms=limit_terms)
     if found is None or found[sides, used].any():  # by complementary slackness there is a gap
         return np.nan
     parts = multipliers[used] * limits[sides, used]

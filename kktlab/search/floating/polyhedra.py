@@ -55,10 +55,14 @@ def unit_of(values: Array) -> float:
 
 
 class Maximiser:
-    """The polyhedra are not empty, and differ little from the one with these `limits`."""
+    """The polyhedra are not empty, and differ little from the one with these `limits`. If
+    they hold the changes to a point, that is the `origin`."""
 
-    def __init__(self, entries: Entries, limits: Array, deadline: float) -> None:
+    def __init__(
+        self, entries: Entries, limits: Array, deadline: float, origin: Array | None = None
+    ) -> None:
         self.entries, self.deadline = entries, deadline
+        self.limit_terms = 0.0 if origin is None else entries.at(origin)[1]
         self.limits, self.unit = limits, unit_of(limits)
         self._limits, self._cost = limits, np.zeros(entries.width)  # as HiGHS has them
         # A tableau costs about as much as this many runs of HiGHS, so it waits until they are made.
@@ -108,7 +112,7 @@ class Maximiser:
             if y is None:
                 value = np.inf if polyhedra.is_ray(self.entries, limits, weights, x) else np.nan
             else:
-                value = polyhedra.maximum(self.entries, limits, weights, x, y)
+                value = polyhedra.maximum(self.entries, limits, weights, x, y, self.limit_terms)
             if not np.isnan(value):
                 yield value, x, y
 
@@ -213,3 +217,18 @@ class Maximiser:
         if found.value_valid and found.dual_valid:
             x, y = np.array(found.col_value) * self.unit, -np.array(found.row_dual)
             yield from cleanings(x, y, limits)
+            rows = np.array(found.row_value) * self.unit
+            yield from cleanings(*self._refined(x, y, rows), limits)
+
+    def _refined(self, x: Array, y: Array, rows: Array) -> tuple[Array, Array]:
+        """One step of iterative refinement. HiGHS's errors are small beside the largest entry, but
+        after this each equation holds to the rounding of its own terms, however small (Skeel)."""
+        highs, M = self._highs, self.entries.M
+        status, basic = highs.getBasicVariables()
+        if status != highspy.HighsStatus.kOk or not M.nnz:
+            return x, y
+        is_column, up = basic >= 0, 2.0**60  # HiGHS drops numbers under 1e-14
+        dx = highs.getBasisSolve(up * (rows - M @ x))[1] / up
+        reduced = np.r_[self._cost + self.entries.transposed @ y, y[::-1]][basic]  # row i is -1 - i
+        dy = highs.getBasisTransposeSolve(up * reduced)[1] / up
+        return x + sum_by(basic[is_column], dx[is_column], len(x)), y - dy
