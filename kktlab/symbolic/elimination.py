@@ -13,6 +13,7 @@ from kktlab.symbolic.notation import (
     Definite,
     Expr,
     Limit,
+    Semidefinite,
     atoms_of,
     is_matrix,
     length,
@@ -123,7 +124,7 @@ def _quadratic(program: Program, expr: Expr, x: Expr) -> ClosedForm | None:
         signed = matrix if scale > 0 else matrices.negated(matrix)
         strictly = bool(c) and not cancels
         is_known = _is_definite(program, signed, strictly)
-        convexity = () if is_known else (Definite(signed, strictly),)
+        convexity = () if is_known else ((Definite if strictly else Semidefinite)(signed),)
     if not c:  # a quadratic form is least at zero, or unbounded below
         return ClosedForm(rest, {str(x): relation(sp.Eq, x)}, domain=convexity)
     transposes = [matrices.transposed(factor, program.symmetric) for factor in reversed(factors)]
@@ -170,12 +171,11 @@ def _as_matrices(program: Program, expr: Expr, unknown: Expr) -> ClosedForm | No
 
 def _signed_dummies(program: Program, expr: Expr) -> dict[Expr, Expr]:
     """A real symbol for each atom, with the sign that it is known to have."""
-    signed = {base_of(r.multiplier) for r in program.restrictions if r.kind == "inequality"}
     dummies = {}
     for atom in atoms_of(expr):
         signs = ("positive", "nonnegative", "negative")
         known = {sign: True for sign in signs if getattr(atom, f"is_{sign}")}
-        if base_of(atom) in signed:
+        if base_of(atom) in program.nonnegative:
             known["nonnegative"] = True
         dummies[atom] = sp.Dummy(real=True, **known)
     return dummies

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -29,7 +30,7 @@ from kktlab.symbolic.inequalities import (
     simplified,
 )
 from kktlab.symbolic.notation import Expr, relation, symbols_in
-from kktlab.symbolic.program import Program
+from kktlab.symbolic.program import Program, sizes_in
 
 SEARCHES = 12  # for a better point, each at its own random parameters and from its own start
 FEASIBLE, BETTER = 1e-12, 1e-3  # a violation of the first cannot buy an improvement of the second
@@ -63,7 +64,7 @@ def _pieces(label: str, formula: Expr) -> Lines:
 
 def envelope(program: Program) -> dict[Expr, Expr]:
     """`dL/dp` for each parameter but the sizes, with the opposite sign under maximisation."""
-    symbols = symbols_in(program.lagrangian)
+    symbols = set(symbols_in(program.lagrangian)) - set(sizes_in([program.lagrangian]))
     slopes = {p: gradient(program, p)[0] for p in program.parameters if p in symbols}
     return {p: matrices.negated(s) if program.maximize else s for p, s in slopes.items()}
 
@@ -88,22 +89,26 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
                 f"The case with active set ({', '.join(case.active)}) has no formula in the "
                 "parameters alone. Give them values with .subs({...}), or read .cases()."
             )
-    if not is_convex and _is_beaten(analysis, best, sense):
-        raise UnsupportedError(
-            "A search found a feasible point that is better than every KKT point. The problem is "
-            "unbounded, or its optimum is not attained or is no KKT point."
-        )
+    provided = "" if is_convex else "the optimum is attained, at a KKT point"
+    # A quadratic on linear equations is bounded only where it is convex, which takes no search.
+    hessian = sp.hessian(analysis.lagrangian, analysis.variables)
+    is_quadratic = not (analysis.program.inequalities or hessian.has(*analysis.unknowns.values()))
+    if not is_convex and (is_quadratic or _is_beaten(analysis, best, sense)):
+        best = list(_without_gap(analysis, cases.kept))
+        provided = "the parameters are as stated" * all(where for _, where in best)
+        if not best:
+            raise UnsupportedError(
+                "Some feasible point is better than every KKT point. The problem is "
+                "unbounded, or its optimum is not attained or is no KKT point."
+            )
 
     def piecewise(formula: Callable[[Case], Expr]) -> Expr:
-        return sp.Piecewise(
-            *(
-                (
-                    analysis.shown(simple(formula(case), conditions)),
-                    sp.And(*map(analysis.shown, conditions)),
-                )
-                for case, conditions in best
-            )
-        )
+        pieces = [
+            (analysis.shown(simple(formula(case), where)), sp.And(*map(analysis.shown, where)))
+            for case, where in best
+        ]
+        # sympy would join equal pieces, under a condition that nobody can read.
+        return sp.Piecewise(*pieces, evaluate=len(pieces) == 1)
 
     def slope(p: Expr) -> Expr:
         def at(case: Case) -> Expr:
@@ -116,7 +121,7 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
     return OptimalValue(
         piecewise(lambda case: case.objective),
         {parameter: slope(p) for parameter, p in analysis.parameters.items()},
-        "" if is_convex else "the optimum is attained, at a KKT point",
+        provided,
     )
 
 
@@ -154,31 +159,67 @@ def _best(cases: Cases, sense: int) -> Iterator[tuple[Case, list[Expr]]]:
 
 
 def _is_convex(analysis: CaseAnalysis, sense: int) -> bool:
-    """Whether each function's Hessian is semidefinite, on a domain with linear bounds."""
-    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
-    domain = list(domain_of(analysis.lagrangian, []))
-    if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
-        return False
     functions = [sense * analysis.plain(analysis.program.objective), *analysis.rows.values()]
     functions += [-row for each, row in analysis.rows.items() if each.kind == "equality"]
+    return all(_convex_where(analysis, f) == [] for f in functions)
+
+
+def _without_gap(analysis: CaseAnalysis, cases: Cases) -> Iterator[tuple[Case, list[Expr]]]:
+    """Each case where its multipliers make `L` convex along the linear equations. By weak duality
+    it is optimal there, as `p x^2 + x` has a least value for `p > 0`."""
+    x, unknowns = analysis.variables, analysis.unknowns.values()
+    equations = [row for each, row in analysis.rows.items() if each.kind == "equality"]
+    slopes = [[row.diff(each) for each in x] for row in equations]
+    linear = [slope for slope in slopes if not sp.Tuple(*slope).has(*x)]
+    along = sp.Matrix.hstack(*sp.Matrix(linear).nullspace()) if linear else None
+    for case in cases:
+        multipliers = {m: value for m, value in case.values.items() if m not in x}
+        convexity = _convex_where(analysis, analysis.lagrangian.xreplace(multipliers), along)
+        if convexity is not None:
+            poles = list(domain_of(sp.Tuple(*case.values.values()), []))
+            strict = [relation(sp.Gt, r.lhs) for r in convexity]
+            convexity += [r for r in strict if implies([*convexity, *poles], r)]
+            conditions = essential([*case.requires, *convexity])
+            if conditions is not None and not sp.Tuple(case.objective, *conditions).has(*unknowns):
+                yield case, conditions
+
+
+def _convex_where(analysis: CaseAnalysis, f: Expr, along: Expr = None) -> list[Expr] | None:
+    """Conditions on the parameters under which the Hessian of `f` is semidefinite, in the
+    directions `along` or in all, on a domain with linear bounds. None if none are found."""
+    x, domain = analysis.variables, list(domain_of(analysis.lagrangian, []))
+    if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
+        return None
+    H, conditions = sp.hessian(f, x), []
     # A symmetric H is semidefinite just if det(t I + H) has no negative coefficient.
-    coefficients = (c for f in functions for c in (-sp.hessian(f, x)).charpoly().all_coeffs())
-    return all(implies(domain, relation(sp.Ge, c)) for c in coefficients)
+    for c in (-(along.T * H * along if along else H)).charpoly().all_coeffs():
+        if implies(domain, relation(sp.Ge, c)):
+            continue
+        for term, k in sp.expand(c).as_coefficients_dict(*x).items():
+            signs = (sign for sign in (1, -1) if implies(domain, relation(sp.Ge, sign * term)))
+            sign = next(signs, None)
+            if sign is None:
+                return None
+            conditions.append(relation(sp.Ge, sign * k))
+    return essential(conditions)
 
 
 def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sense: int) -> bool:
     """Whether a local search meets a feasible point with a better objective than these pieces."""
-    rng, rows = np.random.default_rng(0), analysis.rows
-    x = [analysis.unknowns[each] for each in analysis.program.unknowns]
-    parameters = list(analysis.parameters.values())
-    f, g, h = (
-        sp.lambdify([x, parameters], formula, docstring_limit=0)
-        for formula in (
-            sense * analysis.plain(analysis.program.objective),
-            [-row - 2 * FEASIBLE for each, row in rows.items() if each.kind == "inequality"],
-            [row for each, row in rows.items() if each.kind == "equality"],
-        )
-    )
+    rng, x = np.random.default_rng(0), analysis.variables
+    parameters, rows = list(analysis.parameters.values()), analysis.rows.items()
+    numeric = partial(sp.lambdify, [x, parameters], docstring_limit=0)
+    f = numeric(sense * analysis.plain(analysis.program.objective))
+    g = [-row - 2 * FEASIBLE for each, row in rows if each.kind == "inequality"]
+    h = [row for each, row in rows if each.kind == "equality"]
+    # With derivatives from differences, the steps would miss even a linear equation.
+    constraints = [
+        {"type": kind, "fun": numeric(each), "jac": numeric(sp.Matrix(each).jacobian(x))}
+        for kind, each in (("ineq", g), ("eq", h))
+        if each
+    ]
+    violations = numeric([-row for row in g] + [abs(row) for row in h])
+    descend = partial(minimize, f, method="SLSQP", tol=FEASIBLE)
     for search in range(SEARCHES):
         signs = [next(iter(declared_signs(p).values()), rng.choice([-1, 1])) for p in parameters]
         sizes = [rng.integers(1, 4) if p.is_integer else rng.lognormal() for p in parameters]
@@ -194,22 +235,11 @@ def _is_beaten(analysis: CaseAnalysis, best: list[tuple[Case, list[Expr]]], sens
             continue
         start = rng.normal(size=len(x)) * 10 ** (search % 3)
         points = [np.abs(start) if search % 2 else start]
-        constraints = [
-            {"type": kind, "fun": fun, "args": (data,)} for kind, fun in (("ineq", g), ("eq", h))
-        ]
+        given = [each | {"args": (data,)} for each in constraints]
         with np.errstate(all="ignore"):
-            minimize(
-                f,
-                points[0],
-                (data,),
-                "SLSQP",
-                constraints=constraints,
-                callback=points.append,
-                tol=FEASIBLE,
-            )
+            descend(points[0], (data,), constraints=given, callback=points.append)
             for point in points:
-                violations = np.r_[np.negative(g(point, data)), np.abs(h(point, data))]
                 is_better = f(point, data) < claimed - BETTER * (1 + abs(claimed))
-                if is_better and (violations <= FEASIBLE).all():
+                if is_better and all(each <= FEASIBLE for each in violations(point, data)):
                     return True
     return False

@@ -6,6 +6,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker, Tolerance, Verdict, decide
+from kktlab.certify.floating.doubts import gradient_cancels
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.model import Claim, Finding, Form
@@ -30,6 +31,8 @@ class Search:
         self.checker, self.form, self.deadline = checker, checker.form, deadline
         self.findings: list[Finding] = []
         self.recovered: Lagrangian | None = None  # the best try at stationarity at the claim
+        # Where the supplied multipliers were refuted: how far that moved each constraint.
+        self.refuting_moves: Array | None = None
         self.stored = costs.coefficients(self.form)
         self.is_large = self.stored > WORTH_SOLVING
 
@@ -40,17 +43,24 @@ class Search:
     @property
     def needs_exact_arithmetic(self) -> bool:
         """Whether floats leave the verdict or the supplied multipliers open, a Farkas ray is thin,
-        or no multipliers say what rounding has gained the incumbent."""
+        no multipliers say what rounding has gained the incumbent, or it may hide a claimed ray."""
         checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
         return self._is_left_open(decide(checker)) and costs.fits_in_memory(PROOF_BYTES)
+
+    @property
+    def may_hide_ray(self) -> bool:
+        bound = self.checker.best_bound
+        return bound is not None and gradient_cancels(bound) and self.is_small and self.form.convex
 
     def _is_left_open(self, verdict: Verdict) -> bool:
         checker = self.checker
         if verdict is Verdict.OPTIMAL:
             return checker.repaired is not None and multipliers_ok(checker) is False
         if checker.farkas is not None and not checker.farkas.bound(FAR_REACH * self.sizes) > 0:
+            return True
+        if verdict is Verdict.WRONG_STATUS and self.is_small:
             return True
         is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
         is_priced = (
