@@ -44,7 +44,7 @@ def _is_accurate(checker: Checker, point: Point) -> bool:
     """No gap is small beside an optimal value of zero, so there the objective's size stands in."""
     gap = checker.upper - checker.lower
     if np.isinf(share := checker.least_tol(gap)):
-        return gap < FINE * Magnitudes(point).of_objective
+        return bool(gap < FINE * Magnitudes(point).of_objective)
     return share <= prices.NEAR**2
 
 
