@@ -10,6 +10,9 @@ from verdict_cases import CASES, Case, expanded_square, minimize, regret
 
 import kktlab
 from kktlab import Problem, Solution
+from kktlab.certify import Checker, decide
+from kktlab.certify.floating.multipliers import multipliers_ok
+from kktlab.certify.verdict import status_holds
 from kktlab.search.exact import plan as exact
 from kktlab.search.floating import plan as floating
 
@@ -230,6 +233,30 @@ def test_no_pass_appears_wherever_time_runs_out(build, parameter, prove, monkeyp
         if len(readings) <= cut:
             break
     assert cut > 2
+
+
+@over(SEARCHED)
+def test_the_evidence_passes_a_wrong_claim_at_no_moment_of_the_search(
+    build, parameter, monkeypatch
+):
+    """A time limit can only leave the checker as it stood after one of the offers to it."""
+    problem, _, wrong = build(parameter)
+    moments = []
+
+    def watched(offer):
+        def offer_and_judge(checker, evidence):
+            checked = offer(checker, evidence)
+            if checker.claim.status != "unknown":  # not a problem that only helps with this one
+                holds = status_holds(checker, decide(checker))
+                moments.append(holds and multipliers_ok(checker) is not False)
+            return checked
+
+        return offer_and_judge
+
+    for name in ("offer_point", "offer_dual", "offer_farkas", "offer_direction"):
+        monkeypatch.setattr(Checker, name, watched(getattr(Checker, name)))
+    assert not kktlab.verify(problem, wrong).ok
+    assert moments and not any(moments)
 
 
 # ------------------------------------------------------------------------- accuracy

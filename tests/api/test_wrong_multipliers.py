@@ -25,7 +25,9 @@ MODELS = {
 def verify(name, change=lambda dual: dual):
     objective, constraints, point, dual = MODELS[name]
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    return kktlab.verify(problem, Solution(point, {constraints[0]: change(np.array(dual, float))}))
+    dual = change(np.array(dual, float))
+    parts = {"second-order": lambda: np.split(dual, [1]), "exponential": lambda: list(dual)}
+    return kktlab.verify(problem, Solution(point, {constraints[0]: parts.get(name, dual.copy)()}))
 
 
 def last_entry_times(factor):
@@ -62,7 +64,7 @@ def test_a_search_that_fails_to_confirm_right_multipliers_does_not_refute_them(n
 
 
 def test_feas_tol_by_name_widens_only_that_constraints_multipliers():
-    limits = {"cone": cp.SOC(T, X), "fixed": X == [3, 4]}
-    claim = Solution({T: 5, X: [3, 4]}, {"cone": [1, -0.6, -0.81]})
-    assert kktlab.verify(Problem(T, limits), claim, feas_tol={"cone": 0.02}).ok
-    assert not kktlab.verify(Problem(T, limits), claim, feas_tol={"fixed": 0.02}).ok
+    problem = Problem(T, {"cone": cp.SOC(T, X)}, {"fixed": X == [3, 4]})
+    claim = Solution({T: 5, X: [3, 4]}, {"cone": [np.ones(1), np.array([-0.6, -0.81])]})
+    assert kktlab.verify(problem, claim, feas_tol={"cone": 0.02}).ok
+    assert not kktlab.verify(problem, claim, feas_tol={"fixed": 0.02}).ok
