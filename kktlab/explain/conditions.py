@@ -69,13 +69,14 @@ class Measured(Condition):
 
     @cached_property
     def worst(self) -> tuple[Entry, ...]:
-        return self.judged().worst
+        with np.errstate(all="ignore"):
+            return self._rank(self.ok)[:SHOWN]
 
     def judged(self, ok: bool | None = None) -> Condition:
-        """As plain data; `ok` overrules the condition's own estimate."""
-        ok = self.ok if ok is None else ok
-        with np.errstate(all="ignore"):
-            return Condition(ok, self.residual, self._rank(ok)[:SHOWN])
+        """Judged now; `ok` overrules the condition's own estimate."""
+        found = Measured(self.residual, self.is_small, self._rank)
+        vars(found)["ok"] = self.ok if ok is None else ok
+        return found
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Condition, (self.ok, self.residual, self.worst)

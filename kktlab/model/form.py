@@ -290,6 +290,11 @@ class Form:
         return self.rows.mark(self.in_functions.copy())
 
     @cached_property
+    def row_lengths(self) -> Array:
+        """The 1-norm of each row's coefficients."""
+        return self.rows.linear(np.ones(self.width), np.abs)
+
+    @cached_property
     def equations(self) -> Array:
         return NO_INDEX if self.is_one_sided else (self.lower == self.upper).nonzero()[0]
 

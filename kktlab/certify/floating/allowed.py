@@ -13,7 +13,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.magnitudes import Magnitudes
+from kktlab.certify.floating.magnitudes import WHOLE, Magnitudes
 from kktlab.certify.tolerance import Tolerance
 from kktlab.functions.spectral import outer
 from kktlab.model import Claim, Form
@@ -68,9 +68,20 @@ class AllowedMultipliers:
         return np.where(self.is_given, np.abs(self.centre - found), 0)
 
     def contains(self, dual: Lagrangian) -> bool:
-        errors = self.errors(dual)
-        is_plain = (errors <= self.tolerance.for_multiplier(self.own_sizes, 0.0, self.rows)).all()
-        return bool(is_plain or (errors <= self.radius).all())  # the first needs no sizes
+        if not (errors := self.errors(dual)).any():
+            return True
+        quick = self.tolerance.for_multiplier(self.own_sizes, self._least_sizes, self.rows)
+        return bool((errors <= quick).all() or (errors <= self.radius).all())
+
+    @cached_property
+    def _least_sizes(self) -> Array | float:
+        """No more than the multipliers' sizes, and quicker. Most answers need no more."""
+        magnitudes = self.magnitudes
+        if self.form.terms:
+            return 0.0
+        point = magnitudes.point
+        rows = self.form.row_lengths * point.magnitude.max(initial=1) + point.row_constants + 1
+        return np.asarray(WHOLE * (np.abs(self.form.cost) @ magnitudes.at_least) / rows)
 
     @property
     def has_wrong_sign(self) -> bool:

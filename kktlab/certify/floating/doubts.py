@@ -119,7 +119,7 @@ def unpriced_gain(point: Point) -> float:
     if (point.worst_violation <= 0).all():
         return 0.0
     form, costs = point.form, np.abs(point.form.cost)
-    lengths = form.rows.linear(np.ones(form.width), np.abs)
+    lengths = form.row_lengths
     distance = (point.worst_violation.clip(0) / np.where(lengths > 0, lengths, np.inf)).max()
     gain = point.backward_error * (costs @ point.magnitude) + distance * costs[~form.computed].sum()
     return MARGIN * float(gain)

@@ -30,7 +30,7 @@ class Magnitudes:
         form, magnitude = self.form, self.point.magnitude
         of_entry, of_row = form.components
         count, ones = 1 + max(of_entry.max(initial=0), of_row.max(initial=0)), np.ones(form.width)
-        sizes, lengths = np.ones(count), form.rows.linear(ones, np.abs)
+        sizes, lengths = np.ones(count), form.row_lengths
         for limit in (form.lower, form.upper):
             constants = np.abs(limit - form.rows.const)
             np.fmin.at(sizes, of_row, np.where(constants > 0, constants / lengths, 1))

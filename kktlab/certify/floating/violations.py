@@ -106,7 +106,7 @@ class Violations:
     def _relative(self, variables: Array) -> Array:
         form, point, amounts = self.form, self.point, self.amounts
         if form.logarithmic:  # a violation is a ratio already, and each factor adds its own error
-            scale = np.minimum(1 + form.rows.linear(np.ones(form.width), np.abs), LARGEST_SIZE)
+            scale = np.minimum(1 + form.row_lengths, LARGEST_SIZE)
         else:
             sizes = np.maximum(self.magnitudes.of_rows(variables), self._cones.sizes(variables))
             scale = violation_scale(amounts, sizes, point.row_terms, point.row_constants)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.model import Dual
@@ -52,12 +53,16 @@ class DualRepair:
         decisive: bool = False,
         step_weights: Array | float = 1.0,
     ) -> None:
-        self.base, self.form, self.bounds = base, base.form, base.search.bounds
-        if (is_held := self.bounds.is_bound & (step_weights == 0)).any():
-            self.bounds = Bounds.of(self.form, is_held)
+        self.base, self.form = base, base.form
         self.quick, self.newton, self.step_weights = quick, newton, step_weights
         self.decisive = decisive
         self.first_move: Array | None = None  # the move of the point that goes with the first step
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        bounds = self.base.search.bounds
+        is_held = bounds.is_bound & (self.step_weights == 0)
+        return Bounds.of(self.form, is_held) if is_held.any() else bounds
 
     def run(self, dual: Dual, steps: int = MAX_STEPS, enough: float = 0.0) -> Lagrangian:
         """The last dual point reached. If the repair worked it is stationary to rounding, or to
