@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict
+from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict, decide
 from kktlab.certify.integers import checkers
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.explain.assess import assess
@@ -24,6 +25,7 @@ from kktlab.storage.comparing import first_difference
 from kktlab.storage.forms import FormReader
 from kktlab.storage.values import Damaged, Node
 
+NEAR_ZERO, PATIENCE = 1e-12, 10.0  # the second in seconds
 _UNVOUCHED = Finding(
     "convexity_unconfirmed",
     "The file says that the problem is convex, but the file alone does not show it, so the "
@@ -73,6 +75,8 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     if is_doubted and not vouched:
         checker.bounds = []
     title, stored = content["title"].of(str), content["verdict"].word(list(Verdict))
+    if stored == Verdict.OPTIMAL and not proof:
+        _reach_zero(checker)
     found = (
         assess_proof(checker, proof, findings, title) if proof else assess(checker, findings, title)
     )
@@ -89,6 +93,16 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
         "Verify the solution again.",
     )
     return replace(found, findings=(changed, *found.findings))
+
+
+def _reach_zero(checker: Checker) -> None:
+    """Some files hold a point that is only near an optimal value of zero, which was once evidence
+    enough. The search moves it the rest of the way, and the checker judges the result."""
+    if decide(checker) is Verdict.UNDECIDED and checker.upper - checker.lower <= 2 * NEAR_ZERO:
+        from kktlab.search.floating.context import Search
+        from kktlab.search.floating.plan import Plan
+
+        Plan(Search(checker, time.monotonic() + PATIENCE)).tighten()
 
 
 def _tolerance(content: Node, form: Form) -> Tolerance:

@@ -191,7 +191,8 @@ def test_a_gradient_of_nan_fails():
 
 def test_a_condition_is_plain_data_once_pickled():
     condition = pointwise(checker_for(floor(), [1]))["primal_feasibility"]
-    assert vars(pickle.loads(pickle.dumps(condition))) == vars(condition.judged())
+    copied = pickle.loads(pickle.dumps(condition))
+    assert vars(copied) == {"ok": False, "residual": 1, "worst": condition.worst}
 
 
 # --------------------------------------------------------- supplied multipliers

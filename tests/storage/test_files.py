@@ -294,3 +294,8 @@ def test_files_of_format_2_open(name, verdict, proved, bounds):
     found = kktlab.recheck(DATA / f"format2_{name}.json")
     assert (found.verdict, found.proved) == (verdict, proved)
     assert (found.lower, found.upper) == pytest.approx(bounds)
+
+
+def test_a_stored_point_that_is_only_near_an_optimum_of_zero_still_passes():
+    found = kktlab.recheck(DATA / "format2_near_zero.json")  # its enclosure ends at 2.5e-24
+    assert found.ok and found.lower <= 0 <= found.upper < 1e-28

@@ -39,8 +39,9 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
 
 
 def is_negligible(checker: Checker, prices: Array, slack: Array) -> Array:
-    """Which prices are no larger than a violation may be, and cost all but nothing."""
-    return (prices <= checker.tolerance.most) & (prices * slack <= NO_COST * checker.allowance)
+    """Which prices are too small to tell from zero, and cost all but nothing."""
+    is_small = prices <= checker.tolerance.negligible(np.inf)
+    return np.asarray(is_small & (prices * slack <= NO_COST * checker.allowance))
 
 
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:

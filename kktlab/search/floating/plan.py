@@ -84,6 +84,13 @@ class Plan:
                 found = checker.prices or checker.best_bound if is_optimal else search.recovered
             checker.local = Lagrangian(self.form, local_dual(search, found))
 
+    def tighten(self) -> None:
+        """Only the steps toward a better point, until there is a verdict."""
+        scheduler.run(self.steps(), self._needs_point, self.search.deadline)
+
+    def _needs_point(self) -> Adds:
+        return Adds.NOTHING if self.is_done() else Adds.POINT
+
     def steps(self) -> list[Step]:
         search, checker, form, supplied = self.search, self.checker, self.form, self.supplied
         factorise, solve = costs.factorisation(form), search.solve_cost
