@@ -63,7 +63,7 @@ class Conditions(Residuals):
 
 UNCONFIRMED_MULTIPLIERS = Finding(
     "multipliers_unconfirmed",
-    "The multipliers may be right, but no bound within the tolerance was found from them.",
+    "The multipliers may be right: no evidence was found that confirms or refutes them.",
     "Use those in cert.solution.dual, or pass a larger tol.",
 )
 # These are to multipliers what `undecided` is to a point.
