@@ -128,7 +128,9 @@ def verify(
             from kktlab.api import proving
 
             until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
-            found = proving.prove(held, claimed, stated, fixed, until, findings)
+            # Data that are inconsistent only in their last digit must not undo a pass unasked.
+            may_overrule = prove or decide(checker) is not Verdict.OPTIMAL or search.may_hide_ray
+            found = proving.prove(held, claimed, stated, fixed, until, findings, may_overrule)
             shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
             found = replace(found, findings=shown)
         else:

@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from kktlab.api.problem import Problem
-from kktlab.certify import Checker, Proof, Verdict
+from kktlab.certify import Checker, Proof, Verdict, decide
 from kktlab.certify.exact import ExactChecker, ExactProblem
 from kktlab.certify.exact.rationals import approximate
-from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.errors import NotProved, UnsupportedError
 from kktlab.explain.assess import assess
 from kktlab.explain.assessment import Assessment
@@ -22,9 +21,12 @@ from kktlab.search.exact import closed_forms
 from kktlab.search.exact.plan import OUT_OF_TIME, Plan
 from kktlab.search.scheduler import OutOfTime
 
+# Costs that were computed, as by subtracting their mean, can be off by this share of themselves.
+LEAST_DESCENT = 1e-12
+
 
 def has_ray(problem: Problem, checker: Checker, deadline: float) -> bool:
-    """Whether the objective falls without end along an exact ray, faster than its own rounding."""
+    """Whether the objective falls along an exact ray, by more than errors in the costs could."""
     try:
         plan = Plan(checker, ExactChecker(ExactProblem(problem.assemble(exact=True))), deadline)
         plan.find_direction()
@@ -32,7 +34,7 @@ def has_ray(problem: Problem, checker: Checker, deadline: float) -> bool:
         return False
     ray = plan.exact.proof.direction
     terms = 0 if ray is None else checker.form.cost * approximate(ray)
-    return bool(np.sum(terms) < -ROUNDING * np.abs(terms).sum())
+    return bool(np.sum(terms) < -LEAST_DESCENT * np.abs(terms).sum())
 
 
 def prove(
@@ -42,6 +44,7 @@ def prove(
     fixed: Checker | None,
     deadline: float,
     findings: Sequence[Finding],
+    may_overrule: bool,
 ) -> Assessment:
     """The certificate once the floating-point search is over, proved if it can be. `fixed` has
     the same claim with its integers fixed."""
@@ -62,6 +65,8 @@ def prove(
     except (NotProved, UnsupportedError, OverflowError) as error:
         return assess(checker, [*findings, not_proved(str(error).rstrip("."))], title)
     plan.run()
+    if not may_overrule and decide(plan.exact.beside(checker)) is not decide(checker):
+        return assess(checker, findings, title)
     found = assess_exactly(checker, plan.exact, findings, title)
     is_proved_optimal = found.proved and found.verdict is Verdict.OPTIMAL
     if is_proved_optimal and checker.form.convex and not found.exact:

@@ -49,8 +49,11 @@ class Tolerance:
         return LARGEST_SIZE * self.tol
 
     def for_multiplier(self, value: Array, size: Array | float, rows: Array) -> Array:
-        """Promise 3: how far the right multiplier may be from a supplied `value`. One that is no
-        larger than a violation may stand for a zero, so a larger value may not be taken for it."""
+        """Promise 3: how far the right multiplier may be from a supplied `value`.
+
+        Multipliers up to `most` count as zero for complementary slackness. Lest that double the
+        allowance, a larger value is not allowed to be that far down: 1.5e-4 may be off by 0.5e-4.
+        """
         share, value = MULTIPLIER_ERROR * math.sqrt(self.tol), np.abs(value)
         excess = value - self.most
         absolute = np.minimum(self.absolute(size), np.where(excess > 0, excess, np.inf))

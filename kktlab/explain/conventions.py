@@ -128,7 +128,8 @@ def _guesses(search: Search, right: Lagrangian) -> Iterator[tuple[tuple[str, ...
     checker, form, point = search.checker, search.form, search.checker.claimed
     assert point is not None
     known, given = checker.supplied.known_rows, checker.supplied.rows
-    supplied = [each for each in form.constraints if given[each.span].any()]
+    is_price = np.abs(given) > checker.tolerance.negligible(checker.magnitudes.of_multipliers)
+    supplied = [each for each in form.constraints if is_price[each.span].any()]
     equations = [each for each in supplied if (form.lower == form.upper)[each.span].all()]
     limits = [each for each in supplied if each not in equations]
     attributes = [each for each in supplied if each.source == "attribute"]

@@ -68,3 +68,10 @@ def test_feas_tol_by_name_widens_only_that_constraints_multipliers():
     claim = Solution({T: 5, X: [3, 4]}, {"cone": [np.ones(1), np.array([-0.6, -0.81])]})
     assert kktlab.verify(problem, claim, feas_tol={"cone": 0.02}).ok
     assert not kktlab.verify(problem, claim, feas_tol={"fixed": 0.02}).ok
+
+
+def test_open_multipliers_let_no_last_digit_of_the_data_undo_a_pass(monkeypatch):
+    monkeypatch.setattr("kktlab.search.floating.supplied.confirms", lambda *_: False)
+    rows = [X == [0.1, 0.2], cp.sum(X) == 0.3]  # inconsistent in binary
+    claim = Solution({X: [0.1, 0.2]}, {rows[0]: np.zeros(2), rows[1]: -1})
+    assert kktlab.verify(cp.Problem(cp.Minimize(cp.sum(X)), rows), claim).verdict == "optimal"

@@ -3,7 +3,6 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-import sympy as sp
 
 import kktlab
 
@@ -46,10 +45,20 @@ def test_a_faint_slope_along_a_flat_direction_is_found(slope, claim):
     assert kktlab.verify(problem, claim).verdict == "unbounded"
 
 
-def test_a_slope_that_is_only_the_rounding_of_the_costs_is_none():
-    n = 60
-    differences, load = np.diff(np.eye(n), axis=0), np.sin(np.linspace(-1.5, 1.5, n) + 0.1)
+@pytest.mark.parametrize("is_expanded", [False, True])
+def test_tracking_an_index_exactly_is_ok_with_the_solvers_multipliers(is_expanded):
+    rng, w = np.random.default_rng(1), cp.Variable(60)
+    S, index = np.cov(rng.normal(0, 0.01, (60, 250))), rng.dirichlet(np.full(60, 5))
+    expanded = cp.quad_form(w, S) - 2 * (S @ index) @ w + index @ S @ index
+    error = 1e3 * expanded if is_expanded else cp.quad_form(w - index, S)
+    problem = cp.Problem(cp.Minimize(error), [cp.sum(w) == 1, w >= 0])
+    problem.solve(cp.CLARABEL)
+    assert kktlab.verify(problem).ok
+
+
+def test_costs_whose_mean_was_subtracted_hide_no_ray():
+    differences = np.diff(np.eye(30), axis=0)
+    load = 1000 + np.random.default_rng(0).normal(size=30)
     P, q = differences.T @ differences, load - load.mean()
-    assert sum(map(sp.Rational, q)) != 0
-    problem = kktlab.Problem.from_matrices(P, q)
-    assert kktlab.verify(problem, np.linalg.lstsq(P, -q)[0]).verdict == "optimal"
+    point = np.linalg.lstsq(P, -q)[0] + 1e4  # any constant may be added
+    assert kktlab.verify(kktlab.Problem.from_matrices(P, q), point).verdict == "optimal"

@@ -14,7 +14,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import WHOLE, Magnitudes
-from kktlab.certify.tolerance import Tolerance
+from kktlab.certify.tolerance import Tolerance, scale_at_zero
 from kktlab.functions.spectral import outer
 from kktlab.model import Claim, Form
 from kktlab.model.affine import Affine
@@ -49,14 +49,16 @@ class AllowedMultipliers:
 
     @cached_property
     def radius(self) -> Array:
-        """On a row with plenty of slack a multiplier is no price, and only has to be negligible
-        beside the objective's gradient."""
+        """A multiplier is no price on a row with plenty of slack, nor where the objective is all
+        but zero. There it only has to be negligible beside the objective's gradient."""
         form, tolerance, magnitudes = self.form, self.tolerance, self.magnitudes
-        point, sizes = magnitudes.point, magnitudes.row_sizes
-        is_slack = (-point.violation > tolerance.negligible(sizes)) & (form.lower < form.upper)
+        point, sizes, size = magnitudes.point, magnitudes.row_sizes, magnitudes.of_objective
+        is_idle = (-point.violation > tolerance.negligible(sizes)) & (form.lower < form.upper)
+        values = np.abs(point.objective + np.r_[0, form.objective.const])
+        is_idle |= values.min() <= tolerance.tol * scale_at_zero(size)
         varying = np.maximum(sizes - point.row_constants, TINY)
-        on_slack = np.where(is_slack, tolerance.negligible(magnitudes.of_objective / varying), 0)
-        absolute = np.maximum(on_slack / tolerance.tol, magnitudes.of_multipliers)
+        if_idle = np.where(is_idle, tolerance.negligible(size / varying), 0)
+        absolute = np.maximum(if_idle / tolerance.tol, magnitudes.of_multipliers)
         return tolerance.for_multiplier(self.own_sizes, absolute[self.rows], self.rows)
 
     def errors(self, dual: Lagrangian) -> Array:
@@ -105,6 +107,8 @@ class AllowedMultipliers:
         moves = (up - down).sum_into(given, len(self.rows))
         rows, terms = form.rows - moves.between(0, height), list(form.terms)
         if (cones := form.cone_entries) is not None:
+            # A cone's argument is a function's, or else a part of the cone's row. Where the
+            # function has a domain, a row holds that argument too.
             moves = moves.between(height, len(self.rows)) * cones.factor
             is_linear = np.ones(moves.size, dtype=bool)
             for number, entries, place in cones.places:

@@ -95,15 +95,17 @@ class Checker(BestBounds):
         return min(scales)
 
     def is_zero(self, constant: Any = 0, *, surely: bool = True) -> bool:
-        """Whether all of the enclosure, or else any of it, is zero to rounding with `constant`
-        added. Better evidence can therefore never undo a zero, or bring one back."""
+        """Whether `p* + constant` is zero to rounding: `surely`, if all of the enclosure is, or
+        possibly, if any of it is. A pass needs the first, and a refusal the lack of the second."""
         low, high, best = self.lower + constant, self.upper + constant, self.best_bound
         point = self.incumbent or self.claimed
         if self.form.logarithmic or point is None:
             return False
-        rounding = float(np.ptp(point.objective_range))
+        least, most = point.objective_range
+        rounding = most - least
         if best is not None and point is self.incumbent:  # the rows' rounding, at their prices
             rounding += np.abs(best.multipliers) @ np.where(best.multipliers, point.row_rounding, 0)
+            high = min(high, max(most + constant, low))
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
             error = best.computed_value[1] + best.leftover @ point.magnitude
             low = min(low + FEW * error, max(low, high), 0)
@@ -112,8 +114,9 @@ class Checker(BestBounds):
 
     @cached_property
     def _last_digits(self) -> float:
-        """What rounding the constants inside functions does to the objective. No point in floats
-        can do better. The variables' own rounding is left out, since a point could inflate it."""
+        """The "few rounding errors" of promise 2: what rounding the constants inside functions does
+        to the objective. No point in floats can do better. The rounding of the variables is left
+        out, since a point could inflate it."""
         if not any(term.argument.const.any() for term in self.form.terms):
             return 0.0
         moved, unmoved = (

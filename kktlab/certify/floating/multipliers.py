@@ -13,6 +13,7 @@ import numpy as np
 from kktlab.certify.floating.checker import Checker
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.slackness import is_complementary
 from kktlab.certify.nonconvex.kkt import is_kkt
 from kktlab.model.numbers import Array
@@ -45,12 +46,13 @@ def _confirms(checker: Checker, dual: Lagrangian, partner: Point | None) -> bool
 
 def refutes(checker: Checker, z: Array) -> bool:
     """Whether this point of the penalised problem shows that the supplied multipliers are wrong.
-    What rounding may hide of its violations is charged at their prices."""
+    Its violations are charged at their prices, and so is a move of all the data by rounding."""
     point, best = Point(checker.allowed.penalised(), z), checker.best_bound
     if best is None or not point.is_feasible:
         return False
     prices = np.maximum(2 * np.abs(checker.supplied.rows), np.abs(best.multipliers))
-    charge = prices @ point.worst_violation[: len(prices)].clip(0)
+    moves = point.worst_violation.clip(0) + ROUNDING * point.row_terms
+    charge = prices @ moves[: len(prices)] + ROUNDING * np.abs(point.form.cost) @ point.magnitude
     return bool(point.objective_range[1] + charge < checker.lower)
 
 

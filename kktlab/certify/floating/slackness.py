@@ -35,6 +35,9 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
         is_zero |= is_negligible(checker, np.abs(dual.multipliers), slack)
     if not is_zero.all():
         is_zero |= slack <= tolerance.negligible(checker.magnitudes.row_sizes)
+        is_zero |= np.abs(dual.multipliers) <= tolerance.negligible(
+            checker.magnitudes.of_multipliers
+        )
     return bool(is_zero.all()) and all(_are_subgradients(checker, dual, point))
 
 

@@ -21,6 +21,7 @@ from kktlab.solvers.scaling import variable_sizes
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
+WORTH_PIVOTING = 40  # variables, up to which exact pivots in a dense matrix take no time
 PROOF_BYTES = 300e6  # for the libraries that exact arithmetic loads
 FAR_REACH = 1e12  # nearly dependent columns can put every feasible point this many sizes away
 ALWAYS_CHEAP = 0.03  # seconds for a solve; no fill can make so small a problem costly
@@ -43,7 +44,7 @@ class Search:
     @property
     def needs_exact_arithmetic(self) -> bool:
         """Whether floats leave the verdict or the supplied multipliers open, a Farkas ray is thin,
-        no multipliers say what rounding has gained the incumbent, or it may hide a claimed ray."""
+        or no multipliers say what rounding has gained the incumbent."""
         checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
@@ -52,15 +53,14 @@ class Search:
     @property
     def may_hide_ray(self) -> bool:
         bound = self.checker.best_bound
-        return bound is not None and gradient_cancels(bound) and self.is_small and self.form.convex
+        is_cheap = self.form.width <= WORTH_PIVOTING and self.is_small and self.form.convex
+        return bound is not None and is_cheap and gradient_cancels(bound)
 
     def _is_left_open(self, verdict: Verdict) -> bool:
         checker = self.checker
         if verdict is Verdict.OPTIMAL:
             return checker.repaired is not None and multipliers_ok(checker) is False
         if checker.farkas is not None and not checker.farkas.bound(FAR_REACH * self.sizes) > 0:
-            return True
-        if verdict is Verdict.WRONG_STATUS and self.is_small:
             return True
         is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
         is_priced = (

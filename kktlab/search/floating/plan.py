@@ -63,6 +63,7 @@ class Plan:
         self._answers: Iterator[Answer] | None = None
         self._looked_inside: Answer | None = None
         self._descended_to: Point | None = None
+        self._zeroed: Point | None = None
         self.supplied = SuppliedMultipliers(search)
         self.nonconvex = None if self.form.convex else NonconvexPlan(search, self.supplied)
         self.first_order = FirstOrderPlan(search, self.supplied, self._claimed_guess, self.is_done)
@@ -165,10 +166,10 @@ class Plan:
             Step(
                 "make the objective zero",
                 Adds.POINT,
-                solve.times(1.2),
-                partial(approach_zero, search),
-                lambda: checker.incumbent and checker.best_bound and self._may_be_zero(),
-                tries=2,
+                factorise.times(5),
+                self.approach_zero,
+                lambda: checker.incumbent is not self._zeroed and self._may_be_zero(),
+                tries=3,
             ),
             Step(
                 "find a strictly feasible point",
@@ -221,6 +222,9 @@ class Plan:
 
     def _may_be_zero(self) -> bool:
         checker = self.checker
+        width = checker.upper - checker.lower
+        if not (width < np.inf and width <= checker.tol * checker.magnitudes.of_objective):
+            return False
         constants = {0, checker.constant}
         return any(checker.is_zero(c, surely=False) and not checker.is_zero(c) for c in constants)
 
@@ -309,6 +313,12 @@ class Plan:
     def descend(self) -> None:
         descend(self.search, self.is_done)
         self._descended_to = self.checker.incumbent
+
+    def approach_zero(self) -> None:
+        approach_zero(self.search)
+        point = self._zeroed = self.checker.incumbent
+        if point and self.checker.best_bound and self._may_be_zero():
+            self.supplied.sharpen(point, self.checker.best_bound)
 
     def find_vertex(self) -> None:
         answer = highs.find_vertex(self.form, self.search.time_left())

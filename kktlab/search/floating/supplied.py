@@ -175,6 +175,10 @@ class SuppliedMultipliers:
                 return
         self.consider(best, point)
 
+    def sharpen(self, point: Point, bound: Lagrangian) -> None:
+        """Offers the bound without its multipliers on the rows that are slack at the point."""
+        self._repair(self._on(self._without_inactive(point, 0.0), point), point, bound.dual)
+
     def _on(self, active: Form, point: Point) -> BasePoint:
         return BasePoint(self.search.about(active), Point(active, point.z))
 
@@ -219,7 +223,7 @@ class SuppliedMultipliers:
             if self.is_settled or self.is_refuted:
                 break
             if at is not point:  # a small error shows only beside a sharp bound
-                self._repair(self._on(self._without_inactive(at, 0.0), at), at, right.dual)
+                self.sharpen(at, right)
             self.is_refuted = self._are_refuted_at(at, right)
         self.is_settled = True
 
