@@ -53,7 +53,10 @@ def steepest_ray(context: Context, exact: ExactChecker) -> None:
     starts = np.cumsum([0, *(each.shape[0] for each in maps)]).tolist()
     parts = [(each, start, 0) for each, start in zip(maps, starts, strict=False)]
     matrix = ExactMap.assemble((starts[-1], cone.form.width), parts)
-    fixed, sizes = zeros(starts[-1] - starts[1]), rational(context.sizes * ~cone.form.computed)
+    fixed, sizes = (
+        zeros(starts[-1] - starts[1]),
+        rational(context.search.sizes * ~cone.form.computed),
+    )
     limits = Box.join(Box(cone.lower, cone.upper), Box(fixed, fixed))
     program = Program(Polyhedron(matrix, limits, Box(-sizes, sizes)), cone.cost, context.time_left)
     for vertex in program.vertices(optimal=True, magnified=False):

@@ -29,8 +29,8 @@ from kktlab.search.floating.penalised import Penalised
 from kktlab.search.floating.points import repair_point
 from kktlab.search.scheduler import OutOfTime, StepFailed
 
-# The shares of a multiplier's allowance that a solver may use: to refute, and then to confirm.
-OUTSIDE, INSIDE = 1.05, 0.9
+# The shares of a multiplier's allowance that a solver may use: to confirm, and then to refute.
+INSIDE, OUTSIDE = 0.9, 1.05
 FINE = 1e-13  # the accuracy to which a point is sought on its active constraints
 
 
@@ -232,12 +232,12 @@ class SuppliedMultipliers:
         penalised = Penalised(BasePoint(self.search, point), active)
         if penalised.refutes_along(penalised.one_variable()):
             return True
-        for share in (OUTSIDE, INSIDE):
+        for share in (INSIDE, OUTSIDE):
             dual, move = penalised.solve(share, right)
-            if share == OUTSIDE and move is not None and penalised.refutes_along(move):
-                return True
-            if dual is not None:
+            if dual is not None and share == INSIDE:
                 self._repair(self._on(active, point), point, dual)
-            if dual is None or self.is_settled:
+            if self.is_settled:
                 break
+            if move is not None and penalised.refutes_along(move):
+                return True
         return False
