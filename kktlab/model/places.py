@@ -18,6 +18,10 @@ def places_of(owners: Iterable[Constraint | Variable]) -> Array:
     return np.asarray(np.r_[(np.zeros(0, int), *(owner.span for owner in owners))])
 
 
+def _stem(name: str) -> str:
+    return name.partition("[")[0].partition("(")[0]
+
+
 class Places:
     """By name or object, a family's name such as `balance` for `balance[north,3]`, or the name of
     one entry. A constraint takes along the domains of its functions."""
@@ -46,14 +50,18 @@ class Places:
         found = dict(zip(*self._entries, strict=True))
         return found if len(found) == len(self._entries[0]) else {}
 
+    @cached_property
+    def _stems(self) -> set[str]:
+        return set(map(_stem, self._entries[0]))
+
     def get(self, key: Any) -> list[int] | None:
         name = name_of(key)
         if spans := self._whole.get(("id", getattr(key, "id", None)), self._whole.get(name)):
             return [place for span in spans for place in range(span.start, span.stop)]
         if name in self._single:
             return [self._single[name]]
-        if self._single and name.endswith(("]", ")")):  # which is no family's name
-            return None
+        if (self._single and name.endswith(("]", ")"))) or _stem(name) not in self._stems:
+            return None  # it is no family's name
         starts, entries = (f"{name}[", f"{name}("), zip(*self._entries, strict=True)
         return [at for each, at in entries if each == name or each.startswith(starts)] or None
 
