@@ -5,7 +5,8 @@
 Each mutant differs from the source in one operator, name or constant. It exists only in a forked
 process, which runs those of tests/certify/test_*.py that reach the changed statement, until one
 fails. Survivors are printed. The tests may take parameters but no fixtures, and must not use the
-checker while they are being imported.
+checker while they are being imported. A changed constant or a `<` for a `<=` often changes no
+answer, and counts as a survivor all the same.
 """
 
 from __future__ import annotations
@@ -17,17 +18,25 @@ import multiprocessing
 import shutil
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import FrameType, ModuleType, SimpleNamespace
+from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import pytest
 
 PACKAGE = "kktlab.certify"
+# What a verdict on a convex problem, and on its multipliers, rests on in floating point.
+FLOATING = """rounding primal dual rays bounds doubts magnitudes cones violations checker
+    allowed slackness multipliers"""
+MODULES = {
+    **{name: f"{PACKAGE}.floating.{name}" for name in FLOATING.split()},
+    **{name: f"{PACKAGE}.{name}" for name in ("tolerance", "verdict")},
+}
 GOAL = 0.9
 SURVIVED = -1
 
@@ -172,7 +181,7 @@ def install(mutant: Mutant, codes: dict[ModuleType, Any], users: list[ModuleType
         exec(codes[module], vars(module))
     for user in users:
         for name, value in vars(user).items():
-            if str(getattr(value, "__module__", "")).startswith(PACKAGE):
+            if isinstance(value, type | FunctionType) and value.__module__.startswith(PACKAGE):
                 vars(user)[name] = getattr(sys.modules[value.__module__], value.__name__)
 
 
@@ -204,13 +213,10 @@ def campaign(root: Path, names: list[str], seconds: float) -> float:
     modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
     assert all(Path(str(module.__file__)).is_relative_to(root) for module in modules)
     codes = {m: compile(Path(str(m.__file__)).read_text(), m.__name__, "exec") for m in modules}
-    users = [m for m in sys.modules.values() if str(root / "tests") in str(vars(m).get("__file__"))]
-    outcomes = []
-    for module in modules:
-        if module.__name__.startswith(f"{PACKAGE}.exact"):
-            continue
-        if names and module.__name__.rpartition(".")[2] not in names:
-            continue
+    ours = [m for m in sys.modules.values() if str(root) in str(vars(m).get("__file__"))]
+    users = [module for module in ours if module not in codes]
+    outcomes, start = [], time.monotonic()
+    for module in (sys.modules[MODULES[name]] for name in names):
         own = list(mutants_of(module))
         for mutant in own[:1]:
             harmless = Mutant(module, mutant.tree, mutant.put, mutant.old, mutant.old, None)
@@ -228,16 +234,18 @@ def campaign(root: Path, names: list[str], seconds: float) -> float:
                 tests.sort(key=lambda test: test is not chosen[place])
         print(f"{module.__name__}: {sum(killed)} of {len(killed)} killed", flush=True)
         outcomes += killed
-    share = sum(outcomes) / len(outcomes)
-    print(f"In all: {sum(outcomes)} of {len(outcomes)} killed, {share:.1%}")
+    share, elapsed = sum(outcomes) / len(outcomes), time.monotonic() - start
+    print(f"In all: {sum(outcomes)} of {len(outcomes)} killed, {share:.1%}, in {elapsed:.0f} s")
     return share
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Mutation test of kktlab/certify/.")
-    parser.add_argument("modules", nargs="*", help="such as primal or dual; all by default")
+    parser.add_argument("modules", nargs="*", help=f"of {', '.join(MODULES)}; all by default")
     parser.add_argument("--seconds", type=float, default=20.0, help="allowed for each mutant")
     arguments = parser.parse_args()
+    for name in set(arguments.modules) - set(MODULES):
+        parser.error(f"{name} is not one of {', '.join(MODULES)}")
     # A copy, so that edits made meanwhile change nothing.
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
@@ -245,7 +253,7 @@ def main() -> int:
             shutil.copytree(Path(__file__).parents[1] / part, root / part)
         shutil.copy(Path(__file__).parents[1] / "pyproject.toml", root)
         sys.path[:0] = [str(root), str(root / "tests")]
-        return int(campaign(root, arguments.modules, arguments.seconds) < GOAL)
+        return int(campaign(root, arguments.modules or list(MODULES), arguments.seconds) < GOAL)
 
 
 if __name__ == "__main__":

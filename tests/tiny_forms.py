@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kktlab.certify import Checker, Evidence, Tolerance
+from kktlab.certify import Checker, Evidence, Tolerance, decide
 from kktlab.functions import Square
 from kktlab.model import Affine, Builder, Claim, Dual, add_cone
 
@@ -47,6 +47,7 @@ def checker_for(
     multipliers=None,
     tol=1e-6,
     atol=None,
+    feas_tol=None,
     **claimed,
 ):
     """`claim` is a status, or the claimed values of the variables."""
@@ -56,11 +57,16 @@ def checker_for(
     else:
         point = None if claim is None else at(form, *claim)
         stated = Claim("optimal", point, supplied, **claimed)
-    checker = Checker(form, stated, Tolerance(tol, atol))
+    checker = Checker(form, stated, Tolerance(tol, atol, feas_tol))
     points = tuple(at(form, *point) for point in points)
     direction = None if direction is None else at(form, *direction)
     checker.offer(Evidence(points, tuple(duals), repaired, local, farkas, direction))
     return checker
+
+
+def is_allowed(form, claim, **details):
+    """Whether the claimed point escapes the verdict that it breaks a constraint."""
+    return decide(checker_for(form, claim, **details)) != "violates_constraints"
 
 
 def floor(cost=3.0, limit=2.0, const=0.0, scale=1.0):

@@ -16,6 +16,7 @@ from tiny_forms import (
     dual,
     floor,
     geometric,
+    is_allowed,
     parabola,
     start,
 )
@@ -37,10 +38,6 @@ UNITS = [1e-9, 1.0, 1e9]
 
 def checked(form, *values):
     return checker_for(form).offer_point(at(form, *values))
-
-
-def is_allowed(form, claim, **details):
-    return checker_for(form, claim, **details).violations.are_allowed
 
 
 def below(function, limit, shift=0.0):
