@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from tiny_forms import QUIET, is_allowed, start
+from tiny_forms import QUIET, apply, is_allowed, start
 
+from kktlab.functions import LambdaMax, Square
 from kktlab.model import Affine, Builder, add_cone
 
 pytestmark = QUIET
@@ -69,8 +70,9 @@ def test_a_cone_lends_neither_its_distance_nor_its_size_to_another_row(first):
 
 
 def matrix(first=1.0, second=1.0, bound=None):
-    """[[first p, r], [r, second q]] is PSD, and |q| <= bound."""
+    """[[first p, r], [r, second q]] is PSD, and -bound <= q <= bound / 2."""
     builder, p, q, r = start("p q r")
+    builder.inequality("idle", apply(builder, Square(), p) - 9.0)
     add_cone(builder, "cone", "psd", Affine.stack([p * first, r, r, q * second]))
     if bound is not None:
         builder.between("box", q, -bound, bound / 2)
@@ -103,3 +105,10 @@ def test_a_diagonal_entry_of_zero_takes_the_size_of_the_largest(r, holds):
 def test_a_correlation_visibly_above_one_is_allowed_a_hundredth_as_much(q, correlation, holds):
     # The eigenvalue is q (1 - correlation^2), against 1e-6 or 1e-8.
     assert is_allowed(matrix(), [1, q, correlation * np.sqrt(q)]) == holds
+
+
+@pytest.mark.parametrize(("miss", "holds"), [(2e-6, True), (1e-5, False)])
+def test_a_largest_eigenvalue_below_a_constant_is_an_ordinary_row(miss, holds):
+    builder, p, q, r = start("p q r")
+    builder.inequality("top", apply(builder, LambdaMax(), p, r, r, q) - 1.0)
+    assert is_allowed(builder.finish(p + q + r), [1 + miss, 0, 0]) == holds

@@ -271,3 +271,106 @@ def test_a_claim_of_nan_breaks_its_rows():
 def test_an_empty_row_with_no_limit_leaves_a_point_feasible():
     rows = {"A_ub": [[0, 0]], "b_ub": [INF], "A_eq": [[0.1, 0.3]], "b_eq": [0.7]}
     assert verify(Problem.from_matrices(q=[1, 2], **rows, lb=0), {"x": [0, 0.7 / 0.3]})
+
+
+@pytest.mark.parametrize("shift", [-1e3, 1e3])
+@pytest.mark.parametrize("side", [1.0, -1.0])
+@pytest.mark.parametrize(("limit", "most"), [(2.0, 4e-6), (1e-6, 2e-12)])
+def test_a_constant_on_both_sides_of_a_row_adds_nothing_to_its_size(shift, side, limit, most):
+    builder, x = start("x")
+    moved = shift * limit
+    builder.between("floor", x * side + moved, *sorted([side * limit + moved, side * INF]))
+    form = builder.finish(x)
+    assert is_allowed(form, [limit - 0.9 * most]) and not is_allowed(form, [limit - 1.1 * most])
+
+
+@pytest.mark.parametrize("place", ["upper", "lower", "function"])
+def test_near_the_origin_a_size_is_the_distance_at_which_a_constant_matters(place):
+    # That is 1e-6 for x >= 0, whatever the size of a block that shares nothing with it.
+    builder, x, other = start("x other")
+    builder.inequality("sign", -x)
+    builder.inequality("apart", other - 1e9)
+    if place == "upper":
+        builder.between("small", x * 1e3 + 5e-3, -INF, 6e-3)
+    elif place == "lower":
+        builder.between("small", x * -1e3 + 5e-3, 4e-3, INF)
+    cost = apply(builder, Square(), x * 1e3 - 1e-3) if place == "function" else x
+    form = builder.finish(cost)
+    assert is_allowed(form, [-0.9e-12, 1e8]) and not is_allowed(form, [-1.1e-12, 1e8])
+
+
+@pytest.mark.parametrize(("x", "holds"), [(-0.9e-7, True), (-1.1e-7, False)])
+def test_a_missed_constant_leaves_a_hundredth_of_the_allowance(x, holds):
+    assert is_allowed(budget(1e-9, 10.0), [x, 10 - x]) == holds
+
+
+@pytest.mark.parametrize("side", [1.0, -1.0])
+@pytest.mark.parametrize(("miss", "holds"), [(1.8e-6, True), (2.2e-6, False)])
+def test_a_function_adds_its_value_and_its_slope_to_the_size_of_a_row(side, miss, holds):
+    # x^2 <= 1 has the size 1 + 1 + 2, and is broken by twice the miss.
+    builder, x = start("x")
+    builder.between("curve", apply(builder, Square(), x) * side, *sorted([side, -side * INF]))
+    assert is_allowed(builder.finish(x), [1 + miss]) == holds
+
+
+@pytest.mark.parametrize("function", [None, Hinge()])
+@pytest.mark.parametrize("side", [1.0, -1.0])
+@pytest.mark.parametrize(("miss", "holds"), [(1.0, True), (16.0, False)])
+def test_a_claim_may_miss_a_huge_limit_by_its_last_digits(function, side, miss, holds):
+    builder, x = start("x")
+    row = x if function is None else apply(builder, function, x)
+    builder.between("ceiling", row * side, *sorted([side * 1e15, -side * INF]))
+    assert is_allowed(builder.finish(x), [1e15 + miss]) == holds
+
+
+@pytest.mark.parametrize(
+    ("feas_tol", "miss", "holds"),
+    [(0.5, 0.5, True), (0.5, 0.6, False), (1e-9, 2e-9, False), (np.r_[NAN], 5e-6, False)],
+)
+def test_feas_tol_replaces_the_allowance_of_a_row(feas_tol, miss, holds):
+    assert is_allowed(floor(), [2 - miss], feas_tol=feas_tol) == holds
+
+
+@pytest.mark.parametrize(
+    ("x", "misfit", "feas_tol", "holds"),
+    [
+        (1e4, 0.9e-8, None, True),  # 1e-4 in the user's units
+        (1e4, 1.1e-8, None, False),
+        (1e15, 2 * EPS, None, True),
+        (1e15, 8 * EPS, None, False),
+        (4, 0.125, 0.5, True),
+        (4, 0.13, 0.5, False),
+    ],
+)
+def test_a_structure_has_the_allowance_of_a_row(x, misfit, feas_tol, holds):
+    assert is_allowed(floor(), [x], misfits={"x": misfit}, feas_tol=feas_tol) == holds
+
+
+def test_no_feas_tol_lets_a_geometric_variable_be_negative():
+    assert not is_allowed(geometric(True), [0], misfits={"x": 1.0}, feas_tol=9.0)
+
+
+def whole_numbers():
+    builder = Builder()
+    x = builder.variable("x", (3,), integer=np.ones(3, dtype=bool))
+    return builder.finish(x.sum())
+
+
+@pytest.mark.parametrize(
+    ("fractions", "feas_tol", "holds"),
+    [
+        ([0, 0.9e-6, 0.9e-4], None, True),
+        ([0, 1.1e-6, 0.9e-4], None, False),
+        ([0, 0.9e-6, 1.1e-4], None, False),
+        ([0, 0.01, 0.09], 0.1, True),
+        ([0, 0.01, 0.11], 0.1, False),
+    ],
+)
+def test_a_claimed_integer_may_be_off_by_tol_of_its_size(fractions, feas_tol, holds):
+    details = {"fractions": np.array(fractions), "feas_tol": feas_tol}
+    assert is_allowed(whole_numbers(), [5, 0, 1e6], **details) == holds
+
+
+@pytest.mark.parametrize(("x", "upper"), [(3, 6), (3 + 1e-9, INF)])
+def test_only_a_point_whose_integers_are_all_whole_bounds_the_optimal_value(x, upper):
+    assert checker_for(whole_numbers(), points=[[1, 2, x]]).upper == close(upper)

@@ -90,10 +90,17 @@ def test_a_smooth_slope_may_be_off_by_about_the_root_of_tol(function, x, weight,
 
 @pytest.mark.parametrize("function", [Square(), QUADRATIC])
 @pytest.mark.parametrize(("right", "error"), [(100.0, 0.35), (10.0, 0.045)])
-def test_a_price_that_is_the_difference_of_large_slopes_needs_them_finer(function, right, error):
-    form = above(1e3, function, cost=right - 2e3)
+@pytest.mark.parametrize("side", [1.0, -1.0])
+def test_a_price_that_is_the_difference_of_large_slopes_needs_them_finer(
+    function, right, error, side
+):
+    # x is held at 1000 or -1000, beside a row with a far larger price and one with none.
+    builder, x, w = start("x w")
+    builder.between("floors", Affine.stack([x * side, w, w]), np.array([1e3, 1.0, 0.0]), INF)
+    form = builder.finish(apply(builder, function, x) + x * side * (right - 2e3) + w * 1e4)
     for off, ok in ((right / 1e3, True), (error, False)):
-        assert are_ok(form, [1e3], [right + off], slope_of_square(function, 1e3 + off / 2)) is ok
+        slope = slope_of_square(function, side * (1e3 + off / 2))
+        assert are_ok(form, [side * 1e3, 1], [-right - off, -1e4, 0], slope) is ok
 
 
 @pytest.mark.parametrize("function", [Square(), QUADRATIC])

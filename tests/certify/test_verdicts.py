@@ -60,7 +60,7 @@ def test_a_negative_optimal_value_counts_by_its_size(x, verdict):
 
 @pytest.mark.parametrize("const", [1e3, 1e9, -1e9])
 def test_a_constant_term_never_loosens_the_tolerance(const):
-    checker = checker_for(floor(const=const), [2 + 3e-6], points=[[2]], duals=[dual([3])])
+    checker = checker_for(floor(const=const), [2 + 2.2e-6], points=[[2]], duals=[dual([3])])
     assert decide(checker) == "suboptimal"
 
 
@@ -472,3 +472,83 @@ def test_an_allowed_violation_may_not_pay_for_a_worse_point(slack, passes):
     evidence = {"points": [[0, 1]], "duals": [dual([1e6, 1])]}
     checker = checker_for(builder.finish(s * 1e6 + t), [slack, 1 - 1e6 * slack], **evidence)
     assert checker.violations.are_allowed and (decide(checker) == "optimal") == passes
+
+
+@pytest.mark.parametrize(("slack", "verdict"), [(-0.9e-9, "optimal"), (-1.1e-9, "undecided")])
+def test_violations_may_be_worth_a_thousand_allowances_at_their_prices(slack, verdict):
+    builder, s, t = start("s t")
+    builder.between("floors", Affine.stack([s, t]), np.array([0.0, 1.0]), INF)
+    evidence = {"points": [[0, 1]], "duals": [dual([-1e6, -1])]}
+    result = assess(checker_for(builder.finish(s * 1e6 + t), [slack, 1 - 1e6 * slack], **evidence))
+    assert (result.verdict, result.accuracy) == (verdict, close(-1e3 * slack, 1e-6))
+
+
+@pytest.mark.parametrize(
+    ("claim", "details", "accuracy"),
+    [
+        ([2.002], {}, 1e-3),
+        ([2 - 2e-5], {}, 1e-5),  # the objective's error; the row's is half that
+        ([1.9], {"atol": 9.0}, 0.1 / 3.9),
+        ([2], {"misfits": {"x": 0.01}}, 0.01),
+        ([5], {}, INF),
+        ([2], {"duals": []}, INF),
+        ("infeasible", {}, INF),
+    ],
+)
+def test_the_accuracy_is_the_least_tol_that_would_pass(claim, details, accuracy):
+    assert assess(on_floor(claim, **details)).accuracy == close(accuracy, 1e-6)
+
+
+@pytest.mark.parametrize("cost", [3.0, -3.0])
+def test_a_wide_enclosure_is_judged_by_its_end_nearest_zero(cost):
+    # Between 6 and 9.6, or -15 and -9.6: the gap is under half of one end and over half the other.
+    checker = checker_for(box(cost), [3.2], points=[[3.2]], duals=[dual([-cost])], tol=0.5)
+    assert decide(checker) == "undecided"
+
+
+def test_a_wide_enclosure_around_zero_is_no_optimum_of_zero():
+    result = assess(checker_for(floor(limit=-1.0), [1e-7], points=[[0]], duals=[dual([3])]))
+    assert (result.verdict, kinds(result)) == ("undecided", [])
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.95, "optimal"), (1.05, "suboptimal")])
+def test_at_zero_a_function_counts_by_how_far_its_value_can_move(share, verdict):
+    # min (|x| - y) / 8 over y <= 1 <= x has the size 1.8 / 8.
+    builder, x, y = start("x y")
+    builder.inequality("rows", Affine.stack([1.0 - x, y - 1.0]))
+    form = builder.finish((apply(builder, Hinge(), x) - y) * 0.125)
+    evidence = {"points": [[1, 1]], "duals": [dual([0.125, 0.125], [1])]}
+    assert decide(checker_for(form, [1 + share * 1.8e-6, 1], **evidence)) == verdict
+
+
+@pytest.mark.parametrize(("miss", "verdict"), [(0.9, "optimal"), (1.1, "suboptimal")])
+def test_atol_in_logarithms_counts_a_constant_factor(miss, verdict):
+    # min 1000 x over x >= 50.
+    builder, x = start("x")
+    builder.inequality("floor", np.log(50) - x)
+    form = builder.finish(x + np.log(1e3), logarithmic=True)
+    evidence = {"points": [[np.log(50)]], "duals": [dual([1])]}
+    result = assess(checker_for(form, [np.log(50 + miss / 1e3)], atol=1.0, **evidence))
+    assert (result.verdict, result.allowance) == (verdict, close(1, 1e-3))
+
+
+@pytest.mark.parametrize(("value", "holds"), [(16, True), (6, False), (-4, False)])
+def test_a_reported_value_includes_the_constant_term(value, holds):
+    assert assess(checker_for(floor(const=10.0), [2], value=value)).value_ok is holds
+
+
+@pytest.mark.parametrize(("value", "holds"), [(6, False), (12, False), (15, True)])
+def test_one_end_of_a_wide_enclosure_is_not_the_optimal_value(value, holds):
+    assert assess(on_floor([5], points=[[4]], value=value)).value_ok is holds
+
+
+@pytest.mark.parametrize(("x", "is_minimum"), [(2, True), (0, False), (2 - 1e-4, None), (3, None)])
+def test_a_local_minimum_must_be_feasible_and_within_tol_of_its_value(x, is_minimum):
+    assert assess(checker_for(hill(), [x])).local_minimum is is_minimum
+
+
+def test_a_concave_kink_is_no_kkt_point_beside_a_better_one():
+    builder, x = start("x")
+    builder.between("box", x, -1.0, 2.0)
+    form = builder.finish(5.0 - apply(builder, Hinge(), x), convex=False)
+    assert decide(checker_for(form, [0], points=[[2]], local=dual([0], [0]))) == "suboptimal"
