@@ -69,10 +69,11 @@ def test_a_cone_lends_neither_its_distance_nor_its_size_to_another_row(first):
     assert is_allowed(form, [-30, 1, 0, 0.9e-6]) and not is_allowed(form, [-30, 1, 0, 1.1e-6])
 
 
-def matrix(first=1.0, second=1.0, bound=None):
+def matrix(first=1.0, second=1.0, bound=None, *, is_alone=False):
     """[[first p, r], [r, second q]] is PSD, and -bound <= q <= bound / 2."""
     builder, p, q, r = start("p q r")
-    builder.inequality("idle", apply(builder, Square(), p) - 9.0)
+    if not is_alone:
+        builder.inequality("idle", apply(builder, Square(), p) - 9.0)
     add_cone(builder, "cone", "psd", Affine.stack([p * first, r, r, q * second]))
     if bound is not None:
         builder.between("box", q, -bound, bound / 2)
@@ -83,7 +84,7 @@ def matrix(first=1.0, second=1.0, bound=None):
     ("form", "most"),
     [
         (matrix(1e3, 1e-3), 1e-6),
-        (matrix(1e-3, 1e-6), 1e-6),
+        (matrix(1e-3, 1e-6, is_alone=True), 1e-6),
         (matrix(1e-3, 1e3), 1e-7),  # 1e-4 in the user's units
         (matrix(bound=1e-3), 1e-9),
         (matrix(bound=1e3), 1e-6),

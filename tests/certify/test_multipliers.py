@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tiny_forms import NAN, QUIET, at, box, checker_for, demand, disc, dual, floor, hill, start
+from tiny_forms import INF, NAN, QUIET, at, box, checker_for, demand, disc, dual, floor, hill, start
 
 from kktlab.certify import Evidence
 from kktlab.certify.floating.multipliers import multipliers_ok, refutes
@@ -97,6 +97,16 @@ def test_a_multiplier_of_zero_is_measured_by_the_objective(cost, active, slack, 
     # a slack one 3 sqrt(tol) of it over the size of its variables, 4. Neither may exceed 1e-4.
     for supplied in ({"floors": [cost, share * active]}, {"total": share * slack}):
         assert are_ok(two_floors(cost), [2, 1], dual([cost, 0, 0]), supplied) is ok
+
+
+@pytest.mark.parametrize(("value", "most"), [(1.0, 9e-10), (2e-6, 9e-10), (0.0, 2.7e-6)])
+def test_an_active_row_counts_as_a_slack_one_only_where_the_objective_is_zero(value, most):
+    # The objective's size is 0.9, and that of the row y >= 0 is 1000.
+    builder, x, y = start("x y")
+    builder.inequality("rows", Affine.stack([1e3 - x, -y, y - x]))
+    form, right = builder.finish(x * 1e-3 + (value - 1)), dual([1e-3, 0, 0])
+    for share, ok in ((0.9, True), (1.1, False)):
+        assert are_ok(form, [1e3, 0], right, {"rows": [1e-3, share * most, 0]}) is ok
 
 
 @pytest.mark.parametrize(("right", "ok"), [(1.1e-4, True), (0.9e-4, False)])
@@ -204,10 +214,13 @@ def test_a_refutation_needs_a_bound_and_a_feasible_point():
     assert not refutes(checker, np.array([2, -0.5, -0.5]))  # negative moves would earn money
 
 
-@pytest.mark.parametrize("supplied", [{"floors": [3e3, 0]}, {"total": 0}])
+@pytest.mark.parametrize("supplied", [{"floor": -3e3}, {"ceiling": 0}])
 def test_what_a_point_gains_by_rounding_refutes_nothing(supplied):
-    checker = at_optimum(two_floors(3e3), [2, 1], dual([3e3, 0, 0]), supplied)
-    assert not is_refuted(checker, [2 - 3e-14, 1], [0] * np.size(*supplied.values()))
+    builder, x = start("x")
+    builder.between("floor", x, 2.0, INF)
+    builder.inequality("ceiling", x - 9.0)
+    checker = at_optimum(builder.finish(x * 3e3), [2], dual([-3e3, 0]), supplied)
+    assert not is_refuted(checker, [2 - 3e-14], [0])
 
 
 @pytest.mark.parametrize(

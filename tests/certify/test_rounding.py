@@ -51,6 +51,23 @@ def test_multipliers_that_cancel_cannot_hide_a_cost(unit, by_function, cost, siz
     assert lower(twice(0.0, unit, **stated), cancelling(1e6, unit, **stated)) == close(unit)
 
 
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize(("cost", "size", "value"), [(-1.0, 1e16, -INF), (0.0, 1e6, 0)])
+def test_nor_can_they_through_a_function_that_the_objective_uses_too(unit, cost, size, value):
+    # min cost x + |t| - t / 2 over |x - y| <= 0, stated twice.
+    builder, x, y, t = start("x y t")
+    builder.inequality("same", builder.apply(Hinge(), Affine.stack([x - y, x - y]), 2))
+    form = builder.finish((x * cost + apply(builder, Hinge(), t) - t * 0.5) * unit)
+    assert lower(form, dual([size * unit] * 2, [[1], [-1], [0.5]])) == close(value)
+
+
+def test_a_bound_in_tiny_units_cannot_take_up_their_rounding():
+    builder, x, y = start("x y")
+    builder.equality("same", Affine.stack([x - y, x - y]))
+    builder.inequality("signs", Affine.stack([x, y]) * -1e-20)
+    assert lower(builder.finish(-x), dual([1e16, -1e16, 1, 1])) == -INF
+
+
 def test_they_may_cancel_on_variables_that_are_fixed():
     assert lower(twice(-1.0, 1.0, most=0.0), cancelling(1e16, 1.0)) == close(1)
 
@@ -112,7 +129,7 @@ def test_a_tiny_slope_counts_on_a_variable_that_its_bound_holds():
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
 @pytest.mark.parametrize(("curvature", "value"), [(1e-15, 1), (1e-18, -INF)])
 def test_a_tiny_slope_counts_if_a_square_keeps_its_variable_near(scale, curvature, value):
-    # The rounding of x's gradient, 4e-16, costs its square over the curvature; the bound's is 1e-15.
+    # The gradient's rounding, 4e-16, costs its square over the curvature. The bound's is 1e-15.
     builder, x, y = start("x y")
     builder.inequality("above", x + 1.0 - y)
     form = builder.finish(y - x + apply(builder, Square(), x * scale) * (curvature / scale**2))
@@ -137,6 +154,15 @@ def test_a_far_tangent_cannot_hide_a_drift_in_its_own_rounding(weight, side, poi
     far, near = (dual([], along_valley(distance, side)) for distance in (1e5, 50))
     assert lower(valley(2.0**-33, weight, side), far, points=[point]) == -INF
     assert lower(valley(0.0, weight, side), near, points=[point]) == close(-weight / 4)
+
+
+@pytest.mark.parametrize("side", [1.0, -1.0])
+def test_a_tangent_is_far_if_some_of_its_entries_are(side):
+    # (x - y)^2 + w^2 + x - y is made unbounded by a drift.
+    builder, x, y, w = start("x y w")
+    P = np.array([[2.0, -2, 0], [-2, 2, 0], [0, 0, 2]])
+    form = builder.finish(apply(builder, Quadratic(P, True), x, y, w) + x - y * (1 + 2.0**-33))
+    assert lower(form, dual([], [side * 1e5, side * 1e5 + 0.5, 0]), points=[[1, 1, 1]]) == -INF
 
 
 @pytest.mark.parametrize("distance", [1e5, -1e5])
@@ -267,7 +293,8 @@ def test_the_rounding_of_an_inner_function_reaches_the_upper_bound():
 
 
 @pytest.mark.parametrize(
-    ("miss", "verdict"), [(0, "optimal"), (2.5e-3, "undecided"), (1e-2, "suboptimal")]
+    ("miss", "verdict"),
+    [(0, "optimal"), (2.5e-3, "undecided"), (6e-3, "undecided"), (1e-2, "suboptimal")],
 )
 def test_an_objective_may_be_off_by_the_last_digits_of_its_constants(miss, verdict):
     # Those of 1e12 are worth 3.8e-3, and the claim's own value is uncertain by 1.9e-3.

@@ -35,17 +35,24 @@ def test_a_row_with_a_price_may_have_only_negligible_slack(limit, scale, tol, mo
     assert not are_ok(form, [limit + 1.1 * most], [3 / scale], tol=tol)
 
 
-def two_limits():
-    """min 3 x over x >= 2 and x >= -5, whose multipliers are -3 and 0."""
+def two_limits(cost=3.0):
+    """min cost x over x >= 2 and x >= -5, whose multipliers are -cost and 0."""
     builder, x = start("x")
     builder.between("floors", Affine.stack([x, x]), np.array([2.0, -5.0]), INF)
-    return builder.finish(x * 3.0)
+    return builder.finish(x * cost)
 
 
-@pytest.mark.parametrize(("atol", "most"), [(1e3, 1e-4), (None, 6e-8 / 7)])
-def test_a_slack_row_may_have_only_a_price_that_is_tiny_and_costs_next_to_nothing(atol, most):
+@pytest.mark.parametrize(
+    ("cost", "atol", "most"),
+    [
+        (3.0, 1e3, 1e-4),
+        (3e-3, 7e-3, 1e-5),  # times the slack, 7, it is a hundredth of the allowance
+        (3e-3, 1e-4, 3e-3 * 5.4e-3 / 7),  # 3 sqrt(tol) of the objective's size over the row's
+    ],
+)
+def test_a_slack_row_may_have_only_a_negligible_price(cost, atol, most):
     for price, ok in ((0.9 * most, True), (1.1 * most, False)):
-        assert are_ok(two_limits(), [2], [price - 3, -price], atol=atol) is ok
+        assert are_ok(two_limits(cost), [2], [price - cost, -price], atol=atol) is ok
 
 
 @pytest.mark.parametrize(

@@ -200,11 +200,12 @@ def test_a_feasible_point_and_a_farkas_ray_decide_nothing_together(claim):
 
 
 @pytest.mark.parametrize("size", UNITS)
-def test_a_farkas_ray_displaces_a_point_that_only_rounding_let_through(size):
+@pytest.mark.parametrize("apart", [1, 1 - 1e-4])
+def test_a_farkas_ray_displaces_a_point_that_only_rounding_let_through(size, apart):
     builder, x, y = start("x y")
     builder.between("floor", x - y, 1.0, INF)
     builder.between("ceiling", x - y, -INF, 1 - 1e-4)
-    huge = np.array([1e11 + 1, 1e11])
+    huge = np.array([1e11 + apart, 1e11])
     checker = checker_for(builder.finish(x), "infeasible", points=[huge])
     checker.offer_farkas(dual([-size, size]))
     assert decide(checker) == "infeasible"
@@ -213,12 +214,13 @@ def test_a_farkas_ray_displaces_a_point_that_only_rounding_let_through(size):
 
 
 @pytest.mark.parametrize(("points", "verdict"), [([[0, 0]], "unbounded"), ([], "undecided")])
-def test_a_ray_overrules_a_bound(points, verdict):
+@pytest.mark.parametrize("scale", [1.0, 2.0**47])
+def test_a_ray_overrules_a_bound(points, verdict, scale):
     # min -x over x <= y <= (1 - 2^-47) x: parallel to within rounding.
     builder, x, y = start("x y")
-    builder.inequality("above", x - y)
-    builder.inequality("below", y - x * (1 - 2.0**-47))
-    evidence = {"points": points, "duals": [dual([2.0**47] * 2)], "direction": [1, 1]}
+    builder.inequality("above", (x - y) * scale)
+    builder.inequality("below", (y - x * (1 - 2.0**-47)) * scale)
+    evidence = {"points": points, "duals": [dual([2.0**47 / scale] * 2)], "direction": [1, 1]}
     checker = checker_for(builder.finish(-x), "unbounded", **evidence)
     checker.offer_dual(evidence["duals"][0])
     result = assess(checker)
@@ -532,9 +534,11 @@ def test_atol_in_logarithms_counts_a_constant_factor(miss, verdict):
     assert (result.verdict, result.allowance) == (verdict, close(1, 1e-3))
 
 
-@pytest.mark.parametrize(("value", "holds"), [(16, True), (6, False), (-4, False)])
-def test_a_reported_value_includes_the_constant_term(value, holds):
-    assert assess(checker_for(floor(const=10.0), [2], value=value)).value_ok is holds
+@pytest.mark.parametrize("const", [1e12, -1e12])
+@pytest.mark.parametrize(("error", "holds"), [(5e-4, True), (2e-3, False), (-2e-3, False)])
+def test_a_reported_value_may_carry_the_rounding_of_the_constant_term(const, error, holds):
+    checker = checker_for(floor(const=const), [2], value=const + 6 + error)
+    assert assess(checker).value_ok is holds
 
 
 @pytest.mark.parametrize(("value", "holds"), [(6, False), (12, False), (15, True)])
