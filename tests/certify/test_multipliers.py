@@ -99,7 +99,7 @@ def test_a_multiplier_of_zero_is_measured_by_the_objective(cost, active, slack, 
         assert are_ok(two_floors(cost), [2, 1], dual([cost, 0, 0]), supplied) is ok
 
 
-@pytest.mark.parametrize(("value", "most"), [(1.0, 9e-10), (2e-6, 9e-10), (0.0, 2.7e-6)])
+@pytest.mark.parametrize(("value", "most"), [(-1.0, 9e-10), (1e-6, 9e-10), (0.0, 2.7e-6)])
 def test_an_active_row_counts_as_a_slack_one_only_where_the_objective_is_zero(value, most):
     # The objective's size is 0.9, and that of the row y >= 0 is 1000.
     builder, x, y = start("x y")
@@ -208,6 +208,8 @@ def test_a_wrong_price_is_refuted_by_a_move_that_pays(form, sign, price, pays):
 def test_a_refutation_needs_a_bound_and_a_feasible_point():
     unbounded = checker_for(floor(), [2], points=[[2]], multipliers={"floor": 1})
     assert not is_refuted(unbounded, [1], [1])
+    loose = at_optimum(floor(), [2], dual([3]), {"floor": 3}, points=[[5]])
+    assert not is_refuted(loose, [2], [0])  # it beats the best point known, and not the bound
     checker = at_optimum(floor(), [2], dual([3]), {"floor": 3})
     assert not is_refuted(checker, [0], [1])
     assert not is_refuted(checker, [NAN], [1])
