@@ -75,3 +75,29 @@ def test_open_multipliers_let_no_last_digit_of_the_data_undo_a_pass(monkeypatch)
     rows = [X == [0.1, 0.2], cp.sum(X) == 0.3]  # inconsistent in binary
     claim = Solution({X: [0.1, 0.2]}, {rows[0]: np.zeros(2), rows[1]: -1})
     assert kktlab.verify(cp.Problem(cp.Minimize(cp.sum(X)), rows), claim).verdict == "optimal"
+
+
+@pytest.mark.parametrize(("price", "ok"), [(0.01, True), (0.011, False), (0.03, False)])
+def test_a_small_price_between_large_slopes_is_right_by_itself(price, ok):
+    floor = T >= 1000
+    problem = cp.Problem(cp.Minimize(cp.square(T) - 1999.99 * T), [floor])
+    cert = kktlab.verify(problem, Solution({T: 1000}, {floor: price}))
+    assert (cert.verdict, cert.ok) == ("optimal", ok)
+
+
+@pytest.mark.parametrize(("angle", "ok"), [(0, True), (0.012, False), (0.05, False)])
+def test_a_large_objective_does_not_excuse_a_turned_multiplier_of_a_norm(angle, ok):
+    fixed, floor = X == [1, 0], T >= 1
+    problem = cp.Problem(cp.Minimize(cp.norm(X) + 1e4 * T), [fixed, floor])
+    prices = {fixed: -np.array([np.cos(angle), np.sin(angle)]), floor: 1e4}
+    cert = kktlab.verify(problem, Solution({X: [1, 0], T: 1}, prices))
+    assert (cert.verdict, cert.ok) == ("optimal", ok)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6, 1e10, 1e14])
+def test_multipliers_that_cancel_on_a_repeated_row_hide_no_slope_in_any_unit(unit):
+    same, again = (unit * (X[0] - X[1]) == 0 for _ in range(2))
+    floor, cap = T >= 1, X[0] + T <= 100
+    problem = cp.Problem(cp.Minimize(T - X[0]), [same, again, floor, cap])
+    prices = {same: 1e16 / unit, again: -1e16 / unit, floor: 1, cap: 0}
+    assert kktlab.verify(problem, Solution({X: [0, 0], T: 1}, prices)).verdict == "suboptimal"

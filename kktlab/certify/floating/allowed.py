@@ -53,7 +53,7 @@ class AllowedMultipliers:
         but zero. There it only has to be negligible beside the objective's gradient."""
         form, tolerance, magnitudes = self.form, self.tolerance, self.magnitudes
         point, sizes, size = magnitudes.point, magnitudes.row_sizes, magnitudes.of_objective
-        is_idle = (-point.violation > tolerance.negligible(sizes)) & (form.lower < form.upper)
+        is_idle = -point.violation > tolerance.negligible(sizes)
         values = np.abs(point.objective + np.r_[0, form.objective.const])
         is_idle |= values.min() <= tolerance.tol * scale_at_zero(size)
         varying = np.maximum(sizes - point.row_constants, TINY)

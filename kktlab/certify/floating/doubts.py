@@ -13,7 +13,7 @@ from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING, UNDERFLOW
 from kktlab.functions import Square
 from kktlab.model.affine.products import pattern
-from kktlab.model.numbers import EPS, Array, sum_by
+from kktlab.model.numbers import EPS, TINY, Array, sum_by
 
 # A slope of this share of the objective's gradient could be real, so rounding must not hide it.
 LEAST_SLOPE = 1e-9
@@ -25,13 +25,16 @@ def multipliers_cancel(bound: Lagrangian) -> bool:
     """Whether rounding in the gradient could hide a slope, because huge multipliers cancel.
 
     A column in large units has large terms, and a row in small units a large multiplier. Only
-    both together are a sign of cancellation.
+    both together are a sign of cancellation. A row in large units counts as scaled down until its
+    least coefficient is 1.
     """
     form = bound.form
     least = LEAST_SLOPE * bound.objective_terms[form.is_nested | ~form.computed].max(initial=0)
     if not (is_large := ~(bound.leftover <= least) & ~form.computed).any():
         return False
-    multipliers = form.rows.adjoint(np.abs(bound.multipliers), np.zeros(form.width), pattern)
+    reciprocals = form.rows.linear(np.ones(form.width), lambda a: pattern(a) / (np.abs(a) + TINY))
+    scaled = np.abs(bound.multipliers) / np.where(reciprocals > 0, reciprocals, 1).clip(max=1)
+    multipliers = form.rows.adjoint(scaled, np.zeros(form.width), pattern)
     for term, weighted in zip(form.terms, bound.weighted_slopes, strict=True):
         if form.is_nested[term.out].any():
             term.argument.adjoint(np.abs(weighted).ravel(), multipliers, pattern)

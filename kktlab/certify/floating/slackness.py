@@ -15,7 +15,7 @@ from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.violations import Violations
 from kktlab.model import Claim
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import TINY, Array
 
 SLOPE_ERROR = 10.0  # times `tol` is the finest relative accuracy that is asked of a slope
 NO_COST = 0.01  # of the objective's allowance
@@ -38,7 +38,8 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
         is_zero |= np.abs(dual.multipliers) <= tolerance.negligible(
             checker.magnitudes.of_multipliers
         )
-    return bool(is_zero.all()) and all(_are_subgradients(checker, dual, point))
+    holds = is_zero.all() and all(_are_subgradients(checker, dual, point))
+    return bool(holds and _slopes_keep_prices(checker, dual, point))
 
 
 def is_negligible(checker: Checker, prices: Array, slack: Array) -> Array:
@@ -47,10 +48,30 @@ def is_negligible(checker: Checker, prices: Array, slack: Array) -> Array:
     return np.asarray(is_small & (prices * slack <= NO_COST * checker.allowance))
 
 
+def _slopes_keep_prices(checker: Checker, dual: Lagrangian, point: Point) -> bool:
+    """A price can be the small difference of large slopes. So in each variable, the error in the
+    smooth functions' gradient must be no more than the prices there may be off by."""
+    form, prices, most = checker.form, np.abs(dual.multipliers), checker.tolerance.most
+    smooth = [k for k, term in enumerate(form.terms) if not term.function.kinked]
+    if not smooth:
+        return True
+    allowed = np.where(prices > most, np.maximum(math.sqrt(checker.tol) * prices, most), 0)
+    allowed = form.rows.adjoint(allowed, np.zeros(form.width), np.abs) * ~form.computed
+    if not allowed.any():
+        return True
+    error = np.zeros(form.width)
+    for k in smooth:
+        function, u = form.terms[k].function, point.arguments[k]
+        own = function.minorant(function.dual_at(u, np.full((len(u), 1), TINY))).slope
+        change = dual.weighted_slopes[k] - dual.weights[k][:, None] * own
+        form.terms[k].argument.adjoint(np.nan_to_num(change, posinf=0, neginf=0).ravel(), error)
+    return bool((np.abs(error) <= allowed + ROUNDING * dual.terms)[allowed > 0].all())
+
+
 def _are_subgradients(checker: Checker, dual: Lagrangian, point: Point) -> Iterator[bool]:
-    """For each term. A price can be the difference of large slopes. So where there are prices, a
-    smooth function's slope may be off by `10 tol` of itself, or by what would move the smallest
-    price by `sqrt(tol)`. Where there are none, it may be off by `sqrt(tol)` of itself."""
+    """For each term. Where there are prices, a smooth function's slope may be off by `10 tol` of
+    itself, or by the share of the largest slope that would move the smallest price by `sqrt(tol)`.
+    Where there are none, it may be off by `sqrt(tol)` of itself."""
     prices, root = np.abs(dual.multipliers), math.sqrt(checker.tol)
     is_price = prices > checker.tolerance.most
     of_itself = min(SLOPE_ERROR * checker.tol, root) if is_price.any() else root
@@ -92,7 +113,11 @@ def _is_subgradient(
     products = weight * np.abs(slope * u).sum(axis=1)
     allowed = ROUNDING * (products.sum() + weight * (np.abs(value) + np.abs(conjugate)))
     if function.kinked:
-        allowed += checker.tol * products + small * (weight + np.abs(u).max(axis=1))
+        size = np.abs(u).max(axis=1)
+        # The gap of a norm grows as the square of the angle between its slope and its argument.
+        if_curved = small**2 * (weight / (size + TINY) + size / (weight + TINY))
+        allowed += checker.tol * products
+        allowed += small * (weight + size) if function.polyhedral else if_curved
     else:
         allowed += of_itself**2 * products + of_largest**2 * products.max()
     return bool(((gaps <= allowed + small**2) | (weight == 0)).all())
