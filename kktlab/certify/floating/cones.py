@@ -57,10 +57,16 @@ class Cones:
             is_cone[rows] = True
         return np.where(is_cone[:-1] & (inside < 100), 2**inside, np.inf)
 
-    def sizes(self, variables: Array) -> Array:
-        sizes = np.zeros(self.form.rows.size + 1)
+    def sizes(self, variables: Array, of_rows: Array) -> Array:
+        """A distance is measured against the cone's entries. The row's own size counts a slope,
+        which has no limit at the edge of the domain."""
+        if not self._terms:
+            return of_rows
+        outside = self.form.rows.terms(np.where(self.form.computed, 0, variables))
+        sizes = np.append(of_rows, 0)
         for term, _, rows in self._terms:
-            sizes[rows] = term.argument.terms(variables).reshape(term.shape).max(axis=1)
+            entries = term.argument.terms(variables).reshape(term.shape)
+            sizes[rows] = outside[rows] + entries.sum(axis=1)
         return sizes[:-1]
 
     def rescale_matrix_inequalities(self, scale: Array, variables: Array) -> None:

@@ -108,7 +108,7 @@ class Violations:
         if form.logarithmic:  # a violation is a ratio already, and each factor adds its own error
             scale = np.minimum(1 + form.row_lengths, LARGEST_SIZE)
         else:
-            sizes = np.maximum(self.magnitudes.of_rows(variables), self._cones.sizes(variables))
+            sizes = self._cones.sizes(variables, self.magnitudes.of_rows(variables))
             scale = violation_scale(amounts, sizes, point.row_terms, point.row_constants)
             self._cones.rescale_matrix_inequalities(scale, variables)
         relative = np.where(amounts <= 0, 0, amounts / scale)
