@@ -36,13 +36,12 @@ NAMED = 5
 def wrong_multipliers(search: Search) -> Iterator[Finding]:
     checker = search.checker
     right = checker.prices or checker.best_bound or search.recovered
-    if right is None:
+    if right is None or checker.repaired is not None:  # then nothing has refuted them
         return
     guesses = () if _are_nearly_right(search) else _guesses(search, right)
     for names, factor in islice(dict.fromkeys(guesses), TRIALS):
         if not _are_right_once_divided(search, names, factor):
             continue
-        checker.repaired = None  # the cause settles what the search left open
         subject = f"The multipliers of {_listed(names)}"
         if factor == -1:
             message = f"{subject} have the opposite sign: negated, they are right."
@@ -58,8 +57,6 @@ def wrong_multipliers(search: Search) -> Iterator[Finding]:
                 "1/2 or 1/n, that this one lacks."
             )
             yield Finding("multiplier_factor", message, remedy, names)
-        return
-    if checker.repaired is not None:  # nothing has refuted them
         return
     allowed, shares = checker.allowed, np.zeros(search.form.rows.size)
     errors = allowed.errors(right)
