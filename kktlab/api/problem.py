@@ -136,8 +136,9 @@ def _advice(value: Any) -> str:
         return " For a result of statsmodels, call kktlab.verify_estimator(results)."
     if type(value).__name__ == "OptimizeResult":
         return " For scipy's result, call kktlab.verify_scipy(result, **arguments_of_the_call)."
-    is_expression = is_from("cvxpy", value) or is_from("sympy", value)
-    return " For expressions, pass kktlab.Problem(f, g, h)." * is_expression
+    if is_from("cvxpy", value) or is_from("sympy", value):
+        return " For expressions, pass kktlab.Problem(f, g, h)."
+    return " For a class of your own, call kktlab.register_frontend first."
 
 
 def _named(entries: Any, letter: str) -> dict[str, Any]:

@@ -43,22 +43,21 @@ def register_frontend(kind: type | str, frontend: Frontend | str) -> None:
     """
     if not isinstance(kind, type | str):
         raise InputError(f'kind must be a class or "package.Class", but is {kind!r}.')
-    _FRONTENDS[kind if isinstance(kind, str) else _class_names(kind)[0]] = frontend
+    path = (kind if isinstance(kind, str) else _class_names(kind)[0]).split(".")
+    _FRONTENDS[f"{path[0]}.{path[-1]}"] = frontend
 
 
 def frontend_for(model: Any) -> Frontend | None:
     for name in _class_names(model.__class__):
         if (found := _FRONTENDS.get(name)) is not None:
-            if isinstance(found, str):
-                found = _FRONTENDS[name] = cast(Frontend, import_module(found))
-            return found
+            return cast(Frontend, import_module(found)) if isinstance(found, str) else found
     return None
 
 
 def is_solved(model: Any) -> bool:
-    """Whether it holds an answer: as its frontend's own `is_solved` says, or else by its status."""
-    own = getattr(frontend_for(model), "is_solved", None)
-    return bool(own(model)) if own else getattr(model, "status", None) is not None
+    """A frontend's model holds an answer, unless the frontend's own `is_solved` says not."""
+    frontend = frontend_for(model)
+    return frontend is not None and bool(getattr(frontend, "is_solved", lambda _: True)(model))
 
 
 def is_from(library: str, value: Any) -> bool:

@@ -11,18 +11,18 @@ from kktlab.api.certificate import Certificate
 from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.primal import Point
 from kktlab.errors import InputError
-from kktlab.frontends import is_from
+from kktlab.frontends import is_solved
 from kktlab.model.numbers import Array
 
 
 def certificate_of(subject: Any, solution: Any) -> Certificate:
-    """A certificate as it is; else that of the solution, of cvxpy's own, or of `kktlab.solve`'s."""
+    """A certificate as it is; else that of the solution, the model's own, or `kktlab.solve`'s."""
     if isinstance(subject, Certificate):
         if solution is not None:
             raise InputError("A certificate holds its own solution. Pass the problem in its place.")
         return subject
-    is_solved = is_from("cvxpy", subject) and getattr(subject, "status", None) is not None
-    return verify(subject, solve(subject) if solution is None and not is_solved else solution)
+    has_answer = solution is not None or is_solved(subject)
+    return verify(subject, solution if has_answer else solve(subject))
 
 
 def is_accepted(certificate: Certificate) -> bool:

@@ -266,3 +266,25 @@ def test_recheck_loads_a_users_own_function(run, saved, monkeypatch):
     code, _, error = run("recheck own.json")
     assert code == 2 and "--load" in error
     assert run("recheck own.json --load own.py")[0] == 0
+
+
+OWN_FRONTEND = """
+import types
+import kktlab
+
+class Model:
+    __module__ = "library.models"
+
+square = kktlab.Problem.from_matrices(P=[[1.0]])
+kktlab.register_frontend("library.models.Model", types.SimpleNamespace(
+    statement=lambda model: square.statement, solution=lambda model: kktlab.Solution({"x": [1.0]})
+))
+problem = Model()
+"""
+
+
+def test_verify_checks_the_answer_that_a_users_own_frontend_gives(run, saved, monkeypatch):
+    monkeypatch.setattr("kktlab.frontends._FRONTENDS", {})
+    saved("own.py", OWN_FRONTEND)
+    code, output, _ = run("verify own.py")
+    assert code == 1 and output.startswith("SUBOPTIMAL")

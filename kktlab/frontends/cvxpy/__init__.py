@@ -91,6 +91,10 @@ class _Model:
         return walk.finish(walk.values[id(self.f)], self.maximize)
 
 
+def is_solved(problem: Any) -> bool:
+    return problem.status is not None
+
+
 def statement(problem: Any) -> Statement:
     named, counts = [], {"g": 0, "h": 0}
     for constraint in {each.id: each for each in problem.constraints}.values():
