@@ -1,12 +1,11 @@
 """The one interface behind which every convex function sits.
 
 A function is applied to a batch: `u` has one row of `d` arguments for each of `m` values. Concave
-functions are stored negated. Cones need no interface of their own, since each is a sublevel set:
-`X` is positive semidefinite where `lambda_max(-X) <= 0`.
+functions are stored negated, and cones are sublevel sets: see `model.cones`.
 
 `Function` lists its facts in three groups: those that the checker trusts, those that files hold,
-and those that only guide the search. A fault in the last group can cost a verdict but cannot make a
-false one.
+and those that guide the search. A fault in the last group can cost a verdict on a point but cannot
+make a false one. Supplied multipliers and price intervals are also checked against `dual_at`.
 """
 
 from __future__ import annotations
@@ -121,6 +120,8 @@ class Function:
     stored_name: ClassVar[str]
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
+        if "__init__" in vars(cls):  # functions are compared and saved by their fields alone
+            raise TypeError(f"Give {cls.__name__} the fields of a frozen dataclass, not __init__.")
         is_builtin = cls.__module__.startswith("kktlab.functions.")
         cls.stored_name = cls.__name__ if is_builtin else USER + cls.__name__
         if not abstract:
@@ -162,7 +163,7 @@ class Function:
 
     def value(self, u: Array) -> Array:
         """The values at projected arguments; infinite at a pole."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `value`.")
 
     def minimiser(self) -> float:
         """Where the function is least in each argument, whatever the others are: `-inf` if it is

@@ -28,13 +28,13 @@ class Scalar(Function, abstract=True):
     separable = True
 
     def at(self, u: Array) -> Array:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `at`.")
 
     def conjugate_at(self, slope: Array) -> Array:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `conjugate_at`.")
 
     def minimiser(self) -> float:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `minimiser`.")
 
     def value(self, u: Array) -> Array:
         return typed(self.at(u).sum(axis=1))

@@ -34,8 +34,7 @@ class Builder:
 
     def __init__(self, *, exact: bool = False) -> None:
         self.exact = exact
-        self.width = 0
-        self.height = 0
+        self.width = self.height = 0
         self.notes: list[str] = []
         # Over z, and beyond: 0 for a variable; for a function's value, how deeply it is nested.
         self.depths = np.zeros(1024, dtype=np.int32)
@@ -73,7 +72,9 @@ class Builder:
         or above zero, in order.
         """
         name = name or type(function).__name__
-        d = argument.size // count
+        d, extra = divmod(argument.size, count)
+        if extra or not function.is_valid(d):
+            raise InputError(f"{function} is not defined on {argument.size / count:g} argument(s).")
         held = function.nonnegative(d)
         if held is not None:
             index = np.flatnonzero(np.tile(held, count))
@@ -143,6 +144,8 @@ class Builder:
         logarithmic: bool = False,
     ) -> Form:
         """`convex` vouches that functions are composed monotonically, as the DCP rules ask."""
+        if objective.size != 1:
+            raise InputError(f"The objective has {objective.size} entries. Add them with .sum().")
         terms = []
         for (_, function, _), uses in sorted(self._batches.items(), key=lambda kv: kv[0][0]):
             arguments, outs, names = zip(*uses, strict=True)

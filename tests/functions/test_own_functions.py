@@ -113,3 +113,27 @@ def test_it_is_not_saved_under_another_classs_name(tmp_path, monkeypatch):
     monkeypatch.setitem(FUNCTIONS, "user.Square", Reciprocal)
     with pytest.raises(UnsupportedError, match="no later class"):
         kktlab.verify(less_linear(Square(3), [6.0]), [1.0]).save(tmp_path / "c.json")
+
+
+@pytest.mark.parametrize(
+    ("function", "count", "message"),
+    [
+        (Square(-1), 1, r"Square\(weight=-1\) is not defined"),
+        (Square(1), 2, "not defined on 1.5 argument"),
+        (Square(1), 3, "The objective has 3 entries"),
+    ],
+)
+def test_a_statement_that_means_nothing_is_refused(function, count, message):
+    def build(builder):
+        return builder.finish(builder.apply(function, builder.variable("x", (3,)), count))
+
+    with pytest.raises(InputError, match=message):
+        kktlab.Problem.from_statement(Statement(build))
+
+
+def test_parameters_must_be_fields():
+    with pytest.raises(TypeError, match="frozen dataclass"):
+
+        class Scaled(Scalar):
+            def __init__(self, weight):
+                self.weight = weight
