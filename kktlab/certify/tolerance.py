@@ -27,7 +27,7 @@ LARGEST_SIZE = 100.0
 CONSTANT_SHARE = 0.01
 # Where the dual function is curved, multipliers that are off by about `sqrt(tol)` cost only `tol`.
 MULTIPLIER_ERROR = 3.0
-BARELY_ACTIVE = 0.1  # times `sqrt(tol)` is the largest violation allowed, at the default `tol`
+BARELY_ACTIVE = 0.1  # at the default `tol`, `0.1 sqrt(tol)` is the largest violation allowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Tolerance:
     def for_multiplier(self, value: Array, size: Array | float, rows: Array) -> Array:
         """Promise 3: how far the right multiplier may be from a supplied `value`.
 
-        Multipliers up to `most` count as zero for complementary slackness. Lest that double the
-        allowance, a larger value is not allowed to be that far down: 1.5e-4 may be off by 0.5e-4.
+        Multipliers up to `most` count as zero for complementary slackness. So the absolute
+        allowance of a larger one is at most `value - most`: 1.5e-4 may be off by 0.5e-4.
         """
         share, value = MULTIPLIER_ERROR * math.sqrt(self.tol), np.abs(value)
         excess = value - self.most

@@ -13,7 +13,7 @@ from kktlab.errors import UnsupportedError
 from kktlab.functions import tape as formulas
 from kktlab.functions.base import Function, Hessian, Minorant
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import EPS, Array, Matrix
+from kktlab.model.numbers import EPS, Array, Matrix, finite_or_zero
 
 if TYPE_CHECKING:
     from kktlab.storage.values import Node
@@ -87,7 +87,7 @@ class Smooth(Tangential):
 
     def first_order(self, u: Array) -> tuple[Array, Array, Array]:
         found = formulas.differentiate(self.tape, u)
-        moved = np.einsum("mij,mj->mi", np.abs(_finite(found.hessian)), np.abs(u))
+        moved = np.einsum("mij,mj->mi", np.abs(finite_or_zero(found.hessian)), np.abs(u))
         return found.value, found.gradient, found.terms + moved
 
     def stored(self, *, exact: bool) -> dict[str, Any]:
@@ -128,12 +128,8 @@ class Smooth(Tangential):
         return float(any(step[0] not in scale_free for step in self.tape))
 
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
-        blocks = _finite(formulas.differentiate(self.tape, self.clip(dual)).hessian)
+        blocks = finite_or_zero(formulas.differentiate(self.tape, self.clip(dual)).hessian)
         if u.shape[1] == 1:
             return Hessian(blocks[:, 0])
         index = np.arange(len(u) + 1)
         return Hessian(matrix=sparse.bsr_array((blocks, index[:-1], index)).tocsr())
-
-
-def _finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0)

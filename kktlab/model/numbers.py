@@ -45,6 +45,10 @@ def dense(values: Matrix) -> Array:
     return np.asarray(values.toarray() if is_sparse(values) else values)
 
 
+def finite_or_zero(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
+
+
 def is_moderate(values: Any) -> bool:
     """Whether the sum of the squares is finite. That is the quickest way to see that every float
     is, but it fails beyond 1e154."""

@@ -21,7 +21,6 @@ class Statement:
     title: str = ""
     origin: Any = None  # the user's own expressions
     # A solver that uses the problem's structure, called with `time_limit` and the user's options.
-    # Its answers are checked like any other's.
     solver: Callable[..., Solution] | None = None
     # Guesses a dual point from a claim, where the problem's structure makes that cheap.
     guess: Callable[[Form, Claim], Dual | None] | None = None

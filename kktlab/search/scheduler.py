@@ -1,7 +1,6 @@
 """The order of the search: the cheapest step that could add something that is still needed.
 
-No verdict depends on a step having run. One that is left out, or fails, can only leave the checker
-with less evidence.
+A step that is left out, or fails, only leaves the checker with less evidence.
 """
 
 from __future__ import annotations

@@ -96,8 +96,8 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
 
 
 def _reach_zero(checker: Checker) -> None:
-    """Some files hold a point that is only near an optimal value of zero, which was once evidence
-    enough. The search moves it the rest of the way, and the checker judges the result."""
+    """A stored point may be only within `NEAR_ZERO` of an optimal value of zero. The search moves
+    it the rest of the way, and the checker judges the result."""
     if decide(checker) is Verdict.UNDECIDED and checker.upper - checker.lower <= 2 * NEAR_ZERO:
         from kktlab.search.floating.context import Search
         from kktlab.search.floating.plan import Plan

@@ -126,7 +126,7 @@ class BestBounds:
     # --------------------------------------------------------------- enclosure
 
     def lower_from(self, bound: Lagrangian) -> float:
-        """What rounding leaves of the gradient is charged at the best point known."""
+        """The bound over `|x|` up to the best point known, which stands in for the optimum."""
         if bound not in self.bounds:
             return -np.inf
         near = self.incumbent or self.magnitudes.point
@@ -139,8 +139,8 @@ class BestBounds:
 
     @staticmethod
     def _upper_from(point: Point, best: Lagrangian | None, lower: float) -> float:
-        """Its objective, plus the price of its violations. Multipliers give that price only as
-        far as they are optimal."""
+        """`f(x) + <|y|, violations>`, for the violations that rounding may hide. That needs optimal
+        multipliers `y`, so an estimate without them is added, up to the duality gap."""
         upper = point.objective_range[1]
         if best is not None and best.multipliers.any():
             upper += np.abs(best.multipliers) @ point.worst_violation.clip(0)

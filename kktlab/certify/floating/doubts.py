@@ -1,7 +1,6 @@
 """Where "exact for data within rounding" may be far from true of the data as given.
 
-These tests can only set evidence aside, widen a bound, or ask for exact arithmetic. Each costs a
-few products with the data, so the checker applies those of the first two kinds to all evidence.
+These tests can only set evidence aside, widen a bound, or ask for exact arithmetic.
 """
 
 from __future__ import annotations
@@ -129,8 +128,8 @@ def unpriced_gain(point: Point) -> float:
 
 
 def paid_by_violations(claimed: Point, violations: Array, bound: Lagrangian) -> float:
-    """An error that the objective must be allowed as well. A point far from the optimum can win
-    its objective back by allowed violations, as a slack of -1e-6 with a penalty of 1e9 does."""
+    """`min(price, f + price - bound) / MARGIN`, with `price = <|y|, violations>`. A slack of -1e-6
+    with a penalty of 1e9 is an allowed violation, yet hides an error of 1e3 in the objective."""
     is_priced = bound.multipliers != 0
     price = np.abs(bound.multipliers[is_priced]) @ violations[is_priced].clip(0)
     return float(np.minimum(price, claimed.objective + price - bound.value)) / MARGIN

@@ -1,12 +1,12 @@
 """Dual points: the Lagrangian's gradient, and the lower bound that a stationary one gives.
 
-Each function is replaced by an affine minorant, times its weight: the coefficient that the
-objective, the rows and the functions outside it put on its value. If every weight is at least zero,
+With multipliers `y` of the right signs, and any slope `s` for each function `phi`, at a feasible x
 
-    f(x) >= value + <residual, x>      for every feasible x,
+    f(x) >= c'z + y'(G z + h - limits)      since no row is beyond its limit
+         >= value + <residual, x>           since phi(u) >= <s, u> - phi*(s).
 
-which bounds the optimal value once the residual is zero. This is weak duality, and it needs
-nothing of the problem but that each function lies above its minorant.
+The second step replaces the functions, outermost first, and needs the coefficient ("weight") of
+each to be at least zero. Once the residual is zero, `value` is a lower bound: this is weak duality.
 """
 
 from __future__ import annotations
@@ -94,7 +94,7 @@ class Lagrangian:
 
     @cached_property
     def _coarse_terms(self) -> Array:
-        """A bound's residual is rounding beside these. It is charged for; a ray's cannot be."""
+        """`terms`, or more for a tangent: `bound` subtracts what that lets pass. Not for a ray."""
         terms = self.terms
         for term, weight, minorant in zip(
             self.form.terms, self.weights, self.minorants, strict=True
@@ -108,8 +108,8 @@ class Lagrangian:
     def unmet(self) -> Array:
         """The entries whose residual is above the rounding error of their own sum.
 
-        No more may pass: the columns `t` and `t^2` of a timestamp differ from dependent ones by
-        1e-12, and that is information.
+        A fixed threshold would not do: the columns 1, `t` and `t^2` of timestamps are within 1e-12
+        of dependent, so a relative residual that small can hide a far better fit.
         """
         form, residual, terms = self.form, np.abs(self.residual), self._coarse_terms
         longest = max([form.rows.size, *(term.argument.size for term in form.terms)])
@@ -127,7 +127,7 @@ class Lagrangian:
 
     @cached_property
     def value(self) -> float:
-        """`L*` without the constant term, less its rounding error; -inf if it bounds nothing."""
+        """The dual value, less the constant term and rounding; -inf if it bounds nothing."""
         if not self.form.convex or self.unmet.any():
             return -np.inf
         value = self.computed_value[0] - self.computed_value[1]
@@ -167,7 +167,7 @@ class Lagrangian:
         return np.asarray(np.abs(self.residual) + EPS * self.terms)
 
     def bound(self, reach: Array) -> float:
-        """The lower bound, after charging what rounding left at variables as large as `reach`."""
+        """`value - <leftover, reach>`: a lower bound on `f(x)` at feasible `|x| <= reach`."""
         bound = self.value - float(self.leftover @ reach) if self.value > -np.inf else -np.inf
         return bound if np.isfinite(bound) else -np.inf
 

@@ -1,6 +1,7 @@
 """The size of a row or of the objective: its terms, with each variable as large as the largest.
 
 `x >= 0` has no constant to compare a violation with, and its one term is the violation itself.
+An infinite change, at a pole or by overflow, says nothing about units and counts as zero.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify.floating.primal import Point
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import Array, finite_or_zero
 
 STEP = 1e-6  # a move by this share of the sizes shows a function's slope
 # The objective's size is its change over a move by this share, which takes no constant to zero.
@@ -55,7 +56,7 @@ class Magnitudes:
             return np.asarray(sizes)
         low, high = form.rows.enclose(*point.enclose(variables, STEP))
         change = np.where(point.rows < form.lower, high - point.rows, point.rows - low)
-        return np.asarray(sizes + _finite(change) / STEP)
+        return np.asarray(sizes + finite_or_zero(change) / STEP)
 
     @cached_property
     def row_sizes(self) -> Array:
@@ -75,10 +76,5 @@ class Magnitudes:
         """How far the objective can move when its variables and constants move by `share`."""
         form, z = self.form, self.point.z
         low, high = self.point.enclose(variables, share)
-        change = np.maximum(_finite(high - z), _finite(z - low))
+        change = np.maximum(finite_or_zero(high - z), finite_or_zero(z - low))
         return float(np.abs(form.cost) @ np.where(form.computed, change, share * variables))
-
-
-def _finite(change: Array) -> Array:
-    """An infinite change is a pole or an overflow, and says nothing about units."""
-    return np.where(np.isfinite(change), change, 0)

@@ -19,7 +19,7 @@ class Point:
     """A point, evaluated from the problem's data. Its objective leaves out the constant term.
 
     Each argument is projected on its function's domain, which is a constraint like any other. A
-    claimed point may also move by `radius` to leave a pole.
+    claimed point may also move by `radius` off a pole, where a function is infinite.
     """
 
     def __init__(self, form: Form, point: Array, radius: Array | None = None) -> None:

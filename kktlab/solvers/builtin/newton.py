@@ -1,7 +1,6 @@
 """Newton's method for a smooth loss of `X w + b` with l1 and l2 penalties, from a fitted model.
 
-It needs only products with `X`, so it serves where the general search would hold too much. Like
-all searching it is not trusted: its point and its slopes go to the checker.
+It needs only products with `X`, so it serves where the general search would hold too much.
 """
 
 from __future__ import annotations
