@@ -120,7 +120,8 @@ class Function:
     stored_name: ClassVar[str]
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
-        if "__init__" in vars(cls):  # functions are compared and saved by their fields alone
+        # Functions are compared and saved by their fields alone.
+        if "__init__" in vars(cls) and "__dataclass_fields__" not in vars(cls):
             raise TypeError(f"Give {cls.__name__} the fields of a frozen dataclass, not __init__.")
         is_builtin = cls.__module__.startswith("kktlab.functions.")
         cls.stored_name = cls.__name__ if is_builtin else USER + cls.__name__
