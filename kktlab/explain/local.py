@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from kktlab.certify import Checker, Verdict
-from kktlab.certify.nonconvex.qualifications import has_slater_point, qualifications
+from kktlab.certify.nonconvex.qualifications import has_slater_point, qualifications, slater_rows
 from kktlab.certify.verdict import local_minimum
 from kktlab.model import Finding
 
@@ -20,7 +20,7 @@ def local_findings(checker: Checker, verdict: Verdict, *, is_kkt: bool) -> Itera
         return
     if not form.convex:
         yield from _curvature(checker, verdict)
-    elif not form.curved_rows.any() or has_slater_point(checker):
+    elif not slater_rows(form).any() or has_slater_point(checker):
         return
     if time.monotonic() > checker.deadline:
         return
@@ -50,8 +50,8 @@ def _curvature(checker: Checker, verdict: Verdict) -> Iterator[Finding]:
     elif is_minimum:
         yield Finding(
             "local_minimum",
-            f"The point is a strict local {best}: the Lagrangian's curvature is {sign} on the "
-            "critical cone.",
+            f"The point is a strict local {best}: in each feasible direction, the objective "
+            f"worsens to first order or the Lagrangian's curvature is {sign}.",
         )
     elif is_minimum is False:
         yield Finding(

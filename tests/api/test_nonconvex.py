@@ -186,6 +186,26 @@ def test_qualifications_at_the_origin(problem, expected):
     assert ("no_constraint_qualification" in kinds(cert)) == (True not in expected)
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        Problem(sp.sqrt(x) + y, [x >= 0, y >= 0]),
+        Problem(sp.sqrt(x) + y, [x <= 0, y <= 0], maximize=True),
+        Problem(sp.sqrt(x) + sp.sqrt(y), [x + y <= 0, x >= 0, y >= 0], maximize=True),
+        Problem(y, [y <= sp.sqrt(x), x <= 0], maximize=True),
+    ],
+)
+def test_no_multipliers_are_promised_at_an_optimum_with_an_infinite_slope(problem):
+    found = verify(problem, at(0, 0)).qualifications
+    assert not (found.licq or found.mfcq or found.slater or found.is_linear)
+
+
+def test_a_concave_function_at_a_vertex_is_not_said_to_curve_upward():
+    cert = verify(Problem(-(x**2), [x >= -1, x <= 2]), {x: -1})
+    (finding,) = (each for each in cert.findings if each.kind == "local_minimum")
+    assert "worsens to first order" in finding.message
+
+
 def test_the_cusp_is_not_blamed_on_nonconvexity():
     cert = verify(Problem(-x, [y <= (1 - x) ** 3, y >= 0]), at(1, 0))
     assert cert.verdict == "undecided" and "not_convex" not in kinds(cert)

@@ -4,7 +4,8 @@
 - MFCQ: those of the equations are, and some direction keeps the equations and goes strictly inside
   every active inequality.
 - Slater's condition, for a convex problem: some feasible point is strictly inside every nonlinear
-  inequality. From a feasible point, that is to say that some feasible direction goes inside them.
+  inequality and every function's domain. From a feasible point, that is to say that some feasible
+  direction goes inside them.
 
 By Motzkin's theorem such a direction exists unless the gradients have a combination that is zero,
 with weights at least zero on the inequalities and summing to 1 on those to be left strictly.
@@ -46,7 +47,7 @@ class Qualifications:
     mfcq: bool | None = None
     slater: bool | None = None
     active: tuple[str, ...] = ()
-    is_linear: bool = False  # whether all of those are, which is a qualification too
+    is_linear: bool = False  # whether all of those are, and the objective's slope is finite
     lacks_multipliers: bool = False  # whether it is shown that the point has none
 
     @property
@@ -79,9 +80,14 @@ class Qualifications:
         )
 
 
+def slater_rows(form: Form) -> Array:
+    """Those that must hold strictly. At the edge of its domain, `sqrt(x)` has no supergradient."""
+    return form.curved_rows | (form.rows_from("domain") & (form.lower < form.upper))
+
+
 def has_slater_point(checker: Checker) -> bool:
     best = checker.incumbent
-    return best is not None and bool((best.worst_violation[checker.form.curved_rows] < 0).all())
+    return best is not None and bool((best.worst_violation[slater_rows(checker.form)] < 0).all())
 
 
 def qualifications(checker: Checker) -> Qualifications:
@@ -101,7 +107,9 @@ def qualifications(checker: Checker) -> Qualifications:
     signs, x = np.where(sides == 0, 1, sides)[:, None], point.z[free]
     at = Expansion(form, Interval.of(x))
     J, missed = at.jacobian.middle, point.rows - limits
-    active &= ~_restates_another(form, J * signs, active & is_linear)
+    is_on_edge = (active & form.rows_from("domain") & (sides != 0)).any()
+    is_repeat, is_strict = _repeated_domains(form, J * signs, active & is_linear)
+    active &= ~is_repeat
     names, are_linear = _names(form, active), bool(is_linear[active].all())
     if not np.isfinite(J[active]).all():
         return Qualifications(None, None, slater, names, are_linear)
@@ -115,7 +123,7 @@ def qualifications(checker: Checker) -> Qualifications:
     boxes = [Expansion(form, Interval.around(x, radius)) for radius in (far, near)]
     *moved, normals = ((box.jacobian * (signs * sizes))[active] for box in (*boxes, at))
     is_equation = sides[active] == 0
-    holds_far, holds_near = (_tests(J, is_equation, form.curved_rows[active]) for J in moved)
+    holds_far, holds_near = (_tests(J, is_equation, is_strict[active]) for J in moved)
     # Linear rows that cannot all be at their limits, as in `0 <= x <= 1e-9`, are not all active.
     rows = active & is_linear
     left = _least_step(J[rows] * sizes, missed[rows])[1]
@@ -129,6 +137,8 @@ def qualifications(checker: Checker) -> Qualifications:
     is_feasible = point.is_feasible or (best and (np.abs(best.z[free] - x) <= near).all())
     if form.convex and not slater and (is_feasible or not has_direction):
         slater = has_direction
+    if is_on_edge and not boxes[1].gradient.is_finite:  # no multipliers offset an infinite slope
+        licq, mfcq, are_linear = licq and None, mfcq and None, False
     lacks = mfcq is False and _can_descend(boxes[1].gradient * sizes, normals, is_equation)
     return Qualifications(licq, mfcq, slater, names, are_linear, lacks)
 
@@ -145,14 +155,16 @@ def _names(form: Form, rows: Array) -> tuple[str, ...]:
     return tuple(map(form.row_name, np.flatnonzero(rows).tolist()))
 
 
-def _restates_another(form: Form, gradients: Array, rows: Array) -> Array:
-    """Among linear `rows`, the domains that repeat another, as that of `sqrt(x)` does `x >= 0`."""
+def _repeated_domains(form: Form, gradients: Array, rows: Array) -> tuple[Array, Array]:
+    """Among linear `rows`, the domains that repeat another, as that of `sqrt(x)` does `x >= 0`;
+    and the rows that Slater's condition needs strict, with those that stand in for a domain."""
     is_domain, is_repeat = form.rows_from("domain"), np.zeros(len(rows), dtype=bool)
-    normals = unit_rows(Interval.of(gradients)).middle
+    normals, is_strict = unit_rows(Interval.of(gradients)).middle, slater_rows(form)
     for row in np.flatnonzero(rows & is_domain):
         is_same = rows & ~is_repeat & (np.abs(normals - normals[row]).max(axis=1) <= ROUNDING)
         is_repeat[row] = np.count_nonzero(is_same) > 1
-    return is_repeat
+        is_strict |= is_same & is_strict[row]
+    return is_repeat, is_strict
 
 
 def _least_step(J: Array, missed: Array) -> tuple[Array, Array]:
@@ -162,23 +174,23 @@ def _least_step(J: Array, missed: Array) -> tuple[Array, Array]:
     return step, missed - J @ step
 
 
-def _tests(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | None, ...]:
+def _tests(J: Interval, is_equation: Array, is_slater: Array) -> tuple[bool | None, ...]:
     """Whether each holds for all gradients in the intervals. That does not depend on the units of
     the variables, so it may be shown in the given ones, or with the columns equilibrated."""
     if not J.is_finite:
         return None, None, None
-    given = _in_these_units(J, is_equation, is_curved)
+    given = _in_these_units(J, is_equation, is_slater)
     if given[0]:
         return given
     for _ in range(EQUILIBRATIONS):
         J = unit_rows(J)
         largest = (np.abs(J.middle) + UNCERTAIN * J.radius).max(axis=0)
         J = J * (1 / np.where(largest > 0, largest, 1))
-    scaled = _in_these_units(J, is_equation, is_curved)
+    scaled = _in_these_units(J, is_equation, is_slater)
     return tuple(second or first for first, second in zip(given, scaled, strict=True))
 
 
-def _in_these_units(J: Interval, is_equation: Array, is_curved: Array) -> tuple[bool | None, ...]:
+def _in_these_units(J: Interval, is_equation: Array, is_slater: Array) -> tuple[bool | None, ...]:
     J = unit_rows(J)
     normals, error = J.middle, norm_bound(J.radius) + DEPENDENT
 
@@ -197,4 +209,4 @@ def _in_these_units(J: Interval, is_equation: Array, is_curved: Array) -> tuple[
 
     licq = are_independent(normals)
     mfcq = licq or (are_independent(normals[is_equation]) and can_leave(~is_equation))
-    return licq, mfcq, mfcq or can_leave(is_curved & ~is_equation)
+    return licq, mfcq, mfcq or can_leave(is_slater & ~is_equation)
