@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Literal
@@ -17,7 +18,7 @@ from kktlab.symbolic.equations import System, solve
 from kktlab.symbolic.explicit import written_out
 from kktlab.symbolic.inequalities import are_incompatible, essential, implies, simple, simplified
 from kktlab.symbolic.notation import Expr, atoms_of, length, relation
-from kktlab.symbolic.program import Program, base_of
+from kktlab.symbolic.program import Program, Restriction, base_of
 from kktlab.symbolic.roots import sign_of
 
 MAX_INEQUALITIES = 6  # 64 cases, which is more than anyone reads
@@ -57,7 +58,8 @@ class Cases(Displayed, tuple[Case, ...]):
     def condition(self) -> Expr:
         """Where some case gives a KKT point: true, false, or a condition on the parameters."""
         self.require_solved()
-        return sp.Or(*(sp.And(*case.requires) for case in self.kept))
+        condition = sp.Or(*(sp.And(*case.requires) for case in self.kept))
+        return sp.true if condition.simplify() == sp.true else condition
 
     def require_solved(self) -> None:
         for case in (case for case in self if case.outcome == "unsolved"):
@@ -133,7 +135,12 @@ class CaseAnalysis:
         equations = tuple(self.plain(x - value) for x, value in candidate.items())
         for stranger in sp.Tuple(*equations).free_symbols - set(self.back):
             raise InputError(f"The candidate uses {stranger}, which is no symbol of the problem.")
-        return Cases(map(self._shown_case, _distinct(self.solved(equations), self.variables)))
+        cases = (
+            _restricted(case, where)
+            for piece, where in _branches(sp.Tuple(*equations).rewrite(sp.Piecewise), sp.true)
+            for case in self.solved(tuple(piece))
+        )
+        return Cases(map(self._shown_case, _distinct(cases, self.variables)))
 
     def solved(self, candidate: tuple[Expr, ...] = ()) -> Iterator[Case]:
         """In the plain symbols, with each requirement as a comparison with zero."""
@@ -141,6 +148,51 @@ class CaseAnalysis:
         for size in range(len(names) + 1):
             for active in combinations(names, size):
                 yield from _distinct(self._cases(active, candidate), list(self.back))
+
+    def irregular(self, done: tuple[Expr, ...] = ()) -> Iterator[Case]:
+        """The feasible points at which an optimum need not be a KKT point.
+
+        At Fritz John points, multipliers that are not all zero cancel the constraints' gradients.
+        The others are at the edge of a root's domain, and solve the problem restricted to it.
+        The edges in `done` are searched already.
+        """
+        program, free = self.program, self.variables
+        roots = [p for p in program.lagrangian.atoms(sp.Pow) if p.base.has(*program.unknowns)]
+        roots = [p for p in roots if p.exp.is_positive and not p.exp.is_integer]
+        domain = list(domain_of(self.lagrangian, [], is_closed=True))
+        if not all(sp.hessian(row, free).is_zero_matrix for row in self.rows.values()):
+            abnormal = copy(self)
+            weights = {each: self.unknowns[each.multiplier] for each in self.rows}
+            abnormal.lagrangian = sum(weights[each] * row for each, row in self.rows.items())
+            size = sum(w ** (2 if each.kind == "equality" else 1) for each, w in weights.items())
+            for case in abnormal.solved((size - 1,)):
+                if not any(p in case.values for p in self.parameters.values()):  # they are generic
+                    yield _restricted(case, domain)
+        for base in sorted({p.base for p in roots} - set(done), key=sp.default_sort_key):
+            zero = {p: sp.S.Zero for p in roots if p.base == base}
+            rows = [replace(each, expr=each.expr.xreplace(zero)) for each in program.restrictions]
+            rows.append(Restriction("edge", "equality", base, sp.Dummy()))
+            objective = program.objective.xreplace(zero)
+            # A factor that is multiplied by zero still has its domain.
+            left = sp.Tuple(objective, *(each.expr for each in rows))
+            lost = {p.base.xreplace(zero) for p in roots if p not in zero and not left.has(p)}
+            lost -= {-each.expr for each in program.inequalities}
+            for u in sorted(lost, key=sp.default_sort_key):
+                rows.append(Restriction(f"{u} >= 0", "inequality", -u, sp.Dummy()))
+            edge = self._restated(replace(program, objective=objective, restrictions=tuple(rows)))
+            if not edge.lagrangian.has(sp.zoo, sp.nan):
+                yield from (_restricted(c, domain) for c in (*edge.solved(), *edge.irregular(done)))
+            done += (base,)
+
+    def _restated(self, program: Program) -> CaseAnalysis:
+        """The analysis of another program in the same variables and parameters."""
+        other = copy(self)
+        new = {r.multiplier: sp.Dummy(real=True) for r in program.restrictions}
+        other.program, other.unknowns = program, new | self.unknowns
+        other.back = self.back | {dummy: x for x, dummy in other.unknowns.items()}
+        other.lagrangian = other.plain(program.lagrangian)
+        other.rows = {each: other.plain(each.expr) for each in program.restrictions}
+        return other
 
     def _shown_case(self, case: Case) -> Case:
         return replace(
@@ -167,7 +219,7 @@ class CaseAnalysis:
         signed = {x: sp.Dummy(positive=True) for x in variables if relation(sp.Gt, x) in domain}
         unsigned = {dummy: x for x, dummy in signed.items()}
         multipliers = [self.unknowns[each.multiplier] for each in tight]
-        rows = (*candidate, *(self.rows[each] for each in tight))
+        rows = (*(e.xreplace(zeros) for e in candidate), *(self.rows[each] for each in tight))
         stationarity = tuple(lagrangian.xreplace(signed).diff(signed.get(x, x)) for x in variables)
         on_rows = System(
             rows,
@@ -230,6 +282,32 @@ class CaseAnalysis:
             yield relation(sp.Eq, p - solution[p]), f"it needs {self.back[p]} to be", solution[p]
 
 
+def _branches(formulas: Expr, where: Expr) -> Iterator[tuple[Expr, list[Expr]]]:
+    """The formulas for each choice of their pieces, with the conditions of that choice."""
+    for node in sorted(sp.Tuple(formulas, where).atoms(sp.Piecewise), key=length)[:1]:
+        for value, condition in node.args:
+            yield from _branches(*sp.Tuple(formulas, where & condition).xreplace({node: value}))
+            where &= ~condition
+        return
+    for way in sp.Or.make_args(sp.to_dnf(sp.to_nnf(where))):
+        sides = (r.reversed if r.rel_op[0] == "<" else r for r in way.atoms(sp.Rel))
+        conditions = essential(relation(r.func, r.lhs - r.rhs) for r in sides)
+        if way != sp.false and conditions is not None:
+            yield formulas, conditions
+
+
+def _restricted(case: Case, conditions: list[Expr]) -> Case:
+    if not conditions or case.outcome in ("dropped", "unsolved"):
+        return case
+    at_case = (relation(r.func, r.lhs.xreplace(case.values)) for r in conditions)
+    requires = essential([*case.requires, *at_case])
+    if requires is None:
+        return Case(case.active, "dropped", "the candidate has another formula there", case.values)
+    if not requires:
+        return case
+    return replace(case, outcome="conditional", reason="kept where", requires=tuple(requires))
+
+
 def _distinct(cases: Iterable[Case], symbols: list[Expr]) -> list[Case]:
     """Without repeats, nor any kept case that is an instance of another in these symbols."""
     listed = list(cases)
@@ -248,14 +326,15 @@ def _distinct(cases: Iterable[Case], symbols: list[Expr]) -> list[Case]:
     return found
 
 
-def domain_of(expr: Expr, variables: list[Expr]) -> Iterator[Expr]:
-    """Where it is defined, and has derivatives by these variables."""
+def domain_of(expr: Expr, variables: list[Expr], *, is_closed: bool = False) -> Iterator[Expr]:
+    """Where it is defined, and has derivatives by these variables. Only if `is_closed` is `0^a`
+    defined for a positive symbol `a`."""
     for node in sorted(expr.atoms(sp.Pow, sp.log), key=sp.default_sort_key):
         base, power = (node.args[0], None) if isinstance(node, sp.log) else node.args
         if base.is_number:
             continue
         if power is None or not (power.is_number or power.is_integer):  # u^a is exp(a log u)
-            yield relation(sp.Gt, base)
+            yield relation(sp.Ge if is_closed and power and power.is_positive else sp.Gt, base)
         elif not power.is_integer:
             is_smooth_at_zero = power > (1 if base.has(*variables) else 0)
             yield relation(sp.Ge if is_smooth_at_zero else sp.Gt, base)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import sympy as sp
 from propcache import cached_property
@@ -79,6 +80,7 @@ def with_known_signs(expr: Expr) -> Expr:
     return expr.xreplace({p: sp.Dummy(**{signs[p]: True}) for p in powers})
 
 
+@lru_cache(maxsize=4096)  # the cases of one problem share most of their equations
 def factors_of(expr: Expr) -> tuple[Expr, list[tuple[Expr, int]]]:
     """A number, and the irreducible factors with their powers, negative in the denominator."""
     if expr.is_number:

@@ -76,11 +76,17 @@ def value_of_solution(program: Program, case: Case) -> OptimalValue:
 
 
 def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
-    """The best objective among the KKT points."""
+    """The best objective among the KKT points, and the points where the conditions may fail."""
     cases, sense = Cases(analysis.solved()), -1 if analysis.program.maximize else 1
     cases.require_solved()
     is_convex = _is_convex(analysis, sense)
-    best = list(_best(cases.kept, sense * (not is_convex)))
+    others = [] if is_convex else [c for c in analysis.irregular() if c.outcome != "dropped"]
+    usable = [
+        case
+        for case in Cases(others).kept
+        if sp.Tuple(case.objective, *case.requires).free_symbols <= {*analysis.parameters.values()}
+    ]
+    best = list(_best(Cases([*cases.kept, *usable]), sense * (not is_convex)))
     if not best:
         raise UnsupportedError("There is no KKT point, so the cases give no optimal value.")
     for case, conditions in best:
@@ -89,7 +95,9 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
                 f"The case with active set ({', '.join(case.active)}) has no formula in the "
                 "parameters alone. Give them values with .subs({...}), or read .cases()."
             )
-    provided = "" if is_convex else "the optimum is attained, at a KKT point"
+    provided = "" if is_convex else "the optimum is attained"
+    if {case.objective for case in others} - {case.objective for case in usable}:
+        provided += ", in a case that has a formula"
     # A quadratic on linear equations is bounded only where it is convex, which takes no search.
     hessian = sp.hessian(analysis.lagrangian, analysis.variables)
     is_quadratic = not (analysis.program.inequalities or hessian.has(*analysis.unknowns.values()))
@@ -113,8 +121,9 @@ def best_of_cases(analysis: CaseAnalysis) -> OptimalValue:
     def slope(p: Expr) -> Expr:
         def at(case: Case) -> Expr:
             found = simple(sense * analysis.lagrangian.diff(p).xreplace(case.values))
-            # Where the multipliers are not unique, the theorem says nothing.
-            return case.objective.diff(p) if found.has(*analysis.unknowns.values()) else found
+            # Where multipliers do not exist or are not unique, the theorem says nothing.
+            is_silent = case in usable or found.has(*analysis.unknowns.values())
+            return case.objective.diff(p) if is_silent else found
 
         return piecewise(at)
 
@@ -187,12 +196,20 @@ def _without_gap(analysis: CaseAnalysis, cases: Cases) -> Iterator[tuple[Case, l
 def _convex_where(analysis: CaseAnalysis, f: Expr, along: Expr = None) -> list[Expr] | None:
     """Conditions on the parameters under which the Hessian of `f` is semidefinite, in the
     directions `along` or in all, on a domain with linear bounds. None if none are found."""
-    x, domain = analysis.variables, list(domain_of(analysis.lagrangian, []))
+    x = analysis.variables
+    domain = [r for r in domain_of(analysis.lagrangian, []) if r.has(*x) or r.rel_op != "!="]
+    # A bound such as `x >= 0` leaves one side of a pole.
+    nonnegative = [-analysis.rows[each] for each in analysis.program.inequalities]
+    domain = [
+        relation(sp.Gt, r.lhs) if r.rel_op == "!=" and r.lhs in nonnegative else r for r in domain
+    ]
     if any(r.rel_op == "!=" or not sp.hessian(r.lhs, x).is_zero_matrix for r in domain):
         return None
     H, conditions = sp.hessian(f, x), []
     # A symmetric H is semidefinite just if det(t I + H) has no negative coefficient.
-    for c in (-(along.T * H * along if along else H)).charpoly().all_coeffs():
+    # `charpoly` would sort its factors, which fails on powers with symbolic exponents.
+    M = (-(along.T * H * along if along else H)).to_DM()
+    for c in (sp.simplify(M.domain.to_sympy(each)) for each in M.charpoly_berk()):
         if implies(domain, relation(sp.Ge, c)):
             continue
         for term, k in sp.expand(c).as_coefficients_dict(*x).items():

@@ -79,6 +79,59 @@ def test_a_far_threshold_of_boundedness_is_found():
     assert [value.subs(p, each) for each in (499, 501)] == [-sp.S.One / 4, sp.nan]
 
 
+a, m = sp.symbols("a m", positive=True)
+
+
+@pytest.mark.parametrize(
+    ("problem", "values"),
+    [
+        # A concave cost is least at an end, where the root's slope is infinite: min(0, m^.5 - m).
+        (Problem(sp.sqrt(x) - x, [x <= m]), [0, -2]),
+        (Problem(sp.sqrt(x) + y, [x + y >= m, y >= 0]), [sp.Rational(9, 25), 2]),  # min(m, m^.5)
+        (Problem(sp.sqrt(x) + sp.sqrt(y), h=[x + y - m]), [sp.Rational(3, 5), 2]),
+        # Where one root is zero, the other still keeps its variable from going below zero.
+        (Problem(sp.sqrt(x) * sp.sqrt(y) + (x + 1) ** 2 + (y + 1) ** 2, [x <= m]), [2, 2]),
+        # The feasible set is x >= m and the point 0, where the constraint's gradient is zero.
+        (Problem(x, [x**2 * (m - x) <= 0]), [0, 0]),
+        # The cusp at x = m is further from 0 than the KKT point at -m / 2.
+        (Problem(-(x**2), [y <= (m - x) ** 3, y >= 0, 2 * x >= -m]), [-sp.S(81) / 625, -16]),
+    ],
+)
+def test_an_optimum_that_is_no_kkt_point_counts_for_the_optimal_value(problem, values):
+    value = derive(problem, parameters=[m]).optimal_value
+    assert [value.expression.subs(m, each) for each in (sp.Rational(9, 25), 4)] == values
+    assert value.derivatives[m].subs(m, 4) == value.expression.diff(m).subs(m, 4)
+
+
+def test_a_symbolic_exponent_has_an_optimal_value():
+    # The goods are bought equally if a < 1, and only one of them if a > 1.
+    problem = Problem(x**a + y**a, [x + y <= 8], maximize=True)
+    value = derive(problem, parameters=[a]).optimal_value.expression
+    assert [value.subs(a, each) for each in (sp.S.Half, 2)] == [4, 64]
+
+
+def test_a_pole_on_a_bound_leaves_the_problem_convex():
+    value = derive(Problem(a / x + x, [x >= 0, x <= m]), variables=[x]).optimal_value
+    assert not value.provided and len(value.expression.args) == 2
+    assert [value.expression.subs({a: 4, m: each}) for each in (1, 3)] == [5, 4]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "holds"),
+    [
+        ({x: sp.Max(p, 0)}, sp.Reals),
+        ({x: sp.Piecewise((p, p > 1), (0, True))}, sp.Reals - sp.Interval.Lopen(0, 1)),
+        ({x: sp.Abs(p)}, sp.Interval(0, sp.oo)),
+        ({x: sp.Min(sp.Abs(p), 1)}, sp.Interval(0, 1)),
+        ({x: p, "g1": 0}, sp.Interval(0, sp.oo)),  # the multiplier of a constraint that is slack
+    ],
+)
+def test_a_candidate_holds_where_it_is_the_projection_on_the_half_line(candidate, holds):
+    condition = derive(Problem((x - p) ** 2, [x >= 0]), parameters=[p]).check(candidate).condition
+    points = [sp.Rational(k, 2) for k in range(-3, 5)]
+    assert [bool(condition.subs(p, each)) for each in points] == [each in holds for each in points]
+
+
 def parabola():
     return derive(Problem((x - p) ** 2), parameters=[p])
 
