@@ -45,10 +45,16 @@ class Measures:
         box = self.objective.box
         return float(self.objective.values(np.clip(x, box.low, box.high))[0])
 
-    def change(self, move: Array) -> float:
-        """The measure of last resort, where the point, the start and the origin are worth zero."""
-        changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
-        return float(np.max(changes, where=np.isfinite(changes), initial=0))
+    def _changes(self, group: slice, length: Array | float) -> Array:
+        move = np.zeros(len(self.x))
+        move[group] = length
+        return np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
+
+    def objective_size(self, sizes: Array) -> float:
+        """At most its change when variables move by their sizes, in which a constant has no part."""
+        changes = np.array([self._changes(g, sizes[g]) for g in (slice(None), *self.groups)])
+        change = float(np.max(changes, where=np.isfinite(changes), initial=0))
+        return min(self.worth or np.inf, change or np.inf)
 
     def variable_sizes(self) -> Array:
         """Roughly the least change of each that alters the value by its own size."""
@@ -69,7 +75,5 @@ class Measures:
         return np.asarray(np.maximum(sizes, np.abs(self.x)))
 
     def _is_felt(self, group: slice, exponent: int, fraction: float = 1.0) -> bool:
-        move = np.zeros(len(self.x))
-        move[group] = 2.0**exponent
-        changes = np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
+        changes = self._changes(group, 2.0**exponent)
         return bool((changes >= fraction * self.worth).any() or np.isnan(changes).all())

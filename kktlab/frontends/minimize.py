@@ -67,7 +67,7 @@ class Minimisation:
         with np.errstate(all="ignore"):
             measures = Measures(self.objective, self.inside, start)
             self.box = self.objective.box = self.box.with_sizes(measures.variable_sizes())
-            self.objective_size = measures.worth or measures.change(self.box.sizes) or np.inf
+            self.objective_size = measures.objective_size(self.box.sizes)
         given = call.get("constraints") or ()
         single = isinstance(given, dict | optimize.LinearConstraint | optimize.NonlinearConstraint)
         self.constraints = [

@@ -116,6 +116,7 @@ class Function:
     semidefinite_domain: ClassVar[bool] = False  # the argument is a matrix that must be PSD
     # `value`, `clip` and `conjugate` round no constant, so proofs may run them on intervals.
     provable: ClassVar[bool] = False
+    opaque: ClassVar[bool] = False  # its formula is unknown, and may have a constant term
     logarithmic: ClassVar[bool] = False  # it is zero at 1; for the search's scaling
     stored_name: ClassVar[str]
 

@@ -34,6 +34,7 @@ class BlackBox(Tangential):
     call: Callable[[Array], tuple[float, Array]]
     size: float = np.inf  # of the value's changes around its least, where that has been measured
     has_gradient: bool = True  # if not, `call` takes differences
+    opaque = True
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 

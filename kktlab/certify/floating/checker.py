@@ -92,7 +92,17 @@ class Checker(BestBounds):
             if scale < 1 and self.is_zero(constant, surely=surely):
                 scale = max(scale, scale_at_zero(self.magnitudes.of_objective))
             scales.append(scale)
-        return min(scales)
+        return min(*scales, self.largest_scale)
+
+    @cached_property
+    def largest_scale(self) -> float:
+        """Where a constant term cannot be told from the rest, `|p*|` counts for no more than the
+        objective's size, in which constants have no part. Its rounding is still allowed."""
+        form = self.form
+        if not any(term.function.opaque and form.cost[term.out].any() for term in form.terms):
+            return math.inf
+        least, most = self.magnitudes.point.objective_range
+        return max(self.magnitudes.of_objective, FEW * (most - least) / self.tol)
 
     def is_zero(self, constant: Any = 0, *, surely: bool = True) -> bool:
         """Whether `p* + constant` is zero to rounding: `surely`, if all of the enclosure is, or

@@ -42,7 +42,7 @@ def local_allowance(checker: Checker, cost: float) -> float:
     """The objective's allowance if the claimed point is a local minimum, where it may be zero."""
     point = checker.claimed
     assert point is not None
-    values = [abs(point.objective + constant) for constant in (0, checker.constant)]
+    values = [min(abs(point.objective + c), checker.largest_scale) for c in (0, checker.constant)]
     allowance = max(checker.tol * min(values), checker.tolerance.atol or 0)
     if cost <= allowance or checker.form.logarithmic or (checker.bounds and checker.form.convex):
         return max(allowance, checker.allowance) if checker.form.convex else allowance
