@@ -399,3 +399,14 @@ def test_a_point_that_has_underflowed_toward_zero_is_judged(near_zero):
     result = OptimizeResult(x=np.array([near_zero]))
     cert = kktlab.verify_scipy(result, fun=lambda x: x @ x + x[0], jac=lambda x: 2 * x + 1)
     assert cert.verdict == "suboptimal"
+
+
+@pytest.mark.parametrize("convex", [False, True])
+@pytest.mark.parametrize("constant", [0, 1, 1e3, 1e6, 1e9])
+def test_a_constant_inside_fun_turns_no_refusal_into_a_pass(constant, convex):
+    call = dict(fun=lambda v: (v[0] - 1) ** 2 + constant, jac=lambda v: 2 * (v - 1), x0=[0.0])
+    right = verify_scipy(minimize(**call), **call, convex=convex)
+    assert right.verdict == ("optimal" if convex else "kkt_point")
+    for x in (1.01, 1.5):
+        wrong = verify_scipy(OptimizeResult(x=np.array([x])), **call, convex=convex)
+        assert wrong.verdict == "suboptimal"
