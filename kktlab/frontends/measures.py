@@ -51,7 +51,7 @@ class Measures:
         return np.abs([self._value(self.x + side * move) - self.here for side in (1, -1)])
 
     def objective_size(self, sizes: Array) -> float:
-        """At most its change when variables move by their sizes, in which a constant has no part."""
+        """At most its change when variables move by their sizes, which no constant affects."""
         changes = np.array([self._changes(g, sizes[g]) for g in (slice(None), *self.groups)])
         change = float(np.max(changes, where=np.isfinite(changes), initial=0))
         return min(self.worth or np.inf, change or np.inf)

@@ -404,7 +404,7 @@ def test_a_point_that_has_underflowed_toward_zero_is_judged(near_zero):
 @pytest.mark.parametrize("convex", [False, True])
 @pytest.mark.parametrize("constant", [0, 1, 1e3, 1e6, 1e9])
 def test_a_constant_inside_fun_turns_no_refusal_into_a_pass(constant, convex):
-    call = dict(fun=lambda v: (v[0] - 1) ** 2 + constant, jac=lambda v: 2 * (v - 1), x0=[0.0])
+    call = {"fun": lambda v: (v[0] - 1) ** 2 + constant, "jac": lambda v: 2 * (v - 1), "x0": [0.0]}
     right = verify_scipy(minimize(**call), **call, convex=convex)
     assert right.verdict == ("optimal" if convex else "kkt_point")
     for x in (1.01, 1.5):

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
@@ -108,3 +109,11 @@ def test_part_of_a_map_has_just_the_marked_entries(store):
     assert within(whole, rows).matrix(np.arange(90), dense=True) == pytest.approx(expected)
     part = within(whole, rows, cols).matrix(np.arange(90), dense=True)
     assert part == pytest.approx(expected * cols)
+
+
+def test_a_proof_is_not_given_up_for_the_cost_of_a_system_that_it_does_not_need():
+    n, y = 250, cp.Variable(250)
+    cycle = sparse.eye_array(n, k=1) + sparse.eye_array(n, k=1 - n)
+    problem = cp.Problem(cp.Minimize(cp.sum(y)), [cp.diag(y) - (cycle + cycle.T) >> 0])
+    cert = kktlab.verify(problem, {y: np.full(n, 2 + 1e-8)}, prove=True, time_limit=60)
+    assert cert.verdict == "optimal" and cert.proved and cert.lower <= 2 * n <= cert.upper

@@ -66,7 +66,10 @@ class Plan:
     def steps(self) -> list[Step]:
         evidence, form, exact = self.evidence, self.form, self.exact
         point, dual = next(iter(evidence.points), None), next(iter(evidence.duals), None)
-        cost, solve = costs.factorisation(form).times(IN_RATIONALS), costs.conic_solve(form)
+        general, solve = costs.factorisation(form), costs.conic_solve(form)
+        # A semidefinite program's solver has a cheaper system than the general one.
+        seconds = min(general.seconds, solve.seconds / costs.ITERATIONS)
+        cost = general._replace(seconds=seconds).times(IN_RATIONALS)
         has_ray = evidence.farkas is not None or evidence.direction is not None
         has_start = point is not None or evidence.farkas is not None
         everything = Adds.ENCLOSURE | Adds.RAY
