@@ -9,6 +9,7 @@ import numpy as np
 import kktlab
 
 TOL = 1e-6
+LARGEST_VIOLATION = 100 * TOL  # that a pass allows, in the rescaled model's own units
 ACCURATE = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 500}
 
 
@@ -145,8 +146,12 @@ def trial(seed, solvers=("CLARABEL", "SCS")):
         else:
             value, violation = _measure(plain, plain_x, x.value * x_unit, best_point)
             error = abs(value - best)
-            is_wrong = error > TOL * abs(best) + accuracy or violation > 1e-3
-            is_right = error < TOL * abs(best) - accuracy and violation < 1e-7
+            with np.errstate(all="ignore"):
+                is_broken = any(
+                    np.max(c.violation()) > LARGEST_VIOLATION for c in problem.constraints
+                )
+            is_wrong = is_broken or error > TOL * abs(best) + accuracy or violation > 1e-3
+            is_right = not is_broken and error < TOL * abs(best) - accuracy and violation < 1e-7
             if cert.verdict == "optimal" and is_wrong:
                 fault = "false optimal"
             elif cert.verdict not in ("optimal", "undecided") and is_right:
