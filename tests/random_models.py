@@ -111,21 +111,24 @@ def _solve(problem, solver, **options):
     return problem.status != "user_limit"
 
 
-def _measure(problem, variable, point, best_point):
-    """The objective and the largest violation, on the model whose numbers are all near 1.
-
-    cvxpy's values are infinite or NaN just outside a domain. There the domain's own violation
-    counts, and the objective is taken as unknown unless the point is the reference's.
-    """
-    variable.save_value(point)
+def _violation(problem):
+    """cvxpy's values are infinite or NaN just outside a domain. There the domain's own counts."""
     parts = [problem.objective.expr, *(side for c in problem.constraints for side in c.args)]
     domain = [constraint for part in parts for constraint in part.domain]
     with np.errstate(all="ignore"):
         violations = np.array([np.max(c.violation()) for c in (*problem.constraints, *domain)])
+    return violations[np.isfinite(violations)].max()
+
+
+def _measure(problem, variable, point, best_point):
+    """The objective and the largest violation, on the model whose numbers are all near 1.
+    Outside its domain the objective is taken as unknown, unless the point is the reference's."""
+    variable.save_value(point)
+    with np.errstate(all="ignore"):
         value = problem.objective.value
     if not np.isfinite(value):
         value = problem.solution.opt_val if np.abs(point - best_point).max() < 1e-9 else np.nan
-    return value, violations[np.isfinite(violations)].max()
+    return value, _violation(problem)
 
 
 def trial(seed, solvers=("CLARABEL", "SCS")):
@@ -146,10 +149,7 @@ def trial(seed, solvers=("CLARABEL", "SCS")):
         else:
             value, violation = _measure(plain, plain_x, x.value * x_unit, best_point)
             error = abs(value - best)
-            with np.errstate(all="ignore"):
-                is_broken = any(
-                    np.max(c.violation()) > LARGEST_VIOLATION for c in problem.constraints
-                )
+            is_broken = _violation(problem) > LARGEST_VIOLATION
             is_wrong = is_broken or error > TOL * abs(best) + accuracy or violation > 1e-3
             is_right = not is_broken and error < TOL * abs(best) - accuracy and violation < 1e-7
             if cert.verdict == "optimal" and is_wrong:
