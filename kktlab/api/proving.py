@@ -19,7 +19,6 @@ from kktlab.explain.proofs import assess_exactly, not_proved
 from kktlab.model import Claim, Finding, Solution
 from kktlab.search.exact import closed_forms
 from kktlab.search.exact.plan import OUT_OF_TIME, Plan
-from kktlab.search.scheduler import OutOfTime
 
 # Costs that were computed, as by subtracting their mean, can be off by this share of themselves.
 LEAST_DESCENT = 1e-12
@@ -30,7 +29,7 @@ def has_ray(problem: Problem, checker: Checker, deadline: float) -> bool:
     try:
         plan = Plan(checker, ExactChecker(ExactProblem(problem.assemble(exact=True))), deadline)
         plan.find_direction()
-    except (NotProved, UnsupportedError, OverflowError, OutOfTime):
+    except (NotProved, UnsupportedError, OverflowError):
         return False
     ray = plan.exact.proof.direction
     terms = 0 if ray is None else checker.form.cost * approximate(ray)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import kktlab
+import kktlab.api.calls
 
 RNG = np.random.default_rng(0)
 A, x, t = RNG.normal(size=(30, 10)), cp.Variable(10), cp.Variable()
@@ -43,6 +44,14 @@ def test_a_tiny_optimum_is_not_taken_for_zero(gap, prove):
 def test_a_faint_slope_along_a_flat_direction_is_found(slope, claim):
     problem = kktlab.Problem.from_matrices(np.ones((2, 2)), [-1, -1 - slope])
     assert kktlab.verify(problem, claim).verdict == "unbounded"
+
+
+@pytest.mark.parametrize("prove", [False, True])
+def test_no_time_to_look_for_a_faint_slope_is_no_pass(prove, monkeypatch):
+    monkeypatch.setattr(kktlab.api.calls, "UNASKED_PROOF", 0.0)
+    problem = kktlab.Problem.from_matrices(np.ones((2, 2)), [-1, -1 - 2.0**-37])
+    cert = kktlab.verify(problem, [1.0, 0.0], prove=prove)
+    assert cert.verdict == ("unbounded" if prove else "undecided") and cert.lower == -np.inf
 
 
 @pytest.mark.parametrize("is_expanded", [False, True])
