@@ -10,7 +10,7 @@ import numpy as np
 from kktlab.functions.base import Hessian, block_diagonal
 from kktlab.functions.intervals import Interval
 from kktlab.functions.smooth import Tangential
-from kktlab.model.numbers import EPS, Array
+from kktlab.model.numbers import EPS, Array, finite_or_zero
 
 STEP = 1e-6  # of a difference of gradients, as a share of the variable's size
 LONG_STEP = 1e-4  # the same for gradients that are differences themselves
@@ -93,7 +93,7 @@ class BlackBox(Tangential):
         return products
 
     def _finite_hessian_times(self, u: Array, moves: Array) -> Array:
-        return np.nan_to_num(self._hessian_times(u, moves), posinf=0, neginf=0)
+        return finite_or_zero(self._hessian_times(u, moves))
 
     def derivatives(self, u: Interval, *, second: bool) -> tuple[Interval, Interval | None]:
         """Estimates over a tiny box. The Hessian lies between a forward difference and a backward

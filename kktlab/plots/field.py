@@ -11,7 +11,7 @@ from kktlab.certify.floating.dual import Lagrangian
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.model import Dual, Form
 from kktlab.model.dual import split
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import Array, finite_or_zero
 from kktlab.plots.subjects import is_accepted, multipliers_of
 
 MAX_ROWS = 200  # each is evaluated on the whole grid, and more boundaries cannot be told apart
@@ -50,7 +50,7 @@ class Grid:
     @property
     def worst(self) -> Array:
         """At most zero where every inequality holds. Rows are compared in their own sizes."""
-        sizes = np.abs(np.nan_to_num(self.excess, posinf=0, neginf=0)).mean(axis=(1, 2))
+        sizes = np.abs(finite_or_zero(self.excess)).mean(axis=(1, 2))
         shares = self.excess / np.where(sizes > 0, sizes, 1)[:, None, None]
         return np.asarray(np.nan_to_num(shares, nan=1, posinf=1).max(axis=0, initial=-1))
 

@@ -16,7 +16,7 @@ from kktlab.model import Form, Term
 from kktlab.model.affine import Affine
 from kktlab.model.affine.products import pattern
 from kktlab.model.affine.selection import within
-from kktlab.model.numbers import Array
+from kktlab.model.numbers import Array, finite_or_zero
 
 ROUND_OFF = 1e-13  # a constant this small beside its row's terms is the rounding of a zero
 FAR = 1e-3  # a limit is far from the point if the row's terms reach only this share of it
@@ -40,7 +40,7 @@ def variable_sizes(form: Form, z: Array) -> Array:
     is_far = admits_origin & (varying < FAR * constants)
     is_bound = np.zeros(form.rows.size, dtype=bool)
     is_bound[form.rows.singletons[0]] = True
-    values = form.rows(np.where(np.isfinite(z), z, 0))
+    values = form.rows(finite_or_zero(z))
     is_met = np.minimum(np.abs(values - form.lower), np.abs(values - form.upper)) <= FAR * varying
     is_slack = ~is_met & (form.lower < values) & (values < form.upper)
     is_floor = (is_bound | is_slack) & ~admits_origin
@@ -153,7 +153,7 @@ def implied(form: Form, measured: list[tuple[Affine, Array]]) -> Array:
             rows.adjoint(pattern(measure), counts, pattern)
             rows.adjoint(1 / np.where(measure > 0, measure, np.inf), weights, np.abs)
     means = counts / np.where(weights > 0, weights, np.inf)
-    return np.where(np.isfinite(means), means, 0)
+    return finite_or_zero(means)
 
 
 def _mean_term(rows: Affine, sizes: Array) -> Array:

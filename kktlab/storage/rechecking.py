@@ -25,7 +25,8 @@ from kktlab.storage.comparing import first_difference
 from kktlab.storage.forms import FormReader
 from kktlab.storage.values import Damaged, Node
 
-NEAR_ZERO, PATIENCE = 1e-12, 10.0  # the second in seconds
+NEAR_ZERO = 1e-12
+PATIENCE = 10.0  # seconds
 _UNVOUCHED = Finding(
     "convexity_unconfirmed",
     "The file says that the problem is convex, but the file alone does not show it, so the "

@@ -53,12 +53,12 @@ class AllowedMultipliers:
         but zero. There it only has to be negligible beside the objective's gradient."""
         form, tolerance, magnitudes = self.form, self.tolerance, self.magnitudes
         point, sizes, size = magnitudes.point, magnitudes.row_sizes, magnitudes.of_objective
-        is_idle = -point.violation > tolerance.negligible(sizes)
+        is_unpriced = -point.violation > tolerance.negligible(sizes)
         values = np.abs(point.objective + np.r_[0, form.objective.const])
-        is_idle |= values.min() <= tolerance.tol * scale_at_zero(size)
+        is_unpriced |= values.min() <= tolerance.tol * scale_at_zero(size)
         varying = np.maximum(sizes - point.row_constants, TINY)
-        if_idle = np.where(is_idle, tolerance.negligible(size / varying), 0)
-        absolute = np.maximum(if_idle / tolerance.tol, magnitudes.of_multipliers)
+        if_unpriced = np.where(is_unpriced, tolerance.negligible(size / varying), 0)
+        absolute = np.maximum(if_unpriced / tolerance.tol, magnitudes.of_multipliers)
         return tolerance.for_multiplier(self.own_sizes, absolute[self.rows], self.rows)
 
     def errors(self, dual: Lagrangian) -> Array:

@@ -15,7 +15,7 @@ from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import ROUNDING
 from kktlab.certify.floating.violations import Violations
 from kktlab.model import Claim
-from kktlab.model.numbers import TINY, Array
+from kktlab.model.numbers import TINY, Array, finite_or_zero
 
 SLOPE_ERROR = 10.0  # times `tol` is the finest relative accuracy that is asked of a slope
 NO_COST = 0.01  # of the objective's allowance
@@ -64,7 +64,7 @@ def _slopes_keep_prices(checker: Checker, dual: Lagrangian, point: Point) -> boo
         function, u = form.terms[k].function, point.arguments[k]
         own = function.minorant(function.dual_at(u, np.full((len(u), 1), TINY))).slope
         change = dual.weighted_slopes[k] - dual.weights[k][:, None] * own
-        form.terms[k].argument.adjoint(np.nan_to_num(change, posinf=0, neginf=0).ravel(), error)
+        form.terms[k].argument.adjoint(finite_or_zero(change).ravel(), error)
     return bool((np.abs(error) <= allowed + ROUNDING * dual.terms)[allowed > 0].all())
 
 

@@ -11,7 +11,7 @@ from kktlab.certify.exact.maps import ExactMap
 from kktlab.certify.exact.rationals import ONE, ZERO, zeros
 from kktlab.functions import Hinge, Quadratic, Square
 from kktlab.model import Dual
-from kktlab.model.numbers import Array, rational
+from kktlab.model.numbers import Array, finite_or_zero, rational
 from kktlab.search.exact.context import Context
 from kktlab.search.exact.correction import corrected
 from kktlab.search.exact.duals import DualSpace
@@ -25,7 +25,7 @@ def simple_fractions(exact: ExactChecker, point: Array | None, dual: Dual | None
     for most in DENOMINATORS:
 
         def simplest(values: Array, most: int = most) -> Array:
-            floats = np.nan_to_num(values, posinf=0, neginf=0).ravel().tolist()
+            floats = finite_or_zero(values).ravel().tolist()
             fractions = [Fraction(value).limit_denominator(most) for value in floats]
             return rational(np.array(fractions, dtype=object)).reshape(values.shape)
 

@@ -11,7 +11,7 @@ from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual
 from kktlab.model.dual import Supplied
-from kktlab.model.numbers import TINY, Array
+from kktlab.model.numbers import TINY, Array, finite_or_zero
 from kktlab.search.floating.context import Search
 
 BUDGET = 0.02  # the share of the tolerance that guessing which constraints are active may cost
@@ -110,9 +110,7 @@ class BasePoint:
             slopes.append(slope_for(number, weight))
             if form.computed[term.argument.used].any():
                 weighted = weight[:, None] * term.function.minorant(slopes[-1]).slope
-                term.argument.adjoint(
-                    np.where(np.isfinite(weighted), weighted, 0).ravel(), gradient
-                )
+                term.argument.adjoint(finite_or_zero(weighted).ravel(), gradient)
         return Dual(rows, tuple(reversed(slopes)))
 
     def without_steep_slopes(self, dual: Dual) -> Dual:

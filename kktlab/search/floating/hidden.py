@@ -14,7 +14,7 @@ from kktlab.certify import Checker, Tolerance
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Claim, Form
 from kktlab.model.affine import Affine
-from kktlab.model.numbers import TINY, Array
+from kktlab.model.numbers import TINY, Array, finite_or_zero
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.plan import Plan
 
@@ -63,7 +63,7 @@ def _with_the_rest_fixed(search: Search, depends: Array, may_give_way: Array) ->
     size = float(np.abs(form.cost) @ search.sizes) or 1.0
     prices = PRICE * size / np.maximum(form.rows.terms(search.sizes), TINY)[kept][elastic]
     fixed = np.flatnonzero(~depends)
-    values = np.nan_to_num(point.z[fixed], posinf=0, neginf=0)
+    values = finite_or_zero(point.z[fixed])
     rows = form.rows.take(kept) - (excess * direction).sum_into(elastic, len(kept))
     return replace(
         form,
