@@ -40,7 +40,6 @@ from kktlab.search.floating.local import recover_locally
 from kktlab.search.floating.nonconvex import with_status
 from kktlab.search.floating.plan import Plan
 from kktlab.search.integers import from_relaxation
-from kktlab.search.scheduler import OUT_OF_TIME, OutOfTime
 from kktlab.solvers import Answer, solve_accurately, solve_with
 from kktlab.solvers.highs import solve_with_integers
 
@@ -125,16 +124,11 @@ def verify(
             findings += _wrong_sense(held, claimed, tol, until - time.monotonic())
         if has_integers := len(stated.form.integers):
             findings += from_relaxation(stated, fixed, until)
-        is_doubted = not has_integers and _may_be_unbounded(held, search, deadline, findings)
-        if is_doubted:
-            checker.bounds = []
-        if prove or is_doubted or (not has_integers and search.needs_exact_arithmetic):
+        if prove or (not has_integers and search.needs_exact_arithmetic):
             from kktlab.api import proving
 
             until = deadline if prove else min(deadline, time.monotonic() + UNASKED_PROOF)
-            # Data that are inconsistent only in their last digit must not undo a pass unasked.
-            may_overrule = prove or decide(checker) is not Verdict.OPTIMAL
-            found = proving.prove(held, claimed, stated, fixed, until, findings, may_overrule)
+            found = proving.prove(held, claimed, stated, fixed, until, findings)
             shown = tuple(each for each in found.findings if prove or each.kind != "not_proved")
             found = replace(found, findings=shown)
         else:
@@ -178,21 +172,6 @@ def _checkers(
     tolerance = tolerance_for(form, tol, atol, feas_tol)
     claim = complete(form, to_claim(form, solution, copy=copy), tol, deadline)
     return checkers(form, claim, tolerance)
-
-
-def _may_be_unbounded(
-    problem: Problem, search: Search, deadline: float, findings: list[Finding]
-) -> bool:
-    """Whether rounding could hide a ray, and exact arithmetic finds one or has no time to look."""
-    if not search.may_hide_ray:
-        return False
-    from kktlab.api.proving import has_ray
-
-    try:
-        return has_ray(problem, search.checker, min(deadline, time.monotonic() + UNASKED_PROOF))
-    except OutOfTime:
-        findings += [OUT_OF_TIME] * (OUT_OF_TIME not in findings)
-        return True
 
 
 def _wrong_sense(problem: Problem, claimed: Solution, tol: float, seconds: float) -> list[Finding]:

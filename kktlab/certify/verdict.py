@@ -133,6 +133,8 @@ def violations_pay(checker: Checker) -> bool:
 
 def is_contradictory(checker: Checker) -> bool:
     """Whether two pieces of evidence, each exact for data within rounding, cannot both be right."""
+    if checker.direction is not None and checker.lower > -np.inf:
+        return True
     if checker.incumbent is None:
         return False
     crossing = checker.lower - checker.upper

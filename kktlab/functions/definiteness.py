@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -9,19 +12,25 @@ from kktlab.model.numbers import EPS, Array, Matrix
 
 DENSE_ORDER = 500  # below this a dense factorisation beats a sparse one
 
+Solve = Callable[[Array], Array]
+
 
 def is_semidefinite(P: Matrix) -> bool:
-    """True if `P` is positive semidefinite once each entry may move by its rounding error.
-
-    After scaling to a unit diagonal, those moves change an eigenvalue by at most a few `EPS`
-    times the largest row sum; `P` plus that much must have a Cholesky factorisation.
-    """
+    """True if `P` is positive semidefinite once each entry may move by its rounding error."""
     diagonal = P.diagonal()
     row_sums = np.asarray(abs(P).sum(axis=1)).ravel()
     if not (diagonal >= 0).all() or row_sums[diagonal == 0].any():
         return False
-    if (2 * diagonal >= row_sums).all():
-        return True
+    return bool((2 * diagonal >= row_sums).all()) or shifted_solver(P, 1.0) is not None
+
+
+def shifted_solver(P: Matrix, roundings: float) -> Solve | None:
+    """Solves with `P` plus a multiple of its diagonal, or is None if that is not definite.
+
+    After scaling to a unit diagonal, rounding changes an eigenvalue by at most a few `EPS` times
+    the largest row sum. The multiple is so many times that. Rows of zeros are left out.
+    """
+    diagonal = P.diagonal()
     keep = np.flatnonzero(diagonal)
     scale = 1 / np.sqrt(diagonal[keep])
     if sparse.issparse(P) and len(keep) > DENSE_ORDER:
@@ -31,14 +40,18 @@ def is_semidefinite(P: Matrix) -> bool:
         P = sparse.csr_array(P)[keep][:, keep].toarray() if sparse.issparse(P) else P
         P = P if len(P) == len(keep) else P[np.ix_(keep, keep)]
         scaled, identity = scale[:, None] * P * scale, np.eye(len(keep))
-    shifted = scaled + EPS * (8 + np.sqrt(len(keep))) * abs(scaled).sum(axis=1).max() * identity
+    rounding = EPS * (8 + np.sqrt(len(keep))) * abs(scaled).sum(axis=1).max()
     try:
-        if sparse.issparse(shifted):
-            return _has_positive_pivots(shifted)
-        np.linalg.cholesky(shifted)
+        solve_scaled = _cholesky(scaled + roundings * rounding * identity)
     except (np.linalg.LinAlgError, RuntimeError):  # a negative or a zero pivot
-        return False
-    return True
+        return None
+
+    def solve(right_side: Array) -> Array:
+        found = np.zeros(len(diagonal))
+        found[keep] = scale * solve_scaled(scale * right_side[keep])
+        return found
+
+    return solve
 
 
 def scaled_eigenpairs(P: Array) -> tuple[Array, Array, Array]:
@@ -49,8 +62,18 @@ def scaled_eigenpairs(P: Array) -> tuple[Array, Array, Array]:
     return values[keep], vectors[:, keep], scale
 
 
-def _has_positive_pivots(P: Matrix) -> bool:
+def _cholesky(P: Matrix) -> Solve:
+    if not sparse.issparse(P):
+        return partial(_solve_with_factor, np.linalg.cholesky(P))
     from scipy.sparse.linalg import splu
 
     factors = splu(P.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-    return bool((factors.perm_r == factors.perm_c).all() and (factors.U.diagonal() > 0).all())
+    if not ((factors.perm_r == factors.perm_c).all() and (factors.U.diagonal() > 0).all()):
+        raise np.linalg.LinAlgError
+    return partial(factors.solve)
+
+
+def _solve_with_factor(lower: Array, right_side: Array) -> Array:
+    from scipy.linalg import cho_solve
+
+    return np.asarray(cho_solve((lower.T, False), right_side, check_finite=False))

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kktlab.errors import NotProved
 from kktlab.functions.base import Cones, Function, Hessian, Minorant, typed
-from kktlab.functions.definiteness import is_semidefinite, scaled_eigenpairs
+from kktlab.functions.definiteness import Solve, is_semidefinite, scaled_eigenpairs, shifted_solver
 from kktlab.functions.piecewise import Hinge
 from kktlab.functions.scalar import Scalar
 from kktlab.model.affine import Affine
@@ -23,6 +23,8 @@ from kktlab.model.numbers import EPS, Array, Matrix, dense, is_explicit, rationa
 
 if TYPE_CHECKING:
     from kktlab.storage.values import Node
+
+FLAT = 100.0  # a curvature under this many rounding errors cannot be told from none
 
 
 def squares_below(cones: Cones, u: Affine, t: Affine, size: Array) -> None:
@@ -198,6 +200,15 @@ class Quadratic(Function):
     def minorant(self, dual: Array) -> Minorant:
         slope = self._times(dual)
         return Minorant(slope, (dual * slope).sum(axis=1) / 2, partial(self._terms, dual.copy()))
+
+    def nearest_tangent(self, slope: Array) -> Array | None:
+        """The point with this slope that has no part along a flat direction, if `P` has factors."""
+        solve = self._solver
+        return None if solve is None else np.array([solve(row) for row in slope])
+
+    @cached_property
+    def _solver(self) -> Solve | None:
+        return shifted_solver(self.P, FLAT) if self.semidefinite and is_explicit(self.P) else None
 
     def is_finite_everywhere(self, d: int) -> bool:
         return True

@@ -131,7 +131,7 @@ def test_a_proof_accepts_huge_multipliers_that_cancel():
     problem = cp.Problem(cp.Minimize(cp.exp(x[0] - 1) + cp.square(x[1] - 2)), sides)
     found = kktlab.solve(problem)
     huge = {name: value + 1e15 for name, value in found.dual.items()}
-    assert kktlab.verify(problem, kktlab.Solution(found.primal, huge)).ok
+    assert kktlab.verify(problem, kktlab.Solution(found.primal, huge), prove=True).ok
 
 
 AT_LEAST_ONE = [cp.log(x[0]) >= 0, cp.inv_pos(x[0]) <= 1, cp.log(2 * x[0]) >= np.log(2)]

@@ -178,6 +178,14 @@ def false_status(floor):
     )
 
 
+def faint_slope(size):
+    """A singular quadratic is flat along the ones vector, and the cost falls along it."""
+    rng = np.random.default_rng(size)
+    B, x = rng.integers(-3, 4, (size, size)), rng.integers(-5, 6, size)
+    B[:, -1] -= B.sum(axis=1)
+    return Case(Problem.from_matrices(1.0 * B.T @ B, -B.T @ B @ x - 2.0**-30), None, {"x": x})
+
+
 # These wrong claims break no constraint, so only the search can show them to be wrong.
 SEARCHED = [
     (timestamps_lp, 61),
@@ -185,6 +193,7 @@ SEARCHED = [
     (unbounded_logarithm, 1e14),
     (wrong_price, 1e9),
     (false_status, 3e9),
+    (faint_slope, 12),
     *(
         (build, parameter)
         for build, parameter in EXTREME
@@ -196,6 +205,20 @@ SEARCHED = [
 def test_a_larger_problem_hides_no_better_point():
     problem, _, wrong = timestamps_lp(6501)
     assert not passes(problem, wrong)
+
+
+@pytest.mark.parametrize("size", [5, 39, 60, 150])
+@pytest.mark.parametrize("distance", [0, 1e3, 1e6, -1e9])
+def test_neither_size_nor_distance_hides_a_faint_slope(size, distance):
+    problem, _, wrong = faint_slope(size)
+    cert = kktlab.verify(problem, wrong["x"] + distance, time_limit=1)
+    assert cert.verdict != "optimal" and cert.lower == -np.inf
+
+
+@pytest.mark.parametrize("size", [5, 39, 60])
+def test_a_faint_slope_is_shown_to_be_unbounded(size):
+    problem, _, wrong = faint_slope(size)
+    assert kktlab.verify(problem, wrong).verdict == "unbounded"
 
 
 @over(SEARCHED)

@@ -47,7 +47,7 @@ def test_a_faint_slope_along_a_flat_direction_is_found(slope, claim):
 
 
 @pytest.mark.parametrize("prove", [False, True])
-def test_no_time_to_look_for_a_faint_slope_is_no_pass(prove, monkeypatch):
+def test_a_faint_slope_is_no_pass_without_exact_arithmetic(prove, monkeypatch):
     monkeypatch.setattr(kktlab.api.calls, "UNASKED_PROOF", 0.0)
     problem = kktlab.Problem.from_matrices(np.ones((2, 2)), [-1, -1 - 2.0**-37])
     cert = kktlab.verify(problem, [1.0, 0.0], prove=prove)

@@ -7,7 +7,6 @@ import pytest
 from tiny_forms import EPS, INF, QUIET, apply, checker_for, close, dual, floor, start
 
 from kktlab.certify import decide
-from kktlab.certify.floating.doubts import gradient_cancels
 from kktlab.explain.assess import assess
 from kktlab.functions import Hinge, NegLog, Quadratic, Square
 from kktlab.model import Affine
@@ -151,7 +150,7 @@ def along_valley(distance, side=1.0):
 @pytest.mark.parametrize("side", [1.0, -1.0])
 @pytest.mark.parametrize("point", [[1, -1.5], [0, -0.5], [0, 0], [-2, -3]])
 def test_a_far_tangent_cannot_hide_a_drift_in_its_own_rounding(weight, side, point):
-    far, near = (dual([], along_valley(distance, side)) for distance in (1e5, 50))
+    far, near = (dual([], along_valley(distance, side)) for distance in (1e5, 10))
     assert lower(valley(2.0**-33, weight, side), far, points=[point]) == -INF
     assert lower(valley(0.0, weight, side), near, points=[point]) == close(-weight / 4)
 
@@ -166,22 +165,16 @@ def test_a_tangent_is_far_if_some_of_its_entries_are(side):
 
 
 @pytest.mark.parametrize("distance", [1e5, -1e5])
-def test_a_far_tangent_counts_beside_a_point_that_is_as_far(distance):
+def test_a_far_tangent_hides_no_drift_beside_a_point_that_is_as_far(distance):
     point = along_valley(distance)
-    assert -0.251 < lower(valley(), dual([], point), points=[point]) < -0.25
-
-
-@pytest.mark.parametrize("side", [1.0, -1.0])
-@pytest.mark.parametrize(("distance", "asks"), [(200, False), (300, True)])
-def test_a_cost_below_a_thousandth_of_a_quadratics_terms_asks_for_a_proof(side, distance, asks):
-    bound = dual([], along_valley(distance, side))
-    assert gradient_cancels(checker_for(valley(0.0, 4.0, side)).offer_dual(bound)) is asks
+    assert lower(valley(2.0**-33), dual([], point), points=[point]) == -INF
 
 
 def test_cancellation_inside_a_conjugate_never_raises_the_bound():
     form, value = valley(curvature=0.3), -1 / (4 * Fraction(0.3))
     for distance in np.linspace(-700, 700, 30):
-        assert value - 1e-8 < lower(form, dual([], [distance, -distance - 1 / 0.6])) <= value
+        bound = checker_for(form).offer_dual(dual([], [distance, -distance - 1 / 0.6]))
+        assert value - 1e-8 < bound.bound(np.zeros(form.width)) <= value
 
 
 # --------------------------------------------------------------------- residuals

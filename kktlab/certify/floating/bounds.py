@@ -75,8 +75,7 @@ class BestBounds:
         checked = next((known for known in self.bounds if known.dual is dual), None)
         if checked is None:
             checked = (Lagrangian if self.form.convex else NonconvexLagrangian)(self.form, dual)
-            is_bound = checked.value > -np.inf and self.direction is None
-            if is_bound and not doubts.multipliers_cancel(checked):
+            if checked.value > -np.inf and not doubts.multipliers_cancel(checked):
                 self.bounds.append(checked)
         return checked
 
@@ -90,10 +89,9 @@ class BestBounds:
         return checked
 
     def offer_direction(self, direction: Array) -> None:
-        if improves_forever(self.form, direction):
-            # Far along an exact null direction any slope passes as rounding. Singular data are far
-            # commoner than data within rounding of singular, so the ray prevails.
-            self.direction, self.bounds = direction, []
+        is_ray = improves_forever(self.form, direction)
+        if is_ray and not doubts.direction_curves(direction, self.magnitudes.point):
+            self.direction = direction
 
     def offer(self, evidence: Evidence) -> None:
         for dual in evidence.duals:
@@ -126,16 +124,18 @@ class BestBounds:
     # --------------------------------------------------------------- enclosure
 
     def lower_from(self, bound: Lagrangian) -> float:
-        """The bound over `|x|` up to the best point known, which stands in for the optimum."""
+        """The bound over `|x|` up to the best point known, which stands in for the optimum. Where
+        rounding may hide a slope, it is over all that the variable's own bounds allow."""
         if bound not in self.bounds:
             return -np.inf
         near = self.incumbent or self.magnitudes.point
-        lower = bound.bound(near.magnitude)
-        is_near = abs(near.objective - lower) <= max(
-            abs(lower) / doubts.MARGIN, self.tolerance.atol or 0
-        )
-        is_doubted = not is_near and doubts.tangent_is_far(bound)
-        return -np.inf if is_doubted or doubts.tangent_adds_rounding(bound, near) else lower
+        lower, doubted = bound.bound(near.magnitude), doubts.tangent_adds_rounding(bound, near)
+        close = max(abs(lower) / doubts.MARGIN, self.tolerance.atol or 0)
+        if not abs(near.objective - lower) <= close:
+            doubted = doubted | doubts.slopes_lost(bound)
+        if not doubted.any():
+            return lower
+        return bound.bound(np.where(doubted, np.abs(self.form.box).max(axis=0), near.magnitude))
 
     @staticmethod
     def _upper_from(point: Point, best: Lagrangian | None, lower: float) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.primal import Point
+from kktlab.certify.floating.rays import recession_form
 from kktlab.certify.floating.rounding import ROUNDING, UNDERFLOW
-from kktlab.functions import Square
+from kktlab.functions import Quadratic, Square
 from kktlab.model.affine.products import pattern
 from kktlab.model.numbers import EPS, TINY, Array, sum_by
 
@@ -40,8 +41,8 @@ def multipliers_cancel(bound: Lagrangian) -> bool:
     return bool((is_large & ~(EPS * multipliers <= least) & ~_is_held_by_bound(bound)).any())
 
 
-def tangent_is_far(bound: Lagrangian) -> bool:
-    """Whether a cost, or a curved function's whole slope, is lost in the gradient's rounding.
+def slopes_lost(bound: Lagrangian) -> Array:
+    """The variables whose cost, or a curved function's whole slope, is lost in the rounding.
 
     `y - x - log(x)` over `y >= x` is unbounded, yet its tangent at `x = 1e16` is stationary to
     rounding. Such a bound counts only near a feasible point, where the rounding is charged for.
@@ -52,8 +53,46 @@ def tangent_is_far(bound: Lagrangian) -> bool:
     is_lost = np.zeros(form.width, dtype=bool)
     for part in [*parts, np.abs(form.cost)] if parts else ():
         is_lost |= (bound.leftover > LEAST_SLOPE * part) & (part > 0) & ~form.computed
-    if not is_lost.any():
-        return False
+    return _free_to_move(bound, is_lost)
+
+
+def tangent_adds_rounding(bound: Lagrangian, near: Point) -> Array:
+    """The variables whose gradient is zero only by the rounding of a distant point of tangency.
+
+    Far along a direction in which a function is flat, its slope is the same and the slope's terms
+    are huge. Their rounding would hide a cost that falls along that direction.
+    """
+    form, terms = bound.form, bound.terms
+    has_cost = (form.cost != 0) & ~form.computed
+    for number, term in enumerate(form.terms if has_cost.any() else ()):
+        if (least := _least_terms(bound, number, near)) is not None:
+            least = (np.abs(bound.weights[number][:, None]) * least).ravel()
+            terms = term.argument.adjoint(least, terms - bound.function_terms[number], np.abs)
+    return _free_to_move(bound, has_cost & ~(EPS * bound.terms <= ROUNDING * terms))
+
+
+def _least_terms(bound: Lagrangian, number: int, near: Point) -> Array | None:
+    """A slope's terms at a nearer point of tangency; None if that would make little difference."""
+    function, minorant = bound.form.terms[number].function, bound.minorants[number]
+    if isinstance(function, Quadratic):
+        # No entry of `P u` exceeds `sqrt(P_ii u'P u)`, which takes no factorisation.
+        most = np.sqrt(np.abs(np.outer(2 * minorant.conjugate, function.P.diagonal())))
+        if (EPS * minorant.terms <= ROUNDING * most).all():
+            return None
+        nearest = function.nearest_tangent(minorant.slope)
+        return np.asarray(
+            np.maximum(most, 0 if nearest is None else function.minorant(nearest).terms)
+        )
+    at, u = bound.dual.slopes[number], near.arguments[number]
+    is_far = function.by_tangent and (np.abs(at) > MARGIN * np.abs(u)).any()
+    return function.minorant(u).terms if is_far else None
+
+
+def _free_to_move(bound: Lagrangian, variables: Array) -> Array:
+    """Those of the variables that neither a square nor a bound's multiplier keeps near."""
+    if not variables.any():
+        return variables
+    form = bound.form
     curvature = np.zeros(form.width)  # through which the rounding costs `leftover^2 / 2 curvature`
     for term, weight in zip(form.terms, bound.weights, strict=True):
         if isinstance(term.function, Square):
@@ -61,31 +100,8 @@ def tangent_is_far(bound: Lagrangian) -> bool:
             curvature += sum_by(
                 columns, 2 * weight[rows // term.shape[1]] * coefficients**2, form.width
             )
-    is_lost &= ~(bound.leftover**2 <= 2 * curvature * bound.computed_value[1])
-    return bool((is_lost & ~_is_held_by_bound(bound)).any())
-
-
-def tangent_adds_rounding(bound: Lagrangian, near: Point) -> bool:
-    """Whether the gradient passes as zero only by the rounding of a distant point of tangency.
-    Far along a quadratic's null direction the slope is the same, and its terms are huge."""
-    form, terms = bound.form, bound.terms
-    parts = zip(form.terms, bound.dual.slopes, near.arguments, bound.weights, strict=True)
-    for number, (term, at, u, weight) in enumerate(parts):
-        if term.function.by_tangent and (np.abs(at) > MARGIN * np.abs(u)).any():
-            own = (np.abs(weight[:, None]) * term.function.minorant(u).terms).ravel()
-            terms = term.argument.adjoint(own, terms - bound.function_terms[number], np.abs)
-    is_added = (bound.terms > MARGIN * terms) & (terms > 0) & (form.cost != 0)
-    return bool(is_added.any() and (is_added & ~_is_held_by_bound(bound)).any())
-
-
-def gradient_cancels(bound: Lagrangian) -> bool:
-    """Whether a cost is small beside a quadratic's terms. Their rounding could then hide a slope
-    along a direction in which it is flat, or it may only be ill-conditioned."""
-    form = bound.form
-    parts = zip(form.terms, bound.function_terms, strict=True)
-    terms = sum(own for term, own in parts if term.function.by_tangent)
-    is_small = (MARGIN * np.abs(form.cost) < terms) & (form.cost != 0) & ~form.computed
-    return bool(is_small.any() and (is_small & ~_is_held_by_bound(bound)).any())
+    is_curved = bound.leftover**2 <= 2 * curvature * bound.computed_value[1]
+    return np.asarray(variables & ~is_curved & ~_is_held_by_bound(bound))
 
 
 def _is_held_by_bound(bound: Lagrangian) -> Array:
@@ -106,6 +122,17 @@ def ray_is_weak(ray: Lagrangian, claimed: Point | None) -> bool:
     if claimed is not None:
         reach = np.maximum(reach, claimed.magnitude)
     return not ray.bound(MARGIN * reach) > UNDERFLOW
+
+
+def direction_curves(direction: Array, claimed: Point) -> bool:
+    """Whether the curvature that a ray takes for rounding undoes its descent at the claimed point,
+    as it does at the minimiser of a quadratic with a condition number of 1e14."""
+    form, rise = claimed.form, 0.0
+    for term, u in zip(form.terms, claimed.arguments, strict=True):
+        if isinstance(term.function, Quadratic):
+            turn = term.function.minorant(term.argument.linear(direction).reshape(term.shape)).slope
+            rise += form.cost[term.out] @ (turn * u).sum(axis=1)
+    return bool(2 * rise > -Point(recession_form(form), direction).objective)
 
 
 def constant_is_lost(point: Point) -> bool:

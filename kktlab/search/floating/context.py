@@ -6,9 +6,7 @@ import numpy as np
 from propcache import cached_property
 
 from kktlab.certify import Checker, Tolerance, Verdict, decide
-from kktlab.certify.floating.doubts import gradient_cancels
 from kktlab.certify.floating.dual import Lagrangian
-from kktlab.certify.floating.multipliers import multipliers_ok
 from kktlab.model import Claim, Finding, Form
 from kktlab.model.bounds import Bounds
 from kktlab.model.numbers import Array
@@ -21,7 +19,6 @@ from kktlab.solvers.scaling import variable_sizes
 WORTH_SOLVING = 2_000_000
 # Up to this many, a case that floats leave open is tried in exact arithmetic.
 WORTH_PROVING = 50_000
-WORTH_PIVOTING = 40  # variables, up to which exact pivots in a dense matrix take no time
 PROOF_BYTES = 300e6  # for the libraries that exact arithmetic loads
 FAR_REACH = 1e12  # nearly dependent columns can put every feasible point this many sizes away
 ALWAYS_CHEAP = 0.03  # seconds for a solve; no fill can make so small a problem costly
@@ -43,26 +40,21 @@ class Search:
 
     @property
     def needs_exact_arithmetic(self) -> bool:
-        """Whether floats leave the verdict or the supplied multipliers open, a Farkas ray is thin,
-        or no multipliers say what rounding has gained the incumbent."""
+        """Whether floats leave the verdict open, a Farkas ray is thin, or no multipliers say what
+        rounding has gained the incumbent."""
         checker = self.checker
         if self.stored > WORTH_PROVING or not self.form.convex:
             return False
         return self._is_left_open(decide(checker)) and costs.fits_in_memory(PROOF_BYTES)
 
-    @property
-    def may_hide_ray(self) -> bool:
-        bound = self.checker.best_bound
-        is_cheap = self.form.width <= WORTH_PIVOTING and self.is_small and self.form.convex
-        return bound is not None and is_cheap and gradient_cancels(bound)
-
     def _is_left_open(self, verdict: Verdict) -> bool:
         checker = self.checker
         if verdict is Verdict.OPTIMAL:
-            return checker.repaired is not None and multipliers_ok(checker) is False
+            return False
         if checker.farkas is not None and not checker.farkas.bound(FAR_REACH * self.sizes) > 0:
             return True
-        is_inside = checker.incumbent is None or (checker.incumbent.worst_violation <= 0).all()
+        best = checker.incumbent
+        is_inside = best is None or (checker.lower > -np.inf and (best.worst_violation <= 0).all())
         is_priced = (
             is_inside or checker.is_tight or verdict is Verdict.UNBOUNDED or not self.is_small
         )

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from propcache import cached_property
 
+from kktlab.certify.floating.doubts import tangent_adds_rounding
 from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.functions import Quadratic
 from kktlab.model import Dual
 from kktlab.model.bounds import Bounds
 from kktlab.model.numbers import Array
@@ -67,6 +69,17 @@ class DualRepair:
     def run(self, dual: Dual, steps: int = MAX_STEPS, enough: float = 0.0) -> Lagrangian:
         """The last dual point reached. If the repair worked it is stationary to rounding, or to
         the share `enough` of each entry's terms."""
+        found = self._repair(dual, steps, enough)
+        if found.unmet.any() or not tangent_adds_rounding(found, self.base.point).any():
+            return found
+        slopes = list(found.dual.slopes)
+        for number, term in enumerate(self.form.terms):
+            if isinstance(term.function, Quadratic):
+                nearest = term.function.nearest_tangent(found.minorants[number].slope)
+                slopes[number] = slopes[number] if nearest is None else nearest
+        return self._repair(Dual(found.dual.rows, tuple(slopes)), steps, enough)
+
+    def _repair(self, dual: Dual, steps: int, enough: float) -> Lagrangian:
         base = self.base
         state = base.check(dual)
         if not state.unmet.any():
