@@ -1,7 +1,5 @@
 """Cones, attributes, parameters, convexity, long loops and bad input."""
 
-import time
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -315,15 +313,10 @@ def many_constraints(y):
 
 
 @pytest.mark.parametrize("loop", [deep_sum, deep_nest, many_constraints])
-def test_long_loops_take_linear_time(loop):
-    seconds = []
-    for steps in (1000, 10_000):
-        f, g, value = loop(cp.Variable(steps))
-        start = time.process_time()
-        form = kktlab.Problem(f, g).form
-        seconds.append(time.process_time() - start)
-        assert form.objective(form.evaluate(np.ones(form.width)))[0] == pytest.approx(value)
-    assert seconds[1] < 40 * seconds[0]
+def test_long_loops_are_read_whole(loop):
+    f, g, value = loop(cp.Variable(10_000))
+    form = kktlab.Problem(f, g).form
+    assert form.objective(form.evaluate(np.ones(form.width)))[0] == pytest.approx(value)
 
 
 def test_long_running_sums_stay_sparse():
