@@ -81,6 +81,23 @@ class Hessian:
     null: Array | None = None
     null_curvature: Array | float = 0.0
 
+    def times(self, moves: Array) -> Array:
+        """Its product with each of `k` steps of the arguments, all (m, d, k)."""
+        product = self._w_times(moves)
+        if self.null is None:
+            return product
+        along = self._w_times(self.null[:, :, None])
+        curvature = (along[:, :, 0] * self.null).sum(axis=1) + self.null_curvature
+        tau = np.einsum("md,mdk->mk", along[:, :, 0], moves)
+        return typed(product - along * (tau / np.where(curvature, curvature, 1)[:, None])[:, None])
+
+    def _w_times(self, steps: Array) -> Array:
+        if self.diagonal is not None:
+            return typed(self.diagonal[:, :, None] * steps)
+        if self.operator is not None:
+            return self.operator(steps)
+        return np.asarray(self.matrix @ steps.reshape(-1, steps.shape[2])).reshape(steps.shape)
+
 
 class Cones(Protocol):
     """Where a function writes its epigraph as conic constraints."""
@@ -270,6 +287,15 @@ class Function:
     def hessian(self, u: Array, dual: Array, smoothing: Array) -> Hessian:
         hessians = self.differences(lambda at: self.dual_at(at, smoothing), u, CURVATURE_STEP)
         return block_diagonal(hessians)
+
+    def linearised(self, u: Array, slope: Array, smoothing: Array) -> tuple[Array, Hessian]:
+        """For Newton's method: `s` and `H` such that `s + H du` is nearly a subgradient at
+        `u + du`. At a kink it is the one near `slope`, and `H u` says how far off the kink is."""
+        if self.kinked and self.homogeneous:
+            hessian = self.hessian(u, slope, smoothing)
+            return slope + hessian.times(u[:, :, None])[:, :, 0], hessian
+        dual = self.dual_at(u, np.full((len(u), 1), TINY))
+        return self.minorant(dual).slope, self.hessian(u, dual, smoothing)
 
     def differences(self, of: Callable[[Array], Array], u: Array, step: float) -> Array:
         """Central differences of `of` in each argument, along a new last axis."""

@@ -172,18 +172,41 @@ class Spectral(Function, abstract=True):
         slopes = self.inner.clip((vectors * (symmetric(dual) @ vectors)).sum(axis=1))
         own = self.inner.hessian(values, slopes, smoothing)
         assert own.diagonal is not None
-        coupling = self._coupling(values, slopes, own.diagonal, smoothing)[:, None]
-        basis, back = vectors[:, None], vectors.transpose(0, 2, 1)[:, None]
+        return _in_basis(vectors, self._coupling(values, slopes, own.diagonal, smoothing), own)
 
-        def times(moves: Array) -> Array:
-            count, d, k = moves.shape
-            matrices = symmetric(moves.transpose(0, 2, 1).reshape(-1, d))
-            rotated = back @ matrices.reshape(count, k, *vectors.shape[1:]) @ basis
-            result = basis @ (coupling * rotated) @ back
-            return np.asarray(result.reshape(count, k, d).transpose(0, 2, 1))
+    def linearised(self, u: Array, slope: Array, smoothing: Array) -> tuple[Array, Hessian]:
+        if not self.homogeneous:
+            return super().linearised(u, slope, smoothing)
+        # A subgradient shares its eigenvectors with `u`, and chooses them where eigenvalues tie.
+        length, steepness = (np.abs(each).max(axis=1, keepdims=True) for each in (u, slope))
+        vectors = decompose(u + slope * (length + smoothing) / (steepness + TINY))[1]
+        back, order = vectors.transpose(0, 2, 1), np.arange(vectors.shape[1])
+        rotated = back @ symmetric(u) @ vectors
+        values = rotated[:, order, order]
+        slopes = self.inner.clip((vectors * (symmetric(slope) @ vectors)).sum(axis=1))
+        diagonal, own = self.inner.linearised(values, slopes, smoothing)
+        assert own.diagonal is not None
+        apart, turn = (np.abs(each[:, :, None] - each[:, None]) for each in (values, slopes))
+        least = np.minimum(own.diagonal[:, :, None], own.diagonal[:, None])
+        coupling = np.maximum(turn / (apart + smoothing[:, :, None]), least)
+        found = coupling * rotated
+        found[:, order, order] = diagonal
+        return (vectors @ found @ back).reshape(u.shape), _in_basis(vectors, coupling, own)
 
-        null = None if own.null is None else compose(own.null, vectors)
-        return Hessian(operator=times, null=null, null_curvature=own.null_curvature)
+
+def _in_basis(vectors: Array, coupling: Array, inner: Hessian) -> Hessian:
+    """The Hessian that scales each entry of a move, written in these eigenvectors."""
+    basis, back = vectors[:, None], vectors.transpose(0, 2, 1)[:, None]
+
+    def times(moves: Array) -> Array:
+        count, d, k = moves.shape
+        matrices = symmetric(moves.transpose(0, 2, 1).reshape(-1, d))
+        rotated = back @ matrices.reshape(count, k, *vectors.shape[1:]) @ basis
+        result = basis @ (coupling[:, None] * rotated) @ back
+        return np.asarray(result.reshape(count, k, d).transpose(0, 2, 1))
+
+    null = None if inner.null is None else compose(inner.null, vectors)
+    return Hessian(operator=times, null=null, null_curvature=inner.null_curvature)
 
 
 def _enclose_eigenvalues(low: Array, high: Array) -> tuple[Array, Array]:

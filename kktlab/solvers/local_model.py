@@ -21,19 +21,4 @@ class LocalModel:
 
 def hessian_times(model: LocalModel, moves: Array) -> Array:
     """The weighted Hessian times each of `k` steps of the arguments, all (m, d, k)."""
-    hessian = model.hessian
-
-    def apply(steps: Array) -> Array:
-        if hessian.diagonal is not None:
-            return np.asarray(hessian.diagonal[:, :, None] * steps)
-        if hessian.operator is not None:
-            return hessian.operator(steps)
-        return np.asarray(hessian.matrix @ steps.reshape(-1, steps.shape[2])).reshape(steps.shape)
-
-    product = apply(moves)
-    if hessian.null is not None:
-        along = apply(hessian.null[:, :, None])
-        curvature = (along[:, :, 0] * hessian.null).sum(axis=1) + hessian.null_curvature
-        tau = np.einsum("md,mdk->mk", along[:, :, 0], moves)
-        product = product - along * (tau / np.where(curvature, curvature, 1)[:, None])[:, None, :]
-    return np.asarray(model.weight[:, None, None] * product)
+    return np.asarray(model.weight[:, None, None] * model.hessian.times(moves))

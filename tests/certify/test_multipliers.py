@@ -5,7 +5,7 @@ import pytest
 from tiny_forms import INF, NAN, QUIET, at, box, checker_for, demand, disc, dual, floor, hill, start
 
 from kktlab.certify import Evidence
-from kktlab.certify.floating.multipliers import multipliers_ok, refutes
+from kktlab.certify.floating.multipliers import closes_gap, multipliers_ok, refutes
 from kktlab.model import Affine, add_cone
 
 pytestmark = QUIET
@@ -71,7 +71,9 @@ def test_the_answer_follows_the_evidence():
 def test_multipliers_must_close_the_duality_gap(claim, incumbent, gap, ok):
     price = 4 - np.sqrt(2 * gap)  # worth 8 - gap
     near, supplied = dual([price], [price, price]), {"demand": price}
-    assert are_ok(demand(), [claim, 2], near, supplied, points=[[incumbent, 2]]) is ok
+    checker = at_optimum(demand(), [claim, 2], near, supplied, points=[[incumbent, 2]])
+    assert closes_gap(checker, checker.repaired) is ok
+    assert not multipliers_ok(checker)  # the slopes are not yet the gradient
 
 
 @pytest.mark.parametrize(("supplied", "found", "ok"), [(4, 4, True), (3, 4, False), (3, 3, False)])
@@ -91,15 +93,15 @@ def two_floors(cost, second=0.0):
 
 
 @pytest.mark.parametrize(("share", "ok"), [(0.9, True), (1.1, False), (-0.9, True), (-1.1, False)])
-@pytest.mark.parametrize(("cost", "active", "slack"), [(1e-3, 6e-10, 1.35e-6), (1e6, 1e-4, 1e-4)])
+@pytest.mark.parametrize(("cost", "active", "slack"), [(1e-3, 6e-8, 1.35e-6), (1e6, 1e-4, 1e-4)])
 def test_a_multiplier_of_zero_is_measured_by_the_objective(cost, active, slack, share, ok):
-    # The objective's size is 1.8 cost. An active row is allowed tol of that over its size, 3, and
-    # a slack one 3 sqrt(tol) of it over the size of its variables, 4. Neither may exceed 1e-4.
+    # The objective's size is 1.8 cost. An active row is allowed 100 tol of that over its size, 3,
+    # and a slack one 3 sqrt(tol) of it over its variables' size, 4. Neither may exceed 1e-4.
     for supplied in ({"floors": [cost, share * active]}, {"total": share * slack}):
         assert are_ok(two_floors(cost), [2, 1], dual([cost, 0, 0]), supplied) is ok
 
 
-@pytest.mark.parametrize(("value", "most"), [(-1.0, 9e-10), (1e-6, 9e-10), (0.0, 2.7e-6)])
+@pytest.mark.parametrize(("value", "most"), [(-1.0, 9e-8), (1e-6, 9e-8), (0.0, 2.7e-6)])
 def test_an_active_row_counts_as_a_slack_one_only_where_the_objective_is_zero(value, most):
     # The objective's size is 0.9, and that of the row y >= 0 is 1000.
     builder, x, y = start("x y")

@@ -42,17 +42,10 @@ def two_limits(cost=3.0):
     return builder.finish(x * cost)
 
 
-@pytest.mark.parametrize(
-    ("cost", "atol", "most"),
-    [
-        (3.0, 1e3, 1e-4),
-        (3e-3, 7e-3, 1e-5),  # times the slack, 7, it is a hundredth of the allowance
-        (3e-3, 1e-4, 3e-3 * 5.4e-3 / 7),  # 3 sqrt(tol) of the objective's size over the row's
-    ],
-)
-def test_a_slack_row_may_have_only_a_negligible_price(cost, atol, most):
-    for price, ok in ((0.9 * most, True), (1.1 * most, False)):
-        assert are_ok(two_limits(cost), [2], [price - cost, -price], atol=atol) is ok
+@pytest.mark.parametrize("cost", [3e-3, 3.0, 3e3])
+@pytest.mark.parametrize(("share", "ok"), [(0, True), (1e-12, True), (1e-4, False), (0.5, False)])
+def test_a_slack_row_may_have_only_a_negligible_price(cost, share, ok):
+    assert are_ok(two_limits(cost), [2], [(share - 1) * cost, -share * cost]) is ok
 
 
 @pytest.mark.parametrize(
@@ -86,9 +79,9 @@ def slope_of_square(function, x):
 @pytest.mark.parametrize("function", [Square(), QUADRATIC])
 @pytest.mark.parametrize(("x", "weight"), [(4.0, 1.0), (0.25, 100.0), (100.0, 0.01)])
 @pytest.mark.parametrize(
-    ("factor", "ok"), [(1.0009, True), (0.9991, True), (1.0016, False), (0.9984, False)]
+    ("factor", "ok"), [(1 + 1e-9, True), (1 - 1e-9, True), (1.001, False), (0.999, False)]
 )
-def test_a_smooth_slope_may_be_off_by_about_the_root_of_tol(function, x, weight, factor, ok):
+def test_a_smooth_slope_must_be_all_but_the_gradient(function, x, weight, factor, ok):
     price, slope = 2 * weight * x * factor, slope_of_square(function, x * factor)
     assert are_ok(above(x, function, weight), [x], [price], slope) is ok
     # The same slope, at a minimum that no row holds.
@@ -105,22 +98,21 @@ def test_a_price_that_is_the_difference_of_large_slopes_needs_them_finer(
     builder, x, w = start("x w")
     builder.between("floors", Affine.stack([x * side, w, w]), np.array([1e3, 1.0, 0.0]), INF)
     form = builder.finish(apply(builder, function, x) + x * side * (right - 2e3) + w * 1e4)
-    for off, ok in ((right / 1e3, True), (error, False)):
+    for off, ok in ((1e-7, True), (error, False)):
         slope = slope_of_square(function, side * (1e3 + off / 2))
         assert are_ok(form, [side * 1e3, 1], [-right - off, -1e4, 0], slope) is ok
 
 
 @pytest.mark.parametrize("function", [Square(), QUADRATIC])
-@pytest.mark.parametrize(("price", "ok"), [(0.9e-4, True), (2.2e-4, False)])
-def test_a_slope_of_zero_may_be_off_by_what_a_violation_could_be(function, price, ok):
+@pytest.mark.parametrize(("price", "ok"), [(1e-7, True), (2.2e-4, False)])
+def test_a_slope_of_zero_may_be_off_by_far_less_than_a_violation_could_be(function, price, ok):
     assert are_ok(above(0.0, function), [0], [price], slope_of_square(function, price / 2)) is ok
 
 
-@pytest.mark.parametrize(("x", "weight", "most"), [(4, 10, 3.6e-5), (1e4, 1e3, 1.11e-6)])
-def test_the_slope_of_a_kinked_function_is_held_to_its_fenchel_gap(x, weight, most):
-    # A slope of 1 - e has the gap weight x e, against tol weight x + 1e-4 (weight + x).
-    for slope, ok in ((1 - 0.9 * most, True), (1 - 1.1 * most, False)):
-        assert are_ok(above(1.0 * x, Hinge(), 1.0 * weight), [x], [weight * slope], [slope]) is ok
+@pytest.mark.parametrize(("x", "weight"), [(4.0, 10.0), (1e4, 1e3)])
+@pytest.mark.parametrize(("slope", "ok"), [(1 - 1e-9, True), (0.999, False)])
+def test_away_from_its_kink_a_slope_must_be_all_but_the_gradient(x, weight, slope, ok):
+    assert are_ok(above(x, Hinge(), weight), [x], [weight * slope], [slope]) is ok
 
 
 def test_any_slope_of_a_kink_will_do_at_the_kink():

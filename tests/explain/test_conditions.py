@@ -247,7 +247,7 @@ def test_multipliers_fail_without_a_bound_of_their_own(repaired):
     assert (result.gap, result.solution.dual["floor"]) == (close(0, abs=1e-12), 3)
 
 
-@pytest.mark.parametrize(("multiplier", "holds"), [(3.997, True), (3.995, False)])
+@pytest.mark.parametrize(("multiplier", "holds"), [(4 - 1e-6, True), (3.995, False)])
 def test_multipliers_must_bound_the_optimum_within_tol(multiplier, holds):
     repaired, gap = dual([multiplier], [multiplier] * 2), (4 - multiplier) ** 2 / 2
     evidence = {"points": [[2, 2]], "duals": [dual([4], [4, 4])], "repaired": repaired}

@@ -30,16 +30,21 @@ UNTRUSTED = [
 ]
 
 
+def times(found, factor):
+    if isinstance(found, tuple):
+        return tuple(times(part, factor) for part in found)
+    if isinstance(found, Hessian):
+        parts = {"diagonal": found.diagonal, "matrix": found.matrix}
+        return replace(found, **{k: v * factor for k, v in parts.items() if v is not None})
+    return None if found is None else found * factor
+
+
 def corrupted(method, factor):
     def scaled(self, *arguments):
         if method.__name__ == "epigraph":
             cones, u, t, size = arguments
             return method(self, cones, u * factor, t, size)
-        found = method(self, *arguments)
-        if isinstance(found, Hessian):
-            parts = {"diagonal": found.diagonal, "matrix": found.matrix}
-            return replace(found, **{k: v * factor for k, v in parts.items() if v is not None})
-        return None if found is None else found * factor
+        return times(method(self, *arguments), factor)
 
     return scaled
 

@@ -14,7 +14,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.dual import Lagrangian
 from kktlab.certify.floating.magnitudes import WHOLE, Magnitudes
-from kktlab.certify.tolerance import Tolerance, scale_at_zero
+from kktlab.certify.tolerance import LARGEST_SIZE, Tolerance, scale_at_zero
 from kktlab.functions.spectral import outer
 from kktlab.model import Claim, Form
 from kktlab.model.affine import Affine
@@ -50,15 +50,17 @@ class AllowedMultipliers:
     @cached_property
     def radius(self) -> Array:
         """A multiplier is no price on a row with plenty of slack, nor where the objective is all
-        but zero. There it only has to be negligible beside the objective's gradient."""
+        but zero. There it only has to be negligible beside the objective's gradient, or else to add
+        no more than `tol` to the duality gap."""
         form, tolerance, magnitudes = self.form, self.tolerance, self.magnitudes
         point, sizes, size = magnitudes.point, magnitudes.row_sizes, magnitudes.of_objective
-        is_unpriced = -point.violation > tolerance.negligible(sizes)
-        values = np.abs(point.objective + np.r_[0, form.objective.const])
-        is_unpriced |= values.min() <= tolerance.tol * scale_at_zero(size)
+        is_slack = -point.violation > tolerance.negligible(sizes)
+        value = np.abs(point.objective + np.r_[0, form.objective.const]).min()
+        is_unpriced = is_slack | (value <= tolerance.tol * scale_at_zero(size))
         varying = np.maximum(sizes - point.row_constants, TINY)
         if_unpriced = np.where(is_unpriced, tolerance.negligible(size / varying), 0)
-        absolute = np.maximum(if_unpriced / tolerance.tol, magnitudes.of_multipliers)
+        absolute = np.maximum(if_unpriced / tolerance.tol, LARGEST_SIZE * magnitudes.of_multipliers)
+        absolute = np.maximum(absolute, value / np.where(is_slack, -point.violation, np.inf))
         return tolerance.for_multiplier(self.own_sizes, absolute[self.rows], self.rows)
 
     def errors(self, dual: Lagrangian) -> Array:

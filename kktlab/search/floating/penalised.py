@@ -55,8 +55,9 @@ class Penalised:
         lower, upper = form.lower.copy(), form.upper.copy()
         lower[:height], upper[:height] = self.active.lower, self.active.upper
         form = replace(form, lower=lower, upper=upper)
-        # In these sizes no entry of the gradient is too small for the solver to see.
-        sizes = np.maximum(base.sizes, base.share / np.where(right.terms, right.terms, np.inf))
+        # In these sizes the solver sees each entry of the gradient that could be a price.
+        is_price = right.terms > self.search.checker.tolerance.absolute(base.share / base.sizes)
+        sizes = np.maximum(base.sizes, base.share / np.where(is_price, right.terms, np.inf))
         moves = self.active.rows.terms(sizes)[self.allowed.rows[self.allowed.is_given]]
         sizes, seconds = np.r_[sizes, moves, moves], self.search.time_left()
         if has_conic_form(form):

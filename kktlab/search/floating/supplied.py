@@ -18,13 +18,14 @@ from kktlab.certify import Verdict, decide
 from kktlab.certify.floating.dual import Lagrangian, admissible
 from kktlab.certify.floating.multipliers import closes_gap, confirms
 from kktlab.certify.floating.primal import Point
-from kktlab.certify.floating.slackness import is_complementary, is_negligible
+from kktlab.certify.floating.slackness import is_complementary
 from kktlab.model import Dual, Form
 from kktlab.model.numbers import Array
 from kktlab.search.floating.base_point import BasePoint
 from kktlab.search.floating.context import Search
 from kktlab.search.floating.descent import descend
 from kktlab.search.floating.duals import DualRepair
+from kktlab.search.floating.newton import newton_steps
 from kktlab.search.floating.penalised import Penalised
 from kktlab.search.floating.points import repair_point
 from kktlab.search.scheduler import OutOfTime, StepFailed
@@ -115,11 +116,32 @@ class SuppliedMultipliers:
                 held = np.where(checker.supplied.known_rows, step_weights, 1.0)
                 self.consider(DualRepair(base, step_weights=held).run(base.guess(checker.supplied)))
         else:
-            for point in self._points():
-                self.repair_at(point)
-                if self.is_settled or self.optimal_pair:
-                    break
+            self._repair_convex()
         self._tried_at = self._evidence
+
+    def _repair_convex(self) -> None:
+        checker, recovered = self.checker, self.search.recovered
+        if self.is_supplied and recovered is not None and checker.allowed.contains(recovered):
+            is_optimal = decide(checker) is Verdict.OPTIMAL
+            if at := checker.claimed if is_optimal else checker.incumbent:
+                self._polish(at, recovered.dual)
+        if not (self.is_settled or self.optimal_pair) and checker.incumbent and checker.best_bound:
+            self._polish(checker.incumbent, checker.best_bound.dual)
+        for point in [self.optimal_pair[0]] if self.optimal_pair else self._points():
+            if not self.is_settled:
+                self.repair_at(point)
+            if self.is_settled or self.optimal_pair:
+                break
+
+    def _polish(self, point: Point, dual: Dual) -> None:
+        checker = self.checker
+        with suppress(StepFailed):
+            for at, found in newton_steps(BasePoint(self.search, point), dual):
+                if is_complementary(checker, found, at):
+                    at = checker.offer_point(at.z)
+                    self.consider(DualRepair(BasePoint(self.search, at)).run(found.dual), at)
+                    if self.is_settled or (self.optimal_pair and self.optimal_pair[0] is at):
+                        return
 
     def _points(self) -> Iterator[Point]:
         """The incumbent; and then, since an interior-point method leaves slack in constraints that
@@ -188,9 +210,10 @@ class SuppliedMultipliers:
         with suppress(StepFailed):
             start = Dual(admissible(base.form, start.rows), start.slopes)
             found = DualRepair(base, step_weights=step_weights).run(start)
-            self.consider(
-                self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes)), point
-            )
+            found = self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes))
+            self.consider(found, point)
+            if self.is_supplied and not self.is_settled and self.checker.allowed.contains(found):
+                self._polish(point, found.dual)
 
     def _without_inactive(self, point: Point, given: Array | float) -> Form:
         """Without the limits whose multipliers should be zero at the point. One that was `given`
@@ -202,8 +225,7 @@ class SuppliedMultipliers:
         limits = []
         for limit, side in ((form.lower, -1), (form.upper, 1)):
             slack = side * (limit - point.rows)
-            is_small = is_negligible(checker, np.abs(given) / INSIDE, slack)
-            stays = (slack <= active) | ((side * given > 0) & (is_small | (slack <= negligible)))
+            stays = slack <= np.where(side * given > 0, np.maximum(active, negligible), active)
             limits.append(np.where(stays | (form.lower == form.upper), limit, side * np.inf))
         return replace(form, lower=limits[0], upper=limits[1])
 

@@ -20,7 +20,7 @@ from kktlab.errors import SolverError
 from kktlab.model import Affine
 from kktlab.model.numbers import EPS, Array, Matrix, dense
 
-GAP = 1e-12  # the relative gap at which to stop; rounding takes over soon after
+GAP = 1e-12  # a relative gap that shows no error; rounding takes over soon after
 MAX_STEPS = 200
 TO_BOUNDARY = 0.995  # the share of the way to the boundary that a step may go
 
@@ -182,7 +182,8 @@ def interior_point(model: Features | Gram, hinges: Hinges, deadline: float) -> M
     for _ in range(MAX_STEPS):
         gap = float(np.vdot(duals, slacks))
         objective = model.penalty(unknowns, fitted) + float(np.vdot(cap, slacks[1]))
-        if (gap <= GAP * objective and infeasibility <= GAP) or time.monotonic() > deadline:
+        # The last steps leave the objective as it is, and clear the multipliers of slack hinges.
+        if (gap <= EPS * objective and infeasibility <= GAP) or time.monotonic() > deadline:
             break
         scaling = 1 / (slacks / duals).sum(axis=0)
         newton = model.newton(unknowns, scaling.sum(axis=0))

@@ -1,0 +1,84 @@
+"""Newton's method on the KKT conditions, from a point and multipliers that are nearly optimal.
+
+Each step is that of an interior-point method which aims at a gap of zero. It compares no values
+of the objective, so it goes on improving the multipliers after those have stopped changing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.primal import Point
+from kktlab.model import Dual
+from kktlab.model.numbers import TINY, Array
+from kktlab.search.floating.base_point import BasePoint
+from kktlab.search.floating.system import System
+from kktlab.solvers.local_model import LocalModel
+
+ON_LIMIT = 1e-13  # a slack counts as at least this share of its row's size
+# The same for the distance from a kink, step by step. A dense Hessian loses as many digits.
+ON_KINK = np.geomspace(1e-7, 1e-11, 8)
+DAMPING = 1e-9  # keeps the point from drifting along a face of minimisers
+IDLE = 1e-6  # a zero multiplier on an active row moves as if it were this share of a usual one
+
+
+def newton_steps(base: BasePoint, dual: Dual) -> Iterator[tuple[Point, Lagrangian]]:
+    point, state = base.point, Lagrangian(base.form, dual)
+    for count, on_kink in enumerate(ON_KINK):
+        base.search.time_left()
+        if count:  # where a slack and its multiplier both tend to zero, a step only halves them
+            y, scales = state.multipliers, base.row_scales
+            is_active = np.abs(y) * scales / base.scale >= -point.violation / scales
+            state = Lagrangian(base.form, Dual(y * is_active, state.dual.slopes))
+        point, state = _step(base, point, state, on_kink)
+        if not np.isfinite(point.z).all():
+            return
+        yield point, state
+
+
+def _step(
+    base: BasePoint, point: Point, state: Lagrangian, on_kink: float
+) -> tuple[Point, Lagrangian]:
+    form, sizes = base.form, base.sizes
+    residual, models, slopes = state.residual.copy(), [], []
+    for term, u, weight, minorant in zip(
+        form.terms, point.arguments, state.weights, state.minorants, strict=True
+    ):
+        size = term.argument.terms(sizes).reshape(u.shape).max(axis=1, keepdims=True)
+        slope, hessian = term.function.linearised(u, minorant.slope, on_kink * size + TINY)
+        term.argument.adjoint((weight[:, None] * (slope - minorant.slope)).ravel(), residual)
+        models.append(LocalModel(weight, minorant.slope, hessian))
+        slopes.append(slope)
+
+    slack, penalties = _rows(base, point, state)
+    own = DAMPING * np.maximum(state.terms, base.share / sizes) / sizes * ~form.computed
+    units = sizes / np.sqrt(base.usual_scale)
+    step = System(base.search, form.is_nested, own, penalties, [*models], units).step(
+        residual, slack
+    )
+
+    z = point.z + step.move
+    for limit in base.search.bounds.limits:
+        z = np.where(np.abs(z - limit) <= ON_LIMIT * sizes, limit, z)
+    moved = Point(form, z)
+    for number, (term, weight) in enumerate(zip(form.terms, state.weights, strict=True)):
+        change = step.weighted_slopes[number] / np.where(weight > 0, weight, np.inf)[:, None]
+        is_point = term.function.by_tangent
+        slopes[number] = moved.arguments[number] if is_point else slopes[number] + change
+    rows = admissible(form, state.multipliers + step.rows)
+    return moved, Lagrangian(form, Dual(rows, tuple(slopes)))
+
+
+def _rows(base: BasePoint, point: Point, state: Lagrangian) -> tuple[Array, Array]:
+    """Each row's move to its limit, and the penalty `y / slack` that draws it there."""
+    form, scales, y = base.form, base.row_scales, state.multipliers
+    nearer = np.where(point.rows - form.upper >= form.lower - point.rows, form.upper, form.lower)
+    slack = np.where(y != 0, state.limits, nearer) - point.rows
+    is_on_limit = point.violation >= -ON_LIMIT * scales
+    prices = np.maximum(np.abs(y), IDLE * base.share / scales * is_on_limit)
+    penalties = prices / (np.where(is_on_limit, 0, np.abs(slack)) + ON_LIMIT * scales)
+    penalties = np.where(form.lower == form.upper, np.inf, penalties)
+    return np.where(penalties > 0, slack, 0), penalties

@@ -1,0 +1,53 @@
+"""A price that is the small difference of large slopes is right by itself, for every function."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import kktlab
+
+M = np.array([[3.0, 1, 0, 0], [1, 2, 1, 0], [0, 1, 4, 1], [0, 0, 1, 2]])
+
+
+def matrix(x):
+    return cp.bmat([[x[0], x[1]], [x[1], x[2] + x[3]]])
+
+
+def top_eigenvalue_gradient(x):
+    a, b = np.linalg.eigh([[x[0], x[1]], [x[1], x[2] + x[3]]])[1][:, -1]
+    return np.array([a * a, 2 * a * b, b * b, b * b])
+
+
+# Each function with its gradient, at a point with distinct positive entries.
+FUNCTIONS = {
+    "sum_squares": (cp.sum_squares, lambda x: 2 * x),
+    "quad_form": (lambda x: cp.quad_form(x, M), lambda x: 2 * M @ x),
+    "exp": (lambda x: cp.sum(cp.exp(x)), np.exp),
+    "log": (lambda x: -cp.sum(cp.log(x)), lambda x: -1 / x),
+    "entropy": (lambda x: -cp.sum(cp.entr(x)), lambda x: np.log(x) + 1),
+    "log_sum_exp": (cp.log_sum_exp, softmax),
+    "huber": (lambda x: cp.sum(cp.huber(x, 1.2)), lambda x: 2 * np.minimum(x, 1.2)),
+    "norm": (cp.norm, lambda x: x / np.linalg.norm(x)),
+    "norm1": (cp.norm1, np.sign),
+    "max": (cp.max, lambda x: 1.0 * (x == x.max())),
+    "geo_mean": (lambda x: -cp.geo_mean(x), lambda x: -(x.prod() ** 0.25) / (4 * x)),
+    "lambda_max": (lambda x: cp.lambda_max(matrix(x)), top_eigenvalue_gradient),
+}
+
+
+def verify(name, weight, factor, seed=0):
+    """The price of the floor is 1, and is claimed to be `factor`."""
+    (function, gradient), rng, x = FUNCTIONS[name], np.random.default_rng(seed), cp.Variable(4)
+    point, row = rng.uniform(0.5, 2, (2, 4))
+    floor = row @ x >= row @ point
+    objective = weight * function(x) + (row - weight * gradient(point)) @ x
+    problem = cp.Problem(cp.Minimize(objective), [floor, x <= 5, x >= 0.1])
+    return kktlab.verify(problem, kktlab.Solution({x: point}, {floor: factor}), time_limit=5)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("weight", [1e2, 1e5])
+def test_only_the_right_price_is_ok(name, weight):
+    assert verify(name, weight, 1.0).ok
+    assert not any(verify(name, weight, factor).ok for factor in (0.0, 0.99, 1.5))
