@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
 from kktlab.certify import Checker, Evidence, Proof, Tolerance, Verdict, decide
+from kktlab.certify.floating.multipliers import closes_gap, multipliers_ok
 from kktlab.certify.integers import checkers
 from kktlab.errors import InputError, UnsupportedError
 from kktlab.explain.assess import assess
@@ -78,12 +80,14 @@ def _assess(content: Node, form: Form, *, vouched: bool) -> Assessment:
     title, stored = content["title"].of(str), content["verdict"].word(list(Verdict))
     if stored == Verdict.OPTIMAL and not proof:
         _reach_zero(checker)
+    _sharpen_multipliers(checker)
     found = (
         assess_proof(checker, proof, findings, title) if proof else assess(checker, findings, title)
     )
     if fixed is not None:
         offered = _evidence(content["fixed_evidence"], fixed)
         fixed.offer(replace(offered, direction=None))  # the stated problem has any such ray
+        _sharpen_multipliers(fixed)
     if len(form.integers):
         found = with_integers(found, assess(fixed, findings, title) if fixed else None)
     if found.verdict == stored:
@@ -104,6 +108,23 @@ def _reach_zero(checker: Checker) -> None:
         from kktlab.search.floating.plan import Plan
 
         Plan(Search(checker, time.monotonic() + PATIENCE)).tighten()
+
+
+def _sharpen_multipliers(checker: Checker) -> None:
+    """Stored multipliers may close the gap, and be too rough to confirm the supplied ones. The
+    search repairs them, and the checker judges the result."""
+    stored = checker.repaired
+    if stored is None or multipliers_ok(checker) is not False or not checker.form.convex:
+        return
+    if closes_gap(checker, stored) and checker.allowed.contains(stored):
+        from kktlab.search.floating.context import Search
+        from kktlab.search.floating.supplied import SuppliedMultipliers
+        from kktlab.search.scheduler import FAILURES, OutOfTime
+
+        search = Search(checker, time.monotonic() + PATIENCE)
+        search.recovered = stored
+        with suppress(*FAILURES, OutOfTime):
+            SuppliedMultipliers(search).repair_on_active_set()
 
 
 def _tolerance(content: Node, form: Form) -> Tolerance:

@@ -299,3 +299,7 @@ def test_files_of_format_2_open(name, verdict, proved, bounds):
 def test_a_stored_point_that_is_only_near_an_optimum_of_zero_still_passes():
     found = kktlab.recheck(DATA / "format2_near_zero.json")  # its enclosure ends at 2.5e-24
     assert found.ok and found.lower <= 0 <= found.upper < 1e-28
+
+
+def test_stored_multipliers_that_only_close_the_gap_still_confirm_right_ones():
+    assert kktlab.recheck(DATA / "format2_rough_multipliers.json").multipliers_ok
