@@ -60,6 +60,14 @@ def test_nor_can_they_through_a_function_that_the_objective_uses_too(unit, cost,
     assert lower(form, dual([size * unit] * 2, [[1], [-1], [0.5]])) == close(value)
 
 
+@pytest.mark.parametrize(("size", "cost", "value"), [(1e10, -1e-6, -INF), (1e3, 0.0, 1e6)])
+def test_a_large_cost_elsewhere_does_not_let_them_hide_a_small_one(size, cost, value):
+    builder, x, y, t = start("x y t")
+    builder.equality("same", Affine.stack([x - y, x - y]))
+    builder.inequality("floor", 1.0 - t)
+    assert lower(builder.finish(x * cost + t * 1e6), dual([size, -size, 1e6])) == close(value)
+
+
 def test_a_bound_in_tiny_units_cannot_take_up_their_rounding():
     builder, x, y = start("x y")
     builder.equality("same", Affine.stack([x - y, x - y]))

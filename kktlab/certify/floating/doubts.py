@@ -51,7 +51,7 @@ def slopes_lost(bound: Lagrangian) -> Array:
     curved = zip(form.terms, bound.function_terms, strict=True)
     parts = [own for term, own in curved if not term.function.polyhedral]
     is_lost = np.zeros(form.width, dtype=bool)
-    for part in [*parts, np.abs(form.cost)] if parts else ():
+    for part in [*parts, np.abs(form.cost)]:
         is_lost |= (bound.leftover > LEAST_SLOPE * part) & (part > 0) & ~form.computed
     return _free_to_move(bound, is_lost)
 
