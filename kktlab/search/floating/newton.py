@@ -21,26 +21,33 @@ from kktlab.solvers.local_model import LocalModel
 ON_LIMIT = 1e-13  # a slack counts as at least this share of its row's size
 # The same for the distance from a kink, step by step. A dense Hessian loses as many digits.
 ON_KINK = np.geomspace(1e-7, 1e-11, 8)
-DAMPING = 1e-9  # keeps the point from drifting along a face of minimisers
+# Damping keeps the point from drifting along a face of minimisers. The next is tried after a step
+# that breaks a row by the share `TOO_FAR` of its size.
+DAMPINGS, TOO_FAR = (1e-9, 1e-5, 1e-1), 1e-5
 IDLE = 1e-6  # a zero multiplier on an active row moves as if it were this share of a usual one
 
 
 def newton_steps(base: BasePoint, dual: Dual) -> Iterator[tuple[Point, Lagrangian]]:
-    point, state = base.point, Lagrangian(base.form, dual)
-    for count, on_kink in enumerate(ON_KINK):
-        base.search.time_left()
-        if count:  # where a slack and its multiplier both tend to zero, a step only halves them
-            y, scales = state.multipliers, base.row_scales
-            is_active = np.abs(y) * scales / base.scale >= -point.violation / scales
-            state = Lagrangian(base.form, Dual(y * is_active, state.dual.slopes))
-        point, state = _step(base, point, state, on_kink)
-        if not np.isfinite(point.z).all():
+    point, state, scales = base.point, Lagrangian(base.form, dual), base.row_scales
+    dampings = list(DAMPINGS)
+    for on_kink in ON_KINK:
+        while dampings:
+            base.search.time_left()
+            moved, found = _step(base, point, state, on_kink, dampings[0])
+            if np.isfinite(moved.z).all() and (moved.violation <= TOO_FAR * scales).all():
+                break
+            del dampings[0]
+        else:
             return
-        yield point, state
+        yield moved, found
+        # Where a slack and its multiplier both tend to zero, a step only halves them.
+        point, y = moved, found.multipliers
+        is_active = np.abs(y) * scales / base.scale >= -point.violation / scales
+        state = Lagrangian(base.form, Dual(y * is_active, found.dual.slopes))
 
 
 def _step(
-    base: BasePoint, point: Point, state: Lagrangian, on_kink: float
+    base: BasePoint, point: Point, state: Lagrangian, on_kink: float, damping: float
 ) -> tuple[Point, Lagrangian]:
     form, sizes = base.form, base.sizes
     residual, models, slopes = state.residual.copy(), [], []
@@ -54,7 +61,7 @@ def _step(
         slopes.append(slope)
 
     slack, penalties = _rows(base, point, state)
-    own = DAMPING * np.maximum(state.terms, base.share / sizes) / sizes * ~form.computed
+    own = damping * np.maximum(state.terms, base.share / sizes) / sizes * ~form.computed
     units = sizes / np.sqrt(base.usual_scale)
     step = System(base.search, form.is_nested, own, penalties, [*models], units).step(
         residual, slack
