@@ -2,8 +2,9 @@
 
 A price can be the small difference of large slopes, so closing the gap is not enough. Multipliers
 on slack rows are dropped, and each slope is replaced by a subgradient at the point. The optimal
-multipliers then differ by what it takes to cancel the gradient that is left. That must be so little
-that any one of them could do it alone, and stay within its allowance.
+multipliers then differ by what it takes to cancel the gradient that is left. Along a chain of rows
+its entries add up, so their sum must be so little that any one multiplier could cancel it alone,
+and stay within its allowance.
 """
 
 from __future__ import annotations
@@ -20,6 +21,9 @@ from kktlab.certify.floating.violations import Violations
 from kktlab.functions import Function
 from kktlab.model import Claim, Dual
 from kktlab.model.numbers import TINY, Array
+
+# Closing a slack may take a longer move than its share of the row's size, constant included.
+MOVE = 4.0
 
 
 def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
@@ -39,18 +43,24 @@ def is_complementary(checker: Checker, dual: Lagrangian, point: Point) -> bool:
     kinks = [slopes_at_kinks(checker, dual, point, k, room) for k in range(len(form.terms))]
     kept = [is_kept for is_kept, _ in kinks]
     # The optimum is taken to be as far off as the active rows and the kinks are.
-    share = max([(slack / row_sizes)[is_active].max(initial=0), *(off for _, off in kinks)])
-    arguments = _arguments_within(point, share * sizes)
+    shares = slack / (row_sizes + TINY)
+    share = max([shares[is_active].max(initial=0), *(off for _, off in kinks)])
+    rows = dual.multipliers * (shares <= share)
 
-    slopes = tuple(
-        np.where(is_kept, slope, _subgradient(term.function, u))
-        for term, u, is_kept, slope in zip(
-            form.terms, arguments, kept, dual.dual.slopes, strict=True
-        )
+    def gradient(arguments: list[Array]) -> Array:
+        parts = zip(form.terms, arguments, kept, dual.dual.slopes, strict=True)
+        slopes = (np.where(is_kept, s, _subgradient(t.function, u)) for t, u, is_kept, s in parts)
+        return Lagrangian(form, Dual(rows, tuple(slopes))).residual
+
+    def total(residual: Array, rounding: Array | float = 0.0) -> float:
+        return float((np.abs(residual) - ROUNDING * dual.terms - rounding).clip(0) @ sizes)
+
+    here, most = gradient(point.arguments), room / CONDITIONING
+    if not (total(here) <= most or total(here, _rounding(dual, point, kept)) <= most):
+        return False
+    return (
+        not share or MOVE * total(gradient(_moved_arguments(point, share * sizes)) - here) <= room
     )
-    exact = Lagrangian(form, Dual(dual.multipliers * (slack <= share * row_sizes), slopes))
-    excess = np.abs(exact.residual) - ROUNDING * dual.terms - room / (CONDITIONING * sizes)
-    return bool((excess <= 0).all() or (excess <= _rounding(dual, point, arguments, kept)).all())
 
 
 def _is_nearly_feasible(checker: Checker, point: Point) -> bool:
@@ -76,10 +86,10 @@ def _room(checker: Checker, dual: Lagrangian) -> float:
     return float(worth[checker.form.row_lengths[rows] > 0].min(initial=np.inf))
 
 
-def _arguments_within(point: Point, distance: Array) -> list[Array]:
+def _moved_arguments(point: Point, distance: Array) -> list[Array]:
     """Each term's arguments; a curved function's after a move of this length in every variable."""
     terms, moved = point.form.terms, point
-    if distance.any() and not all(term.function.polyhedral for term in terms):
+    if not all(term.function.polyhedral for term in terms):
         signs = np.random.default_rng(0).choice([-1, 1], len(distance))
         moved = Point(point.form, point.z + signs * distance)
     return [(point if t.function.polyhedral else moved).arguments[k] for k, t in enumerate(terms)]
@@ -89,11 +99,11 @@ def _subgradient(function: Function, u: Array) -> Array:
     return function.dual_at(u, np.full((len(u), 1), TINY))
 
 
-def _rounding(dual: Lagrangian, point: Point, arguments: list[Array], kept: list[Array]) -> Array:
+def _rounding(dual: Lagrangian, point: Point, kept: list[Array]) -> Array:
     """The gradient's error from rounding the arguments, which may be differences of large terms."""
     total = np.zeros(point.form.width)
     for term, u, weight, is_kept in zip(
-        point.form.terms, arguments, dual.weights, kept, strict=True
+        point.form.terms, point.arguments, dual.weights, kept, strict=True
     ):
         if not (function := term.function).polyhedral:
             error = ROUNDING * term.argument.terms(point.magnitude).reshape(u.shape)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kktlab.certify.floating.dual import Lagrangian, admissible
+from kktlab.certify.floating.magnitudes import Magnitudes
 from kktlab.certify.floating.primal import Point
 from kktlab.model import Dual
 from kktlab.model.numbers import TINY, Array
@@ -27,13 +28,17 @@ DAMPINGS, TOO_FAR = (1e-9, 1e-5, 1e-1), 1e-5
 IDLE = 1e-6  # a zero multiplier on an active row moves as if it were this share of a usual one
 
 
-def newton_steps(base: BasePoint, dual: Dual) -> Iterator[tuple[Point, Lagrangian]]:
-    point, state, scales = base.point, Lagrangian(base.form, dual), base.row_scales
-    dampings = list(DAMPINGS)
+def newton_steps(base: BasePoint, dual: Dual, held: float) -> Iterator[tuple[Point, Lagrangian]]:
+    """Limits and kinks within the share `held` of their sizes count as reached. Where two all but
+    coincide, only one can be, and the multipliers would leave the other."""
+    point, state, dampings = base.point, Lagrangian(base.form, dual), list(DAMPINGS)
+    magnitudes = Magnitudes(point)
+    scales = np.maximum(base.row_scales, magnitudes.row_sizes)
+    reached = held * magnitudes.variables
     for on_kink in ON_KINK:
         while dampings:
             base.search.time_left()
-            moved, found = _step(base, point, state, on_kink, dampings[0])
+            moved, found = _step(base, point, state, on_kink, dampings[0], reached)
             if np.isfinite(moved.z).all() and (moved.violation <= TOO_FAR * scales).all():
                 break
             del dampings[0]
@@ -41,13 +46,14 @@ def newton_steps(base: BasePoint, dual: Dual) -> Iterator[tuple[Point, Lagrangia
             return
         yield moved, found
         # Where a slack and its multiplier both tend to zero, a step only halves them.
-        point, y = moved, found.multipliers
-        is_active = np.abs(y) * scales / base.scale >= -point.violation / scales
-        state = Lagrangian(base.form, Dual(y * is_active, found.dual.slopes))
+        y, slack = found.multipliers, -moved.violation
+        is_active = np.abs(y) * base.row_scales**2 >= slack * base.scale
+        is_active |= slack <= np.maximum(-point.violation / 4, (ON_LIMIT + held) * scales)
+        point, state = moved, Lagrangian(base.form, Dual(y * is_active, found.dual.slopes))
 
 
 def _step(
-    base: BasePoint, point: Point, state: Lagrangian, on_kink: float, damping: float
+    base: BasePoint, point: Point, state: Lagrangian, on_kink: float, damping: float, reached: Array
 ) -> tuple[Point, Lagrangian]:
     form, sizes = base.form, base.sizes
     residual, models, slopes = state.residual.copy(), [], []
@@ -55,12 +61,15 @@ def _step(
         form.terms, point.arguments, state.weights, state.minorants, strict=True
     ):
         size = term.argument.terms(sizes).reshape(u.shape).max(axis=1, keepdims=True)
+        if term.function.polyhedral:
+            u = _zero_within(u, term.argument.linear(reached, np.abs).reshape(u.shape))
         slope, hessian = term.function.linearised(u, minorant.slope, on_kink * size + TINY)
         term.argument.adjoint((weight[:, None] * (slope - minorant.slope)).ravel(), residual)
         models.append(LocalModel(weight, minorant.slope, hessian))
         slopes.append(slope)
 
     slack, penalties = _rows(base, point, state)
+    slack = _zero_within(slack, form.rows.linear(reached, np.abs))
     own = damping * np.maximum(state.terms, base.share / sizes) / sizes * ~form.computed
     units = sizes / np.sqrt(base.usual_scale)
     step = System(base.search, form.is_nested, own, penalties, [*models], units).step(
@@ -77,6 +86,10 @@ def _step(
         slopes[number] = moved.arguments[number] if is_point else slopes[number] + change
     rows = admissible(form, state.multipliers + step.rows)
     return moved, Lagrangian(form, Dual(rows, tuple(slopes)))
+
+
+def _zero_within(values: Array, distance: Array) -> Array:
+    return np.where(np.abs(values) <= distance, 0, values)
 
 
 def _rows(base: BasePoint, point: Point, state: Lagrangian) -> tuple[Array, Array]:

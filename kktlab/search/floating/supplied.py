@@ -133,10 +133,10 @@ class SuppliedMultipliers:
             if self.is_settled or self.optimal_pair:
                 break
 
-    def _polish(self, point: Point, dual: Dual) -> None:
+    def _polish(self, point: Point, dual: Dual, held: float = 0.0) -> None:
         checker = self.checker
         with suppress(StepFailed):
-            for at, found in newton_steps(BasePoint(self.search, point), dual):
+            for at, found in newton_steps(BasePoint(self.search, point), dual, held):
                 if is_complementary(checker, found, at):
                     at = checker.offer_point(at.z)
                     self.consider(DualRepair(BasePoint(self.search, at)).run(found.dual), at)
@@ -213,7 +213,7 @@ class SuppliedMultipliers:
             found = self.checker.offer_dual(Dual(found.multipliers, found.dual.slopes))
             self.consider(found, point)
             if self.is_supplied and not self.is_settled and self.checker.allowed.contains(found):
-                self._polish(point, found.dual)
+                self._polish(point, found.dual, held=self.checker.tol)
 
     def _without_inactive(self, point: Point, given: Array | float) -> Form:
         """Without the limits whose multipliers should be zero at the point. One that was `given`
