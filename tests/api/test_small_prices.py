@@ -51,3 +51,34 @@ def verify(name, weight, factor, seed=0):
 def test_only_the_right_price_is_ok(name, weight):
     assert verify(name, weight, 1.0).ok
     assert not any(verify(name, weight, factor).ok for factor in (0.0, 0.99, 1.5))
+
+
+LONG = 1000
+SEPARABLE = ["sum_squares", "exp", "entropy"]
+
+
+def with_prices(name, point, pull):
+    """An objective whose gradient at the point is `pull`, the difference of far larger slopes."""
+    (function, gradient), x = FUNCTIONS[name], cp.Variable(len(point))
+    return cp.Minimize(100 * function(x) + (pull - 100 * gradient(point)) @ x), x
+
+
+@pytest.mark.parametrize("name", SEPARABLE)
+def test_an_error_does_not_hide_in_the_many_entries_of_a_long_row(name):
+    point = np.random.default_rng(0).uniform(0.5, 2, LONG)
+    objective, x = with_prices(name, point, np.ones(LONG))
+    floor = cp.sum(x) >= point.sum()
+    problem = cp.Problem(objective, [floor])
+    assert kktlab.verify(problem, kktlab.Solution({x: point}, {floor: 1.0})).ok
+    assert not kktlab.verify(problem, kktlab.Solution({x: point}, {floor: 0.99})).ok
+
+
+@pytest.mark.parametrize("name", SEPARABLE)
+def test_an_error_does_not_build_up_along_a_chain_of_rows(name):
+    point, prices = np.random.default_rng(0).uniform(0.5, 2, LONG), np.ones(LONG - 1)
+    objective, x = with_prices(name, point, np.diff(prices, prepend=0, append=0))
+    steps = cp.diff(x) == np.diff(point)
+    problem = cp.Problem(objective, [steps])
+    drifted = prices + 0.01 * np.sin(np.linspace(0, np.pi, LONG - 1))
+    assert kktlab.verify(problem, kktlab.Solution({x: point}, {steps: prices})).ok
+    assert not kktlab.verify(problem, kktlab.Solution({x: point}, {steps: drifted})).ok

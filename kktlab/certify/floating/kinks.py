@@ -53,5 +53,6 @@ def slopes_at_kinks(
     share = float((distance / sizes)[is_kept].max(initial=0))
     if not function.polyhedral:  # moving by `d` turns the slope by `d / longest` of itself
         steepest = np.abs(slope).max(axis=1, keepdims=True).clip(1)
-        is_kept |= (gap + noise(1) * terms) * steepest <= error**2 * longest
+        # These errors add up, so each has its part of the whole.
+        is_kept |= (gap + noise(1) * terms) * steepest <= (error / gap.size) ** 2 * longest
     return is_kept | (weight == 0), share
