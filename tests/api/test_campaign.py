@@ -36,6 +36,12 @@ def test_rare_hard_cases_are_not_misjudged(seed, only_planted):
     assert not campaign.run(seed).is_fault
 
 
+def test_a_proofs_far_point_does_not_widen_the_allowance_on_a_reported_value():
+    cert = families.case(14006882).verify()
+    assert (cert.verdict, cert.ok) == ("optimal", False)
+    assert cert.allowance == pytest.approx(1e-6 * cert.objective)
+
+
 def test_a_thin_farkas_ray_is_tried_in_exact_arithmetic(monkeypatch, only_planted):
     # The feasible points of this ill-conditioned problem lie 2^32 sizes away.
     sdpa = next(each for each in families.FAMILIES if getattr(each, "name", "") == "SDPA")

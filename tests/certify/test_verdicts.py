@@ -272,6 +272,16 @@ def test_only_evidence_that_the_optimum_is_zero_loosens_the_tolerance(optimum, p
     assert decide(checker_for(beside_one(1.0, optimum), [1e-7, 1], **evidence)) == verdict
 
 
+@pytest.mark.parametrize("far", 2.0 ** np.arange(0, 34, 3))
+@pytest.mark.parametrize("optimum", [2.0**-27, -(2.0**-27), 2.0**-40])
+def test_a_far_minimiser_does_not_turn_a_small_optimum_into_zero(optimum, far):
+    builder, x, y = start("x y")
+    builder.inequality("apart", optimum - x + y)
+    evidence = {"points": [[far + optimum, far]], "duals": [dual([1])]}
+    result = assess(checker_for(builder.finish(x - y), [1 + 9e-7, 1], **evidence))
+    assert result.verdict != "optimal" and "zero_optimum" not in kinds(result)
+
+
 @pytest.mark.parametrize("evidence", [{"points": [[0]]}, {"duals": [dual([3])]}])
 def test_one_end_alone_shows_no_zero(evidence):
     assert decide(checker_for(floor(limit=0.0), [0], **evidence)) == "undecided"

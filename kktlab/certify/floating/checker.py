@@ -10,6 +10,7 @@ from propcache import cached_property
 
 from kktlab.certify.floating.allowed import AllowedMultipliers
 from kktlab.certify.floating.bounds import BestBounds
+from kktlab.certify.floating.primal import Point
 from kktlab.certify.floating.rounding import noise
 from kktlab.certify.floating.violations import Violations
 from kktlab.certify.nonconvex.second_order import SecondOrder, second_order_test
@@ -111,16 +112,23 @@ class Checker(BestBounds):
         point = self.incumbent or self.claimed
         if self.form.logarithmic or point is None:
             return False
-        least, most = point.objective_range
-        rounding = most - least
-        if best is not None and point is self.incumbent:  # the rows' rounding, at their prices
-            rounding += np.abs(best.multipliers) @ np.where(best.multipliers, point.row_rounding, 0)
-            high = min(high, max(most + constant, low))
+        # The least of them, since a point far along the minimisers has any amount of rounding.
+        rounding = min(map(self._rounding_at, {point, self.claimed or point}))
+        if best is not None and point is self.incumbent:
+            high = min(high, max(point.objective_range[1] + constant, low))
         if best is not None and low < 0:  # the bound was lowered by its own rounding error
             error = best.computed_value[1] + best.leftover @ point.magnitude
             low = min(low + FEW * error, max(low, high), 0)
         distance = max(high, -low) if surely else max(low, -high)
         return bool(distance <= 0 or distance <= FEW * rounding < math.inf)
+
+    def _rounding_at(self, point: Point) -> float:
+        """That of the objective and, once the optimum is enclosed, of the rows at their prices."""
+        (least, most), best = point.objective_range, self.best_bound
+        rounding = most - least
+        if best is not None and self.incumbent is not None:
+            rounding += np.abs(best.multipliers) @ np.where(best.multipliers, point.row_rounding, 0)
+        return math.inf if math.isnan(rounding) else float(rounding)
 
     @cached_property
     def _last_digits(self) -> float:
@@ -143,7 +151,8 @@ class Checker(BestBounds):
     def allowance(self) -> float:
         """The error allowed in the objective, as well as the evidence can place the optimum."""
         near = self.incumbent or self.claimed
-        value, atol = self.lower if near is None else near.objective, self.tolerance.atol or 0
+        value = self.lower if near is None else min(max(near.objective, self.lower), self.upper)
+        atol = self.tolerance.atol or 0
         if not abs(value) < math.inf:
             return 0.0
         if self.form.logarithmic:
