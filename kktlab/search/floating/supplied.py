@@ -120,11 +120,12 @@ class SuppliedMultipliers:
         self._tried_at = self._evidence
 
     def _repair_convex(self) -> None:
-        checker, recovered = self.checker, self.search.recovered
+        checker = self.checker
+        recovered = checker.repaired or self.search.recovered
         if self.is_supplied and recovered is not None and checker.allowed.contains(recovered):
             is_optimal = decide(checker) is Verdict.OPTIMAL
             if at := checker.claimed if is_optimal else checker.incumbent:
-                self._polish(at, recovered.dual)
+                self._polish(at, recovered.dual, held=checker.tol)
         if not (self.is_settled or self.optimal_pair) and checker.incumbent and checker.best_bound:
             self._polish(checker.incumbent, checker.best_bound.dual)
         for point in [self.optimal_pair[0]] if self.optimal_pair else self._points():
