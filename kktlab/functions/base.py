@@ -279,6 +279,10 @@ class Function:
         """
         return self.clip(self.differences(self.value, u, SLOPE_STEP))
 
+    def nearest_slope(self, dual: Array) -> Array | None:
+        """For a homogeneous function, the Euclidean projection onto its slopes; None if unknown."""
+        return None
+
     def gauge(self, weighted: Array) -> Array | None:
         """For a homogeneous function, the least `w` such that `weighted / w` is a slope: for a
         norm, the dual norm. None if it is not known."""

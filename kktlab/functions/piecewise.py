@@ -77,6 +77,16 @@ def onto_simplex(dual: Array) -> Array:
     return typed(weights / weights.sum(axis=1, keepdims=True))
 
 
+def nearest_shares(values: Array, total: float) -> Array:
+    """The nearest rows with entries in [0, 1] that sum to `total`. Their shift is bisected."""
+    low, high = values.min(axis=1, keepdims=True) - 1, values.max(axis=1, keepdims=True)
+    for _ in range(np.finfo(float).nmant + 10):
+        shift = (low + high) / 2
+        is_over = (values - shift).clip(0, 1).sum(axis=1, keepdims=True) > total
+        low, high = np.where(is_over, shift, low), np.where(is_over, high, shift)
+    return typed((values - high).clip(0, 1))
+
+
 @dataclass(frozen=True)
 class Max(Function):
     """The largest argument."""

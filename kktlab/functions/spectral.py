@@ -16,7 +16,7 @@ import numpy as np
 
 from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums, typed
 from kktlab.functions.exponential import NegLog
-from kktlab.functions.piecewise import Hinge, Max
+from kktlab.functions.piecewise import Hinge, Max, nearest_shares
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array, is_moderate
 
@@ -152,6 +152,13 @@ class Spectral(Function, abstract=True):
     def dual_at(self, u: Array, smoothing: Array) -> Array:
         values, vectors = decompose(u)
         return compose(self.inner.dual_at(self.inner.project(values), smoothing), vectors)
+
+    def nearest_slope(self, dual: Array) -> Array | None:
+        if not self.homogeneous:
+            return None
+        (values, vectors), total = decompose(dual), self.inner.slope_sum()
+        values = self.inner.clip(values) if total is None else nearest_shares(values, total)
+        return compose(values, vectors)
 
     def gauge(self, weighted: Array) -> Array | None:
         return self.inner.gauge(eigenvalues(weighted))

@@ -82,3 +82,45 @@ def test_an_error_does_not_build_up_along_a_chain_of_rows(name):
     drifted = prices + 0.01 * np.sin(np.linspace(0, np.pi, LONG - 1))
     assert kktlab.verify(problem, kktlab.Solution({x: point}, {steps: prices})).ok
     assert not kktlab.verify(problem, kktlab.Solution({x: point}, {steps: drifted})).ok
+
+
+SPECTRAL = {  # each with the eigenvalues of a point at a kink, and of a subgradient there
+    "lambda_max": (cp.lambda_max, [1, 1, 1], [0.5, 0.3, 0.2]),
+    "lambda_sum_largest": (lambda X: cp.lambda_sum_largest(X, 2), [2, 1, 1], [1, 0.7, 0.3]),
+}
+
+
+@pytest.mark.parametrize("name", SPECTRAL)
+@pytest.mark.parametrize("weight", [1e1, 1e4])
+def test_at_a_multiple_eigenvalue_only_the_right_price_is_ok(name, weight):
+    (function, values, shares), rng, order = SPECTRAL[name], np.random.default_rng(0), 12
+    vectors = np.linalg.qr(rng.normal(size=(order, order)))[0]
+    point = vectors * np.r_[values, rng.uniform(-1, 0, order - 3)] @ vectors.T
+    slope = vectors[:, :3] * shares @ vectors[:, :3].T
+    # No change of the subgradient can pay for a change of this row's price.
+    row, X = np.outer(vectors[:, 0], vectors[:, -1]), cp.Variable((order, order), symmetric=True)
+    floor = cp.sum(cp.multiply(row, X)) >= 0
+    linear = cp.sum(cp.multiply(row - weight * slope - 2 * point, X))
+    problem = cp.Problem(cp.Minimize(weight * function(X) + cp.sum_squares(X) + linear), [floor])
+    for price in (1.0, 0.99, 0.0):
+        claim = kktlab.Solution({X: (point + point.T) / 2}, {floor: price})
+        assert kktlab.verify(problem, claim, time_limit=5).ok == (price == 1)
+
+
+@pytest.mark.parametrize("solver", ["CLARABEL", "SCS"])
+def test_the_prices_of_a_nearest_correlation_matrix_are_confirmed(solver):
+    noise, X = np.random.default_rng(0).uniform(-1, 1, (30, 30)), cp.Variable((30, 30), PSD=True)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - noise - noise.T)), [cp.diag(X) == 1])
+    problem.solve(solver, **({"eps": 1e-8} if solver == "SCS" else {}))
+    assert kktlab.verify(problem, time_limit=10).ok
+
+
+def test_prices_are_confirmed_where_yesterdays_round_off_puts_a_kink_beside_a_bound():
+    rng, w, held = np.random.default_rng(0), cp.Variable(30), np.full(30, 1 / 30)
+    risk, passes = cp.quad_form(w, np.cov(rng.normal(size=(30, 120)))), 0
+    for _ in range(12):
+        gain = 0.2 * rng.normal(size=30) @ w - risk - 0.05 * cp.norm1(w - held)
+        problem = cp.Problem(cp.Maximize(gain), [cp.sum(w) == 1, w >= 0, w <= 0.2])
+        problem.solve("CLARABEL")
+        passes, held = passes + kktlab.verify(problem).ok, w.value
+    assert passes == 12

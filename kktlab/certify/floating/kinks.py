@@ -48,6 +48,13 @@ def slopes_at_kinks(
         distance = np.where(length <= ROUNDING * sizes, nearby, np.inf)
     if function.polyhedral:
         distance = np.minimum(distance, (gap - ROUNDING * terms) / error)
+    elif (nearest := function.nearest_slope(slope + u / (longest + TINY))) is not None:
+        # It is a subgradient at `u + longest * (slope - nearest)`. The gap is the square of that
+        # difference, and so loses in rounding what this still shows.
+        turn = np.linalg.norm(nearest - slope, axis=1, keepdims=True)
+        distance = np.where(
+            turn <= error / gap.size, np.minimum(distance, turn * longest), distance
+        )
     distance = (distance - ROUNDING * sizes).clip(0)
     is_kept = distance <= checker.tolerance.negligible(sizes)
     share = float((distance / sizes)[is_kept].max(initial=0))

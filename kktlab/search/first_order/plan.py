@@ -159,5 +159,6 @@ class FirstOrderPlan:
             self.supplied.consider(found, near)
             widths.append(self.checker.upper - self.checker.lower)
             is_stalled = len(widths) > STALLED and not widths[-1] < widths[-1 - STALLED] / 2
-            if is_stalled or self.is_done() or self._is_measured():
+            is_done = self.is_done() and not self.supplied.needs_optimal_pair
+            if is_stalled or is_done or self._is_measured():
                 return

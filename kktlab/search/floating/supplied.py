@@ -97,6 +97,11 @@ class SuppliedMultipliers:
         return self.checker.is_tight or decide(self.checker) is Verdict.OPTIMAL
 
     @property
+    def needs_optimal_pair(self) -> bool:
+        is_open = self.is_supplied and not (self.is_settled or self.optimal_pair)
+        return is_open and decide(self.checker) is Verdict.OPTIMAL
+
+    @property
     def has_new_evidence(self) -> bool:
         is_placed = self.is_optimum_known or not self.form.convex
         return is_placed and not self.optimal_pair and self._tried_at != self._evidence
@@ -135,7 +140,10 @@ class SuppliedMultipliers:
                 break
 
     def _polish(self, point: Point, dual: Dual, held: float = 0.0) -> None:
+        """Newton's steps. In a linear program the active rows alone fix the multipliers."""
         checker = self.checker
+        if not self.form.terms:
+            return
         with suppress(StepFailed):
             for at, found in newton_steps(BasePoint(self.search, point), dual, held):
                 if is_complementary(checker, found, at):
