@@ -140,9 +140,9 @@ class SuppliedMultipliers:
                 break
 
     def _polish(self, point: Point, dual: Dual, held: float = 0.0) -> None:
-        """Newton's steps. In a linear program the active rows alone fix the multipliers."""
+        """Newton's steps. For a large linear program, finding a vertex costs less."""
         checker = self.checker
-        if not self.form.terms:
+        if not (self.form.terms or self.search.is_small):
             return
         with suppress(StepFailed):
             for at, found in newton_steps(BasePoint(self.search, point), dual, held):
