@@ -44,6 +44,7 @@ class SuppliedMultipliers:
         self.is_refuted = False
         self.optimal_pair: tuple[Point, Lagrangian] | None = None
         self._tried_at: tuple[object, ...] = ()
+        self._polished: tuple[object, ...] = ()
 
     def consider(self, dual: Lagrangian, point: Point | None = None) -> None:
         checker = self.checker
@@ -124,13 +125,22 @@ class SuppliedMultipliers:
             self._repair_convex()
         self._tried_at = self._evidence
 
+    def _polish_supplied(self) -> None:
+        """From a repaired set that is still within the allowed distance of the supplied one."""
+        checker = self.checker
+        near = checker.repaired or self.search.recovered
+        at = checker.claimed if decide(checker) is Verdict.OPTIMAL else checker.incumbent
+        if not (self.is_supplied and near and at) or (at, near) == self._polished:
+            return
+        self._polished = at, near
+        if checker.allowed.contains(near):
+            # A kink may all but coincide with a limit. Without one, holding only wastes steps.
+            has_kinks = any(term.function.polyhedral for term in self.form.terms)
+            self._polish(at, near.dual, held=checker.tol * has_kinks)
+
     def _repair_convex(self) -> None:
         checker = self.checker
-        recovered = checker.repaired or self.search.recovered
-        if self.is_supplied and recovered is not None and checker.allowed.contains(recovered):
-            is_optimal = decide(checker) is Verdict.OPTIMAL
-            if at := checker.claimed if is_optimal else checker.incumbent:
-                self._polish(at, recovered.dual, held=checker.tol)
+        self._polish_supplied()
         if not (self.is_settled or self.optimal_pair) and checker.incumbent and checker.best_bound:
             self._polish(checker.incumbent, checker.best_bound.dual)
         for point in [self.optimal_pair[0]] if self.optimal_pair else self._points():
@@ -243,6 +253,9 @@ class SuppliedMultipliers:
         checker, given = self.checker, self.checker.supplied.rows
         point, right = self.optimal_pair or (checker.incumbent, checker.best_bound)
         assert point is not None and right is not None
+        self._polish_supplied()
+        if self.is_settled:
+            return
         # The pair is optimal only to the tolerance, so a row that is slack there may be active.
         is_priced = np.abs(given) > checker.tolerance.negligible(checker.magnitudes.of_multipliers)
         if (is_priced & (admissible(self._without_inactive(point, given), given) == 0)).any():
