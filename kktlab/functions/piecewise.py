@@ -77,7 +77,7 @@ def onto_simplex(dual: Array) -> Array:
     return typed(weights / weights.sum(axis=1, keepdims=True))
 
 
-def nearest_shares(values: Array, total: float) -> Array:
+def onto_capped_simplex(values: Array, total: float) -> Array:
     """The nearest rows with entries in [0, 1] that sum to `total`. Their shift is bisected."""
     low, high = values.min(axis=1, keepdims=True) - 1, values.max(axis=1, keepdims=True)
     for _ in range(np.finfo(float).nmant + 10):

@@ -16,7 +16,7 @@ import numpy as np
 
 from kktlab.functions.base import Cones, Function, Hessian, Minorant, row_sums, typed
 from kktlab.functions.exponential import NegLog
-from kktlab.functions.piecewise import Hinge, Max, nearest_shares
+from kktlab.functions.piecewise import Hinge, Max, onto_capped_simplex
 from kktlab.model.affine import Affine
 from kktlab.model.numbers import EPS, TINY, Array, is_moderate
 
@@ -157,7 +157,7 @@ class Spectral(Function, abstract=True):
         if not self.homogeneous:
             return None
         (values, vectors), total = decompose(dual), self.inner.slope_sum()
-        values = self.inner.clip(values) if total is None else nearest_shares(values, total)
+        values = self.inner.clip(values) if total is None else onto_capped_simplex(values, total)
         return compose(values, vectors)
 
     def gauge(self, weighted: Array) -> Array | None:

@@ -129,11 +129,11 @@ class SuppliedMultipliers:
         """From a repaired set that is still within the allowed distance of the supplied one."""
         checker = self.checker
         near = checker.repaired or self.search.recovered
-        at = checker.claimed if decide(checker) is Verdict.OPTIMAL else checker.incumbent
-        if not (self.is_supplied and near and at) or (at, near) == self._polished:
+        if not (self.is_supplied and near and checker.allowed.contains(near)):
             return
-        self._polished = at, near
-        if checker.allowed.contains(near):
+        at = checker.claimed if decide(checker) is Verdict.OPTIMAL else checker.incumbent
+        if at and (at, near) != self._polished:
+            self._polished = at, near
             # A kink may all but coincide with a limit. Without one, holding only wastes steps.
             has_kinks = any(term.function.polyhedral for term in self.form.terms)
             self._polish(at, near.dual, held=checker.tol * has_kinks)
